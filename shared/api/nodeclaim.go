@@ -1,0 +1,47 @@
+package api
+
+// NodeClaim is one machine, named by its instance id.
+type NodeClaim struct {
+	TypeMeta
+	Metadata ObjectMeta      `json:"metadata"`
+	Spec     NodeClaimSpec   `json:"spec"`
+	Status   NodeClaimStatus `json:"status"`
+}
+
+// NodeClaimSpec holds the terms that were fixed at launch.
+type NodeClaimSpec struct {
+	NodeClassRef           NodeClassRef `json:"nodeClassRef"`
+	Taints                 []Taint      `json:"taints,omitempty"`
+	StartupTaints          []Taint      `json:"startupTaints,omitempty"`
+	ExpireAfter            Duration     `json:"expireAfter,omitempty"`
+	TerminationGracePeriod Duration     `json:"terminationGracePeriod,omitempty"`
+	ReadyTimeout           Duration     `json:"readyTimeout,omitempty"`
+}
+
+// NodeClaimStatus describes the machine.
+type NodeClaimStatus struct {
+	ProviderID  string    `json:"providerID"`
+	ImageID     string    `json:"imageID"`
+	PrivateIP   string    `json:"privateIP,omitempty"`
+	HourlyPrice Price     `json:"hourlyPrice"`
+	Capacity    Resources `json:"capacity"`
+	Allocatable Resources `json:"allocatable"`
+	// Workloads maps each workload to its replicas on this machine.
+	Workloads  map[string]int `json:"workloads,omitempty"`
+	Conditions Conditions     `json:"conditions"`
+}
+
+// Labels that Fleetwright adds to Karpenter's well-known ones.
+const (
+	LabelRequest  = "fleetwright/request"
+	LabelNodePool = "fleetwright/nodepool"
+	LabelImageID  = "karpenter.k8s.aws/instance-ami-id"
+)
+
+// Annotations that hold the hashes of a class and a pool, on them and on their claims.
+const (
+	AnnotationNodeClassHash        = "karpenter.k8s.aws/ec2nodeclass-hash"
+	AnnotationNodeClassHashVersion = "karpenter.k8s.aws/ec2nodeclass-hash-version"
+	AnnotationNodePoolHash         = "karpenter.sh/nodepool-hash"
+	AnnotationNodePoolHashVersion  = "karpenter.sh/nodepool-hash-version"
+)

@@ -1,0 +1,70 @@
+package api
+
+import "time"
+
+// NodeClassStatus is what a class resolves to. Launches read nothing else.
+type NodeClassStatus struct {
+	Subnets              []Subnet        `json:"subnets,omitempty"`
+	SecurityGroups       []SecurityGroup `json:"securityGroups,omitempty"`
+	AMIs                 []AMI           `json:"amis,omitempty"`
+	CapacityReservations []Reservation   `json:"capacityReservations,omitempty"`
+	PlacementGroup       *PlacementGroup `json:"placementGroup,omitempty"`
+	InstanceProfile      string          `json:"instanceProfile,omitempty"`
+	// LaunchTemplate pins the version of the template that the spec names.
+	LaunchTemplate *LaunchTemplate `json:"launchTemplate,omitempty"`
+	Conditions     Conditions      `json:"conditions,omitempty"`
+}
+
+// Subnet is a resolved subnet. A status lists those with most free addresses first.
+type Subnet struct {
+	ID     string `json:"id"`
+	Zone   string `json:"zone"`
+	ZoneID string `json:"zoneID"`
+}
+
+// SecurityGroup is a resolved security group.
+type SecurityGroup struct {
+	ID   string `json:"id"`
+	Name string `json:"name,omitempty"`
+}
+
+// AMI is a resolved image. An instance type takes the first whose requirements it meets.
+type AMI struct {
+	ID           string        `json:"id"`
+	Name         string        `json:"name,omitempty"`
+	Deprecated   bool          `json:"deprecated,omitempty"`
+	Requirements []Requirement `json:"requirements"`
+}
+
+// Reservation is a resolved capacity reservation.
+type Reservation struct {
+	ID                    string    `json:"id"`
+	AvailabilityZone      string    `json:"availabilityZone"`
+	InstanceType          string    `json:"instanceType"`
+	InstanceMatchCriteria string    `json:"instanceMatchCriteria"`
+	OwnerID               string    `json:"ownerID"`
+	EndTime               time.Time `json:"endTime,omitzero"`
+	// ReservationType is default or capacity-block.
+	ReservationType string `json:"reservationType"`
+	Interruptible   bool   `json:"interruptible,omitempty"`
+	// State is active or expiring.
+	State string `json:"state"`
+	// AvailableInstanceCount is as of the last time that the class resolved.
+	AvailableInstanceCount int `json:"availableInstanceCount"`
+}
+
+// PlacementGroup is a resolved placement group.
+type PlacementGroup struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Strategy is cluster, partition or spread.
+	Strategy       string `json:"strategy"`
+	PartitionCount int    `json:"partitionCount,omitempty"`
+}
+
+// LaunchTemplate is one version of an existing launch template.
+type LaunchTemplate struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Version int64  `json:"version"`
+}

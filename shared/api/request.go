@@ -1,0 +1,106 @@
+package api
+
+// CapacityRequest asks for machines, once. Its name is the idempotency key.
+type CapacityRequest struct {
+	TypeMeta
+	Metadata ObjectMeta    `json:"metadata"`
+	Spec     RequestSpec   `json:"spec"`
+	Status   RequestStatus `json:"status,omitzero"`
+}
+
+// Ref implements Manifest.
+func (r *CapacityRequest) Ref() Ref { return Ref{KindRequest, r.Metadata.Name} }
+
+// RequestSpec says what is wanted. When it is sent again, only Lease and Deadline may differ.
+type RequestSpec struct {
+	// NodePool names the pool. Unset: the ready, untainted, non-static pools, by weight.
+	NodePool string `json:"nodePool,omitempty"`
+	// Count is the number of machines. The default is 1.
+	Count int `json:"count,omitempty"`
+	// Resources is the least nominal size of each machine.
+	Resources Resources `json:"resources,omitempty"`
+	// Workloads, instead of Count and Resources, are packed into allocatable capacity at least cost.
+	Workloads []Workload `json:"workloads,omitempty"`
+	// Requirements narrow the pool's.
+	Requirements []Requirement     `json:"requirements,omitempty"`
+	Tags         map[string]string `json:"tags,omitempty"`
+	// MaxHourlyPrice caps the price of each machine, in dollars.
+	MaxHourlyPrice Price `json:"maxHourlyPrice,omitempty"`
+	// AllOrNothing launches all machines in one type and zone, or none.
+	AllOrNothing bool `json:"allOrNothing,omitempty"`
+	// Deadline is how long the request may take to fill. The default is 1h.
+	Deadline Duration `json:"deadline,omitempty"`
+	// Lease ends the machines this long after the later of first launch and last send.
+	Lease Duration `json:"lease,omitempty"`
+}
+
+// Workload is a number of identical replicas.
+type Workload struct {
+	Name string `json:"name"`
+	// Count is the number of replicas. The default is 1.
+	Count     int       `json:"count,omitempty"`
+	Resources Resources `json:"resources,omitempty"`
+}
+
+// Phase is where a request is in its life.
+type Phase string
+
+// The phases.
+const (
+	// Pending lasts until all of the request's machines are ready.
+	Pending Phase = "Pending"
+	// Fulfilled requests report a lost machine, and do not replace it.
+	Fulfilled Phase = "Fulfilled"
+	// Ended requests have no machine left.
+	Ended Phase = "Ended"
+	// Failed requests were not filled by their deadline.
+	Failed Phase = "Failed"
+)
+
+// RequestStatus reports a request's progress.
+type RequestStatus struct {
+	Phase   Phase  `json:"phase"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// HourlyPrice totals the launch prices of the machines in Nodes.
+	HourlyPrice Price `json:"hourlyPrice"`
+	// Nodes lists the instance ids of the request's machines.
+	Nodes []string `json:"nodes,omitempty"`
+}
+
+// Delete removes a class, pool, request or claim.
+type Delete struct {
+	TypeMeta
+	Target Ref `json:"target"`
+}
+
+// Ref implements Manifest.
+func (d *Delete) Ref() Ref { return Ref{KindDelete, d.Target.String()} }
+
+// Signal is a machine's word about itself.
+type Signal struct {
+	TypeMeta
+	Spec SignalSpec `json:"spec"`
+}
+
+// Ref implements Manifest.
+func (s *Signal) Ref() Ref { return Ref{KindSignal, s.Spec.InstanceID} }
+
+// SignalSpec names the machine and its state.
+type SignalSpec struct {
+	InstanceID string      `json:"instanceID"`
+	State      SignalState `json:"state"`
+}
+
+// SignalState is what a machine reports.
+type SignalState string
+
+// The signals.
+const (
+	// SignalReady says that the machine has booted.
+	SignalReady SignalState = "ready"
+	// SignalDrained lets a draining machine be terminated before its grace period ends.
+	SignalDrained SignalState = "drained"
+	// SignalDone terminates the machine.
+	SignalDone SignalState = "done"
+)

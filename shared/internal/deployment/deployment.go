@@ -1,0 +1,53 @@
+// Package deployment is the one definition of a deployment's names, queues, rules
+// and schedules. The CDK construct and the sandbox are both built from it.
+package deployment
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"regexp"
+)
+
+// The environment variables that select a deployment.
+const (
+	NameVariable    = "FLEETWRIGHT_NAME"
+	ClusterVariable = "FLEETWRIGHT_CLUSTER"
+	DefaultName     = "default"
+)
+
+// Deployment identifies one installation.
+type Deployment struct {
+	Name   string
+	Region string
+	// Cluster is the EKS cluster that machines join, if any.
+	Cluster string
+}
+
+// FromEnv reads the deployment that the environment selects.
+func FromEnv(region string) Deployment {
+	return Deployment{Name: cmp.Or(os.Getenv(NameVariable), DefaultName), Region: region, Cluster: os.Getenv(ClusterVariable)}
+}
+
+// A name must fit in those of functions and rules, which take 64 characters.
+var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?$`)
+
+// CheckName refuses a name that AWS resources could not carry.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("deployment name %q must be 1 to 32 lowercase letters, digits and inner hyphens", name)
+	}
+	return nil
+}
+
+// Prefix is the name of the table and the bus, and starts every other name.
+func (d Deployment) Prefix() string { return "fleetwright-" + d.Name }
+
+// QueueName returns the name of a queue in SQS.
+func (d Deployment) QueueName(q Queue) string { return d.Prefix() + "-" + string(q) }
+
+// ClusterTag is the cluster's name as tags carry it.
+func (d Deployment) ClusterTag() string { return cmp.Or(d.Cluster, d.Name) }
+
+// ProfilePath holds the deployment's instance profiles. IAM is global, so it names the region.
+func (d Deployment) ProfilePath() string { return "/fleetwright/" + d.Region + "/" + d.Name + "/" }

@@ -1,0 +1,117 @@
+package deployment
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+)
+
+// Queue is one of a deployment's queues.
+type Queue string
+
+// The queues. Each of the first three feeds the function of its name.
+const (
+	NodeClassQueue Queue = "nodeclass"
+	CapacityQueue  Queue = "capacity"
+	InstanceQueue  Queue = "instance"
+	DeadQueue      Queue = "dead"
+)
+
+// Settings of every work queue.
+const (
+	BatchSize       = 10
+	MaxReceiveCount = 5
+	// VisibilityFactor times the function's timeout is the visibility timeout, as Lambda advises.
+	VisibilityFactor = 6
+	Retention        = 14 * 24 * time.Hour
+)
+
+// Function is one Lambda function.
+type Function struct {
+	Name     string
+	Timeout  time.Duration
+	MemoryMB int
+	// Queue feeds the function, with at most Concurrency batches at a time.
+	Queue       Queue
+	Concurrency int
+	// Every is the period of a scheduled function.
+	Every time.Duration
+}
+
+// Functions lists the workers. The launch protocol relies on capacity's timeout
+// being well under ten minutes.
+func Functions() []Function {
+	return []Function{
+		{Name: "nodeclass", Timeout: 2 * time.Minute, MemoryMB: 512, Queue: NodeClassQueue, Concurrency: 2},
+		{Name: "capacity", Timeout: 2 * time.Minute, MemoryMB: 1769, Queue: CapacityQueue, Concurrency: 10},
+		{Name: "instance", Timeout: time.Minute, MemoryMB: 512, Queue: InstanceQueue, Concurrency: 5},
+		{Name: "sweep", Timeout: 4 * time.Minute, MemoryMB: 256, Every: time.Minute},
+		{Name: "catalog", Timeout: 10 * time.Minute, MemoryMB: 512, Every: time.Hour},
+		{Name: "teardown", Timeout: 14 * time.Minute, MemoryMB: 256},
+	}
+}
+
+// The detail-types of the AWS events that the instance function reads.
+const (
+	SpotInterruption        = "EC2 Spot Instance Interruption Warning"
+	Rebalance               = "EC2 Instance Rebalance Recommendation"
+	StateChange             = "EC2 Instance State-change Notification"
+	ReservationInterruption = "EC2 Capacity Reservation Instance Interruption Warning"
+	Health                  = "AWS Health Event"
+)
+
+// Rule routes events to a queue.
+type Rule struct {
+	Name string
+	// DefaultBus puts the rule on the account's bus instead of the deployment's.
+	DefaultBus bool
+	Pattern    Pattern
+	Target     Queue
+}
+
+// Pattern is an EventBridge pattern of exact values.
+type Pattern struct {
+	Source     []string            `json:"source,omitempty"`
+	DetailType []string            `json:"detail-type"`
+	Detail     map[string][]string `json:"detail,omitempty"`
+}
+
+// Rules lists the rules that feed the queues.
+func Rules() []Rule {
+	ec2 := []string{"aws.ec2"}
+	return []Rule{
+		{Name: "nodeclass-events", Target: NodeClassQueue, Pattern: Pattern{DetailType: []string{string(api.SendNodeClass)}}},
+		{Name: "capacity-events", Target: CapacityQueue, Pattern: Pattern{DetailType: []string{string(api.SendCapacity)}}},
+		{Name: "interruptions", DefaultBus: true, Target: InstanceQueue, Pattern: Pattern{
+			Source: ec2, DetailType: []string{SpotInterruption, Rebalance, ReservationInterruption},
+		}},
+		{Name: "state-changes", DefaultBus: true, Target: InstanceQueue, Pattern: Pattern{
+			Source: ec2, DetailType: []string{StateChange},
+			Detail: map[string][]string{"state": {"running", "stopping", "stopped", "shutting-down", "terminated"}},
+		}},
+		{Name: "health", DefaultBus: true, Target: InstanceQueue, Pattern: Pattern{
+			Source: []string{"aws.health"}, DetailType: []string{Health},
+			Detail: map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}},
+		}},
+	}
+}
+
+// The table's keys and its one index, which projects keys only. DueShard is a
+// string, and Due and TTL are numbers of epoch seconds.
+const (
+	PartitionKey = "pk"
+	SortKey      = "sk"
+	TTL          = "ttl"
+	DueIndex     = "due"
+	DueShard     = "dueShard"
+	Due          = "dueAt"
+)
+
+// The metrics that workers emit, in embedded metric format, with MetricDimension as their only dimension.
+const (
+	MetricNamespace = "Fleetwright"
+	MetricDimension = "Deployment"
+	MetricSweeps    = "Sweeps"
+	MetricLaunched  = "MachinesLaunched"
+	MetricFailures  = "MessageFailures"
+)
