@@ -1,0 +1,163 @@
+package state
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/resources"
+)
+
+// Claim is one machine, from its launch until EC2 has terminated it.
+type Claim struct {
+	Versioned
+	ID string `json:"id"`
+	// Request is empty in a static pool.
+	Request string `json:"request,omitempty"`
+	// Replaces names the drifted machine that goes once this one is ready.
+	Replaces string `json:"replaces,omitempty"`
+	Origin
+	Template string           `json:"template,omitempty"`
+	Subnet   string           `json:"subnet"`
+	Size     resources.Vector `json:"size"`
+	// Allocatable is what Size leaves for work.
+	Allocatable resources.Vector `json:"allocatable"`
+	PrivateIP   string           `json:"privateIP,omitempty"`
+
+	Launched time.Time `json:"launched"`
+	Running  time.Time `json:"running,omitzero"`
+	Ready    time.Time `json:"ready,omitzero"`
+	// LookAt is when to ask EC2, in case its event is lost. Missed counts answers without the machine.
+	LookAt time.Time `json:"lookAt,omitzero"`
+	Missed int       `json:"missed,omitempty"`
+
+	Drift Drift `json:"drift,omitzero"`
+	// Expired marks a static machine that has outlived expireAfter.
+	Expired    bool    `json:"expired,omitempty"`
+	Rebalanced bool    `json:"rebalanced,omitempty"`
+	Ending     *Ending `json:"ending,omitempty"`
+}
+
+// Origin is what the machines of one launch have in common.
+type Origin struct {
+	Launch        string     `json:"launch"`
+	Pool          string     `json:"pool"`
+	Basis         Basis      `json:"basis"`
+	ClassRevision RevisionID `json:"classRevision"`
+	ClassHash     Hash       `json:"classHash"`
+	PoolHash      Hash       `json:"poolHash"`
+
+	Spec        api.NodeClaimSpec  `json:"spec"`
+	Labels      requirement.Labels `json:"labels"`
+	Annotations map[string]string  `json:"annotations,omitempty"`
+	Workloads   map[string]int     `json:"workloads,omitempty"`
+
+	// What the class resolved to at launch. Drift compares these, and not what others did to the instance since.
+	SecurityGroups []string            `json:"securityGroups,omitempty"`
+	Profile        string              `json:"profile,omitempty"`
+	OwnTemplate    *api.LaunchTemplate `json:"ownTemplate,omitempty"`
+
+	// Tagged is the class generation whose tags the machine has. RequestTags are keys that win over them.
+	Tagged      int64    `json:"tagged"`
+	RequestTags []string `json:"requestTags,omitempty"`
+}
+
+// Class names the class that the machine was launched from.
+func (o *Origin) Class() string { return o.Spec.NodeClassRef.Name }
+
+// Drift says how a machine differs from what its pool would launch now.
+type Drift struct {
+	Reason  string    `json:"reason"`
+	Fields  []string  `json:"fields"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"since"`
+}
+
+// Zone returns the machine's availability zone.
+func (c *Claim) Zone() string { return c.Labels[requirement.Zone] }
+
+// Active reports whether the machine is not being ended.
+func (c *Claim) Active() bool { return c.Ending == nil }
+
+// IsReady reports whether the machine has booted.
+func (c *Claim) IsReady() bool { return !c.Ready.IsZero() }
+
+// Drifted reports whether the machine has drifted or expired.
+func (c *Claim) Drifted() bool { return c.Drift.Reason != "" || c.Expired }
+
+// Doomed reports whether the machine should be terminated now.
+func (c *Claim) Doomed(now time.Time) bool {
+	return c.Ending != nil && reached(c.Ending.Terminate, now)
+}
+
+// NeedsLook reports whether it is time to ask EC2 about the machine.
+func (c *Claim) NeedsLook(now time.Time) bool { return reached(c.LookAt, now) || c.Doomed(now) }
+
+func (c *Claim) readyBy() time.Time {
+	if c.IsReady() {
+		return never
+	}
+	return after(c.Launched, c.Spec.ReadyTimeout.Value())
+}
+
+func (c *Claim) expiry() time.Time {
+	if c.Expired {
+		return never
+	}
+	return after(c.Launched, c.Spec.ExpireAfter.Value())
+}
+
+// Due implements Scheduled.
+func (c *Claim) Due(now time.Time) time.Time {
+	switch {
+	case c.Doomed(now):
+		// Whoever doomed it terminates it. This is in case they die, or EC2's event is lost.
+		return now.Add(90 * time.Second)
+	case !c.Active():
+		return earliest(c.Ending.Terminate, c.LookAt)
+	default:
+		return earliest(c.LookAt, c.readyBy(), c.expiry())
+	}
+}
+
+func (c *Claim) tally() Tally {
+	t := Tally{Machines: 1, Used: c.Size}
+	if c.Active() {
+		t.Active = 1
+		if c.IsReady() {
+			t.Ready = 1
+		}
+		if c.Drifted() {
+			t.Drifted = 1
+		}
+	}
+	return t
+}
+
+// Locator finds a claim from its instance id. Before there is a claim it keeps
+// early Signals, so a Signal and the claim's creation cannot pass each other.
+type Locator struct {
+	Versioned
+	ID      string        `json:"id"`
+	Pool    string        `json:"pool,omitempty"`
+	Request string        `json:"request,omitempty"`
+	Early   []EarlySignal `json:"early,omitempty"`
+	Until   time.Time     `json:"until,omitzero"`
+}
+
+// EarlySignal is a Signal for a machine that has no claim yet.
+type EarlySignal struct {
+	State api.SignalState `json:"state"`
+	// RequestsOnly is set when the sender may not reach a static pool's machines.
+	RequestsOnly bool `json:"requestsOnly,omitempty"`
+}
+
+// Expires implements Expiring.
+func (l *Locator) Expires() time.Time { return l.Until }
+
+// Machine is all that the table knows about an instance id.
+type Machine struct {
+	Locator *Locator
+	// Claim is nil for an instance that is not ours, not yet recorded, or gone.
+	Claim *Claim
+}

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/instancetype"
+)
+
+// Config is the small part of the table that every decision reads, in one query.
+type Config struct {
+	// Classes and Pools include tombstones.
+	Classes   map[string]*Class
+	Pools     map[string]*Pool
+	Usage     map[string]*Usage
+	Shortages Shortages
+	Catalog   CatalogPointer
+	Gate      Gate
+	Heartbeat Heartbeat
+}
+
+// NewConfig returns the configuration of an empty table.
+func NewConfig() *Config {
+	return &Config{Classes: map[string]*Class{}, Pools: map[string]*Pool{}, Usage: map[string]*Usage{}}
+}
+
+// Class returns a class that exists, or nil.
+func (c *Config) Class(name string) *Class {
+	if class := c.Classes[name]; class != nil && class.UID != "" {
+		return class
+	}
+	return nil
+}
+
+// Pool returns a pool that exists, or nil.
+func (c *Config) Pool(name string) *Pool {
+	if pool := c.Pools[name]; pool != nil && pool.UID != "" {
+		return pool
+	}
+	return nil
+}
+
+// AllClasses returns the classes that exist, by name.
+func (c *Config) AllClasses() []*Class { return existing(c.Classes, c.Class) }
+
+// AllPools returns the pools that exist, by name.
+func (c *Config) AllPools() []*Pool { return existing(c.Pools, c.Pool) }
+
+func existing[T any](records map[string]*T, get func(string) *T) []*T {
+	var all []*T
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		if r := get(name); r != nil {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// UsageOf returns a pool's usage, which is empty until its first launch.
+func (c *Config) UsageOf(pool string) *Usage {
+	u := ensure(c.Usage, pool)
+	u.Pool = pool
+	return u
+}
+
+// BasisOf returns what a pool would launch from now.
+func (c *Config) BasisOf(p *Pool) Basis {
+	basis := Basis{Pool: p.Revision(), PoolHash: p.Hash}
+	if class := c.Class(p.ClassName()); class != nil {
+		basis.ClassUID, basis.ClassEpoch = class.UID, class.Epoch
+	}
+	return basis
+}
+
+// CatalogPointer names the current catalog. It is written after the chunks.
+type CatalogPointer struct {
+	Versioned
+	ID     string `json:"id,omitempty"`
+	Chunks int    `json:"chunks,omitempty"`
+	Types  int    `json:"types,omitempty"`
+	// Updated is the last refresh, and Complete the last one that covered more than spot prices.
+	Updated  time.Time `json:"updated,omitzero"`
+	Complete time.Time `json:"complete,omitzero"`
+	// Problem says what the last refresh could not get.
+	Problem string `json:"problem,omitempty"`
+}
+
+// CatalogChunk is a run of a catalog's types that fits in one item.
+type CatalogChunk struct {
+	Versioned
+	Catalog string              `json:"catalog"`
+	Index   int                 `json:"index"`
+	Types   []instancetype.Info `json:"types"`
+}
+
+// Gate stops all launches while the deployment is being removed. It reopens by
+// itself, so that a removal which was given up does not disable the deployment.
+type Gate struct {
+	Versioned
+	ClosedUntil time.Time `json:"closedUntil,omitzero"`
+}
+
+// Closed reports whether launches are refused.
+func (g *Gate) Closed(now time.Time) bool { return now.Before(g.ClosedUntil) }
+
+// Heartbeat is the sweep's own record.
+type Heartbeat struct {
+	Versioned
+	Swept    time.Time `json:"swept,omitzero"`
+	Compared time.Time `json:"compared,omitzero"`
+	// Unknown lists machines with this deployment's tags from launches that the table never held.
+	Unknown []string `json:"unknown,omitempty"`
+}

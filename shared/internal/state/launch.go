@@ -1,0 +1,137 @@
+package state
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/fleet"
+	"github.com/fleetwright/fleetwright/shared/internal/launchtemplate"
+	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/resources"
+)
+
+const (
+	// MaxLaunch is the most machines in one call.
+	MaxLaunch = 500
+	// MaxShares is the most requests that share a launch. With a page of claims they fill a transaction.
+	MaxShares = 25
+
+	// tokenLife is how long EC2 is trusted to remember a client token.
+	tokenLife = 30 * time.Minute
+	// visibleAfter is how long EC2 may take to show the machines of an attempt.
+	visibleAfter = 10 * time.Minute
+	firstReplay  = 5 * time.Second
+	slowestRetry = 2 * time.Minute
+)
+
+// Launch is one CreateFleet call, stored before it is made. It holds all that
+// any worker needs to repeat the call and to record its outcome.
+type Launch struct {
+	Versioned
+	// ID is also the client token.
+	ID      string    `json:"id"`
+	Created time.Time `json:"created"`
+	// Attempts counts the calls that were, or may have been, made.
+	Attempts    int       `json:"attempts"`
+	LastAttempt time.Time `json:"lastAttempt"`
+
+	Call      fleet.Call                `json:"call,omitzero"`
+	Templates []launchtemplate.Template `json:"templates,omitempty"`
+	Shares    []Share                   `json:"shares,omitempty"`
+	Origin    Origin                    `json:"origin,omitzero"`
+	// Candidates is sorted by price.
+	Candidates []Candidate `json:"candidates,omitempty"`
+
+	// Result settles the launch. Recorded counts its machines that have had a claim.
+	Result   *fleet.Result `json:"result,omitempty"`
+	Recorded int           `json:"recorded,omitempty"`
+	Closed   time.Time     `json:"closed,omitzero"`
+}
+
+// Share is a number of a launch's machines and who they are for. Shares are served in order.
+type Share struct {
+	Request  string `json:"request,omitempty"`
+	UID      string `json:"uid,omitempty"`
+	Replaces string `json:"replaces,omitempty"`
+	Count    int    `json:"count"`
+}
+
+// Candidate is an instance type that a launch may get.
+type Candidate struct {
+	Name        string             `json:"name"`
+	Labels      requirement.Labels `json:"labels"`
+	Capacity    resources.Vector   `json:"capacity"`
+	Allocatable resources.Vector   `json:"allocatable"`
+	// Offers is sorted by price.
+	Offers []Offer `json:"offers"`
+}
+
+// Offer is a candidate in one zone.
+type Offer struct {
+	Zone        string `json:"zone"`
+	ZoneID      string `json:"zoneID"`
+	Subnet      string `json:"subnet"`
+	Price       int64  `json:"price"`
+	Template    string `json:"template,omitempty"`
+	Reservation string `json:"reservation,omitempty"`
+}
+
+// Size is what one machine counts against limits.
+func Size(capacity resources.Vector, price int64) resources.Vector {
+	capacity[resources.Nodes], capacity[resources.HourlyPrice] = 1, price
+	return capacity
+}
+
+// Worst is the most that one of the launch's machines can count against limits.
+func (l *Launch) Worst() (worst resources.Vector) {
+	for _, c := range l.Candidates {
+		for _, o := range c.Offers {
+			worst = worst.Max(Size(c.Capacity, o.Price))
+		}
+	}
+	return worst
+}
+
+// CapacityType is how the launch's machines are paid for.
+func (l *Launch) CapacityType() fleet.CapacityType {
+	return fleet.CapacityType(l.Origin.Labels[requirement.CapacityType])
+}
+
+// RequestNames lists the requests that the launch serves.
+func (l *Launch) RequestNames() []string {
+	var names []string
+	for _, s := range l.Shares {
+		if s.Request != "" {
+			names = append(names, s.Request)
+		}
+	}
+	return names
+}
+
+// IsClosed reports whether all of the launch's machines have had a claim.
+func (l *Launch) IsClosed() bool { return !l.Closed.IsZero() }
+
+// Replayable reports whether the token can still be trusted.
+func (l *Launch) Replayable(now time.Time) bool { return now.Sub(l.Created) < tokenLife }
+
+// NextTry is when a worker that finds the launch unsettled should act on it.
+func (l *Launch) NextTry(now time.Time) time.Time {
+	if l.Replayable(now) {
+		return l.LastAttempt.Add(min(firstReplay<<min(l.Attempts, 8), slowestRetry))
+	}
+	return l.LastAttempt.Add(visibleAfter)
+}
+
+// Due implements Scheduled.
+func (l *Launch) Due(now time.Time) time.Time {
+	switch {
+	case l.IsClosed():
+		return never
+	case l.Result != nil:
+		return now.Add(firstReplay)
+	default:
+		return l.NextTry(now)
+	}
+}
+
+// Expires implements Expiring. A closed launch is what proves that a machine with no claim is our orphan.
+func (l *Launch) Expires() time.Time { return after(l.Closed, 2*Retention) }

@@ -1,0 +1,118 @@
+package state
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/userdata"
+)
+
+// Owner is what classes and pools have in common.
+type Owner struct {
+	Versioned
+	Identity
+	// Sent is the time of the last message that took effect. Older ones are ignored.
+	Sent Sent `json:"sent"`
+	Hash Hash `json:"hash,omitzero"`
+	// Warnings names the fields that were accepted and have no effect.
+	Warnings []string `json:"warnings,omitempty"`
+	// Gone is when the deletion finished. The record is then a tombstone.
+	Gone time.Time `json:"gone,omitzero"`
+}
+
+// Expires implements Expiring.
+func (o *Owner) Expires() time.Time { return after(o.Gone, 2*Retention) }
+
+// Revision names the owner's current spec.
+func (o *Owner) Revision() RevisionID { return RevisionID{o.UID, o.Generation} }
+
+// Hash is derived from a revision. It is for people and their tools: drift compares the revisions themselves.
+type Hash struct {
+	Value   string `json:"value"`
+	Version int    `json:"version"`
+}
+
+// Or returns the hash that a worker which computed next should store: it leaves a newer version's alone.
+func (h Hash) Or(next Hash) Hash {
+	if h.Version > next.Version {
+		return h
+	}
+	return next
+}
+
+// Class is a stored EC2NodeClass.
+type Class struct {
+	Owner
+	Spec   api.NodeClassSpec   `json:"spec,omitzero"`
+	Status api.NodeClassStatus `json:"status,omitzero"`
+	// Cluster and Validated are kept by resolution, beside Status.
+	Cluster   *userdata.Cluster `json:"cluster,omitempty"`
+	Validated Validation        `json:"validated,omitzero"`
+	Resolved  time.Time         `json:"resolved,omitzero"`
+	// Epoch rises whenever anything that machines are compared with changes.
+	Epoch int64 `json:"epoch,omitempty"`
+	// HadRole is set once the class may own instance profiles.
+	HadRole bool `json:"hadRole,omitempty"`
+	// Purging is set once the deletion has passed the point where a new apply could cancel it.
+	Purging bool `json:"purging,omitempty"`
+}
+
+// Validation remembers the last dry run that passed.
+type Validation struct {
+	Key string    `json:"key"`
+	At  time.Time `json:"at"`
+}
+
+// Ready reports whether machines may be launched from the class.
+func (c *Class) Ready() bool {
+	return !c.Deleting() && condition.IsReady(c.Status.Conditions, c.Generation)
+}
+
+// Pool is a stored NodePool. What it uses is in its Usage, so launches do not rewrite it.
+type Pool struct {
+	Owner
+	Spec            api.NodePoolSpec `json:"spec,omitzero"`
+	Conditions      api.Conditions   `json:"conditions,omitempty"`
+	ClassGeneration int64            `json:"classGeneration,omitempty"`
+	// Checked is what all of the pool's machines were last compared with.
+	Checked Basis `json:"checked,omitzero"`
+	// Tagged holds, by class, the generation whose tags all of the pool's machines have.
+	Tagged map[string]int64 `json:"tagged,omitempty"`
+}
+
+// Static reports whether the pool keeps a count of machines instead of serving requests.
+func (p *Pool) Static() bool { return p.Spec.Replicas != nil }
+
+// ClassName names the pool's class.
+func (p *Pool) ClassName() string { return p.Spec.Template.Spec.NodeClassRef.Name }
+
+// Replicas is how many machines a static pool should have.
+func (p *Pool) Replicas() int {
+	if !p.Static() || p.Deleting() {
+		return 0
+	}
+	return *p.Spec.Replicas
+}
+
+// Basis identifies everything that a pool's machines are launched from and compared with.
+type Basis struct {
+	Pool       RevisionID `json:"pool"`
+	PoolHash   Hash       `json:"poolHash"`
+	ClassUID   string     `json:"classUID,omitempty"`
+	ClassEpoch int64      `json:"classEpoch,omitempty"`
+}
+
+// RevisionID names one generation of a class or pool.
+type RevisionID struct {
+	UID        string `json:"uid"`
+	Generation int64  `json:"generation"`
+}
+
+// Revision is a spec as it once was. It is kept as long as its owner.
+type Revision struct {
+	Versioned
+	ID    RevisionID         `json:"id"`
+	Class *api.NodeClassSpec `json:"class,omitempty"`
+	Pool  *api.NodePoolSpec  `json:"pool,omitempty"`
+}

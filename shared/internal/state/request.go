@@ -1,0 +1,136 @@
+package state
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+)
+
+const (
+	defaultDeadline = time.Hour
+	leaseWarning    = 10 * time.Minute
+)
+
+// Request is a stored CapacityRequest. One with no UID is the tombstone of a Delete that came first.
+type Request struct {
+	Versioned
+	Identity
+	Spec api.RequestSpec `json:"spec,omitzero"`
+	// LastSent is the time of the newest copy of the manifest.
+	LastSent Sent `json:"lastSent,omitzero"`
+
+	Phase api.Phase `json:"phase"`
+	// Wait is why machines are missing. Loss is the last machine that was lost.
+	Wait Wait `json:"wait,omitzero"`
+	Loss Wait `json:"loss,omitzero"`
+	// Stop is set once all of the request's machines are to be ended.
+	Stop *Ending `json:"stop,omitempty"`
+
+	Tally
+	// Placed and PlacedWork count what has been launched and need not be launched again.
+	Placed     int            `json:"placed,omitempty"`
+	PlacedWork map[string]int `json:"placedWork,omitempty"`
+	// Launch is the open launch, of which there is at most one.
+	Launch string `json:"launch,omitempty"`
+	// Pools lists where the request's claims are.
+	Pools []string `json:"pools,omitempty"`
+	// Pin holds an all-or-nothing request to where its machines are.
+	Pin Pin `json:"pin,omitzero"`
+
+	FirstLaunch time.Time `json:"firstLaunch,omitzero"`
+	// Warned is the lease end that the last Expiring event was about.
+	Warned time.Time `json:"warned,omitzero"`
+	// Queued is set while the request has a Waiter.
+	Queued bool `json:"queued,omitempty"`
+	// Finished is when the last machine went.
+	Finished time.Time `json:"finished,omitzero"`
+
+	waiter Waiter
+}
+
+// Pin is one type in one zone of one pool.
+type Pin struct {
+	Pool         string `json:"pool"`
+	InstanceType string `json:"type"`
+	Zone         string `json:"zone"`
+}
+
+// Waiter is a request's place in the line for capacity. It is written along with
+// the request, whose version guards it.
+type Waiter struct {
+	Versioned
+	Request string    `json:"request"`
+	Created time.Time `json:"created"`
+	// Fit is equal for requests that the same machines would suit, and Reason is what they last showed.
+	Fit    string `json:"fit"`
+	Reason string `json:"reason"`
+}
+
+// Missing is how many machines, or with workloads how many replicas, are still to be launched.
+func (r *Request) Missing() int {
+	if r.Phase != api.Pending || r.Stop != nil {
+		return 0
+	}
+	if len(r.Spec.Workloads) == 0 {
+		return max(r.Spec.Count-r.Placed, 0)
+	}
+	missing := 0
+	for _, w := range r.Spec.Workloads {
+		missing += max(w.Count-r.PlacedWork[w.Name], 0)
+	}
+	return missing
+}
+
+// Wants reports whether a launch should be planned for the request now.
+func (r *Request) Wants(now time.Time) bool {
+	return r.Missing() > 0 && r.Launch == "" && !now.Before(r.Wait.Until)
+}
+
+// Visible reports whether users see the request: a deleted one goes with its last machine.
+func (r *Request) Visible() bool { return r.UID != "" && (!r.Deleting() || r.Finished.IsZero()) }
+
+func (r *Request) deadline() time.Time {
+	if r.Phase != api.Pending {
+		return never
+	}
+	return r.Created.Add(cmp.Or(r.Spec.Deadline.Value(), defaultDeadline))
+}
+
+// LeaseEnd returns when the lease runs out, or zero if none is running.
+func (r *Request) LeaseEnd() time.Time {
+	if r.LastSent.Time.After(r.FirstLaunch) && !r.FirstLaunch.IsZero() {
+		return after(r.LastSent.Time, r.Spec.Lease.Value())
+	}
+	return after(r.FirstLaunch, r.Spec.Lease.Value())
+}
+
+func (r *Request) warnAt() time.Time {
+	if r.Warned.Equal(r.LeaseEnd()) {
+		return never
+	}
+	return after(r.LeaseEnd(), -leaseWarning)
+}
+
+// Due implements Scheduled.
+func (r *Request) Due(now time.Time) time.Time {
+	switch {
+	case !r.Finished.IsZero() || r.Stop != nil && r.Active == 0:
+		return never
+	case r.Stop != nil:
+		return now
+	}
+	retry := r.Wait.Until
+	if r.Wants(now) && !r.Queued {
+		retry = now
+	}
+	return earliest(r.deadline(), r.warnAt(), r.LeaseEnd(), retry)
+}
+
+// Expires implements Expiring.
+func (r *Request) Expires() time.Time {
+	if r.Deleted.After(r.Finished) && !r.Finished.IsZero() {
+		return r.Deleted.Add(Retention)
+	}
+	return after(r.Finished, Retention)
+}

@@ -1,0 +1,172 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/resources"
+)
+
+func (i *Identity) meta(v Versioned) api.ObjectMeta {
+	return api.ObjectMeta{
+		Name: i.Name, Labels: i.Labels, Annotations: i.Annotations, UID: i.UID, Generation: i.Generation,
+		ResourceVersion: strconv.FormatInt(v.Version, 10), CreationTimestamp: seconds(i.Created), DeletionTimestamp: seconds(i.Deleted),
+	}
+}
+
+func seconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+
+func annotate(meta *api.ObjectMeta, key, versionKey string, h Hash) {
+	annotations := map[string]string{}
+	maps.Copy(annotations, meta.Annotations)
+	annotations[key], annotations[versionKey] = h.Value, strconv.Itoa(h.Version)
+	meta.Annotations = annotations
+}
+
+// warned shows an owner's warnings on its ValidationSucceeded condition.
+func (o *Owner) warned(cs api.Conditions) api.Conditions {
+	cs = slices.Clone(cs)
+	for i, c := range cs {
+		if c.Type == api.ValidationSucceeded && c.Status == api.True && len(o.Warnings) > 0 {
+			cs[i].Message = "warning: " + strings.Join(o.Warnings, "; ")
+		}
+	}
+	return cs
+}
+
+// View returns the class as users read it.
+func (c *Class) View() *api.EC2NodeClass {
+	v := &api.EC2NodeClass{TypeMeta: api.TypeOf(api.KindNodeClass), Metadata: c.meta(c.Versioned), Spec: c.Spec, Status: c.Status}
+	annotate(&v.Metadata, api.AnnotationNodeClassHash, api.AnnotationNodeClassHashVersion, c.Hash)
+	v.Status.Conditions = c.warned(c.Status.Conditions)
+	return v
+}
+
+// ViewPool returns a pool as users read it.
+func (c *Config) ViewPool(p *Pool) *api.NodePool {
+	u := c.UsageOf(p.Name)
+	v := &api.NodePool{TypeMeta: api.TypeOf(api.KindNodePool), Metadata: p.meta(p.Versioned), Spec: p.Spec}
+	annotate(&v.Metadata, api.AnnotationNodePoolHash, api.AnnotationNodePoolHashVersion, p.Hash)
+	var more []api.Condition
+	if u.Boots.Failing(c.BasisOf(p)) {
+		more = append(more, condition.False(api.NodeRegistrationHealthy, string(BootFailed), u.Boots.Describe()))
+	} else if u.Ready > 0 {
+		more = append(more, condition.True(api.NodeRegistrationHealthy))
+	}
+	if u.Wait.Reason != "" {
+		more = append(more, condition.False(api.Progressing, u.Wait.Reason, u.Wait.Message))
+	} else if p.Static() {
+		more = append(more, holds(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted), never))
+	}
+	if p.Deleting() && !u.Idle() {
+		message := fmt.Sprintf("waiting for %d machines and %d open launches; delete their requests to end them sooner", u.Machines, len(u.Open))
+		more = append(more, holds(api.Terminating, "WaitingOnNodeClaimTermination", message, p.Deleted))
+	}
+	v.Status = api.NodePoolStatus{
+		Resources: u.Used.Quantities(), Nodes: u.Machines, NodeClassObservedGeneration: p.ClassGeneration,
+		Conditions: append(p.warned(p.Conditions), more...),
+	}
+	return v
+}
+
+// View returns the request as users read it. Nodes are the ids of its claims.
+func (r *Request) View(nodes []string) *api.CapacityRequest {
+	reason, message := r.progress()
+	return &api.CapacityRequest{
+		TypeMeta: api.TypeOf(api.KindRequest), Metadata: r.meta(r.Versioned), Spec: r.Spec,
+		Status: api.RequestStatus{
+			Phase: r.Phase, Reason: reason, Message: message, Nodes: nodes, HourlyPrice: api.Price(r.Used[resources.HourlyPrice]),
+		},
+	}
+}
+
+func (r *Request) progress() (reason, message string) {
+	lost := ""
+	if r.Loss.Reason != "" {
+		lost = fmt.Sprintf(" (last loss: %s, %s)", r.Loss.Reason, r.Loss.Message)
+	}
+	switch {
+	case r.Stop != nil:
+		return string(r.Stop.Reason), r.Stop.Message
+	case r.Phase != api.Pending && r.Loss.Reason != "":
+		return r.Loss.Reason, fmt.Sprintf("%d of %d machines left; a lost machine is not replaced: %s", r.Active, r.Placed, r.Loss.Message)
+	case r.Phase == api.Ended:
+		return "Completed", "all of its machines have ended"
+	case r.Phase == api.Fulfilled && r.LeaseEnd().IsZero():
+		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready", r.Ready, r.Placed)
+	case r.Phase == api.Fulfilled:
+		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready; the lease ends at %s", r.Ready, r.Placed, seconds(r.LeaseEnd()).Format(time.RFC3339))
+	case r.Launch == "" && r.Missing() > 0 && r.Wait.Reason != "":
+		return r.Wait.Reason, r.Wait.Message + lost
+	case r.Launch != "" || r.Missing() > 0:
+		return "Launching", "waiting for EC2 to answer a launch, which is repeated until it does" + lost
+	default:
+		return "Booting", fmt.Sprintf("%d of %d machines ready", r.Ready, r.Active) + lost
+	}
+}
+
+// View returns the claim as users read it.
+func (c *Claim) View() *api.NodeClaim {
+	identity := Identity{Name: c.ID, UID: c.Launch + "/" + c.ID, Generation: 1, Labels: c.Labels, Annotations: c.Annotations, Created: c.Launched}
+	if !c.Active() {
+		identity.Deleted = c.Ending.At
+	}
+	capacity := c.Size
+	capacity[resources.Nodes], capacity[resources.HourlyPrice] = 0, 0
+	v := &api.NodeClaim{
+		TypeMeta: api.TypeOf(api.KindNodeClaim), Metadata: identity.meta(c.Versioned), Spec: c.Spec,
+		Status: api.NodeClaimStatus{
+			ProviderID: "aws:///" + c.Zone() + "/" + c.ID, ImageID: c.Labels[api.LabelImageID], PrivateIP: c.PrivateIP,
+			HourlyPrice: api.Price(c.Size[resources.HourlyPrice]), Capacity: capacity.Quantities(),
+			Allocatable: c.Allocatable.Quantities(), Workloads: c.Workloads, Conditions: c.conditions(),
+		},
+	}
+	annotate(&v.Metadata, api.AnnotationNodeClassHash, api.AnnotationNodeClassHashVersion, c.ClassHash)
+	annotate(&v.Metadata, api.AnnotationNodePoolHash, api.AnnotationNodePoolHashVersion, c.PoolHash)
+	return v
+}
+
+func (c *Claim) conditions() api.Conditions {
+	ready := holds(api.Ready, api.Ready, "", c.Ready)
+	switch {
+	case !c.Active():
+		ready = holds(api.Ready, string(c.Ending.Reason), c.Ending.Message, c.Ending.At)
+		ready.Status = api.False
+	case !c.IsReady():
+		awaited := "EC2 to report it running"
+		if c.Spec.ReadyTimeout.Value() > 0 {
+			awaited = "its ready Signal, for at most " + string(c.Spec.ReadyTimeout)
+		}
+		ready = holds(api.Ready, "Booting", "waiting for "+awaited, c.Launched)
+		ready.Status = api.Unknown
+	}
+	cs := api.Conditions{holds(api.Launched, api.Launched, "", c.Launched), ready}
+	if c.Drifted() {
+		expired := fmt.Sprintf("spec.template.spec.expireAfter: older than %s", c.Spec.ExpireAfter)
+		cs = append(cs, holds(api.Drifted, cmp.Or(c.Drift.Reason, string(Expired)), cmp.Or(c.Drift.Message, expired), c.DriftedSince()))
+	}
+	if !c.Active() {
+		message := fmt.Sprintf("%s; it is terminated when it signals drained, or at %s", c.Ending.Message, seconds(c.Ending.Terminate).Format(time.RFC3339))
+		cs = append(cs, holds(api.Draining, string(c.Ending.Reason), message, c.Ending.At))
+	}
+	return cs
+}
+
+// DriftedSince returns when a drifted machine drifted or expired.
+func (c *Claim) DriftedSince() time.Time {
+	if c.Expired {
+		return earliest(c.Drift.Since, c.Launched.Add(c.Spec.ExpireAfter.Value()))
+	}
+	return c.Drift.Since
+}
+
+func holds(conditionType, reason, message string, since time.Time) api.Condition {
+	return api.Condition{Type: conditionType, Status: api.True, Reason: reason, Message: message, LastTransitionTime: seconds(since)}
+}

@@ -1,0 +1,133 @@
+package work
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/store"
+)
+
+// Report stores an event that goes with no change.
+func Report[D api.Rejection | api.Stray](ctx context.Context, r *Run, t api.EventType, name string, detail D) error {
+	body, err := json.Marshal(detail)
+	if err != nil {
+		return err
+	}
+	return r.Retry(ctx, func() error {
+		return r.commit(ctx, state.Change{}, []api.Event{{Type: t, Name: name, Detail: body}}, time.Now().UTC())
+	})
+}
+
+// commit adds the events to the change, so that neither is stored without the other.
+func (r *Run) commit(ctx context.Context, change state.Change, events []api.Event, now time.Time) error {
+	if len(events) == 0 {
+		return r.Store.Commit(ctx, change, now)
+	}
+	journal := &state.Journal{ID: time.Now().UTC().Format(store.SortableTime) + "-" + r.NewID()[:8], Events: events}
+	for i := range events {
+		events[i].ID, events[i].Time = journal.ID+"-"+strconv.Itoa(i), now
+	}
+	change.Puts = append(slices.Clip(change.Puts), journal, &state.Unsent{Journal: journal.ID})
+	if err := r.Store.Commit(ctx, change, now); err != nil {
+		return err
+	}
+	for _, e := range events {
+		r.Log.InfoContext(ctx, "state changed", "event", e.Type, "name", e.Name)
+	}
+	r.unsent = append(r.unsent, journal)
+	return nil
+}
+
+// Publish puts the events that the run has stored so far on the bus.
+func (r *Run) Publish(ctx context.Context) {
+	if err := r.PublishJournals(ctx, r.unsent); err != nil {
+		r.Log.WarnContext(ctx, "events left to the sweep", "error", err)
+	}
+	r.unsent = nil
+}
+
+// PublishJournals puts journals on the bus, and marks them sent.
+func (e *Env) PublishJournals(ctx context.Context, journals []*state.Journal) error {
+	var events []api.Event
+	var markers []state.Record
+	for _, j := range journals {
+		events, markers = append(events, j.Events...), append(markers, &state.Unsent{Journal: j.ID})
+	}
+	if err := e.Bus.Publish(ctx, events); err != nil {
+		return err
+	}
+	return e.Store.Discard(ctx, markers)
+}
+
+// render turns a change's notices into events. Each shows its object as it will be once the change is stored.
+func (r *Run) render(ctx context.Context, b *state.Books, change state.Change) ([]api.Event, error) {
+	var events []api.Event
+	for _, n := range change.Notices {
+		version := n.Subject.Stored()
+		written := int64(0)
+		if slices.Contains(change.Puts, n.Subject) {
+			written = 1
+		}
+		version.Version += written
+		name, detail, err := r.detail(ctx, b, change, n.Subject)
+		version.Version -= written
+		if err != nil {
+			return nil, fmt.Errorf("describing event %s: %w", n.Type, err)
+		}
+		events = append(events, api.Event{Type: n.Type, Name: name, Detail: detail})
+	}
+	return events, nil
+}
+
+func (r *Run) detail(ctx context.Context, b *state.Books, change state.Change, subject state.Record) (name string, detail []byte, err error) {
+	switch s := subject.(type) {
+	case *state.Class:
+		class := s.View()
+		class.Spec.UserData = "" // it often holds secrets
+		detail, err = json.Marshal(class)
+		return s.Name, detail, err
+	case *state.Pool:
+		detail, err = json.Marshal(b.ViewPool(s))
+		return s.Name, detail, err
+	case *state.Claim:
+		detail, err = json.Marshal(s.View())
+		return s.ID, detail, err
+	case *state.Request:
+		nodes, err := r.nodesAfter(ctx, s, change)
+		if err != nil {
+			return "", nil, err
+		}
+		detail, err = json.Marshal(s.View(nodes))
+		return s.Name, detail, err
+	default:
+		return "", nil, fmt.Errorf("%T has no events", subject)
+	}
+}
+
+// nodesAfter lists a request's machines as the change leaves them. It reads them only if the change does not hold them all.
+func (r *Run) nodesAfter(ctx context.Context, request *state.Request, change state.Change) ([]string, error) {
+	idsIn := func(records []state.Record) (ids []string) {
+		for _, record := range records {
+			if c, ok := record.(*state.Claim); ok && c.Request == request.Name {
+				ids = append(ids, c.ID)
+			}
+		}
+		return ids
+	}
+	nodes, gone := idsIn(change.Puts), idsIn(change.Deletes)
+	if len(nodes) < request.Machines {
+		stored, err := r.Store.Nodes(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, slices.DeleteFunc(stored, func(id string) bool { return slices.Contains(gone, id) })...)
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes), nil
+}
