@@ -1,0 +1,103 @@
+// Package simwire holds what the simulated compute services share: AWS's query
+// and JSON protocols, its errors, and the switches that every service has.
+package simwire
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+// maxBody bounds a request. AWS does not publish its limit.
+const maxBody = 2 << 20
+
+// RequestID is the id of every simulated request.
+const RequestID = "00000000-0000-4000-8000-000000000000"
+
+// Error is a refusal as AWS words it.
+type Error struct {
+	Status        int
+	Code, Message string
+}
+
+func (e *Error) Error() string { return e.Code + ": " + e.Message }
+
+// Errorf returns a refusal with status 400.
+func Errorf(code, format string, args ...any) *Error {
+	return &Error{Status: http.StatusBadRequest, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// WithStatus sets the HTTP status and returns e.
+func (e *Error) WithStatus(status int) *Error {
+	e.Status = status
+	return e
+}
+
+func asError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return Errorf("InternalError", "%v", err).WithStatus(http.StatusInternalServerError)
+}
+
+// AccessKey returns the access key id that signed the request, or "".
+func AccessKey(r *http.Request) string {
+	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	key, _, _ := strings.Cut(credential, "/")
+	return key
+}
+
+// Switches are the controls common to all services, which embed them. The zero value allows everything.
+type Switches struct {
+	mu       sync.Mutex
+	denied   map[string]bool
+	pageSize int
+}
+
+// Deny refuses an action, such as "CreateFleet", as a missing IAM permission would.
+func (s *Switches) Deny(action string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.denied == nil {
+		s.denied = map[string]bool{}
+	}
+	s.denied[action] = true
+}
+
+// Allow undoes Deny.
+func (s *Switches) Allow(action string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.denied, action)
+}
+
+// Denied reports whether the action is refused.
+func (s *Switches) Denied(action string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.denied[action]
+}
+
+// SetPageSize caps every page at n items, whatever the caller asks for. Zero lifts the cap.
+func (s *Switches) SetPageSize(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pageSize = n
+}
+
+// PageSize returns how many items a caller that asked for wanted gets.
+func (s *Switches) PageSize(wanted int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pageSize > 0 {
+		return min(wanted, s.pageSize)
+	}
+	return wanted
+}
+
+// NotAuthorized is the text with which AWS refuses an action such as "iam:GetInstanceProfile".
+func NotAuthorized(action string) string {
+	return fmt.Sprintf("User is not authorized to perform: %s because no identity-based policy allows the %s action", action, action)
+}
