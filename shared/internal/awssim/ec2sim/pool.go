@@ -136,7 +136,8 @@ func (s *Service) resolveDisks(p *pool) error {
 	for _, m := range data.BlockDevices {
 		var own ebs
 		if i := slices.IndexFunc(p.disks, func(d blockDevice) bool { return d.DeviceName == m.DeviceName }); i >= 0 {
-			own, p.disks = *p.disks[i].Ebs, slices.Delete(p.disks, i, i+1)
+			own = *p.disks[i].Ebs
+			p.disks = slices.Delete(p.disks, i, i+1)
 		}
 		if m.NoDevice != nil || m.VirtualName != "" {
 			continue
