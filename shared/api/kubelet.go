@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"strings"
@@ -42,20 +43,23 @@ func (k Kubelet) MarshalJSON() ([]byte, error) {
 	return json.Marshal(all)
 }
 
-// UnmarshalJSON keeps what is not a named field in Other.
+// UnmarshalJSON keeps what is not a named field in Other. Names match exactly, as they do in kubelet.
 func (k *Kubelet) UnmarshalJSON(data []byte) error {
-	if err := json.Unmarshal(data, (*kubeletFields)(k)); err != nil {
+	var other map[string]json.RawMessage
+	if err := json.Unmarshal(data, &other); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data, &k.Other); err != nil {
-		return err
-	}
-	for field := range reflect.TypeFor[Kubelet]().Fields() {
+	for field, value := range reflect.ValueOf(k).Elem().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		delete(k.Other, name)
+		if raw, ok := other[name]; ok && name != "-" {
+			if err := json.Unmarshal(raw, value.Addr().Interface()); err != nil {
+				return fmt.Errorf("kubelet.%s: %w", name, err)
+			}
+			delete(other, name)
+		}
 	}
-	if len(k.Other) == 0 {
-		k.Other = nil
+	if len(other) > 0 {
+		k.Other = other
 	}
 	return nil
 }

@@ -78,25 +78,39 @@ func (s Set) Names(key, value string) bool {
 // Choose returns a value for a label that no instance type supplies: the least
 // one listed, else a number within bounds. It fails if none is called for or allowed.
 func (s Set) Choose(key string) (string, bool) {
-	var listed, made []string
+	var listed []string
+	var bounds []int
+	excluded := map[string]bool{}
 	for _, r := range s {
-		if r.Key != key || r.Operator == api.NotIn || r.Operator == api.DoesNotExist {
-			continue
-		}
-		if r.Operator == api.In {
+		switch {
+		case r.Key != key, r.Operator == api.DoesNotExist:
+		case r.Operator == api.In:
 			listed = append(listed, r.Values...)
-			continue
+		case r.Operator == api.NotIn:
+			for _, value := range r.Values {
+				excluded[value] = true
+			}
+		case len(r.Values) == 1:
+			bound, _ := strconv.Atoi(r.Values[0])
+			bounds = append(bounds, bound)
+		default:
+			bounds = append(bounds, 0)
 		}
-		bound := 0
-		if len(r.Values) == 1 {
-			bound, _ = strconv.Atoi(r.Values[0])
-		}
-		made = append(made, strconv.Itoa(bound), strconv.Itoa(bound+1), strconv.Itoa(max(bound-1, 0)))
 	}
 	slices.Sort(listed)
-	for _, value := range append(listed, made...) {
+	for _, value := range listed {
 		if s.Allows(key, value) {
 			return value, true
+		}
+	}
+	// An allowed number, if there is one, lies no further from a bound than the exclusions can push it.
+	for step := 0; step <= len(excluded)+1 && len(listed) == 0; step++ {
+		for _, bound := range bounds {
+			for _, n := range []int{bound + step, bound - step} {
+				if value := strconv.Itoa(n); n >= 0 && !excluded[value] && s.Allows(key, value) {
+					return value, true
+				}
+			}
 		}
 	}
 	return "", false
