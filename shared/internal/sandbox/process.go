@@ -1,0 +1,85 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/workers"
+)
+
+// ErrPanic marks the error of an invocation whose handler panicked.
+var ErrPanic = errors.New("handler panicked")
+
+// Process stands in for one Lambda execution environment. It runs one function, one
+// invocation at a time, and keeps its memory between them unless one panics or is cut short.
+type Process struct {
+	Function   deployment.Function
+	Config     aws.Config
+	Deployment deployment.Deployment
+	Options    workers.Options
+
+	set *workers.Set // nil while cold
+}
+
+// Function returns the function of that name, and panics if there is none.
+func Function(name string) deployment.Function {
+	for _, f := range deployment.Functions() {
+		if f.Name == name {
+			return f
+		}
+	}
+	panic("sandbox: no function " + name)
+}
+
+// Handle invokes a function that a queue feeds.
+func (p *Process) Handle(ctx context.Context, event events.SQSEvent) (response events.SQSEventResponse, err error) {
+	err = p.invoke(ctx, func(ctx context.Context) (err error) {
+		switch p.Function.Queue {
+		case deployment.NodeClassQueue:
+			response, err = p.set.NodeClass(ctx, event)
+		case deployment.CapacityQueue:
+			response, err = p.set.Capacity(ctx, event)
+		case deployment.InstanceQueue:
+			response, err = p.set.Instance(ctx, event)
+		default:
+			err = fmt.Errorf("function %s has no queue", p.Function.Name)
+		}
+		return err
+	})
+	return response, err
+}
+
+// Run invokes a scheduled function.
+func (p *Process) Run(ctx context.Context) error {
+	return p.invoke(ctx, func(ctx context.Context) error {
+		switch p.Function.Name {
+		case "sweep":
+			return p.set.Sweep(ctx)
+		case "catalog":
+			return p.set.Catalog(ctx)
+		}
+		return fmt.Errorf("function %s has no schedule", p.Function.Name)
+	})
+}
+
+func (p *Process) invoke(ctx context.Context, handler func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, p.Function.Timeout)
+	defer cancel()
+	defer func() {
+		if value := recover(); value != nil {
+			p.set, err = nil, fmt.Errorf("%w: %v\n%s", ErrPanic, value, debug.Stack())
+		} else if ctx.Err() != nil { // Lambda would have killed it, so its answer does not count
+			p.set, err = nil, context.Cause(ctx)
+		}
+	}()
+	if p.set == nil {
+		p.set = workers.New(p.Config, p.Deployment, p.Options)
+	}
+	return handler(ctx)
+}

@@ -1,0 +1,62 @@
+package sandboxtest_test
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/sandboxtest"
+)
+
+func TestOnlyAdvanceRunsSchedules(t *testing.T) {
+	sandboxtest.Run(t, func(w *sandboxtest.World) {
+		time.Sleep(5 * time.Minute)
+		w.Settle()
+		if n := w.Count("", ""); n > 0 {
+			w.T.Errorf("settling an idle world made %d calls", n)
+		}
+		w.Advance(54 * time.Minute)
+		if sweep, catalog := w.Count("sweep", ""), w.Count("catalog", ""); sweep < 55 || catalog > 0 {
+			w.T.Errorf("within the hour, the sweep made %d calls and the catalog %d", sweep, catalog)
+		}
+		w.Advance(time.Minute)
+		if w.Count("catalog", "") == 0 {
+			w.T.Error("the catalog was not refreshed on the hour")
+		}
+	})
+}
+
+func TestACrashEndsTheInvocationAndItsBatchComesBack(t *testing.T) {
+	sandboxtest.Run(t, func(w *sandboxtest.World) {
+		w.Intercept = func(context.Context, awssim.Call, func() *http.Response) (*http.Response, error) {
+			return nil, sandboxtest.ErrCrash
+		}
+		w.Send(deployment.CapacityQueue, "nonsense")
+		w.Settle()
+		if calls, queued := w.Count("capacity", ""), len(w.Queued(deployment.CapacityQueue)); calls != 1 || queued != 1 {
+			w.T.Fatalf("after the crash: %d calls and %d messages, want one of each", calls, queued)
+		}
+		w.Intercept = nil
+		w.Advance(15 * time.Minute)
+		if dead := w.DeadLetters(); len(dead) != 1 || dead[0].Reason == "" {
+			w.T.Errorf("dead letters: %+v", dead)
+		}
+	})
+}
+
+func TestDeploymentsAreSeparate(t *testing.T) {
+	sandboxtest.Run(t, func(w *sandboxtest.World) {
+		other := w.Deploy(deployment.Deployment{Name: "other"})
+		other.Send(deployment.NodeClassQueue, "nonsense")
+		w.Settle()
+		if len(other.DeadLetters()) != 1 || len(other.Events()) != 1 {
+			w.T.Errorf("other has dead letters %v and events %v, want one of each", other.DeadLetters(), other.Events())
+		}
+		if len(w.DeadLetters())+len(w.Events())+w.Count("", "") > 0 {
+			w.T.Error("demo was disturbed")
+		}
+	})
+}
