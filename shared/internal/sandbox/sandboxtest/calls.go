@@ -8,7 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/awssim"
 )
 
-// ErrCrash, returned by Intercept before or after it serves a call, kills the worker there:
+// ErrCrash kills the worker when Intercept returns it, before or after serving a call:
 // it makes no further call, its memory is lost, and its whole batch comes back.
 var ErrCrash = errors.New("the worker crashed")
 

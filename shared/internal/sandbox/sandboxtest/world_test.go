@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/sandboxtest"
@@ -57,6 +58,37 @@ func TestDeploymentsAreSeparate(t *testing.T) {
 		}
 		if len(w.DeadLetters())+len(w.Events())+w.Count("", "") > 0 {
 			w.T.Error("demo was disturbed")
+		}
+	})
+}
+
+const classAndPool = `
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: default}
+spec:
+  role: demo-node
+  amiSelectorTerms: [{alias: al2023@latest}]
+  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: default}
+spec:
+  template:
+    spec:
+      nodeClassRef: {name: default}
+      requirements: [{key: kubernetes.io/arch, operator: In, values: [amd64]}]
+`
+
+func TestSettleWaitsForMachinesToRun(t *testing.T) {
+	sandboxtest.Run(t, func(w *sandboxtest.World) {
+		w.Send(deployment.NodeClassQueue, classAndPool)
+		w.Put(api.SendCapacity, `{"apiVersion": "fleetwright/v1", "kind": "CapacityRequest", "metadata": {"name": "job"}, "spec": {"count": 2}}`)
+		w.Settle()
+		if len(w.Events(api.RequestFulfilled)) != 1 {
+			w.T.Errorf("events: %v\ndead letters: %+v", w.Events(), w.DeadLetters())
 		}
 	})
 }
