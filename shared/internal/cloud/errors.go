@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -88,6 +89,9 @@ func translate(err error) error {
 	action := strings.ToLower(call.ServiceID) + ":" + call.OperationName
 	answer, ok := errors.AsType[smithy.APIError](err)
 	if !ok {
+		if status := statusOf(err); status >= http.StatusBadRequest {
+			return &callError{fmt.Sprintf("%s: HTTP %d %s", action, status, http.StatusText(status)), err}
+		}
 		root := err
 		for errors.Unwrap(root) != nil {
 			root = errors.Unwrap(root)
@@ -116,8 +120,16 @@ func definite(f fleet.Failure, err error) bool {
 		slices.Contains([]string{"", "UnknownError", "InternalError", "InternalFailure", "RequestTimeout", "RequestTimeoutException"}, f.Code) {
 		return false
 	}
-	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	return ok && response.HTTPStatusCode()/100 == 4 && response.HTTPStatusCode() != http.StatusRequestTimeout
+	status := statusOf(err)
+	return status/100 == 4 && status != http.StatusRequestTimeout
+}
+
+// statusOf returns the HTTP status behind an SDK error, or 0 if there was no response.
+func statusOf(err error) int {
+	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
+		return response.HTTPStatusCode()
+	}
+	return 0
 }
 
 // refusal returns the definite refusal in a translated error, or the zero value.

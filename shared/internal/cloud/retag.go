@@ -70,7 +70,9 @@ func (c *Client) ownedVolumes(ctx context.Context, instances []string) ([]string
 		}
 		err := eachPage(ctx, ec2.NewDescribeVolumesPaginator(c.ec2, in), func(page *ec2.DescribeVolumesOutput) {
 			for _, volume := range page.Volumes {
-				ids = append(ids, value(volume.VolumeId))
+				if c.owns(volume.Tags) {
+					ids = append(ids, value(volume.VolumeId))
+				}
 			}
 		})
 		if err != nil {

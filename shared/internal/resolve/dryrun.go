@@ -34,7 +34,7 @@ func (p *pass) newTrial() (trial, error) {
 		template, err := launchtemplate.Build(
 			launchtemplate.Input{
 				Deployment: p.Deployment, ClassName: p.class.Name, Spec: p.spec, Status: p.status,
-				Cluster: p.class.Cluster, Pool: &api.ClaimTemplate{},
+				Cluster: p.class.Cluster,
 			},
 			launchtemplate.Variant{Image: image.ID, CapacityType: fleet.OnDemand})
 		if err != nil {

@@ -34,7 +34,7 @@ func (p *pass) validate(ctx context.Context) (verdict, error) {
 	case errors.Is(err, userdata.ErrTooLarge):
 		return failed("UserDataSizeLimitExceeded", "%v", err), nil
 	case err != nil:
-		return failed("InvalidUserData", "%v; correct spec.userData", err), nil
+		return failed("InvalidUserData", "%v", err), nil
 	}
 
 	key, last := p.lineage()+trial.key(), p.class.Validated
