@@ -1,0 +1,155 @@
+package manifest
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
+	"github.com/fleetwright/fleetwright/shared/internal/resources"
+)
+
+// A span's field may also take these.
+type spanOption int
+
+const (
+	orZero spanOption = 1 << iota
+	orNever
+)
+
+// maxSpan is over a century, and leaves room to add two spans.
+const maxSpan = 1_000_000 * time.Hour
+
+var daysOrWeeks = regexp.MustCompile(`^([0-9]{1,4}) ?(d|days?|w|weeks?)([0-9][0-9hms]{1,12})?$`)
+
+func checkSpan(at strict.Field, d api.Duration, options spanOption) {
+	if !at.Set() && d == "" || d == api.Never && options&orNever != 0 {
+		return
+	}
+	fix := "write a span such as 90s, 15m or 1h30m"
+	if options&orNever != 0 {
+		fix += ", or Never"
+	}
+	span, err := time.ParseDuration(string(d))
+	switch m := daysOrWeeks.FindStringSubmatch(string(d)); {
+	case m != nil:
+		days, _ := strconv.Atoi(m[1])
+		if m[2][0] == 'w' {
+			days *= 7
+		}
+		rest, _ := time.ParseDuration(m[3])
+		hours := fmt.Sprintf("%dh", days*24+int(rest/time.Hour))
+		if rest%time.Hour != 0 {
+			hours += (rest % time.Hour).String()
+		}
+		at.Refuse(fmt.Sprintf("%q has a unit larger than hours", d), "write "+hours)
+	case err != nil, span < 0, span > maxSpan:
+		at.Refuse(fmt.Sprintf("%.40q is not a duration that this field takes", d), fix)
+	case span == 0 && options&orZero == 0:
+		at.Refuse("must be more than zero", fix)
+	}
+}
+
+var byteUnit = regexp.MustCompile(`(?i)^([0-9.]{1,12}) ?([kmgt])i?b?$`)
+
+// amount parses a quantity, or refuses it.
+func amount(at strict.Field, name resources.Name, q api.Quantity) (int64, bool) {
+	n, err := name.Parse(q)
+	if err == nil {
+		return n, true
+	}
+	fix := "write a number that is not negative, with or without a unit"
+	if m := byteUnit.FindStringSubmatch(string(q)); m != nil && inBytes(name) {
+		fix = "did you mean " + m[1] + strings.ToUpper(m[2]) + "i?"
+	}
+	at.Refuse(err.Error(), fix)
+	return 0, false
+}
+
+func inBytes(name resources.Name) bool { return name == resources.Memory || name == resources.Storage }
+
+// resourceNamed looks among the resources that come before end.
+func resourceNamed(at strict.Field, key string, end resources.Name) (resources.Name, bool) {
+	if name, ok := resources.Named(key); ok && name < end {
+		return name, true
+	}
+	var known []string
+	for name := range end {
+		known = append(known, name.String())
+	}
+	at.Refuse("is not a resource that can be named here", strict.Suggest(key, known))
+	return 0, false
+}
+
+const noPodENI = "EC2's API does not say how many pod interfaces a type has"
+
+// unitless reports a size that is far more likely a slip than meant: 16 is bytes, and 512m is thousandths of one.
+func unitless(name resources.Name, n int64) bool { return inBytes(name) && n > 0 && n < 1<<20 }
+
+func unitlessFault(q api.Quantity) (message, fix string) {
+	return fmt.Sprintf("%s is less than a mebibyte", q), "give it a unit such as Mi or Gi"
+}
+
+// checkDemand checks what each machine, or each of count replicas, asks for.
+func checkDemand(at strict.Field, demand api.Resources, count int) {
+	for key, q := range sorted(demand) {
+		at := at.Key(key)
+		name, ok := resourceNamed(at, key, resources.Nodes)
+		if !ok {
+			continue
+		}
+		n, ok := amount(at, name, q)
+		// Beyond any machine, and small enough that a request's total cannot overflow.
+		most := min(1<<50, 1<<53/int64(max(count, 1)))
+		if !inBytes(name) {
+			most = 1 << 27
+		}
+		switch {
+		case !ok:
+		case name == resources.PodENI:
+			at.Refuse("cannot be asked for: "+noPodENI, "remove it, and name the instance types in requirements")
+		case n > most:
+			at.Refuse(fmt.Sprintf("%s is too large", q), "ask for what one machine can hold")
+		case unitless(name, n):
+			at.Refuse(unitlessFault(q))
+		default:
+			checkWhole(at, name, q)
+		}
+	}
+}
+
+func checkLimits(at strict.Field, limits api.Resources) {
+	for key, q := range sorted(limits) {
+		at := at.Key(key)
+		name, ok := resourceNamed(at, key, resources.Count)
+		if !ok {
+			continue
+		}
+		if _, err := api.ParsePrice(string(q)); name == resources.HourlyPrice && err != nil {
+			at.Refuse(fmt.Sprintf("%.40q is not a price", q), "write "+dollars)
+			continue
+		}
+		switch n, ok := amount(at, name, q); {
+		case !ok:
+		case name == resources.PodENI:
+			at.Warn("has no effect: "+noPodENI, "limit nodes or cpu instead")
+		case unitless(name, n):
+			at.Warn(unitlessFault(q))
+		default:
+			checkWhole(at, name, q)
+		}
+	}
+}
+
+// checkWhole refuses a fraction of what is counted, which would be rounded up.
+func checkWhole(at strict.Field, name resources.Name, q api.Quantity) {
+	if name == resources.CPU || name == resources.HourlyPrice || inBytes(name) {
+		return
+	}
+	if thousandths, err := resources.CPU.Parse(q); err == nil && thousandths%1000 != 0 {
+		at.Refuse(fmt.Sprintf("%s is a fraction", q), "write a whole number")
+	}
+}
