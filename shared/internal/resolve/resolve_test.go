@@ -121,16 +121,6 @@ func TestAClassRecoversAsSoonAsItsCauseClears(t *testing.T) {
 
 // Every call of a full resolution fails in turn, in each way that can pass.
 func TestPassingErrorsAreNeverAVerdict(t *testing.T) {
-	faults := map[string]func(awssim.Call, func() *http.Response) (*http.Response, error){
-		"throttle": func(c awssim.Call, _ func() *http.Response) (*http.Response, error) { return awssim.Throttle(c), nil },
-		"5xx": func(c awssim.Call, _ func() *http.Response) (*http.Response, error) {
-			return awssim.ServerError(c), nil
-		},
-		"lost reply": func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
-			serve().Body.Close()
-			return nil, io.ErrUnexpectedEOF
-		},
-	}
 	prepare := func(w *world) {
 		w.EC2.AddPlacementGroup(ec2sim.PlacementGroup{Name: "hpc", Strategy: "cluster"})
 		w.spec.PlacementGroupSelector = &api.PlacementGroupSelector{Name: "hpc"}
@@ -141,15 +131,21 @@ func TestPassingErrorsAreNeverAVerdict(t *testing.T) {
 	var actions []string
 	simulate(t, func(_ *testing.T, w *world) { prepare(w); w.resolveReady(); actions = w.calls })
 	for _, action := range actions {
-		for name, fault := range faults {
-			t.Run(action+"/"+name, func(t *testing.T) {
+		for _, fault := range []string{"throttle", "5xx", "lost reply"} {
+			t.Run(action+"/"+fault, func(t *testing.T) {
 				simulate(t, func(t *testing.T, w *world) {
 					prepare(w)
 					failing := func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
-						if call.Action == action {
-							return fault(call, serve)
+						switch {
+						case call.Action != action:
+							return serve(), nil
+						case fault == "throttle":
+							return awssim.Throttle(call), nil
+						case fault == "5xx":
+							return awssim.ServerError(call), nil
 						}
-						return serve(), nil
+						serve().Body.Close()
+						return nil, io.ErrUnexpectedEOF
 					}
 					w.intercept = failing
 					if err := w.try(); err == nil || !strings.Contains(err.Error(), action) {
