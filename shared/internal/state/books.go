@@ -48,6 +48,14 @@ func (b *Books) Delete(r Record) {
 // Check makes the change depend on a record that it does not write.
 func (b *Books) Check(r Record) { b.change.Checks = append(without(b.change.Checks, r), r) }
 
+// DependOn makes the change hold only while a pool and its class are as they were read.
+func (b *Books) DependOn(p *Pool) {
+	b.Check(p)
+	if class := b.Classes[p.ClassName()]; class != nil {
+		b.Check(class)
+	}
+}
+
 // Announce stores an event with the change.
 func (b *Books) Announce(t api.EventType, subject Record) {
 	if n := (Notice{t, subject}); !slices.Contains(b.change.Notices, n) {

@@ -73,6 +73,9 @@ type Drift struct {
 	Since   time.Time `json:"since"`
 }
 
+// Same reports whether two verdicts say the same.
+func (d Drift) Same(o Drift) bool { return d.Reason == o.Reason && d.Message == o.Message }
+
 // Zone returns the machine's availability zone.
 func (c *Claim) Zone() string { return c.Labels[requirement.Zone] }
 
@@ -92,6 +95,9 @@ func (c *Claim) Doomed(now time.Time) bool {
 
 // NeedsLook reports whether it is time to ask EC2 about the machine.
 func (c *Claim) NeedsLook(now time.Time) bool { return reached(c.LookAt, now) || c.Doomed(now) }
+
+// IsDue reports whether one of the machine's times has come.
+func (c *Claim) IsDue(now time.Time) bool { return reached(c.Due(now), now) }
 
 func (c *Claim) readyBy() time.Time {
 	if c.IsReady() {

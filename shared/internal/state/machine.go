@@ -153,7 +153,7 @@ func (b *Books) Age(c *Claim) {
 // SetDrift records how a machine differs from its pool. A zero Drift clears it.
 func (b *Books) SetDrift(c *Claim, d Drift) {
 	was := c.Drift
-	if d.Reason == was.Reason && d.Message == was.Message {
+	if d.Same(was) {
 		return
 	}
 	if d.Reason == "" {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/drift"
 	"github.com/fleetwright/fleetwright/shared/internal/userdata"
 )
 
@@ -32,6 +33,12 @@ type Hash struct {
 	Value   string `json:"value"`
 	Version int    `json:"version"`
 }
+
+// ClassHash hashes a class's spec.
+func ClassHash(h drift.Hasher, spec *api.NodeClassSpec) Hash { return Hash{h.Class(spec), h.Version} }
+
+// PoolHash hashes a pool's spec.
+func PoolHash(h drift.Hasher, spec *api.NodePoolSpec) Hash { return Hash{h.Pool(spec), h.Version} }
 
 // Or returns the hash that a worker which computed next should store: it leaves a newer version's alone.
 func (h Hash) Or(next Hash) Hash {

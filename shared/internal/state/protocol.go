@@ -35,45 +35,38 @@ func (b *Books) Open(l *Launch, token string) {
 		b.unpark(r)
 		b.Put(r)
 	}
-	b.Check(b.Pools[l.Origin.Pool])
-	b.Check(b.Classes[l.Origin.Class()])
+	b.DependOn(b.Pools[l.Origin.Pool])
 	b.Check(&b.Gate)
 }
 
 // Unrecorded returns the next machines to record, as many as one transaction takes.
 func (l *Launch) Unrecorded() []fleet.Machine {
-	page := 35
-	if len(l.Origin.Workloads) > 100 {
-		page = 5 // such claims are large, and so are their events
-	}
+	const page = 30 // each has a claim and a locator
 	rest := l.Result.Machines[l.Recorded:]
 	return rest[:min(page, len(rest))]
 }
 
 // Record is one page of the Record step. It creates the claims of l.Unrecorded,
-// which it returns, and closes the launch after the last. Locators holds those that are stored.
-func (b *Books) Record(l *Launch, locators map[string]*Locator) []*Claim {
+// and closes the launch after the last. Locators holds those that are stored.
+func (b *Books) Record(l *Launch, locators map[string]*Locator) {
 	u := b.UsageOf(l.Origin.Pool)
-	var claims []*Claim
 	for _, m := range l.Unrecorded() {
-		locator := ensure(locators, m.ID)
-		claims = append(claims, b.claim(l, m, locator))
+		b.claim(l, m, ensure(locators, m.ID))
 		l.Recorded++
 	}
-	reserved := u.Open[l.ID]
+	reserved, open := u.Open[l.ID] // absent only in books that are about to prove stale
 	reserved.Count = len(l.Result.Machines) - l.Recorded
-	if reserved.Count > 0 {
+	if reserved.Count > 0 && open {
 		u.Open[l.ID] = reserved
-	} else {
+	} else if reserved.Count == 0 {
 		delete(u.Open, l.ID)
 		b.close(l)
 	}
 	b.Put(u)
 	b.Put(l)
-	return claims
 }
 
-func (b *Books) claim(l *Launch, m fleet.Machine, locator *Locator) *Claim {
+func (b *Books) claim(l *Launch, m fleet.Machine, locator *Locator) {
 	share, shared := l.shareOf(l.Recorded)
 	c := l.claimOf(m, b.Now)
 	r := b.Requests[share.Request]
@@ -105,7 +98,6 @@ func (b *Books) claim(l *Launch, m fleet.Machine, locator *Locator) *Claim {
 	} else if r != nil && r.Stop != nil {
 		b.End(c, r.Stop.Reason, r.Stop.Message)
 	}
-	return c
 }
 
 func (l *Launch) shareOf(index int) (Share, bool) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -26,22 +25,39 @@ func Report[D api.Rejection | api.Stray](ctx context.Context, r *Run, t api.Even
 
 // commit adds the events to the change, so that neither is stored without the other.
 func (r *Run) commit(ctx context.Context, change state.Change, events []api.Event, now time.Time) error {
-	if len(events) == 0 {
-		return r.Store.Commit(ctx, change, now)
+	journals := r.journals(events, now)
+	change.Puts = slices.Clip(change.Puts)
+	for _, j := range journals {
+		change.Puts = append(change.Puts, j, &state.Unsent{Journal: j.ID})
 	}
-	journal := &state.Journal{ID: time.Now().UTC().Format(store.SortableTime) + "-" + r.NewID()[:8], Events: events}
-	for i := range events {
-		events[i].ID, events[i].Time = journal.ID+"-"+strconv.Itoa(i), now
-	}
-	change.Puts = append(slices.Clip(change.Puts), journal, &state.Unsent{Journal: journal.ID})
 	if err := r.Store.Commit(ctx, change, now); err != nil {
 		return err
 	}
 	for _, e := range events {
 		r.Log.InfoContext(ctx, "state changed", "event", e.Type, "name", e.Name)
 	}
-	r.unsent = append(r.unsent, journal)
+	r.unsent = append(r.unsent, journals...)
 	return nil
+}
+
+// journals divides events so that each item fits the table, however badly it compresses.
+func (r *Run) journals(events []api.Event, now time.Time) []*state.Journal {
+	const maxBytes = 350_000
+	var journals []*state.Journal
+	var id string
+	size := maxBytes
+	for i, e := range events {
+		if i == 0 {
+			id = time.Now().UTC().Format(store.SortableTime) + "-" + r.NewID()[:8]
+		}
+		e.ID, e.Time = fmt.Sprintf("%s-%03d", id, i), now
+		if size += len(e.Detail); size > maxBytes {
+			journals, size = append(journals, &state.Journal{ID: e.ID}), len(e.Detail)
+		}
+		last := journals[len(journals)-1]
+		last.Events = append(last.Events, e)
+	}
+	return journals
 }
 
 // Publish puts the events that the run has stored so far on the bus.

@@ -34,6 +34,8 @@ const (
 	Launches    Subject = "launches"
 	Waiters     Subject = "waiters"
 	Claims      Subject = "claims"
+	// Suspects are claims to compare with EC2 though nothing is due.
+	Suspects Subject = "suspects"
 )
 
 // Queue returns the queue that takes wakes for the subject, or "" for an unknown one.
@@ -43,7 +45,7 @@ func (s Subject) Queue() deployment.Queue {
 		return deployment.NodeClassQueue
 	case StaticPools, Requests, Launches, Waiters:
 		return deployment.CapacityQueue
-	case Claims:
+	case Claims, Suspects:
 		return deployment.InstanceQueue
 	default:
 		return ""
@@ -90,10 +92,14 @@ func (r *Run) followUp(b *state.Books, change state.Change) {
 		case *state.Claim:
 			r.WakeAt(Claims, v.ID, v.Due(b.Now))
 			r.wakeIfUnsteady(b, v.Pool)
+			if v.Doomed(b.Now) {
+				r.Doom(v.ID)
+			}
 		}
 	}
 	for _, record := range change.Deletes {
 		if c, ok := record.(*state.Claim); ok {
+			delete(r.doomed, c.ID)
 			r.WakeAt(Claims, c.ID, time.Time{})
 			r.wakeAfterRelease(b, c.Pool, c.Class())
 			r.wakeIfUnsteady(b, c.Pool)

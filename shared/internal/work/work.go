@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -27,6 +26,7 @@ type Env struct {
 	Deployment deployment.Deployment
 	Store      *store.Store
 	Bus        *bus.Bus
+	Terminator Terminator
 	Log        *slog.Logger
 	Random     io.Reader
 }
@@ -41,18 +41,21 @@ type Run struct {
 
 	unsent []*state.Journal
 	alarms map[alarm]time.Time
+	doomed map[string]bool
 }
 
 // Start begins a run. Its caller must Finish it.
-func (e *Env) Start() *Run { return &Run{Env: e, alarms: map[alarm]time.Time{}} }
+func (e *Env) Start() *Run {
+	return &Run{Env: e, alarms: map[alarm]time.Time{}, doomed: map[string]bool{}}
+}
 
-// Finish sends the run's events and wakes. Both are only shortcuts: whatever
-// fails here is stored, and the sweep finds it.
+// Finish does what the run's commits call for. All of it is stored as due, so the sweep finds whatever fails here.
 func (r *Run) Finish(ctx context.Context) {
+	r.Publish(ctx) // first, so that Draining goes out before the machine does
+	r.terminate(ctx)
 	if err := r.SendWakes(ctx); err != nil {
 		r.Log.WarnContext(ctx, "wakes left to the sweep", "error", err)
 	}
-	r.Publish(ctx)
 }
 
 // NewID returns a random UUID.
@@ -133,52 +136,14 @@ func (r *Run) Retry(ctx context.Context, try func() error) error {
 	}
 }
 
+// ErrOutOfTime means that work was left undone, so that the invocation can finish in good order.
+var ErrOutOfTime = errors.New("the invocation is about to time out")
+
 // Hurried reports whether the invocation is too near its end to start more work.
 func Hurried(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
 	return ctx.Err() != nil || ok && time.Until(deadline) < windDown
 }
 
-// claimsPerChange leaves room in a transaction for each claim's locator, request, waiter and usage.
-const claimsPerChange = 18
-
-// UpdateMachines is Update for the machines with the given ids, a few to a
-// transaction. It returns them as committed, without those whose transaction failed.
-func (r *Run) UpdateMachines(ctx context.Context, ids []string, decide func(*state.Books, state.Machine) error) ([]state.Machine, error) {
-	var done []state.Machine
-	for chunk := range slices.Chunk(ids, claimsPerChange) {
-		var machines map[string]state.Machine
-		err := r.Retry(ctx, func() (err error) {
-			if machines, err = r.Store.Machines(ctx, chunk...); err != nil {
-				return err
-			}
-			return r.decideMachines(ctx, chunk, machines, decide)
-		})
-		if err != nil {
-			return done, err
-		}
-		for _, id := range chunk {
-			done = append(done, machines[id])
-		}
-	}
-	return done, nil
-}
-
-func (r *Run) decideMachines(ctx context.Context, ids []string, machines map[string]state.Machine, decide func(*state.Books, state.Machine) error) error {
-	var requests []string
-	for _, id := range ids {
-		if c := machines[id].Claim; c != nil {
-			requests = append(requests, c.Request)
-		}
-	}
-	b, err := r.Books(ctx, requests...)
-	if err != nil {
-		return err
-	}
-	for _, id := range ids {
-		if err := decide(b, machines[id]); err != nil {
-			return err
-		}
-	}
-	return r.Commit(ctx, b)
-}
+// Backoff is how long to leave something that has just failed. It grows along a chain of wakes.
+func (r *Run) Backoff() time.Duration { return time.Second << min(r.Hops, 5) }

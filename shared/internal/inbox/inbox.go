@@ -1,0 +1,110 @@
+// Package inbox opens a queue's batch: it reads each message, holds it to what
+// that queue and that sender may ask, and moves the rejected to the dead queue.
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/bus"
+	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/work"
+)
+
+// Message is one opened message. It holds Documents, a Wake or a Notice.
+type Message struct {
+	Documents []manifest.Document
+	Wake      work.Wake
+	Notice    Notice
+	Sent      state.Sent
+
+	record   events.SQSMessage
+	postmark bus.Postmark
+	// rejected ends in the dead queue. failed is delivered again.
+	rejected, failed error
+}
+
+// Reject sends the whole message to the dead queue.
+func (m *Message) Reject(reason error) {
+	if m.rejected == nil {
+		m.rejected = reason
+	}
+}
+
+// Fail has the message delivered again, unless err is nil.
+func (m *Message) Fail(err error) {
+	if m.failed == nil {
+		m.failed = err
+	}
+}
+
+// Live reports whether the message has been neither rejected nor failed.
+func (m *Message) Live() bool { return m.rejected == nil && m.failed == nil }
+
+// Names returns what the messages' wakes name for a subject, without repeats.
+func Names(messages []*Message, subject work.Subject) []string {
+	var names []string
+	seen := map[string]bool{}
+	for _, m := range messages {
+		for _, name := range m.Wake.Names {
+			if m.Wake.Subject == subject && !seen[name] {
+				names, seen[name] = append(names, name), true
+			}
+		}
+	}
+	return names
+}
+
+// Handle opens a batch, passes the acceptable messages to handle, and settles each by what handle marked on it.
+func Handle(ctx context.Context, run *work.Run, q deployment.Queue, batch events.SQSEvent, handle func([]*Message)) events.SQSEventResponse {
+	var all, live []*Message
+	for _, record := range batch.Records {
+		m := open(q, record, time.Now())
+		if all = append(all, m); m.Live() {
+			live = append(live, m)
+			run.Hops = max(run.Hops, m.Wake.Hops)
+		}
+	}
+	handle(live)
+
+	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
+	for _, m := range all {
+		if m.rejected != nil {
+			m.failed = bury(ctx, run, q, m)
+		}
+		if m.failed != nil {
+			run.Log.ErrorContext(ctx, "message will be delivered again", "messageID", m.record.MessageId, "error", m.failed)
+			response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: m.record.MessageId})
+		}
+	}
+	return response
+}
+
+func bury(ctx context.Context, run *work.Run, q deployment.Queue, m *Message) error {
+	// An attribute takes fewer characters than a reason may quote.
+	reason := strings.Map(func(r rune) rune {
+		if r == '\n' || unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, fmt.Sprintf("%.2000s", m.rejected))
+	letter := bus.DeadLetter(m.record.Body, m.postmark, q, reason, errors.Is(m.rejected, ErrForbidden))
+	if _, err := run.Bus.Send(ctx, deployment.DeadQueue, letter); err != nil {
+		return fmt.Errorf("rejecting a message (%s): %w", reason, err)
+	}
+	run.Log.WarnContext(ctx, "message rejected", "messageID", m.postmark.ID, "reason", reason)
+	rejection := api.Rejection{MessageID: m.postmark.ID, Queue: string(q), Reason: reason}
+	if err := work.Report(ctx, run, api.MessageRejected, m.postmark.ID, rejection); err != nil {
+		return fmt.Errorf("reporting a rejection: %w", err)
+	}
+	return nil
+}

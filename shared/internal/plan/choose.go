@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/internal/fleet"
+	"github.com/fleetwright/fleetwright/shared/internal/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// maxTypes keeps a call under EC2's limit on its size.
+const maxTypes = 60
+
+// launch chooses the candidates of one call: of the first capacity type that has any, the cheapest that limits allow.
+func (s *search) launch() (*state.Launch, state.Wait) {
+	options, why := s.options()
+	if why.Reason == "" {
+		options, why = s.available(s.withoutExotic(options))
+	}
+	if why.Reason != "" {
+		return nil, why
+	}
+	for _, tier := range s.tiers(options) {
+		if unmet := s.unmetMinValues(tier[:min(len(tier), maxTypes)]); unmet.Reason != "" {
+			why = cmp.Or(why, unmet)
+			continue
+		}
+		fitting, count, full := s.withinLimits(tier)
+		if count > 0 {
+			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
+		}
+		why = full
+	}
+	return nil, why
+}
+
+// withoutExotic drops metal and accelerated types if a plain one fits. That is
+// judged before shortages are, so that a lack of small machines never buys a GPU.
+func (s *search) withoutExotic(options []option) []option {
+	if s.demand.Work != nil && cheapest(options).Exotic {
+		return options // the packer chose it for its price
+	}
+	plain := slices.DeleteFunc(slices.Clone(options), func(o option) bool {
+		return o.Exotic && !slices.ContainsFunc(o.offerings, func(f offering) bool { return f.reservation != nil })
+	})
+	if !slices.ContainsFunc(plain, func(o option) bool { return !o.Exotic }) || s.unmetMinValues(plain).Reason != "" {
+		return options
+	}
+	if !slices.ContainsFunc(plain, func(o option) bool { return o.Exotic }) {
+		return plain
+	}
+	return narrow(plain, func(t *instancetype.Type, f offering) bool { return !t.Exotic || f.reservation != nil })
+}
+
+func cheapest(options []option) option {
+	return slices.MinFunc(options, func(x, y option) int { return cmp.Compare(x.lowestPrice(), y.lowestPrice()) })
+}
+
+func (o option) lowestPrice() int64 {
+	return slices.MinFunc(o.offerings, func(x, y offering) int { return cmp.Compare(x.price, y.price) }).price
+}
+
+// tiers splits options by capacity type, in the order to try them, each sorted by price.
+func (s *search) tiers(options []option) [][]option {
+	of := func(capacity fleet.CapacityType, dearest int64) []option {
+		tier := narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity == capacity && f.price <= dearest })
+		sortByPrice(tier)
+		return tier
+	}
+	onDemand, worthIt := of(fleet.OnDemand, math.MaxInt64), int64(math.MaxInt64)
+	if len(onDemand) > 0 {
+		worthIt = onDemand[0].offerings[0].price // EC2 picks spot by capacity too, and could pick a far larger type
+	}
+	tiers := [][]option{oneReservationKind(of(fleet.Reserved, 0)), of(fleet.Spot, worthIt), onDemand}
+	if s.demand.Tried.SpotLast {
+		tiers[1], tiers[2] = tiers[2], tiers[1]
+	}
+	return slices.DeleteFunc(tiers, func(tier []option) bool { return len(tier) == 0 })
+}
+
+// oneReservationKind keeps what one call can carry: one market, and for each type and zone one reservation.
+func oneReservationKind(reserved []option) []option {
+	if len(reserved) == 0 {
+		return nil
+	}
+	markets := []fleet.Market{fleet.MarketOnDemand, fleet.MarketCapacityBlock, fleet.MarketInterruptible}
+	first := slices.MinFunc(reserved[0].offerings, func(x, y offering) int {
+		return cmp.Compare(slices.Index(markets, x.market()), slices.Index(markets, y.market()))
+	})
+	if first.market() == fleet.MarketCapacityBlock {
+		return []option{{reserved[0].Type, []offering{first}}}
+	}
+	seen := map[[2]string]bool{}
+	return narrow(reserved, func(t *instancetype.Type, f offering) bool {
+		key := [2]string{t.Name, f.subnet.Zone}
+		keep := f.market() == first.market() && !seen[key]
+		seen[key] = seen[key] || keep
+		return keep
+	})
+}
+
+// room is what the pool's limits leave.
+func (s *search) room() resources.Vector {
+	return resources.Limits(s.pool.Spec.Limits).Minus(s.books.UsageOf(s.pool.Name).Committed())
+}
+
+// withinLimits drops the largest candidates, then lowers the count, until the worst case fits.
+func (s *search) withinLimits(tier []option) ([]option, int, state.Wait) {
+	room := s.room().Minus(s.demand.Keep)
+	holds := func(t *instancetype.Type, f offering) int {
+		n, _ := room.Holds(state.Size(t.Capacity, f.price))
+		return n
+	}
+	most := 0
+	for _, o := range tier {
+		most = max(most, holds(o.Type, o.offerings[0]))
+	}
+	if most < s.atOnce() {
+		return nil, 0, s.limitReached(room, state.Size(tier[0].Capacity, tier[0].offerings[0].price))
+	}
+	count := min(s.demand.Count, state.MaxLaunch, most)
+	if most < math.MaxInt32 {
+		tier = narrow(tier, func(t *instancetype.Type, f offering) bool { return holds(t, f) >= count })
+	}
+	if s.demand.AllOrNothing { // EC2 is not reliable at all-or-nothing over several types or zones
+		tier = []option{{tier[0].Type, tier[0].offerings[:1]}}
+	}
+	return tier, count, state.Wait{}
+}
+
+func (s *search) limitReached(room, smallest resources.Vector) state.Wait {
+	_, scarce := room.Holds(smallest)
+	return wait(LimitReached, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
+		scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.atOnce())))
+}

@@ -1,0 +1,131 @@
+// Package sweep is the safety net. Each minute it finds what is due and hands it
+// to the queues, and every ten minutes it compares EC2 with the table.
+package sweep
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/catalog"
+	"github.com/fleetwright/fleetwright/shared/internal/drift"
+	"github.com/fleetwright/fleetwright/shared/internal/fleet"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/store"
+	"github.com/fleetwright/fleetwright/shared/internal/work"
+)
+
+// The periods fall half a minute short, so that a sweep which runs a little early does not skip its turn.
+const (
+	resolveEvery = 5*time.Minute - 30*time.Second
+	compareEvery = 10*time.Minute - 30*time.Second
+)
+
+// Cloud is what the sweep needs of EC2 and IAM. It lists only what the deployment owns.
+type Cloud interface {
+	work.Terminator
+	// Owned lists the instances that are not terminated or on their way there.
+	Owned(ctx context.Context) ([]fleet.Instance, error)
+	Templates(ctx context.Context, class string) ([]fleet.Resource, error)
+	DeleteTemplate(ctx context.Context, name string) error
+	Profiles(ctx context.Context, classUID string) ([]fleet.Resource, error)
+	DeleteProfile(ctx context.Context, name string) error
+}
+
+// Worker is the sweep function. It is not safe for concurrent use.
+type Worker struct {
+	Cloud   Cloud
+	Hasher  drift.Hasher
+	catalog catalog.Cache
+}
+
+// Sweep runs once. Its parts are independent, so one that fails does not stop the rest.
+func (w *Worker) Sweep(ctx context.Context, run *work.Run) error {
+	b, err := run.Books(ctx)
+	if err != nil {
+		return err
+	}
+	w.wakeOwners(run, b)
+	err = errors.Join(wakeDue(ctx, run, b.Now), run.SendWakes(ctx), resend(ctx, run, b.Now))
+
+	beat := b.Heartbeat
+	if beat.Swept = b.Now; b.Now.Sub(beat.Compared) >= compareEvery {
+		var compareErr error
+		if beat.Unknown, compareErr = w.compare(ctx, run, beat.Unknown); compareErr == nil {
+			beat.Compared = b.Now
+		}
+		err = errors.Join(err, compareErr, w.collectTemplates(ctx, run), w.collectProfiles(ctx, run))
+	}
+	b.Put(&beat)
+	if beatErr := run.Commit(ctx, b); !errors.Is(beatErr, store.ErrStale) { // stale: another sweep has beaten
+		err = errors.Join(err, beatErr)
+	}
+	return err
+}
+
+// wakeOwners needs no index: classes, pools and usage are in the configuration.
+func (w *Worker) wakeOwners(run *work.Run, b *state.Books) {
+	for _, c := range b.AllClasses() {
+		if !c.Ready() || b.Now.Sub(c.Resolved) >= resolveEvery || c.Hash != c.Hash.Or(state.ClassHash(w.Hasher, &c.Spec)) {
+			run.Wake(work.Classes, c.Name)
+		}
+	}
+	for _, p := range b.AllPools() {
+		if b.PoolLags(p) || p.Hash != p.Hash.Or(state.PoolHash(w.Hasher, &p.Spec)) {
+			run.Wake(work.Pools, p.Name)
+		}
+		if b.Unsteady(p) {
+			run.Wake(work.StaticPools, p.Name)
+		}
+	}
+	run.Wake(work.Waiters, "")
+}
+
+// wakeDue looks a Horizon ahead, so that a deadline is kept to the second and not to the minute.
+func wakeDue(ctx context.Context, run *work.Run, now time.Time) error {
+	var errs []error
+	for _, kind := range []struct {
+		shard   store.Shard
+		subject work.Subject
+	}{{store.DueLaunches, work.Launches}, {store.DueRequests, work.Requests}, {store.DueClaims, work.Claims}} {
+		due, err := run.Store.Due(ctx, kind.shard, now.Add(work.Horizon))
+		errs = append(errs, err)
+		for _, a := range due {
+			run.WakeAt(kind.subject, a.Name, a.At)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// resend publishes the events whose worker did not.
+func resend(ctx context.Context, run *work.Run, now time.Time) error {
+	due, err := run.Store.Due(ctx, store.DueJournals, now)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, a := range due {
+		ids = append(ids, a.Name)
+	}
+	slices.Sort(ids)
+	for chunk := range slices.Chunk(ids, 25) {
+		if work.Hurried(ctx) {
+			return work.ErrOutOfTime
+		}
+		stored, err := run.Store.JournalsByID(ctx, chunk...)
+		if err != nil {
+			return err
+		}
+		journals := make([]*state.Journal, len(chunk))
+		for i, id := range chunk {
+			if journals[i] = stored[id]; journals[i] == nil {
+				journals[i] = &state.Journal{ID: id} // it has expired, and only its marker is left
+			}
+		}
+		if err := run.PublishJournals(ctx, journals); err != nil && !errors.Is(err, store.ErrStale) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,27 @@
+package work
+
+import (
+	"context"
+
+	"github.com/fleetwright/fleetwright/shared/internal/fleet"
+)
+
+// DeleteAll deletes the templates or profiles that list finds for an owner, and returns how many there were.
+func DeleteAll(
+	ctx context.Context, owner string,
+	list func(context.Context, string) ([]fleet.Resource, error), del func(context.Context, string) error,
+) (int, error) {
+	found, err := list(ctx, owner)
+	if err != nil {
+		return 0, err
+	}
+	for _, r := range found {
+		if Hurried(ctx) {
+			return 0, ErrOutOfTime
+		}
+		if err := del(ctx, r.Name); err != nil {
+			return 0, err
+		}
+	}
+	return len(found), nil
+}

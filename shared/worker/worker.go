@@ -1,0 +1,76 @@
+// Package worker holds the entry points of Fleetwright's Lambda functions. Each
+// finds its deployment from FLEETWRIGHT_NAME, FLEETWRIGHT_CLUSTER and the SDK's
+// usual settings, serves invocations, and does not return.
+package worker
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-lambda-go/lambda"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/workers"
+)
+
+// NodeClass serves the nodeclass queue.
+func NodeClass() { lambda.Start(load().NodeClass) }
+
+// Capacity serves the capacity queue.
+func Capacity() { lambda.Start(load().Capacity) }
+
+// Instance serves the instance queue.
+func Instance() { lambda.Start(load().Instance) }
+
+// Sweep serves the sweep's schedule.
+func Sweep() { lambda.Start(load().Sweep) }
+
+// Catalog serves the catalog's schedule, and CloudFormation at deploy.
+func Catalog() {
+	set := load()
+	lambda.Start(func(ctx context.Context, event cfn.Event) error {
+		if event.ResponseURL == "" {
+			return set.Catalog(ctx)
+		}
+		return answer(ctx, event, set.FirstCatalog)
+	})
+}
+
+// Teardown serves CloudFormation when the stack is deleted.
+func Teardown() {
+	set := load()
+	lambda.Start(func(ctx context.Context, event cfn.Event) error { return answer(ctx, event, set.Teardown) })
+}
+
+// answer stops a custom resource in time to tell CloudFormation, which would otherwise wait an hour.
+func answer(ctx context.Context, event cfn.Event, resource cfn.CustomResourceFunction) error {
+	_, err := cfn.LambdaWrap(func(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
+		deadline, _ := ctx.Deadline()
+		ctx, cancel := context.WithDeadline(ctx, deadline.Add(-10*time.Second))
+		defer cancel()
+		return resource(ctx, event)
+	})(ctx, event)
+	return err
+}
+
+// callTimeout keeps one connection that hangs from using up the invocation. The SDK has none of its own.
+const callTimeout = 45 * time.Second
+
+func load() *workers.Set {
+	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	cfg, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
+	d := deployment.FromEnv(cfg.Region)
+	if err == nil {
+		err = deployment.CheckName(d.Name)
+	}
+	if err != nil {
+		log.Error("cannot start", "error", err)
+		os.Exit(1)
+	}
+	return workers.New(cfg, d, workers.Options{Log: log.With("deployment", d.Name), Metrics: os.Stdout})
+}
