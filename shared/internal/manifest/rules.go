@@ -91,6 +91,7 @@ var Rules = strict.Rules{
 	"Kubelet.imageGCHighThresholdPercent":      {Max: 100},
 	"Kubelet.imageGCLowThresholdPercent":       {Max: 100},
 	"Kubelet.registerWithTaints":               {Moved: "list the taints in the pool's spec.template.spec.taints"},
+	"Kubelet.userData":                         {Moved: "indent it less, to make it spec.userData"},
 
 	"NodePoolSpec.template":          required,
 	"NodePoolSpec.weight":            {Min: 1, Max: 100},

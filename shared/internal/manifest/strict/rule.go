@@ -52,11 +52,20 @@ func Nearest(word string, choices []string) string {
 		if gap := len(word) - len(choice); max(gap, -gap) > 4 {
 			continue
 		}
-		if d := levenshtein.ComputeDistance(squash.Replace(word), squash.Replace(strings.ToLower(choice))); d < least {
+		if d := distance(squash.Replace(word), squash.Replace(strings.ToLower(choice))); d < least {
 			best, least = choice, d
 		}
 	}
 	return best
+}
+
+// distance counts two swapped letters as one slip.
+func distance(a, b string) int {
+	d := levenshtein.ComputeDistance(a, b)
+	if d == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(a))), slices.Sorted(slices.Values([]rune(b)))) {
+		return 1
+	}
+	return d
 }
 
 var squash = strings.NewReplacer("-", "", "_", "", "\ufeff", "")
