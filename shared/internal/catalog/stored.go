@@ -1,3 +1,4 @@
+// Package catalog keeps a region's instance types, offerings and prices in the table.
 package catalog
 
 import (
