@@ -1,0 +1,40 @@
+# `make help` lists the targets.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+# Whatever must not reach AWS runs with these. Port 9 has no server.
+OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=testing AWS_SECRET_ACCESS_KEY=testing \
+	AWS_REGION=us-east-1 AWS_ENDPOINT_URL=http://127.0.0.1:9
+export CDK_DISABLE_CLI_TELEMETRY := true
+export CDK_DISABLE_VERSION_CHECK := 1
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 1
+export JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION := 1
+
+CDK := node_modules/.bin/cdk --no-notices
+LINT := $(firstword $(wildcard .tools/lint/bin/golangci-lint) golangci-lint)
+
+.PHONY: help demo test lint synth deploy
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: ## Tell the story on the sandbox; needs only Go
+	@$(OFFLINE) go run ./shared/internal/demo
+
+test: node_modules ## Run every test; needs Go and Node
+	$(OFFLINE) go test ./...
+
+lint: ## Run go vet and golangci-lint on all code
+	go vet ./...
+	$(LINT) run --allow-serial-runners ./...
+
+synth: node_modules ## Write the stack to cdk.out, with no account
+	$(OFFLINE) $(CDK) synth --quiet $(CDK_ARGS)
+
+deploy: node_modules ## Deploy to your AWS account, as in: make deploy CDK_ARGS='-c quickstart=true'
+	$(CDK) deploy $(CDK_ARGS)
+
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	@touch $@
