@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/fleetwright/fleetwright/infra"
+)
+
+type settings struct {
+	infra.Props
+	nodeRoles  []string
+	quickstart bool
+}
+
+// A wildcard would let the workers pass roles that nobody listed.
+var roleNameOrARN = regexp.MustCompile(`^(arn:[a-z-]+:iam::\d{12}:role/([^*?]+/)?)?[\w+=,.@-]{1,64}$`)
+
+func readSettings(lookup func(key string) any) (settings, error) {
+	c := contextReader{lookup: lookup}
+	s := settings{
+		Props: infra.Props{
+			Name:               c.text("name"),
+			Cluster:            c.text("cluster"),
+			ImageParameters:    c.list("imageParameters"),
+			TerminateOnDestroy: c.flag("terminateOnDestroy"),
+			Dashboard:          c.flag("dashboard"),
+			Binaries:           c.text("binaries"),
+		},
+		nodeRoles:  c.list("nodeRoles"),
+		quickstart: c.flag("quickstart"),
+	}
+	for _, role := range s.nodeRoles {
+		if !roleNameOrARN.MatchString(role) {
+			c.refuse("nodeRoles", role, "a role's name, or its ARN if it has a path")
+		}
+	}
+	return s, c.err
+}
+
+// contextReader takes values both as -c gives them, in text, and as cdk.json does, in JSON's types.
+type contextReader struct {
+	lookup func(key string) any
+	err    error
+}
+
+func (c *contextReader) refuse(key string, got any, want string) {
+	c.err = errors.Join(c.err, fmt.Errorf("context key %s: %#v is not %s", key, got, want))
+}
+
+func (c *contextReader) text(key string) string {
+	value := c.lookup(key)
+	text, ok := value.(string)
+	if !ok && value != nil {
+		c.refuse(key, value, "a string")
+	}
+	return strings.TrimSpace(text)
+}
+
+func (c *contextReader) flag(key string) bool {
+	value := c.lookup(key)
+	if value == nil {
+		return false
+	}
+	set, err := strconv.ParseBool(fmt.Sprint(value))
+	if err != nil {
+		c.refuse(key, value, "true or false")
+	}
+	return set
+}
+
+func (c *contextReader) list(key string) []string {
+	items, ok := c.lookup(key).([]any)
+	if !ok {
+		return strings.FieldsFunc(c.text(key), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	}
+	var list []string
+	for _, item := range items {
+		text, ok := item.(string)
+		if !ok {
+			c.refuse(key, item, "a string")
+		}
+		list = append(list, text)
+	}
+	return list
+}

@@ -1,0 +1,60 @@
+package infra
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+const (
+	functionsPath = "github.com/fleetwright/fleetwright/functions/"
+	// maxBinaryBytes guards cold starts. One import that defeats dead-code elimination triples a binary.
+	maxBinaryBytes = 25_000_000
+)
+
+// bootstrap is where a function's binary lies, under the name that Lambda's runtime starts.
+func bootstrap(dir, name string) string { return filepath.Join(dir, name, "bootstrap") }
+
+// build compiles the functions into dir, at the version that the calling module requires.
+func build(dir string, functions []function) error {
+	// The linker's output stays, so that an unchanged binary is not linked again.
+	linked := filepath.Join(dir, "linked")
+	args := []string{"build", "-trimpath", "-tags", "lambda.norpc", "-ldflags=-s -w", "-o", linked + string(filepath.Separator)}
+	for _, fn := range functions {
+		args = append(args, functionsPath+fn.Name)
+	}
+	cmd := exec.Command("go", args...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH=arm64")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building the functions, which needs Go and a working directory in your module: %w\n%s", err, out)
+	}
+	for _, fn := range functions {
+		binary, err := os.ReadFile(filepath.Join(linked, fn.Name))
+		if err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Join(dir, fn.Name), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(bootstrap(dir, fn.Name), binary, 0o755); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkBinaries(dir string, functions []function) error {
+	for _, fn := range functions {
+		path := bootstrap(dir, fn.Name)
+		info, err := os.Stat(path)
+		if err != nil {
+			return fmt.Errorf("function %s has no binary; build it, or leave the binaries setting out: %w", fn.Name, err)
+		}
+		if info.Size() > maxBinaryBytes {
+			return fmt.Errorf("%s is %.1f MB, over the limit of %d MB; strip it, and look for <ReflectMethod> with -ldflags=-dumpdep",
+				path, float64(info.Size())/1e6, maxBinaryBytes/1_000_000)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package infra
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+)
+
+// policy is all that a function may do, besides writing its log and reading its own queue.
+func (f *Fleetwright) policy(function string) []statement {
+	switch function {
+	case "nodeclass":
+		// A dry run needs the rights of the launch that it tries.
+		return slices.Concat(f.work(), f.reject(), f.resolve(), f.launch(), f.makeProfiles(), f.retag(), f.collect())
+	case "capacity":
+		return slices.Concat(f.work(), f.reject(), f.launch())
+	case "instance":
+		return slices.Concat(f.work(), f.reject())
+	case "sweep":
+		index := allow("dynamodb:Query").on(*f.Table.TableArn() + "/index/" + f.topology.Table.DueIndex)
+		return slices.Concat(f.work(), f.collect(), []statement{index})
+	case "catalog":
+		return []statement{
+			f.store(), f.send(CapacityQueue),
+			f.describe("InstanceTypes", "InstanceTypeOfferings", "SpotPriceHistory"),
+			allow("pricing:GetProducts").on("*"),
+		}
+	case "teardown":
+		// After a refusal it wakes the requests that it held up.
+		return slices.Concat([]statement{f.store(), f.send(CapacityQueue)}, f.terminate(), f.collect())
+	}
+	panic("no policy for function " + function)
+}
+
+func (f *Fleetwright) work() []statement {
+	return append(f.terminate(), f.store(), f.send(NodeClassQueue, CapacityQueue, InstanceQueue),
+		allow("events:PutEvents").on(*f.Bus.EventBusArn()).whereAll("StringEquals", "events:source", api.EventSource))
+}
+
+func (f *Fleetwright) reject() []statement { return []statement{f.send(DeadQueue)} }
+
+// store covers transactions too, which IAM judges by the actions inside them.
+func (f *Fleetwright) store() statement {
+	return allow("dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:ConditionCheckItem").
+		on(*f.Table.TableArn())
+}
+
+func (f *Fleetwright) send(queues ...Queue) statement {
+	return allow("sqs:GetQueueUrl", "sqs:SendMessage").on(f.queueARNs(queues...)...)
+}
+
+func (f *Fleetwright) queueARNs(queues ...Queue) []string {
+	var arns []string
+	for _, q := range queues {
+		arns = append(arns, *f.Queues[q].QueueArn())
+	}
+	return arns
+}
+
+// describe cannot be narrowed further: EC2's listings take no resource.
+func (f *Fleetwright) describe(kinds ...string) statement {
+	var actions []string
+	for _, kind := range kinds {
+		actions = append(actions, "ec2:Describe"+kind)
+	}
+	return allow(actions...).on("*").where("StringEquals", "aws:RequestedRegion", f.region())
+}
+
+// owned narrows a statement to EC2 resources that have the deployment's tag.
+func (f *Fleetwright) owned(s statement, kinds ...string) statement {
+	return s.on(f.ec2(f.account(), kinds...)...).where("StringEquals", "aws:ResourceTag/"+f.topology.OwnerTag, f.Name())
+}
+
+// tagged narrows a statement to EC2 resources that the call gives the deployment's tag.
+func (f *Fleetwright) tagged(s statement, kinds ...string) statement {
+	return s.on(f.ec2(f.account(), kinds...)...).where("StringEquals", "aws:RequestTag/"+f.topology.OwnerTag, f.Name())
+}
+
+func (f *Fleetwright) terminate() []statement {
+	return []statement{f.describe("Instances"), f.owned(allow("ec2:TerminateInstances"), "instance")}
+}
+
+func (f *Fleetwright) launch() []statement {
+	run := allow("ec2:CreateFleet", "ec2:RunInstances")
+	// Without this condition, tagging someone else's resource would make it ours to delete.
+	tag := allow("ec2:CreateTags").where("StringEquals", "ec2:CreateAction", "CreateFleet", "RunInstances", "CreateLaunchTemplate")
+	made := []string{"fleet", "instance", "volume", "network-interface"}
+	var roles []string
+	for _, role := range f.props.NodeRoles {
+		roles = append(roles, *role.RoleArn())
+	}
+	return []statement{
+		f.tagged(run, made...),
+		run.on(slices.Concat(
+			f.ec2("", "image", "snapshot"),
+			f.ec2("*", "subnet", "security-group", "capacity-reservation", "placement-group"), // other accounts can share these
+			// A class may name someone's own template, which may have a key pair. A fleet cannot tag its spot requests.
+			f.ec2(f.account(), "launch-template", "key-pair", "spot-instances-request"),
+		)...),
+		f.tagged(allow("ec2:CreateLaunchTemplate"), "launch-template"),
+		f.tagged(tag, append(made, "launch-template")...),
+		tag.on(f.ec2(f.account(), "spot-instances-request")...), // someone's own template can
+		allow("iam:PassRole").on(roles...).where("StringEquals", "iam:PassedToService", "ec2.amazonaws.com", "ec2.amazonaws.com.cn"),
+	}
+}
+
+func (f *Fleetwright) resolve() []statement {
+	parameters := []string{arn("ssm", f.region(), "", "parameter/aws/service/*")}
+	for _, p := range f.props.ImageParameters {
+		if !strings.HasPrefix(p, "arn:") {
+			p = arn("ssm", f.region(), f.account(), "parameter/"+strings.TrimPrefix(p, "/"))
+		}
+		parameters = append(parameters, p)
+	}
+	statements := []statement{
+		f.describe("Subnets", "SecurityGroups", "Images", "CapacityReservations", "PlacementGroups", "LaunchTemplateVersions"),
+		allow("ssm:GetParameters").on(parameters...),
+	}
+	if f.props.Cluster != "" {
+		statements = append(statements, allow("eks:DescribeCluster").on(arn("eks", f.region(), f.account(), "cluster/"+f.props.Cluster)))
+	}
+	return statements
+}
+
+func (f *Fleetwright) profiles(path string) string {
+	return arn("iam", "", f.account(), "instance-profile"+path+"*")
+}
+
+func (f *Fleetwright) makeProfiles() []statement {
+	return []statement{
+		allow("iam:CreateInstanceProfile", "iam:TagInstanceProfile", "iam:AddRoleToInstanceProfile").on(f.profiles(f.topology.ProfilePath)),
+	}
+}
+
+// retag cannot touch ownership tags, nor send the DeleteTags with no keys that removes them all.
+func (f *Fleetwright) retag() []statement {
+	namespace, _, _ := strings.Cut(f.topology.OwnerTag, ":")
+	return []statement{
+		f.describe("Volumes"),
+		f.owned(allow("ec2:CreateTags", "ec2:DeleteTags"), "instance", "volume").whereAll("StringNotLike", "aws:TagKeys", namespace+":*"),
+	}
+}
+
+// collect finds and deletes the deployment's templates and profiles.
+func (f *Fleetwright) collect() []statement {
+	return []statement{
+		f.describe("LaunchTemplates"),
+		f.owned(allow("ec2:DeleteLaunchTemplate"), "launch-template"),
+		allow("iam:ListInstanceProfiles").on("*"),
+		// A profile that does not exist has no path, and asking for it must give "not found" instead of "denied".
+		allow("iam:GetInstanceProfile").on(f.profiles("/")),
+		allow("iam:RemoveRoleFromInstanceProfile", "iam:DeleteInstanceProfile").on(f.profiles(f.topology.ProfilePath)),
+	}
+}

@@ -1,0 +1,4 @@
+package deployment
+
+// NamePattern is what CheckName accepts.
+var NamePattern = validName.String()
