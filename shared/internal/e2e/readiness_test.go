@@ -91,7 +91,7 @@ func TestAnAPIErrorNeverEmptiesAStatus(t *testing.T) {
 
 func TestAClassThatMeetsAPassingErrorTurnsReadyWithoutAnEdit(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
-		w.on("DescribeSubnets", func(call awssim.Call, _ func() *http.Response) (*http.Response, error) { return awssim.Throttle(call), nil })
+		w.on("DescribeSubnets", throttle)
 		w.apply(class())
 		want(t, "Ready", w.class("default").Status.Conditions.Get(api.Ready).Status, api.Unknown)
 		w.Intercept = nil

@@ -32,9 +32,11 @@ type world struct {
 func scenario(t *testing.T, test func(*testing.T, world), options ...sandboxtest.Option) {
 	t.Helper()
 	t.Parallel()
-	sandboxtest.Run(t, func(w *sandboxtest.World) {
-		test(w.T, world{w, store.New(w.Cloud.Config("test", nil), w.Deployment)})
-	}, options...)
+	sandboxtest.Run(t, func(w *sandboxtest.World) { test(w.T, worldOf(w)) }, options...)
+}
+
+func worldOf(w *sandboxtest.World) world {
+	return world{w, store.New(w.Cloud.Config("test", nil), w.Deployment)}
 }
 
 // class returns class "default". Each extra line of its spec replaces a line with the same key.
@@ -119,7 +121,7 @@ func (w world) apply(manifests ...string) {
 func (w world) other() world {
 	second := *w.World
 	second.Stack = w.Deploy(deployment.Deployment{Name: "other", Cluster: "demo"})
-	return world{&second, store.New(w.Cloud.Config("test", nil), second.Deployment)}
+	return worldOf(&second)
 }
 
 func must[T any](v T, err error) T {

@@ -54,7 +54,7 @@ func New(cfg aws.Config, d deployment.Deployment, o Options) *Set {
 	c := cloud.New(cfg, d)
 	return &Set{
 		env: work.Env{
-			Deployment: d, Store: store.New(cfg, d), Bus: bus.New(cfg, d), Terminator: c,
+			Deployment: d, Store: store.New(patient(cfg), d), Bus: bus.New(patient(cfg), d), Terminator: c,
 			Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), Random: cmp.Or(o.Random, rand.Reader),
 		},
 		cloud: c, metrics: cmp.Or(o.Metrics, io.Discard),
