@@ -1,0 +1,154 @@
+package client
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+var (
+	queued     = Progress{Reason: "Sent", Message: "waiting for a worker to store it"}
+	superseded = Progress{Reason: "Sent", Message: "waiting for a worker to store it, unless a later message has replaced it"}
+	ready      = Progress{Done: true, Reason: api.Ready}
+	gone       = Progress{Done: true, Reason: "Deleted"}
+)
+
+func because(c api.Condition) Progress { return Progress{Reason: c.Reason, Message: c.Message} }
+
+// progress says how far a manifest has come. Its error means that waiting is of no use.
+func (s *snapshot) progress(r Receipt) (Progress, error) {
+	// Each message that takes effect on a class or pool rewrites it, so until then its status is about something older.
+	written := s.version(r.Ref) > r.before
+	if !written && (r.Ref.Kind == api.KindNodeClass || r.Ref.Kind == api.KindNodePool) {
+		return queued, nil
+	}
+	switch m := r.Manifest.(type) {
+	case *api.EC2NodeClass:
+		return s.classProgress(m), nil
+	case *api.NodePool:
+		return s.poolProgress(m), nil
+	case *api.CapacityRequest:
+		return s.requestProgress(r, m, written)
+	case *api.Signal:
+		return s.signalProgress(m.Spec), nil
+	default:
+		return s.deletionProgress(r.Ref), nil
+	}
+}
+
+func (s *snapshot) classProgress(m *api.EC2NodeClass) Progress {
+	switch c := s.Class(m.Metadata.Name); {
+	case c == nil || c.Deleting() || !state.SameJSON(c.Spec, m.Spec):
+		return superseded
+	case c.Ready():
+		return ready
+	case c.Status.Conditions.Get(api.Ready).Status == api.Unknown && condition.Cause(c.Status.Conditions).ObservedGeneration != c.Generation:
+		return because(c.Status.Conditions.Get(api.Ready)) // the cause is the old spec's
+	default:
+		return because(condition.Cause(c.Status.Conditions))
+	}
+}
+
+func (s *snapshot) poolProgress(m *api.NodePool) Progress {
+	p := s.Pool(m.Metadata.Name)
+	if p == nil || p.Deleting() || !state.SameJSON(p.Spec, m.Spec) {
+		return superseded
+	}
+	switch class, u := s.ClassReadiness(p.ClassName()), s.UsageOf(p.Name); {
+	case class.Status != api.True:
+		return because(class)
+	case !condition.IsReady(p.Conditions, p.Generation):
+		return Progress{Reason: "AwaitingReconciliation", Message: "its class has just turned ready"}
+	case !p.Static():
+		return ready
+	case u.Ready >= p.Replicas() && u.Active-u.Drifted <= p.Replicas(): // a roll runs above the count
+		return Progress{Done: true, Reason: api.Ready, Message: fmt.Sprintf("%d of %d machines ready", u.Ready, p.Replicas())}
+	case u.Wait.Reason != "":
+		return Progress{Reason: u.Wait.Reason, Message: u.Wait.Message}
+	default:
+		return Progress{Reason: "Scaling", Message: fmt.Sprintf("%d of %d machines ready", u.Ready, p.Replicas())}
+	}
+}
+
+func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bool) (Progress, error) {
+	stored := s.Requests[r.Ref.Name]
+	if !holdsName(stored) {
+		return queued, nil
+	}
+	if err := s.AdmitRequest(m); err != nil {
+		return Progress{}, fmt.Errorf("%s %w: %w", r.Ref, ErrRejected, err)
+	}
+	status := stored.View(nil).Status
+	p := Progress{Reason: status.Reason, Message: status.Message}
+	switch {
+	case stored.Phase == api.Failed && !stored.Deleting():
+		return p, fmt.Errorf("%s %w: %s: %s; to try again, use a new name", r.Ref, ErrFailed, p.Reason, p.Message)
+	case stored.Deleting() || r.Warning != "":
+		return p, fmt.Errorf("%s %w: %s", r.Ref, ErrRejected, spent(stored))
+	case stored.Stop != nil:
+		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
+	case stored.Phase == api.Ended: // its machines came and went between two looks
+		p.Done = true
+	case stored.Spec.Lease != m.Spec.Lease || stored.Spec.Deadline != m.Spec.Deadline:
+		return superseded, nil
+	case !written && stored.LastSent.Time.Before(r.sent.Truncate(time.Millisecond)):
+		return queued, nil
+	default:
+		p.Done = stored.Phase == api.Fulfilled
+	}
+	return p, nil
+}
+
+func (s *snapshot) signalProgress(signal api.SignalSpec) Progress {
+	switch c := s.machines[signal.InstanceID].Claim; {
+	case c == nil && signal.State == api.SignalReady:
+		return Progress{Reason: "NotFound", Message: "no machine has this id; a Signal is kept for an hour in case one appears"}
+	case signal.State == api.SignalReady && c.IsReady():
+		return ready
+	case signal.State == api.SignalDrained && c != nil && c.Active():
+		return Progress{Done: true, Reason: "NotDraining", Message: "the machine is not being ended"}
+	}
+	return s.deletionProgress(api.Ref{Kind: api.KindNodeClaim, Name: signal.InstanceID})
+}
+
+func (s *snapshot) deletionProgress(target api.Ref) Progress {
+	var conditions api.Conditions
+	switch target.Kind {
+	case api.KindNodeClass:
+		c := s.Class(target.Name)
+		if c == nil {
+			return gone
+		}
+		conditions = c.Status.Conditions
+	case api.KindNodePool:
+		p := s.Pool(target.Name)
+		if p == nil {
+			return gone
+		}
+		conditions = s.ViewPool(p).Status.Conditions
+	case api.KindRequest:
+		switch r := s.Requests[target.Name]; {
+		case r == nil || !r.Deleting():
+			return queued
+		case r.Visible():
+			return Progress{Reason: "Terminating", Message: fmt.Sprintf("waiting for %d machines", r.Machines)}
+		}
+		return gone
+	default:
+		switch c := s.machines[target.Name].Claim; {
+		case c == nil:
+			return gone
+		case c.Active():
+			return queued
+		default:
+			return because(c.View().Status.Conditions.Get(api.Draining))
+		}
+	}
+	if conditions.IsTrue(api.Terminating) {
+		return because(conditions.Get(api.Terminating))
+	}
+	return Progress{Reason: "Terminating"}
+}

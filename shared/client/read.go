@@ -1,0 +1,189 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/store"
+)
+
+func notFound(kind api.Kind, name string) error {
+	return fmt.Errorf("%s %q %w", kind, name, ErrNotFound)
+}
+
+// NodeClass reads a class.
+func (c *Client) NodeClass(ctx context.Context, name string) (*api.EC2NodeClass, error) {
+	config, err := c.store.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if class := config.Class(name); class != nil {
+		return class.View(), nil
+	}
+	return nil, notFound(api.KindNodeClass, name)
+}
+
+// NodeClasses lists the classes by name.
+func (c *Client) NodeClasses(ctx context.Context) ([]*api.EC2NodeClass, error) {
+	config, err := c.store.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return views(config.AllClasses(), (*state.Class).View), nil
+}
+
+// NodePool reads a pool.
+func (c *Client) NodePool(ctx context.Context, name string) (*api.NodePool, error) {
+	config, err := c.store.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if pool := config.Pool(name); pool != nil {
+		return config.ViewPool(pool), nil
+	}
+	return nil, notFound(api.KindNodePool, name)
+}
+
+// NodePools lists the pools by name.
+func (c *Client) NodePools(ctx context.Context) ([]*api.NodePool, error) {
+	config, err := c.store.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return views(config.AllPools(), config.ViewPool), nil
+}
+
+// Request reads a request. One that was deleted is not found once its last machine is gone.
+func (c *Client) Request(ctx context.Context, name string) (*api.CapacityRequest, error) {
+	r, err := c.request(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.viewRequest(ctx, r)
+}
+
+func (c *Client) request(ctx context.Context, name string) (*state.Request, error) {
+	found, err := c.store.Requests(ctx, name)
+	switch r := found[name]; {
+	case err != nil:
+		return nil, err
+	case !holdsName(r):
+		return nil, notFound(api.KindRequest, name)
+	case !r.Visible():
+		return nil, fmt.Errorf("%w: %s", notFound(api.KindRequest, name), spent(r))
+	default:
+		return r, nil
+	}
+}
+
+// holdsName is false for what has expired, which the table drops only days late.
+func holdsName(r *state.Request) bool {
+	return r != nil && (r.Expires().IsZero() || time.Now().Before(r.Expires()))
+}
+
+// spent says why sending a request of that name launches nothing, or is empty if it still can.
+func spent(r *state.Request) string {
+	if !holdsName(r) || !r.Deleting() && r.Stop == nil && r.Finished.IsZero() {
+		return ""
+	}
+	what, until := "it has "+strings.ToLower(string(r.Phase)), "for 14 days after its last machine"
+	if r.Deleting() {
+		what = "it was deleted"
+	} else if r.Phase != api.Ended && r.Phase != api.Failed {
+		what = "it is ending"
+	}
+	if !r.Expires().IsZero() {
+		until = "until " + r.Expires().UTC().Format(time.RFC3339)
+	}
+	return fmt.Sprintf("%s, and its name stays taken %s; a new request needs a new name", what, until)
+}
+
+// Requests lists the requests by name, with those that ended or failed in the last 14 days.
+func (c *Client) Requests(ctx context.Context) ([]*api.CapacityRequest, error) {
+	var all []*api.CapacityRequest
+	for r, err := range c.store.AllRequests(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if holdsName(r) && r.Visible() {
+			view, err := c.viewRequest(ctx, r)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, view)
+		}
+	}
+	return all, nil
+}
+
+func (c *Client) viewRequest(ctx context.Context, r *state.Request) (*api.CapacityRequest, error) {
+	if r.Machines == 0 {
+		return r.View(nil), nil
+	}
+	nodes, err := c.store.Nodes(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(nodes)
+	return r.View(nodes), nil
+}
+
+// NodeClaim reads the claim of a machine that has not been terminated.
+func (c *Client) NodeClaim(ctx context.Context, instanceID string) (*api.NodeClaim, error) {
+	machines, err := c.store.Machines(ctx, instanceID)
+	if err != nil {
+		return nil, err
+	}
+	if claim := machines[instanceID].Claim; claim != nil {
+		return claim.View(), nil
+	}
+	return nil, notFound(api.KindNodeClaim, instanceID)
+}
+
+// ClaimFilter narrows a list of claims. An empty field allows any.
+type ClaimFilter struct {
+	Request  string
+	NodePool string
+}
+
+// NodeClaims lists, by instance id, the machines that have not been terminated. A request or pool that does not exist has none.
+func (c *Client) NodeClaims(ctx context.Context, filter ClaimFilter) ([]*api.NodeClaim, error) {
+	claims, err := c.claims(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(claims, func(a, b *state.Claim) int { return strings.Compare(a.ID, b.ID) })
+	return views(claims, (*state.Claim).View), nil
+}
+
+func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.Claim, error) {
+	switch {
+	case filter.Request != "":
+		found, err := c.store.Requests(ctx, filter.Request)
+		if found[filter.Request] == nil {
+			return nil, err
+		}
+		claims, err := store.Collect(c.store.ClaimsOf(ctx, found[filter.Request]))
+		return slices.DeleteFunc(claims, func(c *state.Claim) bool { return filter.NodePool != "" && c.Pool != filter.NodePool }), err
+	case filter.NodePool != "":
+		return store.Collect(c.store.Claims(ctx, filter.NodePool))
+	}
+	config, err := c.store.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return store.Collect(c.store.Claims(ctx, views(config.AllPools(), func(p *state.Pool) string { return p.Name })...))
+}
+
+func views[R, V any](records []R, view func(R) V) []V {
+	all := make([]V, len(records))
+	for i, r := range records {
+		all[i] = view(r)
+	}
+	return all
+}

@@ -1,0 +1,189 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/smithy-go"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/bus"
+	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/inbox"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// checkTimeout keeps a sender that can reach SQS and not DynamoDB from hanging on the checks before a send.
+const checkTimeout = 5 * time.Second
+
+// Receipt says that one manifest is on its queue. Wait takes it.
+type Receipt struct {
+	// Ref is the object concerned: a Delete's target, a Signal's NodeClaim, or a request with its generateName completed.
+	Ref api.Ref
+	// Manifest is what was sent, with defaults filled in.
+	Manifest  api.Manifest
+	MessageID string
+	// Warning, if set, says why the manifest is known to have no effect.
+	Warning string
+
+	body  []byte
+	route route
+	sent  time.Time
+	// before is the object's version ahead of the send, if it could be read.
+	before int64
+}
+
+// route is a manifest's queue, and another that also takes it, for a sender with no right to the first.
+type route struct{ queue, fallback deployment.Queue }
+
+// routes is in the order of sending: classes and pools go first.
+var routes = []route{
+	{queue: deployment.NodeClassQueue}, {deployment.NodeClassQueue, deployment.CapacityQueue},
+	{queue: deployment.CapacityQueue}, {deployment.CapacityQueue, deployment.NodeClassQueue}, {deployment.CapacityQueue, deployment.InstanceQueue},
+	{queue: deployment.InstanceQueue}, {deployment.InstanceQueue, deployment.CapacityQueue},
+}
+
+// Send validates manifests and sends each to its queue, classes and pools first, in as
+// few messages as the limits allow. A manifest's apiVersion and kind may be left unset.
+//
+// Nothing is sent if one is invalid (ErrInvalid), or if the caller may read the table and
+// it shows that one would be refused (ErrRejected). Receipts are in the order of the
+// manifests. After an error they cover what had been sent, and sending all of it again is
+// safe, except that a generateName makes another request.
+func (c *Client) Send(ctx context.Context, manifests ...api.Manifest) ([]Receipt, error) {
+	receipts := make([]Receipt, len(manifests))
+	for i, m := range manifests {
+		var err error
+		if receipts[i], err = prepare(m); err != nil {
+			return nil, err
+		}
+	}
+	checking, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	stored, err := c.snapshot(checking, receipts)
+	if err != nil { // reading is a right of its own, and the workers make the same checks
+		stored = &snapshot{Books: state.Books{Config: state.NewConfig()}}
+	}
+	for i := range receipts {
+		if err := stored.admit(&receipts[i]); err != nil {
+			return nil, fmt.Errorf("%s %w: %w", receipts[i].Ref, ErrRejected, err)
+		}
+	}
+	for _, message := range pack(receipts) {
+		if err := c.post(ctx, message); err != nil {
+			return slices.DeleteFunc(receipts, func(r Receipt) bool { return r.MessageID == "" }), err
+		}
+	}
+	return receipts, nil
+}
+
+// prepare reads a manifest as the workers will.
+func prepare(m api.Manifest) (Receipt, error) {
+	body, err := json.Marshal(m)
+	var fields map[string]json.RawMessage
+	if err != nil || json.Unmarshal(body, &fields) != nil || fields == nil {
+		return Receipt{}, invalid(fmt.Sprintf("a nil or unencodable %T is not a manifest", m))
+	}
+	for field, value := range map[string]string{"kind": string(m.Ref().Kind), "apiVersion": m.Ref().Kind.APIVersion()} {
+		if string(fields[field]) == `""` {
+			fields[field] = fmt.Appendf(nil, "%q", value)
+		}
+	}
+	if body, err = json.Marshal(fields); err != nil {
+		return Receipt{}, err
+	}
+	docs, err := manifest.Read(m.Ref().String(), body)
+	if err != nil {
+		problems, _ := errors.AsType[manifest.Problems](err)
+		for i := range problems {
+			problems[i].Line = 0 // of text that the caller never saw
+		}
+		return Receipt{}, invalid(err.Error())
+	}
+	r := Receipt{Ref: docs[0].Manifest.Ref(), Manifest: docs[0].Manifest}
+	switch m := r.Manifest.(type) {
+	case *api.Delete:
+		r.Ref = m.Target
+	case *api.Signal:
+		r.Ref.Kind = api.KindNodeClaim
+	}
+	r.body, err = json.Marshal(r.Manifest)
+	return r, err
+}
+
+// admit routes a manifest, and fails if the workers would reject it.
+func (s *snapshot) admit(r *Receipt) error {
+	r.before = s.version(r.Ref)
+	weak, strong := inbox.QueueFor(r.Manifest, false), inbox.QueueFor(r.Manifest, true)
+	switch claim := s.machines[r.Ref.Name].Claim; {
+	case weak == strong || claim != nil && claim.Request == "":
+		r.route = route{queue: strong}
+	case claim != nil:
+		r.route = route{weak, strong}
+	default: // it may be a static pool's, and the stronger queue reaches any machine
+		r.route = route{strong, weak}
+	}
+	switch m := r.Manifest.(type) {
+	case *api.NodePool:
+		// A pool that is being deleted may be gone by the time that this arrives.
+		if p := s.Pool(r.Ref.Name); p != nil && !p.Deleting() {
+			return s.AdmitPool(m, p.Sent)
+		}
+	case *api.CapacityRequest:
+		r.Warning = spent(s.Requests[r.Ref.Name])
+		return s.AdmitRequest(m)
+	}
+	return nil
+}
+
+// pack divides receipts into messages.
+func pack(receipts []Receipt) (messages [][]*Receipt) {
+	for _, route := range routes {
+		room := 0
+		for i := range receipts {
+			r := &receipts[i]
+			if r.route != route {
+				continue
+			}
+			if len(r.body) >= room || len(messages[len(messages)-1]) == manifest.MaxManifests {
+				messages, room = append(messages, nil), manifest.MaxBytes-len("[")
+			}
+			messages[len(messages)-1] = append(messages[len(messages)-1], r)
+			room -= len(r.body) + len(",")
+		}
+	}
+	return messages
+}
+
+func (c *Client) post(ctx context.Context, receipts []*Receipt) error {
+	message := bus.Message{Body: "[" + strings.Join(views(receipts, func(r *Receipt) string { return string(r.body) }), ",") + "]"}
+	route, sent := receipts[0].route, time.Now()
+	ids, err := c.bus.Send(ctx, route.queue, message)
+	if route.fallback != "" && outOfReach(err) {
+		ids, err = c.bus.Send(ctx, route.fallback, message)
+	}
+	if err != nil {
+		return err
+	}
+	for position, r := range receipts {
+		r.MessageID, r.sent, r.body = ids[0], sent, nil
+		if m, ok := r.Manifest.(*api.CapacityRequest); ok && r.Ref.Name == "" {
+			r.Ref.Name = inbox.GeneratedName(m.Metadata.GenerateName, r.MessageID, position)
+		}
+	}
+	return nil
+}
+
+// outOfReach reports whether the sender has no right to a queue. SQS tells some of those that it does not exist.
+func outOfReach(err error) bool {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && slices.ContainsFunc([]string{"AccessDenied", "NonExistentQueue", "QueueDoesNotExist"}, func(code string) bool {
+		return strings.Contains(refusal.ErrorCode(), code)
+	})
+}

@@ -1,0 +1,102 @@
+// Package command is the fleetwright command line. Data goes to stdout and the
+// rest to stderr, and state changes only by sending messages.
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+)
+
+// version is set for releases, with -ldflags "-X <this package>.version=v1.2.3".
+var version string
+
+// app is what all commands share.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	name, region, profile string
+	// remote is set once connect has succeeded.
+	remote *remote
+}
+
+// Run runs one command line and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	root := a.root()
+	root.SetArgs(append([]string{}, args...)) // cobra reads nil as the process's own
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if _, located := errors.AsType[manifest.Problems](err); located {
+		a.notef("%v", err)
+	} else {
+		a.notef("error: %v", a.advise(err))
+	}
+	return 1
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fleetwright",
+		Short: "Launch EC2 machines from Karpenter's manifests, with no cluster",
+		Example: `  fleetwright sandbox                      # a local AWS; paste its export lines into another shell
+  fleetwright apply -f manifests/ --wait
+  fleetwright get nodeclaims`,
+		Version: currentVersion(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetVersionTemplate("fleetwright {{.Version}}\n")
+	root.SetFlagErrorFunc(usageError)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.name, "name", "", `the deployment (default $FLEETWRIGHT_NAME, else "default")`)
+	flags.StringVar(&a.region, "region", "", "the AWS region (default $AWS_REGION, else the profile's)")
+	flags.StringVar(&a.profile, "profile", "", "the AWS profile (default $AWS_PROFILE)")
+	root.AddCommand(
+		a.validateCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
+		a.statusCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: noArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintln(a.stdout, "fleetwright", currentVersion())
+			return err
+		},
+	}
+}
+
+func currentVersion() string {
+	built := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		built = info.Main.Version
+	}
+	return cmp.Or(version, built, "(devel)")
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\n  see: %s --help", err, cmd.CommandPath())
+}
+
+func noArgs(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return nil
+	case cmd.Flags().Lookup("filename") != nil:
+		return usageError(cmd, fmt.Errorf("unexpected argument %q: put -f before each file, or name their directory", args[0]))
+	}
+	return usageError(cmd, fmt.Errorf("unexpected argument %q", args[0]))
+}

@@ -1,0 +1,152 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/client"
+)
+
+// query holds the flags that narrow a list.
+type query struct {
+	client.ClaimFilter
+	nodeClass, cpu, memory, selector string
+}
+
+// flagKinds names the kind that each of get's narrower flags is for.
+var flagKinds = map[string]api.Kind{
+	"request": api.KindNodeClaim, "nodepool": api.KindNodeClaim,
+	"nodeclass": kindInstanceType, "cpu": kindInstanceType, "memory": kindInstanceType,
+}
+
+func (a *app) getCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims or instance-types",
+		Example: `  fleetwright get nodepools
+  fleetwright get request build-4812 -o yaml
+  fleetwright get nodeclaims --request build-4812 -o json
+  fleetwright get instance-types --nodeclass default --cpu 8 --memory 32Gi -l kubernetes.io/arch=arm64`,
+		ValidArgsFunction: a.completeRefs(allKinds),
+	}
+	var q query
+	output := outputFlag(cmd)
+	cmd.Flags().StringVarP(&q.selector, "selector", "l", "", "only those with these labels: key=value, key!=value, key in (a,b), key>4, key, !key")
+	a.nameFlag(cmd, &q.Request, "request", api.KindRequest, "nodeclaims: only this request's")
+	a.nameFlag(cmd, &q.NodePool, "nodepool", api.KindNodePool, "nodeclaims: only this pool's")
+	a.nameFlag(cmd, &q.nodeClass, "nodeclass", api.KindNodeClass, "instance-types: only those that this class can use, sized as it would launch them")
+	cmd.Flags().StringVar(&q.cpu, "cpu", "", "instance-types: at least this many vCPUs")
+	cmd.Flags().StringVar(&q.memory, "memory", "", "instance-types: at least this much advertised memory, such as 16Gi")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		refs, err := parseRefs(args, allKinds)
+		if err != nil {
+			return err
+		}
+		kind := refs[0].Kind
+		if slices.ContainsFunc(refs, func(r api.Ref) bool { return r.Kind != kind }) {
+			return errors.New("get takes one kind at a time")
+		}
+		for _, flag := range slices.Sorted(maps.Keys(flagKinds)) {
+			if cmd.Flags().Changed(flag) && flagKinds[flag] != kind {
+				return fmt.Errorf("--%s is only for %s", flag, usualName(flagKinds[flag]))
+			}
+			// A script's unset variable must not select every machine.
+			if f := cmd.Flag(flag); f.Changed && f.Value.String() == "" {
+				return fmt.Errorf("--%s is empty: give it a value, or leave it out", flag)
+			}
+		}
+		if refs[0].Name != "" && q != (query{nodeClass: q.nodeClass}) {
+			return errors.New("give names or filters, not both")
+		}
+		return a.get(cmd.Context(), refs, q, *output)
+	}
+	return cmd
+}
+
+func (a *app) get(ctx context.Context, refs []api.Ref, q query, output format) error {
+	selector, err := labels.Parse(q.selector)
+	if err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	r, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	var objects []object
+	for _, ref := range refs {
+		found, err := r.find(ctx, ref, q)
+		if err != nil {
+			return err
+		}
+		objects = append(objects, found...)
+	}
+	objects = slices.DeleteFunc(objects, func(o object) bool { return !selector.Matches(labels.Set(o.meta.Labels)) })
+	var data any = listOf(each(objects, func(o object) any { return o.value }))
+	if len(refs) == 1 && refs[0].Name != "" {
+		data = objects[0].value
+	}
+	return a.print(output, data, func(p *page) {
+		if len(objects) == 0 {
+			a.notef("no %s found in deployment %q", usualName(refs[0].Kind), r.deployment.Name)
+			return
+		}
+		p.table("", headed(headings[refs[0].Kind], each(objects, func(o object) []string { return o.row })))
+	})
+}
+
+// find reads the object that ref names, or all of its kind if it has no name.
+func (r *remote) find(ctx context.Context, ref api.Ref, q query) ([]object, error) {
+	if ref.Name == "" {
+		return r.list(ctx, ref.Kind, q)
+	}
+	switch ref.Kind {
+	case api.KindNodeClass:
+		return one(classObject)(r.NodeClass(ctx, ref.Name))
+	case api.KindNodePool:
+		return one(poolObject)(r.NodePool(ctx, ref.Name))
+	case api.KindRequest:
+		return one(requestObject)(r.Request(ctx, ref.Name))
+	case api.KindNodeClaim:
+		return one(claimObject)(r.NodeClaim(ctx, ref.Name))
+	}
+	types, err := r.list(ctx, ref.Kind, q)
+	if types = slices.DeleteFunc(types, func(o object) bool { return o.meta.Name != ref.Name }); err == nil && len(types) == 0 {
+		err = fmt.Errorf("instance type %q not found: the region does not offer it, or the class cannot use it", ref.Name)
+	}
+	return types, err
+}
+
+func one[T any](convert func(T) object) func(T, error) ([]object, error) {
+	return func(v T, err error) ([]object, error) {
+		if err != nil {
+			return nil, err
+		}
+		return []object{convert(v)}, nil
+	}
+}
+
+func (r *remote) list(ctx context.Context, kind api.Kind, q query) ([]object, error) {
+	switch kind {
+	case api.KindNodeClass:
+		classes, err := r.NodeClasses(ctx)
+		return each(classes, classObject), err
+	case api.KindNodePool:
+		pools, err := r.NodePools(ctx)
+		return each(pools, poolObject), err
+	case api.KindRequest:
+		requests, err := r.Requests(ctx)
+		return each(requests, requestObject), err
+	case api.KindNodeClaim:
+		claims, err := r.NodeClaims(ctx, q.ClaimFilter)
+		return each(claims, claimObject), err
+	default:
+		types, err := r.instanceTypes(ctx, q)
+		return each(types, typeObject), err
+	}
+}

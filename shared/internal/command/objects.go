@@ -1,0 +1,102 @@
+package command
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/family"
+	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/resources"
+)
+
+// object is one thing of any kind, ready to print.
+type object struct {
+	// value is what JSON and YAML show.
+	value any
+	meta  api.ObjectMeta
+	// row goes under its kind's heading.
+	row []string
+}
+
+var headings = map[api.Kind]string{
+	api.KindNodeClass: "NAME READY REASON FAMILY SUBNETS IMAGES AGE",
+	api.KindNodePool:  "NAME READY REASON NODECLASS NODES CPU MEMORY HOURLY AGE",
+	api.KindRequest:   "NAME PHASE REASON NODEPOOL NODES HOURLY AGE",
+	api.KindNodeClaim: "NAME STATUS TYPE CAPACITY ZONE NODEPOOL REQUEST HOURLY AGE",
+	kindInstanceType:  "NAME ARCH CPU MEMORY GPUS ALLOC-CPU ALLOC-MEMORY PODS ON-DEMAND SPOT",
+}
+
+// trouble returns the condition that best says what holds an object back. It has no reason if nothing does.
+func trouble(meta api.ObjectMeta, cs api.Conditions) api.Condition {
+	switch {
+	case cs.IsTrue(api.Terminating):
+		return cs.Get(api.Terminating)
+	case cs.IsTrue(api.Draining):
+		return cs.Get(api.Draining)
+	case !meta.DeletionTimestamp.IsZero():
+		return api.Condition{Reason: api.Terminating, Message: "it is being deleted"}
+	case !cs.IsTrue(api.Ready):
+		return condition.Cause(cs)
+	case cs.Get(api.NodeRegistrationHealthy).Status == api.False:
+		return cs.Get(api.NodeRegistrationHealthy)
+	case cs.Get(api.Progressing).Status == api.False:
+		return cs.Get(api.Progressing)
+	case cs.IsTrue(api.Drifted):
+		return cs.Get(api.Drifted)
+	}
+	return api.Condition{}
+}
+
+func classObject(c *api.EC2NodeClass) object {
+	cs := c.Status.Conditions
+	return object{c, c.Metadata, []string{
+		c.Metadata.Name, string(cs.Get(api.Ready).Status), trouble(c.Metadata, cs).Reason, string(family.Of(&c.Spec)),
+		strconv.Itoa(len(c.Status.Subnets)), strconv.Itoa(len(c.Status.AMIs)), age(c.Metadata.CreationTimestamp),
+	}}
+}
+
+func poolObject(p *api.NodePool) object {
+	cs, used, nodes := p.Status.Conditions, resources.Of(p.Status.Resources), strconv.Itoa(p.Status.Nodes)
+	if p.Spec.Replicas != nil {
+		nodes += "/" + strconv.Itoa(*p.Spec.Replicas)
+	}
+	return object{p, p.Metadata, []string{
+		p.Metadata.Name, string(cs.Get(api.Ready).Status), trouble(p.Metadata, cs).Reason, p.Spec.Template.Spec.NodeClassRef.Name, nodes,
+		cores(used), gibibytes(used), dollars(api.Price(used[resources.HourlyPrice])), age(p.Metadata.CreationTimestamp),
+	}}
+}
+
+func requestObject(r *api.CapacityRequest) object {
+	nodes := strconv.Itoa(len(r.Status.Nodes))
+	if r.Spec.Count > 0 {
+		nodes += "/" + strconv.Itoa(r.Spec.Count)
+	}
+	return object{r, r.Metadata, []string{
+		r.Metadata.Name, string(r.Status.Phase), r.Status.Reason, r.Spec.NodePool, nodes, dollars(r.Status.HourlyPrice), age(r.Metadata.CreationTimestamp),
+	}}
+}
+
+func claimObject(c *api.NodeClaim) object {
+	cs, labels := c.Status.Conditions, c.Metadata.Labels
+	status := cmp.Or(cs.Get(api.Ready).Reason, api.Ready)
+	if cs.IsTrue(api.Draining) {
+		status = api.Draining
+	}
+	if cs.IsTrue(api.Drifted) {
+		status += "," + api.Drifted
+	}
+	return object{c, c.Metadata, []string{
+		c.Metadata.Name, status, labels[requirement.InstanceType], labels[requirement.CapacityType], labels[requirement.Zone],
+		labels[api.LabelNodePool], labels[api.LabelRequest], dollars(c.Status.HourlyPrice), age(c.Metadata.CreationTimestamp),
+	}}
+}
+
+func cores(v resources.Vector) string {
+	return strconv.FormatFloat(float64(v[resources.CPU])/1000, 'f', -1, 64)
+}
+
+func gibibytes(v resources.Vector) string {
+	return strconv.FormatFloat(float64(v[resources.Memory]*10>>30)/10, 'f', -1, 64) + "Gi"
+}

@@ -1,0 +1,64 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetwright/fleetwright/shared/internal/bus"
+)
+
+// letterView leaves out a dead letter's body, which may hold user data.
+type letterView struct {
+	MessageID string    `json:"messageID"`
+	Sent      time.Time `json:"sent"`
+	Queue     string    `json:"queue"`
+	Action    string    `json:"action"`
+	Reason    string    `json:"reason"`
+}
+
+func (a *app) retryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "retry", Short: "Send dead letters again", Args: noArgs,
+		Long: "Send each dead letter back to its queue, once, with its first id and time, so that it cannot undo a later edit.\n" +
+			"What was refused for its sender or its queue is never sent again.",
+		Example: "  fleetwright retry --dry-run\n  fleetwright retry",
+	}
+	output := outputFlag(cmd)
+	dryRun := cmd.Flags().Bool("dry-run", false, "list the dead letters and send nothing")
+	cmd.RunE = a.connected(func(ctx context.Context, r *remote) error {
+		letters, err := r.bus.ReviewDead(ctx, !*dryRun)
+		if err != nil && len(letters) == 0 {
+			return err
+		}
+		slices.SortStableFunc(letters, func(x, y bus.Letter) int { return x.Sent.Compare(y.Sent) })
+		views := each(letters, func(l bus.Letter) letterView {
+			return letterView{l.ID, l.Sent, string(l.Queue), action(l, *dryRun), l.Reason}
+		})
+		return errors.Join(err, a.print(*output, listOf(views), func(p *page) {
+			if len(views) == 0 {
+				a.notef("no dead letters")
+				return
+			}
+			p.table("", headed("MESSAGE AGE QUEUE ACTION REASON", each(views, func(l letterView) []string {
+				return []string{l.MessageID, age(l.Sent), l.Queue, l.Action, l.Reason}
+			})))
+		}))
+	})
+	return cmd
+}
+
+func action(l bus.Letter, dryRun bool) string {
+	switch {
+	case l.Forbidden:
+		return "kept-forbidden"
+	case !l.Resendable():
+		return "kept-unknown-queue"
+	case dryRun:
+		return "would-resend"
+	}
+	return "resent"
+}
