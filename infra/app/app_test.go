@@ -62,7 +62,7 @@ func TestNagFindsNothing(t *testing.T) {
 	annotations := assertions.Annotations_FromStack(stack)
 	all, anything := new("*"), assertions.Match_AnyValue()
 	for _, m := range slices.Concat(*annotations.FindError(all, anything), *annotations.FindWarning(all, anything)) {
-		t.Errorf("%s: %v", *m.Id, m.Entry.Data)
+		t.Error(infratest.As[object](m))
 	}
 }
 
