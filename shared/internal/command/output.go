@@ -96,7 +96,8 @@ func toYAML(data any) ([]byte, error) {
 	if err := yaml.Load(text, &plain); err != nil {
 		return nil, err
 	}
-	return yaml.Dump(plain, yaml.WithIndent(2), yaml.WithLineWidth(-1))
+	// ASCII only, or characters that reorder a line would get through.
+	return yaml.Dump(plain, yaml.WithIndent(2), yaml.WithLineWidth(-1), yaml.WithUnicode(false))
 }
 
 // escape spells out the characters that a terminal would obey, except those in keep.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/fleet"
@@ -126,18 +125,8 @@ func (r *remote) claimBoot(ctx context.Context, config *state.Config, stored *in
 		value, ok := c.Labels[key]
 		return value, ok
 	})
-	v := launchtemplate.VariantOf(b.Spec, &instancetype.ForClass(stored, b.Spec, b.Status)[i], false)
-	v.Image, v.CapacityType = c.Labels[api.LabelImageID], fleet.CapacityType(c.Labels[requirement.CapacityType])
-	v.Reservation, v.Dedicated = c.Labels[requirement.ReservationID], c.Labels[requirement.Tenancy] == "dedicated"
-	if partition, err := strconv.ParseInt(c.Labels[requirement.PlacementPartition], 10, 32); err == nil {
-		v.Partition = int32(partition)
-	}
-	if c.Labels[requirement.ReservationType] == "capacity-block" {
-		v.Market = fleet.MarketCapacityBlock
-	} else if c.Labels[requirement.ReservationInterruptible] == "true" {
-		v.Market = fleet.MarketInterruptible
-	}
-	b.variant = v
+	b.variant = launchtemplate.VariantOf(b.Spec, &instancetype.ForClass(stored, b.Spec, b.Status)[i], false)
+	b.variant.Image, b.variant.CapacityType = c.Labels[api.LabelImageID], fleet.CapacityType(c.Labels[requirement.CapacityType])
 	return b, nil
 }
 
