@@ -85,7 +85,7 @@ func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bo
 	p := Progress{Reason: status.Reason, Message: status.Message}
 	switch {
 	case stored.Phase == api.Failed && !stored.Deleting():
-		return p, fmt.Errorf("%s %w: %s: %s; to try again, use a new name", r.Ref, ErrFailed, p.Reason, p.Message)
+		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
 	case stored.Deleting() || r.Warning != "":
 		return p, fmt.Errorf("%s %w: %s", r.Ref, ErrRejected, spent(stored))
 	case stored.Stop != nil:
