@@ -128,14 +128,13 @@ func (d *desk) wanting(names []string) []*state.Request {
 }
 
 func (d *desk) goalOf(group []string) goal {
+	var course plan.Course
 	return func(p *plan.Planner, tried plan.Tried) (*state.Launch, state.Wait, error) {
 		wanting := d.wanting(group)
 		if len(wanting) == 0 {
 			return nil, state.Wait{}, nil
 		}
-		demand := plan.DemandOf(wanting)
-		demand.Tried = tried
-		l, why := p.Next(d.books, demand)
+		l, why := course.Next(p, d.books, wanting, tried)
 		return l, why, nil
 	}
 }

@@ -50,8 +50,8 @@ type Route struct {
 	Capacity fleet.CapacityType
 }
 
-// DemandOf returns what requests of one Group still need.
-func DemandOf(requests []*state.Request) Demand {
+// demandOf returns what requests of one Group still need.
+func demandOf(requests []*state.Request) Demand {
 	first := requests[0]
 	d := Demand{
 		Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,

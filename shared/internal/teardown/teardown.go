@@ -41,7 +41,7 @@ func Run(ctx context.Context, run *work.Run, cloud Cloud, terminate bool) error 
 		case err != nil:
 			return err
 		case len(machines.running) > 0 && !terminate:
-			refusal := fmt.Errorf("machines are running: %s. Delete their requests and static pools, or deploy with terminateOnDestroy, then destroy again",
+			refusal := fmt.Errorf("machines are running: %s. Delete their requests and static pools, then destroy again",
 				list(machines.running))
 			run.Wake(work.Waiters, "")
 			return errors.Join(refusal, setGate(ctx, run, 0))

@@ -1,0 +1,143 @@
+package preview
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/fleet"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/nodeclass"
+	"github.com/fleetwright/fleetwright/shared/internal/plan"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// reviewPools goes through the machines of each pool that the manifests touch.
+func (r *rehearsal) reviewPools(ctx context.Context, _ []manifest.Document) error {
+	named, err := r.store.Locators(ctx, slices.Sorted(maps.Keys(r.leaving))...)
+	if err != nil {
+		return err
+	}
+	touched := map[string]bool{}
+	for _, locator := range named {
+		touched[locator.Pool] = true
+	}
+	for _, request := range r.stopped {
+		for _, pool := range request.Pools {
+			touched[pool] = true
+		}
+	}
+	for _, pool := range r.books.AllPools() {
+		listed := slices.ContainsFunc(r.Objects, func(o Object) bool { return o.Ref == api.Ref{Kind: api.KindNodePool, Name: pool.Name} })
+		if listed || touched[pool.Name] || r.books.NeedsCheck(pool) {
+			if err := r.review(ctx, pool); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// review holds a page of claims at a time, but for a static pool, which has a few thousand at most.
+func (r *rehearsal) review(ctx context.Context, pool *state.Pool) error {
+	b := r.books
+	judge, retagger := plan.NewJudge(b.Config, pool, r.classes.Hasher), plan.NewRetagger(r.deployment, b.Config, pool)
+	var members []*state.Claim
+	for c, err := range r.store.Claims(ctx, pool.Name) {
+		if err == nil {
+			err = nodeclass.Teach(ctx, r.store, c, judge, retagger)
+		}
+		if err != nil {
+			return err
+		}
+		switch request := b.Requests[c.Request]; {
+		case !c.Active():
+			r.drop(c) // it is on its way out already
+		case r.leaving[c.ID] != "":
+			r.end(&r.Ended, c, r.leaving[c.ID])
+		case request != nil && request.Stop != nil:
+			r.end(&r.Ended, c, request.Stop.Message)
+		default:
+			r.judge(c, judge, retagger)
+			if pool.Static() {
+				members = append(members, c)
+			}
+		}
+	}
+	if pool.Checked = b.BasisOf(pool); pool.Static() {
+		r.steer(pool, members)
+	}
+	return nil
+}
+
+func (r *rehearsal) judge(c *state.Claim, judge *plan.Judge, retagger *plan.Retagger) {
+	was := c.Drift
+	judge.Pronounce(r.books, c)
+	r.books.Take()
+	switch {
+	case c.Drift.Same(was):
+	case c.Drift.Reason == "":
+		r.Cleared = append(r.Cleared, Machine{c.ID, c.Pool, was.Fields, was.Message})
+	default:
+		r.Drifted = append(r.Drifted, Machine{c.ID, c.Pool, c.Drift.Fields, c.Drift.Message})
+	}
+	if retag := retagger.For(c); retag != nil {
+		m := Machine{Name: c.ID, NodePool: c.Pool}
+		for _, key := range retag.Keys() {
+			m.Fields = append(m.Fields, "spec.tags."+key)
+		}
+		r.Retagged = append(r.Retagged, m)
+	}
+}
+
+// steer plays a static pool forward. Once a roll is seen to be able to start, all of it is taken in one step.
+func (r *rehearsal) steer(pool *state.Pool, members []*state.Claim) {
+	for {
+		s := plan.Steer(r.books, pool, members)
+		for _, e := range s.End {
+			if e.Reason == state.Replaced {
+				r.end(&r.Replaced, e.Claim, e.Claim.Drift.Message)
+			} else {
+				r.end(&r.Ended, e.Claim, e.Message)
+			}
+		}
+		var l *state.Launch
+		if len(s.Shares) > 0 {
+			l, s.Wait = r.planner.NextStatic(r.books, pool, s, plan.Tried{})
+		}
+		if s.Wait.Reason != "" {
+			r.Waiting = append(r.Waiting, Wait{api.Ref{Kind: api.KindNodePool, Name: pool.Name}, s.Wait.Reason, s.Wait.Message})
+		}
+		switch {
+		case len(s.End) > 0:
+		case s.Wait.Reason == plan.BudgetClosed, l != nil && l.Shares[0].Replaces != "":
+			for _, c := range members {
+				if c.Drifted() {
+					r.end(&r.Replaced, c, c.View().Status.Conditions.Get(api.Drifted).Message)
+				}
+			}
+		case l != nil:
+			members = append(members, r.grant(l, "")...)
+			continue
+		default:
+			return
+		}
+		before := len(members)
+		if members = slices.DeleteFunc(members, func(c *state.Claim) bool { return !c.Active() }); len(members) == before {
+			return
+		}
+	}
+}
+
+func (r *rehearsal) end(list *[]Machine, c *state.Claim, why string) {
+	*list = append(*list, Machine{c.ID, c.Pool, c.Drift.Fields, why})
+	r.drop(c)
+}
+
+// drop takes a machine out of the books, as once EC2 has terminated it.
+func (r *rehearsal) drop(c *state.Claim) {
+	r.books.EndNow(c, state.Deleted, "")
+	r.books.Observe(state.Machine{Locator: &state.Locator{ID: c.ID}, Claim: c}, fleet.Instance{State: fleet.Terminated})
+	r.books.Take()
+}
