@@ -134,6 +134,7 @@ func (f *Fleetwright) addLifecycle() {
 	timeout := duration(15 * time.Minute)
 	awscdk.NewCustomResource(f.Construct, new("FirstCatalog"), &awscdk.CustomResourceProps{
 		ResourceType: new("Custom::FleetwrightCatalog"), ServiceToken: f.Functions["catalog"].FunctionArn(), ServiceTimeout: timeout,
+		Properties: &map[string]any{"Cluster": f.props.Cluster}, // the catalog records it, so a change runs it again
 	})
 	others := *f.Construct.Node().Children()
 	f.teardown = awscdk.NewCustomResource(f.Construct, new("Guard"), &awscdk.CustomResourceProps{

@@ -44,13 +44,14 @@ const (
 	RequestEnded     EventType = "CapacityRequest Ended"
 	RequestDeleted   EventType = "CapacityRequest Deleted"
 
-	NodeClaimLaunched     EventType = "NodeClaim Launched"
-	NodeClaimReady        EventType = "NodeClaim Ready"
-	NodeClaimDrifted      EventType = "NodeClaim Drifted"
-	NodeClaimDriftCleared EventType = "NodeClaim DriftCleared"
-	NodeClaimRebalance    EventType = "NodeClaim RebalanceRecommended"
-	NodeClaimDraining     EventType = "NodeClaim Draining"
-	NodeClaimTerminated   EventType = "NodeClaim Terminated"
+	NodeClaimLaunched          EventType = "NodeClaim Launched"
+	NodeClaimReady             EventType = "NodeClaim Ready"
+	NodeClaimDrifted           EventType = "NodeClaim Drifted"
+	NodeClaimDriftCleared      EventType = "NodeClaim DriftCleared"
+	NodeClaimRebalance         EventType = "NodeClaim RebalanceRecommended"
+	NodeClaimDraining          EventType = "NodeClaim Draining"
+	NodeClaimTerminationFailed EventType = "NodeClaim TerminationFailed"
+	NodeClaimTerminated        EventType = "NodeClaim Terminated"
 
 	// MessageRejected has a Rejection as its detail.
 	MessageRejected EventType = "Message Rejected"

@@ -33,6 +33,8 @@ const maxRequestBytes = 16 << 20
 type Options struct {
 	// Catalog holds instance types and their prices. Nil is the embedded one.
 	Catalog []byte
+	// Types, if set, keeps only these of the catalog's types.
+	Types []string
 }
 
 // Cloud is all the simulated services, as one http.Handler.
@@ -53,7 +55,7 @@ func New(o Options) (*Cloud, error) {
 		_, _ = c.SQS.Send(strings.TrimPrefix(queueARN, c.SQS.ARN("")), EventBridgeSender, body)
 	})
 	var err error
-	c.World, err = compute.New(compute.Options{Region: Region, Account: Account, Catalog: o.Catalog, Emit: c.Events.Emit})
+	c.World, err = compute.New(compute.Options{Region: Region, Account: Account, Catalog: o.Catalog, Types: o.Types, Emit: c.Events.Emit})
 	if err != nil {
 		return nil, err
 	}

@@ -97,6 +97,17 @@ func (m Message) entry(index int) sqstypes.SendMessageBatchRequestEntry {
 	return e
 }
 
+// Redeliver has a received message delivered again after a delay, and not after the whole visibility timeout.
+func (b *Bus) Redeliver(ctx context.Context, q deployment.Queue, receipt string, delay time.Duration) error {
+	url, err := b.url(ctx, q)
+	if err == nil {
+		_, err = b.sqs.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{
+			QueueUrl: url, ReceiptHandle: &receipt, VisibilityTimeout: int32(delay / time.Second),
+		})
+	}
+	return err
+}
+
 // Publish puts events on the bus, in order. After an error some may have been put.
 func (b *Bus) Publish(ctx context.Context, events []api.Event) error {
 	const envelope = 100 // the time, source and detail-type

@@ -42,8 +42,8 @@ func (d *desk) pursue(ctx context.Context, next goal) (state.Wait, error) {
 		if err := d.read(ctx); err != nil {
 			return state.Wait{}, err
 		}
-		if err != nil || len(out.Machines) >= call.Count {
-			continue // an open launch keeps its owners from wanting another
+		if out.Books == nil || len(out.Machines) >= call.Count {
+			continue // filled, closed by another worker, or still open, which keeps its owners from wanting more
 		}
 		if failure, giveUp := attempts.learn(route, call, out.Result); giveUp {
 			why = plan.Refused(failure)

@@ -72,6 +72,7 @@ func Refresh(ctx context.Context, run *work.Run, cloud Cloud) error {
 	complete := len(previous.Types) == 0 || old.Problem != "" || b.Now.Sub(old.Complete) >= completeEvery-time.Minute
 	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, b.Now, complete)
 	next := old
+	next.Cluster = run.Deployment.Cluster
 	if next.Problem = problem; fetchErr != nil {
 		next.Problem = fmt.Sprintf("%.500s", fetchErr)
 	} else if next.Updated = b.Now; complete {

@@ -35,16 +35,18 @@ func (c *Client) Owned(ctx context.Context) ([]fleet.Instance, error) {
 }
 
 // Terminate ends those of the instances that are the deployment's, and returns the
-// ids that EC2 accepted. An unknown id is neither accepted nor an error. One that
+// ids that are on their way out. An unknown id is neither that nor an error. One that
 // is protected, or not ours, is an error that does not stop the rest.
 func (c *Client) Terminate(ctx context.Context, ids []string) (accepted []string, err error) {
 	var ours []string
 	var errs []error
 	err = c.eachByID(ctx, ids, func(i *types.Instance) {
 		switch id := value(i.InstanceId); {
+		case leaving(i):
+			accepted = append(accepted, id)
 		case c.owns(i.Tags):
 			ours = append(ours, id)
-		case !leaving(i):
+		default:
 			errs = append(errs, fmt.Errorf("instance %s was left running: %w", id, fleet.ErrNotOurs))
 		}
 	})
@@ -133,7 +135,6 @@ func instanceOf(i *types.Instance) fleet.Instance {
 		ReasonCode: value(reason.Code),
 		Reason:     value(reason.Message),
 		PrivateIP:  value(i.PrivateIpAddress),
-		LaunchTime: value(i.LaunchTime),
 		Launch:     tagValue(i.Tags, tags.Launch),
 	}
 }

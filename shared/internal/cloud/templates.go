@@ -58,11 +58,12 @@ func (c *Client) DeleteTemplate(ctx context.Context, name string) error {
 // DeleteNewTemplate is DeleteTemplate for a template that may be too new for EC2
 // to show: its absence is a failure, with the cause fleet.TemplateMissing.
 func (c *Client) DeleteNewTemplate(ctx context.Context, name string) error {
-	out, err := c.ec2.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{name}})
-	if err != nil {
-		return translate(err)
+	var found []types.LaunchTemplate
+	pages := ec2.NewDescribeLaunchTemplatesPaginator(c.ec2, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{name}})
+	if err := eachPage(ctx, pages, func(page *ec2.DescribeLaunchTemplatesOutput) { found = append(found, page.LaunchTemplates...) }); err != nil {
+		return err
 	}
-	for _, t := range out.LaunchTemplates {
+	for _, t := range found {
 		if !c.owns(t.Tags) {
 			return fmt.Errorf("launch template %s was not deleted: %w", name, fleet.ErrNotOurs)
 		}
@@ -76,17 +77,18 @@ func (c *Client) DeleteNewTemplate(ctx context.Context, name string) error {
 // LatestTemplate returns the latest version of anyone's template, or fleet.ErrNotFound.
 // The image is as the template has it: an id, a resolve:ssm: reference, or empty.
 func (c *Client) LatestTemplate(ctx context.Context, name string) (template api.LaunchTemplate, image string, err error) {
-	out, err := c.ec2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
-		LaunchTemplateName: &name,
-		Versions:           []string{"$Latest"},
+	var versions []types.LaunchTemplateVersion
+	in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateName: &name, Versions: []string{"$Latest"}}
+	err = eachPage(ctx, ec2.NewDescribeLaunchTemplateVersionsPaginator(c.ec2, in), func(page *ec2.DescribeLaunchTemplateVersionsOutput) {
+		versions = append(versions, page.LaunchTemplateVersions...)
 	})
-	switch err = translate(err); {
-	case refusal(err).Cause == fleet.TemplateMissing, err == nil && len(out.LaunchTemplateVersions) == 0:
+	switch {
+	case refusal(err).Cause == fleet.TemplateMissing, err == nil && len(versions) == 0:
 		return template, "", fleet.ErrNotFound
 	case err != nil:
 		return template, "", err
 	}
-	latest := out.LaunchTemplateVersions[0]
+	latest := versions[0]
 	template = api.LaunchTemplate{ID: value(latest.LaunchTemplateId), Name: name, Version: value(latest.VersionNumber)}
 	return template, value(value(latest.LaunchTemplateData).ImageId), nil
 }

@@ -37,6 +37,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, errChanges) {
+		return 2
+	}
 	if _, located := errors.AsType[manifest.Problems](err); located {
 		a.notef("%v", err)
 	} else {
@@ -63,7 +66,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.region, "region", "", "the AWS region (default $AWS_REGION, else the profile's)")
 	flags.StringVar(&a.profile, "profile", "", "the AWS profile (default $AWS_PROFILE)")
 	root.AddCommand(
-		a.validateCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
+		a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
 		a.statusCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
 	return root

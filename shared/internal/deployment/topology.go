@@ -19,8 +19,9 @@ const (
 
 // Settings of every work queue.
 const (
-	BatchSize       = 10
-	MaxReceiveCount = 5
+	BatchSize = 10
+	// MaxReceiveCount lets a message outlast about an hour of failures.
+	MaxReceiveCount = 12
 	// VisibilityFactor times the function's timeout is the visibility timeout, as Lambda advises.
 	VisibilityFactor = 6
 	Retention        = 14 * 24 * time.Hour
@@ -39,11 +40,11 @@ type Function struct {
 }
 
 // Functions lists the workers. The launch protocol relies on capacity's timeout
-// being well under ten minutes.
+// being well under ten minutes, and a renewal whose worker dies must come back within ten.
 func Functions() []Function {
 	return []Function{
 		{Name: "nodeclass", Timeout: 2 * time.Minute, MemoryMB: 512, Queue: NodeClassQueue, Concurrency: 2},
-		{Name: "capacity", Timeout: 2 * time.Minute, MemoryMB: 1769, Queue: CapacityQueue, Concurrency: 10},
+		{Name: "capacity", Timeout: 90 * time.Second, MemoryMB: 1769, Queue: CapacityQueue, Concurrency: 10},
 		{Name: "instance", Timeout: time.Minute, MemoryMB: 512, Queue: InstanceQueue, Concurrency: 5},
 		{Name: "sweep", Timeout: 4 * time.Minute, MemoryMB: 256, Every: time.Minute},
 		{Name: "catalog", Timeout: 10 * time.Minute, MemoryMB: 512, Every: time.Hour},

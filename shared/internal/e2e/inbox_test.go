@@ -1,13 +1,11 @@
 package e2e
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/deployment"
 )
 
@@ -67,11 +65,11 @@ func TestManifestsCanComeOnTheBus(t *testing.T) {
 func TestAPassingErrorIsRetried(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.apply(class(), pool())
-		w.on("Query", func(call awssim.Call, _ func() *http.Response) (*http.Response, error) { return awssim.ServerError(call), nil })
+		w.on("Query", serverError)
 		w.apply(request("job"))
 		w.wantMachines(0, 0)
 		w.Intercept = nil
-		w.Advance(13 * time.Minute)
+		w.Advance(time.Minute)
 		w.wantFilled("job")
 		want(t, "the number of dead letters", len(w.DeadLetters()), 0)
 	})

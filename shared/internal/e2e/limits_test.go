@@ -15,7 +15,8 @@ func TestABurstNeverPassesALimitAndLoweringItEndsNothing(t *testing.T) {
 		for i := range 50 {
 			w.send(request(fmt.Sprint("job-", i)))
 		}
-		w.together(1)
+		w.deliverTogether(1)
+		w.Settle()
 		w.wantMachines(10, 10)
 
 		w.apply(pool(fewTypes, "limits: {nodes: 2}"))

@@ -19,8 +19,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/tags"
 )
 
-// together has as many workers as it takes empty the capacity queue at once, a few messages each.
-func (w world) together(batchSize int) {
+// deliverTogether has as many workers as it takes empty the capacity queue at once, a few messages each.
+func (w world) deliverTogether(batchSize int) {
 	var workers sync.WaitGroup
 	slow := func(_ context.Context, _ awssim.Call, serve func() *http.Response) (*http.Response, error) {
 		time.Sleep(time.Millisecond) // so that all of them read before any writes
@@ -38,7 +38,6 @@ func (w world) together(batchSize int) {
 		})
 	}
 	workers.Wait()
-	w.Settle()
 }
 
 func (w world) tokens() (tokens []string) {
@@ -67,7 +66,7 @@ func TestACrashAfterCreateFleetAndTwoRedeliveriesGiveOneMachine(t *testing.T) {
 		held := w.Queued(deployment.CapacityQueue)[0]
 		w.Cloud.SQS.Duplicate(queue, held, 0)
 		w.Cloud.SQS.Duplicate(queue, held, 0)
-		w.together(1)
+		w.deliverTogether(1)
 		w.Advance(15 * time.Second)
 		w.wantMachines(1, 1)
 		want(t, "the request's machine", w.wantFilled("job")[0], w.live()[0].ID)

@@ -25,6 +25,7 @@ import (
 // world adds to the harness the verbs and readers that these tests speak in.
 type world struct {
 	*sandboxtest.World
+	*sandboxtest.Stack
 	store *store.Store
 }
 
@@ -36,7 +37,7 @@ func scenario(t *testing.T, test func(*testing.T, world), options ...sandboxtest
 }
 
 func worldOf(w *sandboxtest.World) world {
-	return world{w, store.New(w.Cloud.Config("test", nil), w.Deployment)}
+	return world{w, w.Stack, store.New(w.Cloud.Config("test", nil), w.Deployment)}
 }
 
 // class returns class "default". Each extra line of its spec replaces a line with the same key.
@@ -119,9 +120,8 @@ func (w world) apply(manifests ...string) {
 
 // other returns the world as a second deployment in the same account sees it.
 func (w world) other() world {
-	second := *w.World
-	second.Stack = w.Deploy(deployment.Deployment{Name: "other", Cluster: "demo"})
-	return worldOf(&second)
+	second := w.Deploy(deployment.Deployment{Name: "other", Cluster: "demo"})
+	return world{w.World, second, store.New(w.Cloud.Config("test", nil), second.Deployment)}
 }
 
 func must[T any](v T, err error) T {

@@ -3,8 +3,6 @@
 package fleet
 
 import (
-	"time"
-
 	"github.com/fleetwright/fleetwright/shared/internal/tags"
 )
 
@@ -91,7 +89,6 @@ type Instance struct {
 	// ReasonCode and Reason say why it stopped, such as Client.InvalidKMSKey.InvalidState.
 	ReasonCode, Reason string
 	PrivateIP          string
-	LaunchTime         time.Time
 	// Launch is the value of its fleetwright:launch tag.
 	Launch string
 }

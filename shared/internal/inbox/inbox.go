@@ -3,9 +3,12 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -71,8 +74,10 @@ func Handle(ctx context.Context, run *work.Run, q deployment.Queue, batch events
 		m := open(q, record, time.Now())
 		if all = append(all, m); m.Live() {
 			live = append(live, m)
-			run.Hops = max(run.Hops, m.Wake.Hops)
 		}
+	}
+	if len(live) > 0 { // the freshest message decides, or an old wake would silence its whole batch
+		run.Hops = max(slices.MinFunc(live, func(a, b *Message) int { return cmp.Compare(a.Wake.Hops, b.Wake.Hops) }).Wake.Hops, 0)
 	}
 	handle(live)
 
@@ -83,10 +88,20 @@ func Handle(ctx context.Context, run *work.Run, q deployment.Queue, batch events
 		}
 		if m.failed != nil {
 			run.Log.ErrorContext(ctx, "message will be delivered again", "messageID", m.record.MessageId, "error", m.failed)
+			hasten(ctx, run, q, m.record)
 			response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: m.record.MessageId})
 		}
 	}
 	return response
+}
+
+// hasten has a failed message return in seconds, then ever more slowly. The visibility
+// timeout alone would outlast a spot warning, a ready timeout or a lease's last minutes.
+func hasten(ctx context.Context, run *work.Run, q deployment.Queue, record events.SQSMessage) {
+	receives, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"])
+	if err := run.Bus.Redeliver(ctx, q, record.ReceiptHandle, 3*time.Second<<min(max(receives, 1), 8)); err != nil {
+		run.Log.WarnContext(ctx, "message waits out its visibility timeout", "messageID", record.MessageId, "error", err)
+	}
 }
 
 func bury(ctx context.Context, run *work.Run, q deployment.Queue, m *Message) error {

@@ -88,7 +88,7 @@ func follow(ctx context.Context, run *work.Run, cloud Cloud, all map[string]*new
 	ask(ctx, run, cloud, asked, all)
 	return run.UpdateMachines(ctx, ours, func(b *state.Books, m state.Machine) error {
 		if m.Claim != nil {
-			all[m.Claim.ID].apply(b, m)
+			all[m.Claim.ID].apply(run, b, m)
 		}
 		return nil
 	})
@@ -115,7 +115,11 @@ func ask(ctx context.Context, run *work.Run, cloud Cloud, ids []string, all map[
 // progress orders the states as a machine passes through them.
 var progress = []fleet.State{fleet.Pending, fleet.Running, fleet.Stopping, fleet.Stopped, fleet.ShuttingDown, fleet.Terminated}
 
-func (n *news) apply(b *state.Books, m state.Machine) {
+func over(s fleet.State) bool {
+	return slices.Index(progress, s) > slices.Index(progress, fleet.Running)
+}
+
+func (n *news) apply(run *work.Run, b *state.Books, m state.Machine) {
 	c := m.Claim
 	var latest fleet.Instance
 	if n.seen != nil {
@@ -143,8 +147,9 @@ func (n *news) apply(b *state.Books, m state.Machine) {
 		latest.State = fleet.ShuttingDown // its room is not freed while EC2 shows it alive
 	}
 	switch {
-	case n.blind && !c.IsReady() && c.Active():
-		// Whether it failed to boot or ran and stopped is in the reason, so that waits for the next look.
+	case !c.IsReady() && c.Active() && over(latest.State) && (n.seen == nil || !over(n.seen.State)):
+		// Whether it failed to boot or ran and stopped is in the reason, which only Describe has.
+		run.WakeAt(work.Suspects, c.ID, b.Now.Add(run.Backoff()))
 	case latest.State != "":
 		b.Observe(m, latest)
 	case n.look && !n.blind:

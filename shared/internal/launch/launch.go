@@ -55,7 +55,7 @@ func (l *Launcher) Start(ctx context.Context, run *work.Run, b *state.Books, lau
 		return Outcome{}, fmt.Errorf("storing launch %s: %w", launch.ID, err)
 	}
 	err := l.attempt(ctx, run, launch)
-	for replays := 0; errors.Is(err, ErrUnsettled) && replays < replaysAtOnce && !work.Hurried(ctx); replays++ {
+	for replays := 0; err == nil && launch.Result == nil && len(launch.Refused) == 0 && replays < replaysAtOnce && !work.Hurried(ctx); replays++ {
 		time.Sleep(200 * time.Millisecond << replays)
 		err = l.replay(ctx, run, launch)
 	}
@@ -72,9 +72,7 @@ func (l *Launcher) Resume(ctx context.Context, run *work.Run, launch *state.Laun
 	case launch.Result != nil:
 	case launch.Replayable(now):
 		err = l.replay(ctx, run, launch)
-	case now.Before(launch.NextTry(now)):
-		err = ErrUnsettled
-	default:
+	case !now.Before(launch.NextTry(now)):
 		err = l.settleFromTag(ctx, run, launch)
 	}
 	if err != nil {
@@ -86,39 +84,48 @@ func (l *Launcher) Resume(ctx context.Context, run *work.Run, launch *state.Laun
 // replay counts one more attempt, and only then makes it.
 func (l *Launcher) replay(ctx context.Context, run *work.Run, launch *state.Launch) error {
 	attempts := launch.Attempts
-	err := amend(ctx, run, launch, func(now time.Time) bool {
-		if launch.Result != nil || launch.Attempts != attempts || !launch.Replayable(now) {
-			return false
+	counted, err := amend(ctx, run, launch, func(now time.Time) bool {
+		if launch.Attempts != attempts || !launch.Replayable(now) {
+			return false // another worker has taken it over
 		}
 		launch.Attempts, launch.LastAttempt = attempts+1, now
 		return true
 	})
-	if errors.Is(err, errDeclined) {
-		return unlessSettled(launch) // another worker has taken it over
-	} else if err != nil {
+	if !counted {
 		return err
 	}
 	return l.attempt(ctx, run, launch)
 }
 
-// attempt makes the call that has just been counted, and stores the result if there is one.
+// attempt makes the call that has just been counted, and stores what EC2 answers.
 func (l *Launcher) attempt(ctx context.Context, run *work.Run, launch *state.Launch) error {
+	attempt := launch.Attempts
 	result, err := l.call(ctx, launch)
 	refusal, refused := errors.AsType[*fleet.Failure](err)
+	if err != nil {
+		run.Log.WarnContext(ctx, "launch attempt failed", "launch", launch.ID, "attempt", attempt, "definite", refused, "error", err)
+	}
 	if refused {
 		result = fleet.Result{Failures: []fleet.Failure{*refusal}}
 	} else if err != nil {
-		run.Log.WarnContext(ctx, "launch has no answer yet", "launch", launch.ID, "attempt", launch.Attempts, "error", err)
-		return ErrUnsettled
+		return nil
 	}
 	if slices.ContainsFunc(result.Failures, func(f fleet.Failure) bool { return f.Cause == fleet.TemplateMissing }) {
 		for _, t := range launch.Templates {
 			delete(l.templates, t.Name)
 		}
 	}
-	// A refusal speaks for its own attempt. Had an earlier one been refused, the
-	// launch would be settled, so that one is unanswered and may have launched.
-	return settle(ctx, run, launch, result, func() bool { return !refused || launch.Attempts == 1 })
+	_, err = amend(ctx, run, launch, func(time.Time) bool {
+		if refused && !slices.Contains(launch.Refused, attempt) {
+			launch.Refused = append(launch.Refused, attempt)
+		}
+		// A refusal speaks only for its own attempt: one that went unanswered may have launched.
+		if !refused || len(launch.Refused) == launch.Attempts {
+			launch.Result = &result
+		}
+		return true
+	})
+	return err
 }
 
 // call makes the templates after Intent, so that the open launch keeps their class from being cleaned up under them.
@@ -150,50 +157,32 @@ func (l *Launcher) settleFromTag(ctx context.Context, run *work.Run, launch *sta
 		result.Machines = append(result.Machines, instance.Machine)
 	}
 	attempts := launch.Attempts
-	return settle(ctx, run, launch, result, func() bool { return launch.Attempts == attempts })
-}
-
-// settle stores a result, if it is final for the launch as stored.
-func settle(ctx context.Context, run *work.Run, launch *state.Launch, result fleet.Result, final func() bool) error {
-	err := amend(ctx, run, launch, func(time.Time) bool {
-		if launch.Result != nil || !final() {
-			return false
+	_, err = amend(ctx, run, launch, func(time.Time) bool {
+		if launch.Attempts == attempts {
+			launch.Result = &result
 		}
-		launch.Result = &result
-		return true
+		return launch.Result != nil
 	})
-	if errors.Is(err, errDeclined) {
-		return unlessSettled(launch)
-	}
 	return err
 }
 
-func unlessSettled(launch *state.Launch) error {
-	if launch.Result == nil {
-		return ErrUnsettled
-	}
-	return nil
-}
-
-var errDeclined = errors.New("the change no longer applies")
-
-// amend changes the launch alone, reading it again whenever it is stale.
-func amend(ctx context.Context, run *work.Run, launch *state.Launch, change func(now time.Time) bool) error {
+// amend changes an unsettled launch, reading it again whenever it is stale, and reports whether it did.
+func amend(ctx context.Context, run *work.Run, launch *state.Launch, change func(now time.Time) bool) (changed bool, err error) {
 	fresh := true
-	err := run.Retry(ctx, func() error {
+	err = run.Retry(ctx, func() error {
 		if !fresh {
 			if err := reload(ctx, run, launch); err != nil {
 				return err
 			}
 		}
-		b := &state.Books{Config: state.NewConfig(), Now: time.Now().UTC()}
-		if fresh = false; !change(b.Now) {
-			return errDeclined
+		now := time.Now().UTC()
+		if fresh, changed = false, launch.Result == nil && change(now); !changed {
+			return nil
 		}
-		b.Put(launch)
-		return run.Commit(ctx, b)
+		run.WakeAt(work.Launches, launch.ID, launch.Due(now))
+		return run.Store.Commit(ctx, state.Change{Puts: []state.Record{launch}}, now)
 	})
-	return notStale(err)
+	return changed && err == nil, notStale(err)
 }
 
 func reload(ctx context.Context, run *work.Run, launch *state.Launch) error {

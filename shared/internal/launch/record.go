@@ -11,6 +11,9 @@ import (
 // record gives each machine of a settled launch its claim, a page to a
 // transaction. It first assumes that b, if any, is current and that no Signal came early.
 func record(ctx context.Context, run *work.Run, b *state.Books, launch *state.Launch) (Outcome, error) {
+	if launch.Result == nil {
+		return Outcome{}, ErrUnsettled
+	}
 	out := Outcome{Result: *launch.Result}
 	requests := launch.RequestNames()
 	for !launch.IsClosed() {

@@ -81,7 +81,7 @@ func (w *Worker) deleteClass(ctx context.Context, run *work.Run, b *state.Books,
 		}
 	}
 	if err := w.purge(ctx, c); err != nil {
-		return errors.Join(err, blocked(ctx, run, b, c, "CleanupFailed", withoutRequestID(err)+"; it is tried again every minute"))
+		return errors.Join(err, blocked(ctx, run, b, c, "CleanupFailed", err.Error()+"; it is tried again every minute"))
 	}
 	if err := discardRevisions(ctx, run, c.Revision()); err != nil {
 		return err
@@ -96,15 +96,6 @@ func (w *Worker) purge(ctx context.Context, c *state.Class) error {
 		_, err = work.DeleteAll(ctx, c.UID, w.Cloud.Profiles, w.Cloud.DeleteProfile)
 	}
 	return err
-}
-
-// withoutRequestID keeps an error's text the same from one try to the next.
-func withoutRequestID(err error) string {
-	head, rest, found := strings.Cut(err.Error(), "RequestID: ")
-	if _, tail, ok := strings.Cut(rest, ", "); found && ok {
-		return head + tail
-	}
-	return err.Error()
 }
 
 func blocked(ctx context.Context, run *work.Run, b *state.Books, c *state.Class, reason, message string) error {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/drift"
-	"github.com/fleetwright/fleetwright/shared/internal/fleet"
 	"github.com/fleetwright/fleetwright/shared/internal/inbox"
 	"github.com/fleetwright/fleetwright/shared/internal/instance"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
@@ -24,10 +23,7 @@ import (
 // Cloud is what the nodeclass function needs besides resolution. It lists only what the deployment owns.
 type Cloud interface {
 	Retag(ctx context.Context, ids []string, set tags.Set, remove []string) error
-	Templates(ctx context.Context, class string) ([]fleet.Resource, error)
-	DeleteTemplate(ctx context.Context, name string) error
-	Profiles(ctx context.Context, classUID string) ([]fleet.Resource, error)
-	DeleteProfile(ctx context.Context, name string) error
+	work.Janitor
 }
 
 // Worker is the nodeclass function.

@@ -18,7 +18,7 @@ const maxTypes = 60
 func (s *search) launch() (*state.Launch, state.Wait) {
 	options, why := s.options()
 	if why.Reason == "" {
-		options, why = s.available(s.withoutExotic(options))
+		options, why = s.available(withoutDearSpot(s.withoutExotic(options)))
 	}
 	if why.Reason != "" {
 		return nil, why
@@ -55,6 +55,20 @@ func (s *search) withoutExotic(options []option) []option {
 	return narrow(plain, func(t *instancetype.Type, f offering) bool { return !t.Exotic || f.reservation != nil })
 }
 
+// withoutDearSpot drops spot offerings that cost more than the cheapest on-demand
+// one, short or not: EC2 picks spot by capacity too, and could pick a far larger type.
+func withoutDearSpot(options []option) []option {
+	worthIt := int64(math.MaxInt64)
+	for _, o := range options {
+		for _, f := range o.offerings {
+			if f.capacity == fleet.OnDemand {
+				worthIt = min(worthIt, f.price)
+			}
+		}
+	}
+	return narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity != fleet.Spot || f.price <= worthIt })
+}
+
 func cheapest(options []option) option {
 	return slices.MinFunc(options, func(x, y option) int { return cmp.Compare(x.lowestPrice(), y.lowestPrice()) })
 }
@@ -65,16 +79,13 @@ func (o option) lowestPrice() int64 {
 
 // tiers splits options by capacity type, in the order to try them, each sorted by price.
 func (s *search) tiers(options []option) [][]option {
-	of := func(capacity fleet.CapacityType, dearest int64) []option {
-		tier := narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity == capacity && f.price <= dearest })
+	var tiers [][]option
+	for _, capacity := range []fleet.CapacityType{fleet.Reserved, fleet.Spot, fleet.OnDemand} {
+		tier := narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity == capacity })
 		sortByPrice(tier)
-		return tier
+		tiers = append(tiers, tier)
 	}
-	onDemand, worthIt := of(fleet.OnDemand, math.MaxInt64), int64(math.MaxInt64)
-	if len(onDemand) > 0 {
-		worthIt = onDemand[0].offerings[0].price // EC2 picks spot by capacity too, and could pick a far larger type
-	}
-	tiers := [][]option{oneReservationKind(of(fleet.Reserved, 0)), of(fleet.Spot, worthIt), onDemand}
+	tiers[0] = oneReservationKind(tiers[0])
 	if s.demand.Tried.SpotLast {
 		tiers[1], tiers[2] = tiers[2], tiers[1]
 	}

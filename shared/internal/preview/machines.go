@@ -102,6 +102,9 @@ func (r *rehearsal) steer(pool *state.Pool, members []*state.Claim) {
 				r.end(&r.Ended, e.Claim, e.Message)
 			}
 		}
+		if len(s.End) == 0 && r.boot(members) {
+			continue
+		}
 		var l *state.Launch
 		if len(s.Shares) > 0 {
 			l, s.Wait = r.planner.NextStatic(r.books, pool, s, plan.Tried{})
@@ -128,6 +131,18 @@ func (r *rehearsal) steer(pool *state.Pool, members []*state.Claim) {
 			return
 		}
 	}
+}
+
+// boot supposes that machines which are booting turn ready, and reports whether there were any.
+func (r *rehearsal) boot(members []*state.Claim) (some bool) {
+	for _, c := range members {
+		if !c.IsReady() {
+			some = true
+			r.books.Signal(state.Machine{Claim: c}, state.EarlySignal{State: api.SignalReady})
+			r.books.Take()
+		}
+	}
+	return some
 }
 
 func (r *rehearsal) end(list *[]Machine, c *state.Claim, why string) {

@@ -39,7 +39,7 @@ type rehearsal struct {
 }
 
 // Run previews manifests against a deployment. An error that a worker would reject them with is an error here.
-func Run(ctx context.Context, s *store.Store, cloud resolve.Cloud, d deployment.Deployment, docs []manifest.Document) (*Result, error) {
+func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment) resolve.Cloud, d deployment.Deployment, docs []manifest.Document) (*Result, error) {
 	config, err := s.Config(ctx)
 	if err != nil {
 		return nil, err
@@ -48,9 +48,10 @@ func Run(ctx context.Context, s *store.Store, cloud resolve.Cloud, d deployment.
 	if err != nil {
 		return nil, err
 	}
+	d.Cluster = config.Catalog.Cluster
 	r := &rehearsal{
 		store: s, deployment: d, planner: plan.New(d, types), leaving: map[string]string{},
-		classes: nodeclass.Worker{Resolver: resolve.Resolver{Cloud: cloud, Deployment: d, ReadOnly: true}, Hasher: drift.Current()},
+		classes: nodeclass.Worker{Resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true}, Hasher: drift.Current()},
 		books:   &state.Books{Config: config, Requests: map[string]*state.Request{}, Now: time.Now().UTC()},
 		Result: Result{
 			Objects: []Object{}, Launches: []Launch{}, Waiting: []Wait{},

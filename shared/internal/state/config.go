@@ -82,6 +82,8 @@ type CatalogPointer struct {
 	// Updated is the last refresh, and Complete the last one that covered more than spot prices.
 	Updated  time.Time `json:"updated,omitzero"`
 	Complete time.Time `json:"complete,omitzero"`
+	// Cluster is the workers' FLEETWRIGHT_CLUSTER, which the command line has no other way to learn.
+	Cluster string `json:"cluster,omitempty"`
 	// Problem says what the last refresh could not get.
 	Problem string `json:"problem,omitempty"`
 }

@@ -21,7 +21,6 @@ const (
 	ScaledDown       EndReason = "ScaledDown"
 	Replaced         EndReason = "Replaced"
 	Unwanted         EndReason = "Unwanted"
-	TornDown         EndReason = "TornDown"
 )
 
 // Endings that befall a machine.
@@ -47,6 +46,8 @@ type Ending struct {
 	At      time.Time `json:"at"`
 	// Terminate is the end of the grace period.
 	Terminate time.Time `json:"terminate,omitzero"`
+	// Refusal is why EC2 will not terminate the machine.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // End starts draining a machine, unless it is already ending.
@@ -65,7 +66,7 @@ func (b *Books) End(c *Claim, reason EndReason, message string) {
 	if reason.failedBoot() {
 		b.countFailedBoot(c, message)
 	}
-	b.amend(c, func() { c.Ending = &Ending{reason, message, b.Now, b.Now.Add(grace)} })
+	b.amend(c, func() { c.Ending = &Ending{Reason: reason, Message: message, At: b.Now, Terminate: b.Now.Add(grace)} })
 }
 
 // EndNow is End with no grace period. It also cuts short one that is running.
@@ -74,6 +75,15 @@ func (b *Books) EndNow(c *Claim, reason EndReason, message string) {
 	if !c.Doomed(b.Now) {
 		c.Ending.Terminate = b.Now
 		b.Put(c)
+	}
+}
+
+// CannotTerminate shows, once, that a machine is billing on until somebody steps in.
+func (b *Books) CannotTerminate(c *Claim, why string) {
+	if !c.Active() && c.Ending.Refusal == "" {
+		c.Ending.Refusal = why
+		b.Put(c)
+		b.Announce(api.NodeClaimTerminationFailed, c)
 	}
 }
 

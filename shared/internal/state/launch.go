@@ -33,6 +33,8 @@ type Launch struct {
 	// Attempts counts the calls that were, or may have been, made.
 	Attempts    int       `json:"attempts"`
 	LastAttempt time.Time `json:"lastAttempt"`
+	// Refused lists the attempts that are known to have done nothing.
+	Refused []int `json:"refused,omitempty"`
 
 	Call      fleet.Call                `json:"call,omitzero"`
 	Templates []launchtemplate.Template `json:"templates,omitempty"`

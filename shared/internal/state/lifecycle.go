@@ -74,6 +74,12 @@ func (b *Books) ApplyRequest(m *api.CapacityRequest, a Arrival) error {
 		b.Announce(api.RequestAccepted, r)
 		return nil
 	}
+	if r.UID == "" { // it is over before it began, and its sender should hear of that
+		r.UID, r.Spec, r.Created, r.Generation = a.UID, m.Spec, b.Now, 1
+		r.Stop = &Ending{Reason: Deleted, At: r.Deleted, Message: "a Delete of this name came first, and the name stays taken for 14 days: use a new one"}
+		b.Put(r)
+		b.Announce(api.RequestEnded, r)
+	}
 	order, newTerms := a.Sent.Compare(r.LastSent), m.Spec.Lease != r.Spec.Lease || m.Spec.Deadline != r.Spec.Deadline
 	if r.Stop != nil || !r.Finished.IsZero() || order < 0 || order == 0 && !newTerms {
 		return nil
@@ -183,12 +189,12 @@ func (b *Books) advance(r *Request) {
 	if r.Launch != "" || !r.Finished.IsZero() {
 		return
 	}
-	if r.Phase == api.Pending && r.Stop == nil && r.Missing() == 0 && r.Ready == r.Active {
+	if r.Phase == api.Pending && r.Stop == nil && r.Missing() == 0 && r.Ready == r.Active && r.Booted {
 		r.Phase, r.Wait, r.Loss = api.Fulfilled, Wait{}, Wait{}
 		b.Put(r)
 		b.Announce(api.RequestFulfilled, r)
 	}
-	if r.Machines > 0 || r.Phase == api.Pending && r.Stop == nil {
+	if r.Machines > 0 || r.Missing() > 0 {
 		return
 	}
 	r.Finished = b.Now

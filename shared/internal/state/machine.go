@@ -76,8 +76,8 @@ func (b *Books) alive(c *Claim, seen fleet.Instance) {
 }
 
 func (b *Books) dead(c *Claim, seen fleet.Instance) {
-	// Somebody stopped it, so it had started, whatever events we missed.
-	// Replacing it could run a finished job again.
+	// Somebody stopped it, so it had started, whatever events we missed. Taking
+	// it for a failed boot could run a finished job again.
 	deliberate := seen.ReasonCode == "Client.InstanceInitiatedShutdown" || seen.ReasonCode == "Client.UserInitiatedShutdown"
 	if deliberate && c.Spec.ReadyTimeout.Value() == 0 {
 		b.ready(c)
@@ -195,7 +195,7 @@ func (b *Books) post(c *Claim, delta Tally) {
 	}
 	delta.Drifted = 0 // an edit of a class should not rewrite every request
 	if r := b.Requests[c.Request]; r != nil && delta != (Tally{}) {
-		r.Tally = r.plus(delta, 1)
+		r.Tally, r.Booted = r.plus(delta, 1), r.Booted || delta.Ready > 0
 		b.Put(r)
 	}
 }

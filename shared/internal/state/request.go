@@ -31,6 +31,8 @@ type Request struct {
 	// Placed and PlacedWork count what has been launched and need not be launched again.
 	Placed     int            `json:"placed,omitempty"`
 	PlacedWork map[string]int `json:"placedWork,omitempty"`
+	// Booted is set once any of its machines has been ready.
+	Booted bool `json:"booted,omitempty"`
 	// Launch is the open launch, of which there is at most one.
 	Launch string `json:"launch,omitempty"`
 	// Pools lists where the request's claims are.

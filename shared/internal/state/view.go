@@ -154,7 +154,11 @@ func (c *Claim) conditions() api.Conditions {
 	}
 	if !c.Active() {
 		message := fmt.Sprintf("%s; it is terminated when it signals drained, or at %s", c.Ending.Message, seconds(c.Ending.Terminate).Format(time.RFC3339))
-		cs = append(cs, holds(api.Draining, string(c.Ending.Reason), message, c.Ending.At))
+		reason := string(c.Ending.Reason)
+		if c.Ending.Refusal != "" {
+			reason, message = "TerminationFailed", c.Ending.Refusal+"; it is tried again every minute"
+		}
+		cs = append(cs, holds(api.Draining, reason, message, c.Ending.At))
 	}
 	return cs
 }

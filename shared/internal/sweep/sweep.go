@@ -27,10 +27,7 @@ type Cloud interface {
 	work.Terminator
 	// Owned lists the instances that are not terminated or on their way there.
 	Owned(ctx context.Context) ([]fleet.Instance, error)
-	Templates(ctx context.Context, class string) ([]fleet.Resource, error)
-	DeleteTemplate(ctx context.Context, name string) error
-	Profiles(ctx context.Context, classUID string) ([]fleet.Resource, error)
-	DeleteProfile(ctx context.Context, name string) error
+	work.Janitor
 }
 
 // Worker is the sweep function. It is not safe for concurrent use.

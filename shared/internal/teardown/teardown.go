@@ -13,13 +13,14 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/fleet"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
-	"github.com/fleetwright/fleetwright/shared/internal/sweep"
 	"github.com/fleetwright/fleetwright/shared/internal/work"
 )
 
 // Cloud is what the teardown needs of EC2 and IAM.
 type Cloud interface {
-	sweep.Cloud
+	work.Terminator
+	work.Janitor
+	Owned(ctx context.Context) ([]fleet.Instance, error)
 	Instances(ctx context.Context, ids []string) ([]fleet.Instance, error)
 }
 

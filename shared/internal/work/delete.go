@@ -6,6 +6,14 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/fleet"
 )
 
+// Janitor lists and deletes templates and profiles, but only the deployment's own. An empty owner lists all of them.
+type Janitor interface {
+	Templates(ctx context.Context, class string) ([]fleet.Resource, error)
+	DeleteTemplate(ctx context.Context, name string) error
+	Profiles(ctx context.Context, classUID string) ([]fleet.Resource, error)
+	DeleteProfile(ctx context.Context, name string) error
+}
+
 // DeleteAll deletes the templates or profiles that list finds for an owner, and returns how many there were.
 func DeleteAll(
 	ctx context.Context, owner string,

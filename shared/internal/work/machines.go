@@ -2,10 +2,13 @@ package work
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/fleet"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -18,22 +21,31 @@ type Terminator interface {
 // Doom has a machine terminated when the run finishes. Its claim must be stored as doomed.
 func (r *Run) Doom(id string) { r.doomed[id] = true }
 
-// terminate writes nothing: the claims go when EC2 reports the machines terminated.
+// terminate writes only what went wrong: the claims go when EC2 reports the machines terminated.
 func (r *Run) terminate(ctx context.Context) {
-	if len(r.doomed) == 0 {
-		return
-	}
-	accepted, err := r.Terminator.Terminate(ctx, slices.Sorted(maps.Keys(r.doomed)))
-	if err != nil {
-		r.Log.ErrorContext(ctx, "termination will be tried again", "machines", len(r.doomed)-len(accepted), "error", err)
-	}
+	ids := slices.Sorted(maps.Keys(r.doomed))
+	accepted, err := r.Terminator.Terminate(ctx, ids)
 	for _, id := range accepted {
 		delete(r.doomed, id)
 	}
-	for id := range r.doomed {
-		r.WakeAt(Claims, id, time.Now().Add(r.Backoff()))
+	left := slices.Sorted(maps.Keys(r.doomed))
+	if failure, ok := errors.AsType[*fleet.Failure](err); ok && failure.Cause != fleet.Throttled || errors.Is(err, fleet.ErrNotOurs) {
+		why := fmt.Sprintf("%.500s", err)
+		err = errors.Join(err, r.UpdateMachines(ctx, left, func(b *state.Books, m state.Machine) error {
+			if m.Claim != nil {
+				b.CannotTerminate(m.Claim, why)
+			}
+			return nil
+		}))
+		r.Publish(ctx)
+	} else {
+		for _, id := range left {
+			r.WakeAt(Claims, id, time.Now().Add(r.Backoff()))
+		}
 	}
-	clear(r.doomed)
+	if err != nil {
+		r.Log.ErrorContext(ctx, "termination will be tried again", "machines", len(left), "error", err)
+	}
 }
 
 // claimsPerChange leaves room in a transaction for each claim's locator, request, waiter and usage.

@@ -55,7 +55,7 @@ func (s Subject) Queue() deployment.Queue {
 const (
 	// Horizon is how far ahead wakes are sent. What is due later, the sweep of that minute finds.
 	Horizon = time.Minute
-	// maxHops ends a chain of wakes well before Lambda, at 16, would take it for a loop.
+	// maxHops ends a chain of wakes, so that no fault can keep workers waking each other. The sweep starts the next.
 	maxHops = 8
 	// MaxWakeNames keeps the work of one message well within an invocation.
 	MaxWakeNames = 100

@@ -3,6 +3,7 @@ package ec2sim
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -111,6 +112,15 @@ func (s *Service) stop(i *instance, reason StateReason) bool {
 // Terminate ends an instance as someone at the console would, protected or not.
 func (s *Service) Terminate(id string) bool {
 	return s.befall(id, func(i *instance) bool { return s.terminate(i, ByOutsider, reasonUser) })
+}
+
+// AttachGroup adds a security group to an instance, as a company's policy tool would.
+func (s *Service) AttachGroup(id, group string) bool {
+	return s.befall(id, func(i *instance) bool {
+		i.Groups = append(slices.Clip(i.Groups), group)
+		s.changes++
+		return true
+	})
 }
 
 // Protect turns termination protection on or off.

@@ -1,0 +1,141 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/cloud"
+	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/preview"
+	"github.com/fleetwright/fleetwright/shared/internal/resolve"
+)
+
+// errChanges is exit status 2, and no failure.
+var errChanges = errors.New("there are changes")
+
+func (a *app) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "plan -f FILE", Short: "Show what applying would do, and change nothing", Args: noArgs,
+		Long: "Run the workers' own decisions against the live deployment, without committing them.\n" +
+			"Each launch is shown as its cheapest offering; EC2 may pick one of the alternatives.",
+		Example: "  fleetwright plan -f class.yaml\n  fleetwright plan -f manifests/ --detailed-exitcode -o json",
+	}
+	files, output := filesFlag(cmd), outputFlag(cmd)
+	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		result, err := a.preview(cmd.Context(), *files)
+		if err == nil {
+			err = a.print(*output, result, func(p *page) { drawPlan(p, result) })
+		}
+		if err == nil && *detailed && result.Changes() {
+			return errChanges
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) preview(ctx context.Context, files []string) (*preview.Result, error) {
+	manifests, err := a.readManifests(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	r, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	docs := each(manifests, func(m api.Manifest) manifest.Document { return manifest.Document{Manifest: m} })
+	return preview.Run(ctx, r.store, func(d deployment.Deployment) resolve.Cloud { return cloud.New(r.aws, d) }, r.deployment, docs)
+}
+
+var signs = map[preview.Action]string{preview.Create: "+", preview.Update: "~", preview.Delete: "-", preview.Unchanged: "="}
+
+func drawPlan(p *page, r *preview.Result) {
+	actions := map[preview.Action]int{}
+	for _, o := range r.Objects {
+		actions[o.Action]++
+		drawObject(p, o)
+	}
+	drawMachines(p, "drift", r.Drifted)
+	drawMachines(p, "no longer be drifted", r.Cleared)
+	drawMachines(p, "be retagged in place", r.Retagged)
+	drawMachines(p, "be replaced", r.Replaced)
+	drawMachines(p, "be ended", r.Ended)
+	launched := 0
+	p.section("Would launch", "FOR COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l preview.Launch) []string {
+		launched += l.Count
+		shares := each(slices.Sorted(maps.Keys(l.Workloads)), func(name string) string { return fmt.Sprintf("%s=%d", name, l.Workloads[name]) })
+		return []string{
+			cmp.Or(l.Request, "pool "+l.NodePool), fmt.Sprint(l.Count), l.InstanceType, l.CapacityType, l.Zone,
+			dollars(l.HourlyPrice), fmt.Sprint(l.Alternatives), strings.Join(shares, " "),
+		}
+	}))
+	for _, w := range r.Waiting {
+		p.linef("\n! %s would wait: %s\n    %s", w.Ref, w.Reason, strings.ReplaceAll(w.Message, "\n", "\n    "))
+	}
+	if !r.Changes() {
+		p.linef("\nPlan: no changes. %s an hour.", dollars(r.HourlyPriceAfter))
+		return
+	}
+	p.linef("\nPlan: %d to create, %d to update, %d to delete. Machines: %d to launch, %d to drift, %d to retag, %d to replace, %d to end. %s -> %s an hour.",
+		actions[preview.Create], actions[preview.Update], actions[preview.Delete], launched, len(r.Drifted), len(r.Retagged), len(r.Replaced), len(r.Ended),
+		dollars(r.HourlyPriceBefore), dollars(r.HourlyPriceAfter))
+}
+
+func drawObject(p *page, o preview.Object) {
+	p.linef("%s %s", signs[o.Action], o.Ref)
+	for _, c := range o.Fields {
+		if c.Old == "" && c.New == "" {
+			p.linef("    ~ %s changed", oneLine(c.Field))
+		} else {
+			p.linef("    ~ %s: %s -> %s", oneLine(c.Field), oneLine(c.Old), oneLine(c.New))
+		}
+	}
+	var rows [][]string
+	if o.Note != "" {
+		rows = append(rows, []string{"note", o.Note})
+	}
+	if o.Ready != nil {
+		rows = append(rows, []string{"ready", strings.TrimSuffix(string(o.Ready.Status)+": "+o.Ready.Message, ": ")})
+	}
+	if s := o.Resolved; s != nil && o.Action != preview.Unchanged {
+		for _, row := range [][]string{
+			{"subnets", strings.Join(each(s.Subnets, func(n api.Subnet) string { return n.ID + " (" + n.Zone + ")" }), ", ")},
+			{"security groups", strings.Join(each(s.SecurityGroups, func(g api.SecurityGroup) string { return g.ID }), ", ")},
+			{"images", strings.Join(slices.Compact(each(s.AMIs, func(i api.AMI) string { return i.ID })), ", ")},
+			{"reservations", strings.Join(each(s.CapacityReservations, func(r api.Reservation) string { return r.ID }), ", ")},
+		} {
+			if row[1] != "" {
+				rows = append(rows, row)
+			}
+		}
+	}
+	p.table("    ", rows)
+}
+
+// drawMachines groups machines by pool and cause, and names the first few of each group.
+func drawMachines(p *page, fate string, machines []preview.Machine) {
+	const mostNamed = 10
+	groups := map[[2]string][]string{}
+	for _, m := range machines {
+		key := [2]string{m.NodePool, cmp.Or(m.Message, strings.Join(m.Fields, ", "))}
+		groups[key] = append(groups[key], m.Name)
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(groups), func(x, y [2]string) int { return slices.Compare(x[:], y[:]) }) {
+		names := groups[key]
+		p.linef("\n%s of pool %s would %s: %s", counted(len(names), "machine"), key[0], fate, oneLine(key[1]))
+		if len(names) > mostNamed {
+			names = append(names[:mostNamed], "... (-o json lists all)")
+		}
+		p.linef("    %s", strings.Join(names, " "))
+	}
+}
