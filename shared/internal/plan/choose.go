@@ -40,8 +40,8 @@ func (s *search) launch() (*state.Launch, state.Wait) {
 // withoutExotic drops metal and accelerated types if a plain one fits. That is
 // judged before shortages are, so that a lack of small machines never buys a GPU.
 func (s *search) withoutExotic(options []option) []option {
-	if s.demand.Work != nil && cheapest(options).Exotic {
-		return options // the packer chose it for its price
+	if s.demand.Exotic {
+		return options
 	}
 	plain := slices.DeleteFunc(slices.Clone(options), func(o option) bool {
 		return o.Exotic && !slices.ContainsFunc(o.offerings, func(f offering) bool { return f.reservation != nil })
@@ -67,10 +67,6 @@ func withoutDearSpot(options []option) []option {
 		}
 	}
 	return narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity != fleet.Spot || f.price <= worthIt })
-}
-
-func cheapest(options []option) option {
-	return slices.MinFunc(options, func(x, y option) int { return cmp.Compare(x.lowestPrice(), y.lowestPrice()) })
 }
 
 func (o option) lowestPrice() int64 {

@@ -23,6 +23,8 @@ type Demand struct {
 	// Need is each machine's least nominal size or, with Work, its least allocatable.
 	Need resources.Vector
 	Work map[string]int
+	// Exotic lets metal and accelerated types compete with plain ones, because the packer chose one.
+	Exotic bool
 	// Keep is room under the pool's limits that later launches of the same plan will need.
 	Keep resources.Vector
 

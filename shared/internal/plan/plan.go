@@ -23,6 +23,7 @@ const (
 	PoolNotReady      = "NodePoolNotReady"
 	TemplateInvalid   = "LaunchTemplateInvalid"
 	TooManyTags       = "TooManyTags"
+	TooManyMachines   = "TooManyMachines"
 	MinValuesNotMet   = "MinValuesNotMet"
 	NothingFits       = "NoInstanceTypeFits"
 	PoolTerminating   = "NodePoolTerminating"
@@ -33,7 +34,7 @@ const (
 )
 
 // hopeless orders reasons. Of several pools, a request shows the reason of the one that came nearest.
-var hopeless = []string{LimitReached, LaunchesInFlight, PoolPaused, PoolNotReady, TemplateInvalid, TooManyTags, MinValuesNotMet, NothingFits}
+var hopeless = []string{LimitReached, LaunchesInFlight, PoolPaused, PoolNotReady, TemplateInvalid, TooManyTags, TooManyMachines, MinValuesNotMet, NothingFits}
 
 // maxOpen bounds a pool's usage item while EC2 is not answering.
 const maxOpen = 40
@@ -73,7 +74,7 @@ func (p *Planner) typesOf(c *state.Class) []instancetype.Type {
 // Next returns the next launch toward a demand, which may be for fewer machines
 // than it asks, or why there can be none now. The launch has no token and no shares yet.
 func (p *Planner) Next(b *state.Books, d Demand) (*state.Launch, state.Wait) {
-	return inFirstPool(p, b, d, func(s *search) (*state.Launch, state.Wait) { return s.launch() })
+	return inFirstPool(p, b, d, (*search).launch)
 }
 
 // inFirstPool tries the pools that may serve a demand, by weight, until one does.
