@@ -51,6 +51,9 @@ func drawEdit(random *rand.Rand, step int) []string {
 }
 
 func drawAsk(pick func(...string) string) []string {
+	if pick("machines", "machines", "workloads") == "workloads" {
+		return []string{"resources:", workloads(pick("3", "40"), pick("1", "7"))}
+	}
 	return []string{"count: " + pick("1", "2", "5"), "resources: {cpu: " + pick("1", "4", "8", "999") + "}", "allOrNothing: " + pick("false", "false", "true")}
 }
 
