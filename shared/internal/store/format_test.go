@@ -1,0 +1,160 @@
+package store
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+var freeze = flag.Bool("freeze", false, "write the sample of the current format, if it has none")
+
+// frozen is one item as a release stored it.
+type frozen struct {
+	Type, Partition, Sort string
+	Doc                   json.RawMessage
+}
+
+func allRecords() map[string]state.Record {
+	all := map[string]state.Record{}
+	for _, r := range []state.Record{
+		&state.Class{}, &state.Pool{}, &state.Usage{}, &state.Shortages{}, &state.CatalogPointer{}, &state.Gate{}, &state.Heartbeat{},
+		&state.Request{}, &state.Claim{}, &state.Locator{}, &state.Launch{}, &state.Waiter{}, &state.Revision{}, &state.Journal{},
+		&state.Unsent{}, &state.CatalogChunk{},
+	} {
+		all[fmt.Sprintf("%T", r)] = r
+	}
+	return all
+}
+
+// TestEveryReleasedFormatOpensWhole fails when a stored field or key is renamed, retyped or dropped.
+// The samples are never edited: such a change needs a new Format, and a migration in decode.
+func TestEveryReleasedFormatOpensWhole(t *testing.T) {
+	for format := 1; format <= Format; format++ {
+		file := fmt.Sprintf("testdata/format%d.jsonl", format)
+		if _, err := os.Stat(file); err != nil && *freeze && format == Format {
+			writeSample(t, file)
+		}
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(text)) {
+			var was frozen
+			if err := json.Unmarshal([]byte(line), &was); err != nil {
+				t.Fatal(err)
+			}
+			r := allRecords()[was.Type]
+			if err := decode(item{formatAttribute: number(int64(format)), plainAttribute: &types.AttributeValueMemberS{Value: string(was.Doc)}}, r); err != nil {
+				t.Fatalf("%s: %v", was.Type, err)
+			}
+			if k := placeOf(r).key; k != (key{was.Partition, was.Sort}) {
+				t.Errorf("%s is now looked for at %v", was.Type, k)
+			}
+			if path := lost(generic(t, was.Doc), generic(t, r), was.Type); path != "" {
+				t.Errorf("format %d: %s does not survive", format, path)
+			}
+		}
+	}
+}
+
+func generic(t *testing.T, v any) (tree any) {
+	text, err := json.Marshal(v)
+	if err == nil {
+		err = json.Unmarshal(text, &tree)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tree
+}
+
+// lost returns the path of a value that was stored and is not now. New fields are fine.
+func lost(was, is any, path string) string {
+	switch was := was.(type) {
+	case map[string]any:
+		object, _ := is.(map[string]any)
+		for name, v := range was {
+			if p := lost(v, object[name], path+"."+name); p != "" {
+				return p
+			}
+		}
+	case []any:
+		list, _ := is.([]any)
+		if len(list) != len(was) {
+			return path
+		}
+		return lost(was[0], list[0], path+"[0]")
+	default:
+		if was != is {
+			return path
+		}
+	}
+	return ""
+}
+
+func writeSample(t *testing.T, file string) {
+	var lines []byte
+	for _, name := range slices.Sorted(maps.Keys(allRecords())) {
+		r := allRecords()[name]
+		populate(reflect.ValueOf(r).Elem(), "")
+		doc, _ := json.Marshal(r)
+		line, _ := json.Marshal(frozen{name, placeOf(r).partition, placeOf(r).sort, doc})
+		lines = append(append(lines, line...), '\n')
+	}
+	if err := os.WriteFile(file, lines, 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// populate gives every field a value, so that none is left out of the JSON.
+func populate(v reflect.Value, name string) {
+	switch v.Interface().(type) {
+	case time.Time:
+		v.Set(reflect.ValueOf(time.Date(2026, 12, 1, 12, 0, 0, 1, time.UTC)))
+		return
+	case json.RawMessage:
+		v.SetBytes([]byte(`{"any":1}`))
+		return
+	}
+	switch v.Kind() {
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				populate(value, field.Name)
+			}
+		}
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		populate(v.Elem(), name)
+	case reflect.Map:
+		k, element := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		populate(k, "key")
+		populate(element, name)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(k, element)
+	case reflect.Slice, reflect.Array:
+		if v.Kind() == reflect.Slice {
+			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		}
+		for i := range v.Len() {
+			populate(v.Index(i), name)
+		}
+	case reflect.String:
+		v.SetString(name)
+	case reflect.Bool:
+		v.SetBool(true)
+	default:
+		v.SetInt(7)
+	}
+}
