@@ -7,6 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/condition"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/words"
 )
 
 var (
@@ -134,7 +135,7 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 		case r == nil || !r.Deleting():
 			return queued
 		case r.Visible():
-			return Progress{Reason: "Terminating", Message: fmt.Sprintf("waiting for %d machines", r.Machines)}
+			return Progress{Reason: "Terminating", Message: "waiting for " + words.Count(r.Machines, "machine")}
 		}
 		return gone
 	default:

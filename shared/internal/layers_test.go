@@ -19,7 +19,7 @@ var layers = []struct {
 }{
 	{"decisions", []string{
 		"budget", "condition", "deployment", "drift", "family", "fleet", "instancetype", "launchtemplate",
-		"manifest", "pack", "plan", "requirement", "resources", "state", "tags", "userdata",
+		"manifest", "pack", "plan", "requirement", "resources", "state", "tags", "userdata", "words",
 	}},
 	{"adapters", []string{"bus", "cloud", "store"}},
 	{"workflows", []string{"capacity", "catalog", "inbox", "instance", "launch", "nodeclass", "preview", "resolve", "sweep", "teardown", "work"}},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/words"
 )
 
 var extensions = []string{"yaml", "yml", "json"}
@@ -114,7 +115,7 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		manifests, err := a.readManifests(cmd.Context(), *files)
 		if err == nil {
-			a.notef("%s valid", counted(len(manifests), "manifest"))
+			a.notef("%s valid", words.Count(len(manifests), "manifest"))
 		}
 		return err
 	}

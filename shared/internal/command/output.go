@@ -173,10 +173,3 @@ func age(t time.Time) string {
 }
 
 func dollars(p api.Price) string { return "$" + strconv.FormatFloat(p.Dollars(), 'f', 4, 64) }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}

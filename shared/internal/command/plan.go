@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/preview"
 	"github.com/fleetwright/fleetwright/shared/internal/resolve"
+	"github.com/fleetwright/fleetwright/shared/internal/words"
 )
 
 // errChanges is exit status 2, and no failure.
@@ -132,7 +133,7 @@ func drawMachines(p *page, fate string, machines []preview.Machine) {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(x, y [2]string) int { return slices.Compare(x[:], y[:]) }) {
 		names := groups[key]
-		p.linef("\n%s of pool %s would %s: %s", counted(len(names), "machine"), key[0], fate, oneLine(key[1]))
+		p.linef("\n%s of pool %s would %s: %s", words.Count(len(names), "machine"), key[0], fate, oneLine(key[1]))
 		if len(names) > mostNamed {
 			names = append(names[:mostNamed], "... (-o json lists all)")
 		}

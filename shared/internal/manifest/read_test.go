@@ -60,6 +60,7 @@ func TestWarnings(t *testing.T) {
 	const replace = "disruption: {onDrift: Replace}"
 	for _, tc := range []struct{ name, text, want string }{
 		{"none for a sound class and static pool", class() + "---\n" + pool(rolling, "replicas: 2", replace), ""},
+		{"an empty price cap", "kind: CapacityRequest\nmetadata: {name: a}\nspec: {maxHourlyPrice: }", "no such limit"},
 		{"no limits", pool("", "limits:"), "spec.limits: the pool has no limits"},
 		{"consolidation", pool("", "disruption: {consolidateAfter: 1m}"), "consolidateAfter: has no effect"},
 		{"budgets that pace nothing", pool("", "disruption: {budgets: [{nodes: 1}]}"), "budgets: has no effect"},

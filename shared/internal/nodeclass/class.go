@@ -12,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/plan"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/store"
+	"github.com/fleetwright/fleetwright/shared/internal/words"
 	"github.com/fleetwright/fleetwright/shared/internal/work"
 )
 
@@ -130,8 +131,8 @@ func describeHolders(ctx context.Context, s *store.Store, b *state.Books, c *sta
 			ids = append(ids, claim.ID)
 		}
 	}
-	return fmt.Sprintf("waiting for %d machines (%s) in pool %s: delete their requests, or the pool if it is static",
-		machines, strings.Join(ids, ", "), strings.Join(pools, ", ")), nil
+	return fmt.Sprintf("waiting for %s (%s) in pool %s: delete their requests, or the pool if it is static",
+		words.Count(machines, "machine"), strings.Join(ids, ", "), strings.Join(pools, ", ")), nil
 }
 
 func discardRevisions(ctx context.Context, run *work.Run, last state.RevisionID) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/budget"
 	"github.com/fleetwright/fleetwright/shared/internal/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/words"
 )
 
 // Reasons for which a roll stands still.
@@ -90,9 +91,9 @@ func Steer(b *state.Books, pool *state.Pool, claims []*state.Claim) Steering {
 		s.Shares = []state.Share{{Count: r.replicas - len(r.members)}}
 	case !judged || !replace || u.Drifted == 0:
 	case u.Boots.Failing(b.BasisOf(pool)):
-		s.Wait = wait(RollHalted, "%d drifted machines are kept: %s", u.Drifted, u.Boots.Describe())
+		s.Wait = wait(RollHalted, "keeping %s: %s", words.Count(u.Drifted, "drifted machine"), u.Boots.Describe())
 	case allowed == 0:
-		s.Wait = wait(BudgetClosed, "%d drifted machines wait for spec.disruption.budgets to allow a replacement", u.Drifted)
+		s.Wait = wait(BudgetClosed, "keeping %s until spec.disruption.budgets allow a replacement", words.Count(u.Drifted, "drifted machine"))
 	default:
 		s.Shares = r.replacements(allowed)
 	}

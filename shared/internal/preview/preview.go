@@ -103,7 +103,9 @@ func (r *rehearsal) enterOwners(ctx context.Context, docs []manifest.Document) e
 			if err := r.classes.Resolve(ctx, b, class); err != nil {
 				return err
 			}
-			r.Objects[i].Resolved, r.Objects[i].Ready = &class.Status, r.readiness(class.Name)
+			resolved := class.Status
+			resolved.Conditions, resolved.CapacityReservations = nil, slices.Clone(resolved.CapacityReservations)
+			r.Objects[i].Resolved, r.Objects[i].Ready = &resolved, r.readiness(class.Name)
 		}
 	}
 	for i, o := range r.Objects {

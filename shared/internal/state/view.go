@@ -12,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/condition"
 	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/words"
 )
 
 func (i *Identity) meta(v Versioned) api.ObjectMeta {
@@ -66,7 +67,8 @@ func (c *Config) ViewPool(p *Pool) *api.NodePool {
 		more = append(more, holds(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted), never))
 	}
 	if p.Deleting() && !u.Idle() {
-		message := fmt.Sprintf("waiting for %d machines and %d open launches; delete their requests to end them sooner", u.Machines, len(u.Open))
+		message := fmt.Sprintf("waiting for %s and %s; delete their requests to end them sooner",
+			words.Count(u.Machines, "machine"), words.Count(len(u.Open), "open call"))
 		more = append(more, holds(api.Terminating, "WaitingOnNodeClaimTermination", message, p.Deleted))
 	}
 	v.Status = api.NodePoolStatus{
