@@ -1,4 +1,4 @@
-// Package awsjson serves AWS's JSON protocol, which DynamoDB, SQS and EventBridge share.
+// Package awsjson serves AWS's JSON protocol.
 package awsjson
 
 import (
@@ -27,7 +27,13 @@ func (e *Error) Error() string { return e.Code + ": " + e.Message }
 
 // Errorf returns a refusal with status 400.
 func Errorf(code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	return &Error{Status: http.StatusBadRequest, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// WithStatus sets the HTTP status and returns e.
+func (e *Error) WithStatus(status int) *Error {
+	e.Status = status
+	return e
 }
 
 // Protocol is what sets one service's wire format apart.
@@ -65,6 +71,11 @@ func (p Protocol) Serve(w http.ResponseWriter, r *http.Request, actions map[stri
 		return
 	}
 	out, err := action(r)
+	p.Answer(w, out, err)
+}
+
+// Answer writes out, or err if there is one.
+func (p Protocol) Answer(w http.ResponseWriter, out any, err error) {
 	if err != nil {
 		p.Refuse(w, err)
 		return
@@ -78,6 +89,7 @@ func (p Protocol) Refuse(w http.ResponseWriter, err error) {
 	if !ok {
 		e = &Error{Code: p.Invalid, Message: err.Error()}
 	}
+	w.Header().Set("X-Amzn-Errortype", e.Code)
 	if e.QueryCode != "" {
 		w.Header().Set("X-Amzn-Query-Error", e.QueryCode+";Sender")
 	}

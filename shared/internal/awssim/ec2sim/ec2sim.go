@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/awssim/awsjson"
 	"github.com/fleetwright/fleetwright/shared/internal/awssim/simwire"
 )
 
@@ -146,7 +147,8 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var out any
 	form, err := simwire.ReadForm(w, r)
 	if err == nil {
-		out, err = s.serve(call{form: form, accessKey: simwire.AccessKey(r)})
+		accessKey, _ := awsjson.Credential(r)
+		out, err = s.serve(call{form: form, accessKey: accessKey})
 	}
 	simwire.EC2.Respond(w, form.Get("Action"), out, err)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fleetwright/fleetwright/shared/internal/awssim/awsjson"
 	"github.com/fleetwright/fleetwright/shared/internal/awssim/simwire"
 )
 
@@ -56,8 +57,7 @@ func (s *Service) Cluster(name string) (Cluster, bool) {
 
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	out, err := s.describeCluster(r)
-	w.Header().Set("Content-Type", "application/json")
-	simwire.WriteJSON(w, out, err)
+	awsjson.Protocol{Version: "1.1"}.Answer(w, out, err)
 }
 
 type object = map[string]any

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleetwright/fleetwright/shared/internal/awssim/awsjson"
 	"github.com/fleetwright/fleetwright/shared/internal/awssim/simwire"
 )
 
@@ -25,18 +26,19 @@ type Service struct {
 	simwire.Switches
 	region   string
 	products []Product
-	api      simwire.JSONService
+	actions  map[string]awsjson.Action
 }
 
 // New returns a service that lists products, which it does not copy.
 func New(region string, products []Product) *Service {
 	s := &Service{region: region, products: products}
-	s.api = simwire.JSONService{Target: "AWSPriceListService", Prefix: "pricing", Switches: &s.Switches,
-		Actions: map[string]simwire.JSONAction{"GetProducts": simwire.JSON(s.getProducts)}}
+	s.actions = map[string]awsjson.Action{"GetProducts": awsjson.Handle(s.getProducts)}
 	return s
 }
 
-func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.api.ServeHTTP(w, r) }
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.ServeJSON(w, r, "AWSPriceListService", "pricing", s.actions)
+}
 
 type filter struct{ Type, Field, Value string }
 
@@ -56,7 +58,7 @@ func invalid(format string, args ...any) error {
 	return simwire.Errorf("InvalidParameterException", format, args...)
 }
 
-func (s *Service) getProducts(in *input) (*output, error) {
+func (s *Service) getProducts(_ *http.Request, in *input) (*output, error) {
 	if in.ServiceCode != "AmazonEC2" || in.FormatVersion != "" && in.FormatVersion != "aws_v1" {
 		return nil, invalid("Only service code AmazonEC2 in format aws_v1 is simulated.")
 	}

@@ -30,7 +30,7 @@ const (
 
 // ReadForm returns a request's parameters.
 func ReadForm(w http.ResponseWriter, r *http.Request) (url.Values, error) {
-	body, err := io.ReadAll(limitedBody(w, r))
+	body, err := io.ReadAll(http.MaxBytesReader(w, cmp.Or[io.ReadCloser](r.Body, http.NoBody), maxBody))
 	if err != nil {
 		return nil, Errorf("InvalidInput", "The request body could not be read: %v", err)
 	}

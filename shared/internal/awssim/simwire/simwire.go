@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
+
+	"github.com/fleetwright/fleetwright/shared/internal/awssim/awsjson"
 )
 
 // maxBody bounds a request. AWS does not publish its limit.
@@ -16,37 +17,17 @@ const maxBody = 2 << 20
 // RequestID is the id of every simulated request.
 const RequestID = "00000000-0000-4000-8000-000000000000"
 
-// Error is a refusal as AWS words it.
-type Error struct {
-	Status        int
-	Code, Message string
-}
-
-func (e *Error) Error() string { return e.Code + ": " + e.Message }
+// Error is a refusal as AWS words it, in any protocol.
+type Error = awsjson.Error
 
 // Errorf returns a refusal with status 400.
-func Errorf(code, format string, args ...any) *Error {
-	return &Error{Status: http.StatusBadRequest, Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// WithStatus sets the HTTP status and returns e.
-func (e *Error) WithStatus(status int) *Error {
-	e.Status = status
-	return e
-}
+var Errorf = awsjson.Errorf
 
 func asError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
 	return Errorf("InternalError", "%v", err).WithStatus(http.StatusInternalServerError)
-}
-
-// AccessKey returns the access key id that signed the request, or "".
-func AccessKey(r *http.Request) string {
-	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
-	key, _, _ := strings.Cut(credential, "/")
-	return key
 }
 
 // Switches are the controls common to all services, which embed them. The zero value allows everything.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/awssim/awsjson"
 	"github.com/fleetwright/fleetwright/shared/internal/awssim/simwire"
 )
 
@@ -30,7 +31,7 @@ type parameter struct {
 type Service struct {
 	simwire.Switches
 	region, account string
-	api             simwire.JSONService
+	actions         map[string]awsjson.Action
 
 	mu         sync.Mutex
 	parameters map[string]parameter
@@ -39,16 +40,18 @@ type Service struct {
 // New returns a service with no parameters.
 func New(region, account string) *Service {
 	s := &Service{region: region, account: account, parameters: map[string]parameter{}}
-	s.api = simwire.JSONService{Target: "AmazonSSM", Prefix: "ssm", Switches: &s.Switches, Actions: map[string]simwire.JSONAction{
-		"GetParameter":    simwire.JSON(s.getParameter),
-		"GetParameters":   simwire.JSON(s.getParameters),
-		"PutParameter":    simwire.JSON(s.putParameter),
-		"DeleteParameter": simwire.JSON(s.deleteParameter),
-	}}
+	s.actions = map[string]awsjson.Action{
+		"GetParameter":    awsjson.Handle(s.getParameter),
+		"GetParameters":   awsjson.Handle(s.getParameters),
+		"PutParameter":    awsjson.Handle(s.putParameter),
+		"DeleteParameter": awsjson.Handle(s.deleteParameter),
+	}
 	return s
 }
 
-func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.api.ServeHTTP(w, r) }
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.ServeJSON(w, r, "AmazonSSM", "ssm", s.actions)
+}
 
 // Put sets a parameter. Unlike PutParameter, it may write AWS's public ones.
 func (s *Service) Put(name, value string) {
@@ -113,7 +116,7 @@ type getInput struct {
 	WithDecryption bool
 }
 
-func (s *Service) getParameter(in *getInput) (out struct{ Parameter parameter }, err error) {
+func (s *Service) getParameter(_ *http.Request, in *getInput) (out struct{ Parameter parameter }, err error) {
 	if !strings.HasPrefix(in.Name, "arn:") && !validName.MatchString(in.Name) {
 		return out, invalid("Parameter name %q must be a path of letters, numbers and the symbols .-_", in.Name)
 	}
@@ -134,7 +137,7 @@ type getManyOutput struct {
 	InvalidParameters []string
 }
 
-func (s *Service) getParameters(in *getManyInput) (*getManyOutput, error) {
+func (s *Service) getParameters(_ *http.Request, in *getManyInput) (*getManyOutput, error) {
 	if len(in.Names) == 0 || len(in.Names) > maxNames {
 		return nil, invalid("Value at 'names' failed to satisfy constraint: Member must have length between 1 and %d", maxNames)
 	}
@@ -160,7 +163,7 @@ type putOutput struct {
 	Tier    string
 }
 
-func (s *Service) putParameter(in *putInput) (*putOutput, error) {
+func (s *Service) putParameter(_ *http.Request, in *putInput) (*putOutput, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, exists := s.parameters[in.Name]
@@ -181,7 +184,7 @@ func (s *Service) putParameter(in *putInput) (*putOutput, error) {
 	return &putOutput{Version: s.store(parameter{Name: in.Name, Value: in.Value, Type: in.Type, DataType: in.DataType}), Tier: "Standard"}, nil
 }
 
-func (s *Service) deleteParameter(in *struct{ Name string }) (out struct{}, err error) {
+func (s *Service) deleteParameter(_ *http.Request, in *struct{ Name string }) (out struct{}, err error) {
 	if reserved(in.Name) {
 		return out, simwire.Errorf("AccessDeniedException", "No access to reserved parameter name: %s.", in.Name)
 	}
