@@ -14,7 +14,11 @@ export JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION := 1
 CDK := node_modules/.bin/cdk --no-notices
 LINT := $(firstword $(wildcard .tools/lint/bin/golangci-lint) golangci-lint)
 
-.PHONY: help demo test lint synth deploy
+DATA ?= $(error set DATA to the folder of reference data)
+SEEDS ?= 10000
+FUZZTIME ?= 2m
+
+.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -29,8 +33,27 @@ lint: ## Run go vet and golangci-lint on all code
 	go vet ./...
 	$(LINT) run --allow-serial-runners ./...
 
+race: ## Run the race detector on the packages that build without the EC2 SDK
+	$(OFFLINE) go test -race $$(go list -test -f '{{.ImportPath}} {{.Deps}}' ./shared/... | awk '$$1 ~ /\.test$$/ && !/service\/ec2[] ]/ {sub(/\.test$$/, "", $$1); print $$1}')
+
+fuzz: ## Fuzz the manifest reader and the user data merge, for FUZZTIME each
+	go test ./shared/internal/manifest -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
+	go test ./shared/internal/userdata -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
+
+simulate: ## Run the fault simulation on SEEDS seeds
+	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/simulation -count 1 -timeout 0 -v -run TestSimulation
+
+check-data: ## Check against the reference data in DATA
+	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/... -count 1 -run '^TestData'
+
+bench: ## Measure cost, time and calls against the reference data in DATA
+	$(OFFLINE) go run ./shared/internal/bench -data $(abspath $(DATA)) $(BENCH_ARGS)
+
+load: ## Run the load benchmark, for about four minutes
+	$(OFFLINE) go test ./shared/internal/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0
+
 synth: node_modules ## Write the stack to cdk.out, with no account
-	$(OFFLINE) $(CDK) synth --quiet $(CDK_ARGS)
+	$(OFFLINE) $(CDK) synth --no-lookups --quiet $(CDK_ARGS)
 
 deploy: node_modules ## Deploy to your AWS account, as in: make deploy CDK_ARGS='-c quickstart=true'
 	$(CDK) deploy $(CDK_ARGS)
