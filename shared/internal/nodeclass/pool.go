@@ -35,9 +35,13 @@ func (w *Worker) reconcilePool(ctx context.Context, run *work.Run, name string) 
 		p.Hash = hash
 		b.Put(p)
 	}
+	if p.CheckedBy < w.Hasher.Version && p.Checked != (state.Basis{}) {
+		p.Checked = state.Basis{} // an older release could not give the machines our hashes
+		b.Put(p)
+	}
 	b.ReviewPool(p)
 	if b.NeedsCheck(p) && b.UsageOf(name).Idle() {
-		p.Checked, p.Tagged = b.BasisOf(p), b.TagTargets(p) // there is nothing to compare
+		p.Checked, p.CheckedBy, p.Tagged = b.BasisOf(p), w.Hasher.Version, b.TagTargets(p) // there is nothing to compare
 		b.Put(p)
 		b.Check(b.UsageOf(name))
 	}
@@ -98,7 +102,7 @@ func (w *Worker) check(ctx context.Context, run *work.Run, b *state.Books, p *st
 	retagErr := w.retag(ctx, run, p.Name, retagger, retags)
 	_, err = run.Update(ctx, nil, func(now *state.Books) error {
 		if current := now.Pool(p.Name); complete && current != nil && now.BasisOf(current) == basis {
-			if current.Checked = basis; retagErr == nil {
+			if current.Checked, current.CheckedBy = basis, w.Hasher.Version; retagErr == nil {
 				current.Tagged = targets
 			}
 			now.Put(current)

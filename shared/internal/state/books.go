@@ -63,6 +63,11 @@ func (b *Books) Announce(t api.EventType, subject Record) {
 	}
 }
 
+// retract drops an event whose cause the same change has undone.
+func (b *Books) retract(t api.EventType, subject Record) {
+	b.change.Notices = slices.DeleteFunc(b.change.Notices, func(n Notice) bool { return n == Notice{t, subject} })
+}
+
 // Take returns what has changed, and starts a new change.
 func (b *Books) Take() Change {
 	c := b.change

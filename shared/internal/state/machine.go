@@ -171,6 +171,7 @@ func (b *Books) ready(c *Claim) {
 	}
 	if u := b.UsageOf(c.Pool); u.Boots.Basis.launchesLike(c.Basis) {
 		u.Boots = Boots{}
+		b.retract(api.NodePoolPaused, b.Pool(c.Pool))
 	}
 	b.Announce(api.NodeClaimReady, c)
 	b.amend(c, func() { c.Ready = b.Now })

@@ -84,6 +84,8 @@ type Pool struct {
 	ClassGeneration int64            `json:"classGeneration,omitempty"`
 	// Checked is what all of the pool's machines were last compared with.
 	Checked Basis `json:"checked,omitzero"`
+	// CheckedBy is the hash version of the worker that compared them, and so the least that they all have.
+	CheckedBy int `json:"checkedBy,omitempty"`
 	// Tagged holds, by class, the generation whose tags all of the pool's machines have.
 	Tagged map[string]int64 `json:"tagged,omitempty"`
 }

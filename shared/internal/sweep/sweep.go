@@ -69,7 +69,7 @@ func (w *Worker) wakeOwners(run *work.Run, b *state.Books) {
 		}
 	}
 	for _, p := range b.AllPools() {
-		if b.PoolLags(p) || p.Hash != p.Hash.Or(state.PoolHash(w.Hasher, &p.Spec)) {
+		if b.PoolLags(p) || p.CheckedBy < w.Hasher.Version || p.Hash != p.Hash.Or(state.PoolHash(w.Hasher, &p.Spec)) {
 			run.Wake(work.Pools, p.Name)
 		}
 		if b.Unsteady(p) {
