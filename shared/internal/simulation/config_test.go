@@ -140,7 +140,7 @@ func (w *world) drawPool(name string, static bool) (*pool, poolSpec) {
 	var s poolSpec
 	if static {
 		p.readyTimeout, p.grace = 5*time.Minute, oneOf(d, 30*time.Second, 3*time.Minute)
-		s.replicas, s.replace = d.between(1, 3), d.chance(0.9)
+		s.replicas, s.replace = oneOf(d, 1, 2, 2, 3), d.chance(0.9)
 		w.drawBudget(&s)
 	} else {
 		p.readyTimeout, p.grace, p.expireAfter = maybe(d, 0.3, 3*time.Minute), maybe(d, 0.3, time.Minute), maybe(d, 0.1, 15*time.Minute)

@@ -62,7 +62,7 @@ func (w *world) signal(m *machine, state api.SignalState) {
 // boot is what a machine does once it runs. Under faults, some never come up.
 func (w *world) boot(m *machine) {
 	if m.pool.readyTimeout > 0 && !w.strikes(0.08) {
-		w.after(w.span(100*time.Millisecond, 40*time.Second), func() { w.signal(m, api.SignalReady) })
+		w.after(w.span(300*time.Millisecond, time.Minute), func() { w.signal(m, api.SignalReady) })
 	}
 }
 

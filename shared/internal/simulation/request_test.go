@@ -39,7 +39,7 @@ func (w *world) drawLot(s *stack) *lot {
 	l.ask = api.RequestSpec{
 		NodePool:     maybe(d, 0.6, oneOf(d, those(s.pools, func(p *pool) bool { return !p.static })...).name),
 		Resources:    api.Resources{"cpu": api.Quantity(strconv.Itoa(l.cpu))},
-		AllOrNothing: d.chance(0.15), MaxHourlyPrice: maybe[api.Price](d, 0.1, 80_000),
+		AllOrNothing: d.chance(0.15), MaxHourlyPrice: maybe(d, 0.1, api.Price(l.cpu*40_000)),
 	}
 	if l.gpus > 0 {
 		l.ask.Resources[gpus.name] = "1"

@@ -20,9 +20,10 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	// A seed makes much garbage and keeps little, so the default pace spends a third of the time collecting.
+	// A seed makes much garbage and keeps little, so collecting by size is far cheaper than by growth.
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(256 << 20)
+	runtime.MemProfileRate = 0
 	m.Run()
 }
 

@@ -24,7 +24,9 @@ type entry struct {
 func (w *world) log(format string, args ...any) { w.logBody("", format, args...) }
 
 func (w *world) logBody(body, format string, args ...any) {
-	w.trace = append(w.trace, entry{at: time.Now(), text: fmt.Sprintf(format, args...), body: body})
+	if w.violation == nil {
+		w.trace = append(w.trace, entry{at: time.Now(), text: fmt.Sprintf(format, args...), body: body})
+	}
 }
 
 func (w *world) logCall(caller string, c awssim.Call, status int) {

@@ -72,7 +72,7 @@ func (w *world) act(s *stack, first bool) (done bool) {
 		{8, p.last().deleted, func() { w.applyPool(s, p, func(*poolSpec) {}) }},
 		{2, !s.upgrading, func() { s.upgrading = true }},
 
-		{8, static != nil, func() { w.applyPool(s, static, func(s *poolSpec) { s.label ^= 1 }) }},
+		{10, static != nil, func() { w.startRoll(s, static) }},
 		{4, static != nil, func() { w.applyPool(s, static, func(s *poolSpec) { s.replicas = d.between(0, 4) }) }},
 		{2, static != nil, func() { w.applyPool(s, static, w.drawBudget) }},
 		{1, static != nil, func() { w.applyPool(s, static, func(s *poolSpec) { s.replace = !s.replace }) }},
@@ -83,7 +83,7 @@ func (w *world) act(s *stack, first bool) (done bool) {
 		{1, len(recorded) > 0, func() { w.deleteClaim(oneOf(d, recorded...)) }},
 		{1, len(recorded) > 0, func() { w.plantOrphan(oneOf(d, recorded...)) }},
 		{2, true, func() { w.launchForeign(s) }},
-		{2, true, func() { w.cloud.EC2.FailBoots(d.between(1, 4), oneOf(d, ec2sim.KMSFailure, ec2sim.InternalFailure)) }},
+		{2, true, func() { w.cloud.EC2.FailBoots(oneOf(d, 1, 3, 4), oneOf(d, ec2sim.KMSFailure, ec2sim.InternalFailure)) }},
 		{4, true, w.startShortage},
 		{1, true, func() { w.removeTemplate(s) }},
 	}
@@ -101,6 +101,14 @@ func (w *world) act(s *stack, first bool) (done bool) {
 		}
 	}
 	return false
+}
+
+// startRoll edits a static pool, and may think better of it while the roll is under way.
+func (w *world) startRoll(s *stack, p *pool) {
+	flip := func() { w.applyPool(s, p, func(s *poolSpec) { s.label ^= 1 }) }
+	if flip(); w.chance(0.35) {
+		w.after(w.span(2*time.Second, 30*time.Second), flip)
+	}
 }
 
 func (w *world) sendNonsense(s *stack) {

@@ -120,7 +120,6 @@ func simulate(t *testing.T, seed uint64, s sabotage) (r result) {
 func (w *world) fail(broken invariant, format string, args ...any) {
 	if w.violation == nil {
 		w.violation = &violation{invariant: broken, detail: fmt.Sprintf(format, args...)}
-		w.log("VIOLATED %s: %s", broken, w.violation.detail)
 	}
 }
 
