@@ -88,7 +88,7 @@ func (w *world) checkLaunch(launched []*machine) {
 	if first.stack.class.during(first.decided, time.Now()).most(func(classSpec) int64 { return 1 }) == 0 {
 		w.fail(noLeak, "%s was launched from a class that had been deleted", first.ID)
 	}
-	w.checkLimits(first.pool, first.decided)
+	w.checkLimits(launched)
 }
 
 // checkOnce allows a lot the machines that its requests ask for, and one more for each that was lost.
@@ -131,9 +131,13 @@ func (w *world) checkAsked(launched []*machine) {
 }
 
 // checkLimits holds a pool to the highest limit that may have been in force since a launch was decided.
-func (w *world) checkLimits(p *pool, decided time.Time) {
-	revisions := p.during(decided, time.Now())
+func (w *world) checkLimits(launched []*machine) {
+	p := launched[0].pool
+	revisions := p.during(launched[0].decided, time.Now())
 	for _, r := range limitable {
+		if !slices.ContainsFunc(launched, func(m *machine) bool { return r.of(m) > 0 }) {
+			continue // an edit may have put the limit under what runs, and this launch adds none
+		}
 		used, limit := int64(0), revisions.most(r.limitIn)
 		for _, m := range w.machinesOf(p) {
 			if m.State != ec2sim.Terminated {

@@ -29,7 +29,8 @@ func (w *world) drawWorkload() (length time.Duration) {
 	for i := range w.between(4, 9) {
 		w.after(length, func() {
 			s := oneOf(w.dice, w.stacks...)
-			for !w.act(s, i == 0) {
+			for done := false; !done; {
+				done = w.act(s, i == 0)
 			}
 		})
 		length += oneOf(w.dice, w.span(time.Millisecond, time.Second), w.span(time.Second, 2*time.Minute))
