@@ -51,6 +51,9 @@ func (r *Run) terminate(ctx context.Context) {
 // claimsPerChange leaves room in a transaction for each claim's locator, request, waiter and usage.
 const claimsPerChange = 18
 
+// maxUnsent keeps a pass over a large fleet from holding all of its events in memory.
+const maxUnsent = 25
+
 // UpdateMachines is Update for the machines with the given ids, a few to a
 // transaction. Each id may appear once. A machine's claim is nil if it has none.
 func (r *Run) UpdateMachines(ctx context.Context, ids []string, decide func(*state.Books, state.Machine) error) error {
@@ -67,6 +70,9 @@ func (r *Run) UpdateMachines(ctx context.Context, ids []string, decide func(*sta
 		})
 		if err != nil {
 			return err
+		}
+		if len(r.unsent) >= maxUnsent {
+			r.Publish(ctx)
 		}
 	}
 	return nil
