@@ -113,15 +113,14 @@ func writeChunks(ctx context.Context, run *work.Run, id string, types []instance
 
 // prune keeps the last catalog, for workers that have just read its pointer, and drops those before it.
 func prune(ctx context.Context, s *store.Store, last string) error {
-	var outdated []state.Record
 	for chunk, err := range s.CatalogChunks(ctx, "") {
-		if err != nil {
+		if err != nil || chunk.Catalog >= last {
 			return err
 		}
-		if chunk.Catalog >= last {
-			break
+		// One at a time: deletes are billed by the KB, and twice over in a transaction.
+		if err := s.Discard(ctx, []state.Record{chunk}); err != nil {
+			return err
 		}
-		outdated = append(outdated, chunk)
 	}
-	return s.Discard(ctx, outdated)
+	return nil
 }
