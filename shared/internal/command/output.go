@@ -103,6 +103,7 @@ func toYAML(data any) ([]byte, error) {
 // escape spells out the characters that a terminal would obey, except those in keep.
 func escape(text, keep string) string {
 	var out strings.Builder
+	out.Grow(len(text)) // a plan for a large fleet runs to megabytes
 	for _, r := range text {
 		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == 0xfffe || r == 0xffff) && !strings.ContainsRune(keep, r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
