@@ -5,12 +5,15 @@ package worker
 
 import (
 	"context"
+	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 
@@ -72,5 +75,17 @@ func load() *workers.Set {
 		log.Error("cannot start", "error", err)
 		os.Exit(1)
 	}
+	cfg.HTTPClient = plainBodies{cfg.HTTPClient}
 	return workers.New(cfg, d, workers.Options{Log: log.With("deployment", d.Name), Metrics: os.Stdout})
+}
+
+// plainBodies hides the WriteTo of the SDK's request bodies. If a reply comes before net/http has
+// looked for the body's end, that method fails, and net/http closes the connection under the reply.
+type plainBodies struct{ aws.HTTPClient }
+
+func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
+	if _, ok := r.Body.(io.WriterTo); ok && r.Body != http.NoBody {
+		r.Body = struct{ io.ReadCloser }{r.Body}
+	}
+	return c.HTTPClient.Do(r)
 }
