@@ -156,6 +156,8 @@ func (s *Service) getParameters(_ *http.Request, in *getManyInput) (*getManyOutp
 type putInput struct {
 	Name, Value, Type, DataType, Description string
 	Overwrite                                bool
+	// Tags are accepted and not kept: only IAM would read them.
+	Tags []struct{ Key, Value string }
 }
 
 type putOutput struct {
@@ -174,6 +176,8 @@ func (s *Service) putParameter(_ *http.Request, in *putInput) (*putOutput, error
 		return nil, simwire.Errorf("AccessDeniedException", "No access to reserved parameter name: %s.", in.Name)
 	case in.Value == "" || len(in.Value) > maxValueBytes:
 		return nil, invalid("Standard tier parameters support a value of 1 to %d characters.", maxValueBytes)
+	case in.Overwrite && len(in.Tags) > 0:
+		return nil, invalid("Invalid request: tags and overwrite can't be used together.")
 	case exists && !in.Overwrite:
 		return nil, simwire.Errorf("ParameterAlreadyExists", "The parameter already exists. To overwrite this value, set the overwrite option in the request to true.")
 	case !exists && in.Type == "":
