@@ -17,8 +17,11 @@ LINT := $(firstword $(wildcard .tools/lint/bin/golangci-lint) golangci-lint)
 DATA ?= $(error set DATA to the folder of reference data)
 SEEDS ?= 10000
 FUZZTIME ?= 2m
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
+PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy
+.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy dist
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -41,7 +44,7 @@ fuzz: ## Fuzz the manifest reader and the user data merge, for FUZZTIME each
 	go test ./shared/internal/userdata -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
 
 simulate: ## Run the fault simulation on SEEDS seeds
-	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/simulation -count 1 -timeout 0 -v -run TestSimulation
+	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/simulation -count 1 -timeout 0 -v -run TestPromises
 
 check-data: ## Check against the reference data in DATA
 	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/... -count 1 -run '^TestData'
@@ -57,6 +60,16 @@ synth: node_modules ## Write the stack to cdk.out, with no account
 
 deploy: node_modules ## Deploy to your AWS account, as in: make deploy CDK_ARGS='-c quickstart=true'
 	$(CDK) deploy $(CDK_ARGS)
+
+dist: ## Build archives of the command line into dist/, for PLATFORMS
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		name=fleetwright-$(VERSION)-$${platform/\//-}; mkdir -p dist/$$name; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -o dist/$$name/ \
+			-ldflags '-s -w -X github.com/fleetwright/fleetwright/shared/internal/command.version=$(VERSION)' ./cmd/fleetwright; \
+		cp -R README.md docs events recipes schemas dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
 
 node_modules: package-lock.json
 	npm ci --no-audit --no-fund
