@@ -19,6 +19,7 @@ type detail struct {
 		Reason, Message string
 		Nodes           json.RawMessage // ids in a request, and a number in a pool
 		Conditions      api.Conditions
+		Workloads       map[string]int
 	}
 	MessageID, Reason string
 }
@@ -113,6 +114,7 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 		return
 	}
 	if !m.pool.static {
+		m.workloads = d.Status.Workloads
 		w.attribute(m, s.request(d.Metadata.Labels[api.LabelRequest]))
 	}
 	switch m.announced = true; what {
@@ -148,9 +150,16 @@ func (w *world) attribute(m *machine, r *request) {
 	if m.request == nil {
 		sharer := find(w.machines, func(o *machine) bool { return o.Fleet == m.Fleet && o.request != nil && o.request != r })
 		w.tally.countIf(sharedLaunches, sharer != nil)
+		w.tally.countIf(packedMachines, len(m.workloads) > 0)
 	}
 	m.request = r
-	if kept := those(w.machines, func(o *machine) bool { return o.request == r && !by(o.lostAt(), time.Now()) }); len(kept) > r.most {
+	kept := those(w.machines, func(o *machine) bool { return o.request == r && !by(o.lostAt(), time.Now()) })
+	if len(kept) > r.most {
 		w.fail(launchOnce, "request %s asked for %d machines, and has had %d besides those that it lost", r.name, r.most, len(kept))
+	}
+	for _, work := range r.manifest.Spec.Workloads {
+		if n := replicasOn(kept, work.Name); n > work.Count {
+			w.fail(launchOnce, "request %s asked for %d replicas of %s, and has had %d besides those that it lost", r.name, work.Count, work.Name, n)
+		}
 	}
 }

@@ -28,6 +28,7 @@ type machine struct {
 	// What the bus has said. Its times are in whole seconds.
 	announced, heardReady bool
 	request               *request
+	workloads             map[string]int
 	draining              time.Time
 	drainReason           string
 	released              time.Time

@@ -18,6 +18,7 @@ type lot struct {
 	tag       string
 	ask       api.RequestSpec
 	cpu, gpus int
+	packed    bool
 	requests  []*request
 }
 
@@ -47,6 +48,9 @@ func (w *world) drawLot(s *stack) *lot {
 	if len(s.lots) > 0 {
 		l.tag = strconv.Itoa(len(s.lots))
 		l.ask.Tags = map[string]string{lotTag: l.tag}
+		if l.packed = d.chance(0.2); l.packed {
+			l.cpu, l.gpus, l.ask.Resources, l.ask.AllOrNothing = 1, 0, nil, false
+		}
 	}
 	s.lots = append(s.lots, l)
 	return l
@@ -58,6 +62,13 @@ func (w *world) drawRequest(s *stack, l *lot) *request {
 	spec.Deadline = duration(oneOf(d, 0, 30*time.Second, 5*time.Minute, 5*time.Minute, 15*time.Minute, 15*time.Minute))
 	spec.Lease = duration(maybe(d, 0.25, oneOf(d, 2*time.Minute, 12*time.Minute)))
 	r := &request{name: fmt.Sprintf("job-%d", len(s.requests)), most: spec.Count, least: spec.Count, heard: map[api.EventType]time.Time{}}
+	if l.packed { // no machine holds two large replicas
+		spec.Count, spec.Workloads = 0, []api.Workload{
+			{Name: "large", Count: spec.Count, Resources: api.Resources{"cpu": "2500m"}},
+			{Name: "small", Count: 3, Resources: api.Resources{"cpu": "700m"}},
+		}
+		r.most += 3
+	}
 	r.manifest = &api.CapacityRequest{TypeMeta: api.TypeOf(api.KindRequest), Metadata: api.ObjectMeta{Name: r.name}, Spec: spec}
 	if d.chance(0.15) {
 		r.manifest.Metadata = api.ObjectMeta{GenerateName: "generated-"}
@@ -120,6 +131,14 @@ func (w *world) reuseName(s *stack, r *request) {
 	other := *r.manifest
 	other.Metadata, other.Spec.Count = api.ObjectMeta{Name: r.name}, other.Spec.Count+1
 	w.send(s, deployment.CapacityQueue, &other).invalid = true
+}
+
+// replicasOn counts a workload's replicas on machines.
+func replicasOn(machines []*machine, workload string) (n int) {
+	for _, m := range machines {
+		n += m.workloads[workload]
+	}
+	return n
 }
 
 func (r *request) has(t api.EventType) bool { return !r.heard[t].IsZero() }

@@ -93,6 +93,11 @@ func (w *world) requestsLeft(s *stack) *violation {
 		}
 		had := those(w.machines, func(m *machine) bool { return m.request == r })
 		live := those(had, (*machine).running)
+		for _, work := range r.manifest.Spec.Workloads {
+			if n := replicasOn(had, work.Name); r.has(api.RequestFulfilled) && n < work.Count {
+				return undone(asAsked, "request %s was fulfilled with %d replicas of %s, not %d", r.name, n, work.Name, work.Count)
+			}
+		}
 		switch {
 		case !r.has(api.RequestFulfilled) && !r.has(api.RequestFailed) && !r.has(api.RequestEnded):
 			return undone(noMessageLost, "request %s has no outcome event", r.name)

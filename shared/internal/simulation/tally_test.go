@@ -23,6 +23,7 @@ var (
 	overlappingInvocations = counted("invocations that overlap another of their function")
 	requestsSent           = counted("requests")
 	machinesLaunched       = counted("machines launched")
+	packedMachines         = counted("machines that carry workloads")
 
 	crashesBefore     = counted("crashes before a call")
 	crashesAfter      = counted("crashes after a call")
