@@ -1,39 +1,51 @@
 package pack
 
-import "slices"
-
-// filler loads one machine with valuable replicas: a knapsack in several dimensions, solved roughly.
+// filler loads one machine with replicas of the greatest worth. That is a
+// knapsack in several dimensions, which it solves roughly and quickly.
 type filler struct {
 	*model
-	left   []int
-	sizes  []float64 // by shape, then resource
-	counts []int
-	open   []int
-	free   amounts
-	rates  []float64
+	// left and worth are by shape, and belong to the caller.
+	left  []int
+	worth []float64
+
+	counts     []int // by shape
+	free       amounts
+	rates      []float64 // by resource
+	open, fits []int     // shapes
 }
 
 func (m *model) newFiller(left []int) *filler {
-	f := &filler{model: m, left: left, counts: make([]int, len(left))}
-	for _, s := range m.shapes {
-		for _, size := range s.size {
-			f.sizes = append(f.sizes, float64(size))
-		}
+	return &filler{
+		model: m, left: left, worth: make([]float64, len(left)),
+		counts: make([]int, len(left)), rates: make([]float64, len(m.shapes[0].size)),
 	}
-	f.rates = make([]float64, len(m.shapes[0].size))
-	return f
 }
 
-func (f *filler) fill(k *kind, values []float64) pattern {
-	clear(f.counts)
+// fill loads a machine of kind k from the given shapes.
+func (f *filler) fill(k *kind, shapes []int) pattern {
 	f.free = append(f.free[:0], k.holds...)
-	f.greedy(k, values)
-	for range 8 {
-		if !f.swap(values) {
+	f.open = f.open[:0]
+	for _, s := range shapes {
+		if f.worth[s] > 0 && k.holds.covers(f.shapes[s].size) {
+			f.open = append(f.open, s)
+		}
+	}
+	f.work += 400 + 10*len(shapes)
+	f.greedy(k)
+	k.learn(f.free)
+	for range swaps {
+		if !f.swap() {
 			break
 		}
 	}
-	return newPattern(k, f.counts)
+	p := pattern{kind: k, parts: make([]part, 0, 8)}
+	for _, s := range f.open {
+		if f.counts[s] > 0 {
+			p.parts = append(p.parts, part{s, f.counts[s]})
+			f.counts[s] = 0
+		}
+	}
+	return p
 }
 
 func (f *filler) put(s, n int) {
@@ -41,61 +53,65 @@ func (f *filler) put(s, n int) {
 	f.free.add(f.shapes[s].size, -n)
 }
 
-// greedy keeps adding the shape that is worth most for the space that it takes.
-func (f *filler) greedy(k *kind, values []float64) {
-	open := f.open[:0]
-	for s, n := range f.left {
-		if n > 0 && values[s] > 0 {
-			open = append(open, s)
-		}
-	}
-	f.open = open
+// greedy keeps adding the shape that is worth most for the space it takes.
+// A resource gets dearer as it runs out, and only half of what fits is added
+// at a time, so the load tends to use them all up together.
+func (f *filler) greedy(k *kind) {
+	f.fits = append(f.fits[:0], f.open...)
 	for {
 		for d, free := range f.free {
-			f.rates[d] = float64(k.holds[d]) / (float64(free) + 1) / (float64(free) + 1)
+			f.rates[d] = k.scarcity[d] * float64(k.holds[d]) / (float64(free) + 1) / (float64(free) + 1)
 		}
-		f.work += 3 * len(open) * len(f.free)
-		best, bestSpace, kept := -1, 0.0, open[:0]
-		for _, s := range open {
-			if f.counts[s] == f.left[s] || !f.free.covers(f.shapes[s].size) {
+		f.work += 40 + 10*len(f.fits)
+		best, bestSpace, fits := -1, 0.0, f.fits[:0]
+		for _, s := range f.fits {
+			size := f.shapes[s].size
+			if f.counts[s] == f.left[s] || !f.free.covers(size) {
 				continue
 			}
-			kept = append(kept, s)
-			space := 0.0
-			for d, size := range f.sizes[s*len(f.rates):][:len(f.rates)] {
-				space += float64(size * f.rates[d])
-			}
-			if best < 0 || values[s]*bestSpace > values[best]*space {
+			fits = append(fits, s)
+			if space := size.worth(f.rates); best < 0 || f.worth[s]*bestSpace > f.worth[best]*space {
 				best, bestSpace = s, space
 			}
 		}
-		if open = kept; best < 0 {
+		if f.fits = fits; best < 0 {
 			return
 		}
-		more := f.left[best] - f.counts[best]
-		f.put(best, max(1, f.free.holds(f.shapes[best].size, 3*more)/3))
+		f.put(best, max(1, f.free.holds(f.shapes[best].size, 2*(f.left[best]-f.counts[best]))/2))
+	}
+}
+
+// learn makes the resources that a load left free count for less in the next.
+func (k *kind) learn(free amounts) {
+	most := 0.0
+	for d := range free {
+		k.scarcity[d] *= 1 - float64(free[d])/2/(float64(k.holds[d])+1)
+		most = max(most, k.scarcity[d])
+	}
+	for d := range free {
+		k.scarcity[d] = max(k.scarcity[d]/most, 0.01)
 	}
 }
 
 // swap makes the best exchange of one replica for some of another shape, and reports whether there was one.
-func (f *filler) swap(values []float64) bool {
+func (f *filler) swap() bool {
 	var out, in, count int
 	most := 0.0
-	for a, n := range f.counts {
-		if n == 0 {
+	for _, a := range f.open {
+		if f.counts[a] == 0 {
 			continue
 		}
 		f.put(a, -1)
-		for b, left := range f.left {
-			if left > f.counts[b] && values[b] > 0 && f.free.covers(f.shapes[b].size) {
-				n := f.free.holds(f.shapes[b].size, left-f.counts[b])
-				if gain := float64(values[b]*float64(n)) - values[a]; gain > most {
+		for _, b := range f.open {
+			if size := f.shapes[b].size; f.free.covers(size) {
+				n := f.free.holds(size, f.left[b]-f.counts[b])
+				if gain := float64(f.worth[b]*float64(n)) - f.worth[a]; gain > most {
 					out, in, count, most = a, b, n, gain
 				}
 			}
 		}
 		f.put(a, 1)
-		f.work += 3 * len(f.left) * len(f.free)
+		f.work += 7 * len(f.open)
 	}
 	if count > 0 {
 		f.put(out, -1)
@@ -103,5 +119,3 @@ func (f *filler) swap(values []float64) bool {
 	}
 	return count > 0
 }
-
-var _ = slices.Clone[[]int]

@@ -1,8 +1,6 @@
 package pack
 
-import (
-	"slices"
-)
+import "slices"
 
 // part is a number of replicas of a shape.
 type part struct{ shape, count int }
@@ -13,14 +11,15 @@ type pattern struct {
 	parts []part
 }
 
-func newPattern(k *kind, counts []int) pattern {
-	p := pattern{kind: k}
-	for s, n := range counts {
-		if n > 0 {
-			p.parts = append(p.parts, part{s, n})
-		}
+// with returns p with more replicas.
+func (p pattern) with(more part) pattern {
+	parts := slices.Clone(p.parts)
+	i, found := slices.BinarySearchFunc(parts, more, func(a, b part) int { return a.shape - b.shape })
+	if found {
+		parts[i].count += more.count
+		return pattern{p.kind, parts}
 	}
-	return p
+	return pattern{p.kind, slices.Insert(parts, i, more)}
 }
 
 // within returns p without the replicas that exceed left.
@@ -65,6 +64,34 @@ func (l *layout) clone() *layout {
 	return &c
 }
 
+// open returns the shapes that have replicas left.
+func (l *layout) open() []int {
+	var shapes []int
+	for s, n := range l.left {
+		if n > 0 {
+			shapes = append(shapes, s)
+		}
+	}
+	return shapes
+}
+
+// parts returns the replicas that are left.
+func (l *layout) parts() []part {
+	var parts []part
+	for _, s := range l.open() {
+		parts = append(parts, part{s, l.left[s]})
+	}
+	return parts
+}
+
+func (l *layout) patterns() []pattern {
+	patterns := make([]pattern, len(l.runs))
+	for i, r := range l.runs {
+		patterns[i] = r.pattern
+	}
+	return patterns
+}
+
 // allows returns how many more machines of p there are replicas and room for, up to most.
 func (l *layout) allows(p pattern, most int) int {
 	for _, q := range p.parts {
@@ -85,8 +112,9 @@ func (l *layout) add(p pattern, n int) {
 
 	i := slices.IndexFunc(l.runs, func(r run) bool { return r.kind == p.kind && slices.Equal(r.parts, p.parts) })
 	if i < 0 {
-		l.runs = append(l.runs, run{p, n})
-	} else if l.runs[i].count += n; l.runs[i].count == 0 {
+		i, l.runs = len(l.runs), append(l.runs, run{pattern: p})
+	}
+	if l.runs[i].count += n; l.runs[i].count == 0 {
 		l.runs = slices.Delete(l.runs, i, i+1)
 	}
 }

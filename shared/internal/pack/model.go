@@ -7,39 +7,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/resources"
 )
 
-// amounts is a resources.Vector cut down to the resources that matter to one problem.
-type amounts []int64
-
-// holds returns how many of each fit in a, up to most.
-func (a amounts) holds(each amounts, most int) int {
-	for d, size := range each {
-		if size > a[d] {
-			return 0
-		}
-	}
-	for d, size := range each {
-		if size > 0 {
-			most = int(min(int64(most), a[d]/size))
-		}
-	}
-	return most
-}
-
-func (a amounts) covers(b amounts) bool {
-	for d, size := range b {
-		if size > a[d] {
-			return false
-		}
-	}
-	return true
-}
-
-func (a amounts) add(each amounts, times int) {
-	for d, size := range each {
-		a[d] += size * int64(times)
-	}
-}
-
 // shape is all the items of one size.
 type shape struct {
 	size  amounts
@@ -51,6 +18,10 @@ type kind struct {
 	bin         int
 	price       float64
 	holds, uses amounts
+	// cost is the price, with what else counts against the kind.
+	cost float64
+	// scarcity is how much each resource has lately limited what the kind carries, up to 1.
+	scarcity []float64
 }
 
 // model is a Problem without what cannot affect the answer.
@@ -59,8 +30,12 @@ type model struct {
 	kinds  []*kind // cheapest first
 	demand []int   // by shape
 	room   amounts
-	// work counts the steps taken so far, each of about a nanosecond.
+	// work counts the steps taken so far, each of a nanosecond or two.
 	work int
+	// turn counts the kinds that have been tried, so that each relaxation goes on where the last stopped.
+	turn int
+	// penalty is the cost of leaving a replica out: far more than any way of placing it.
+	penalty float64
 }
 
 func newModel(p Problem) *model {
@@ -73,23 +48,17 @@ func newModel(p Problem) *model {
 	slices.SortFunc(bins, func(a, b int) int { return cmp.Or(cmp.Compare(p.Bins[a].Price, p.Bins[b].Price), a-b) })
 
 	m := &model{}
-	var sizes []resources.Vector
-	var total resources.Vector
+	sizes := m.group(p, bins)
+	var total resources.Vector // stops short of overflow
 	replicas := 0
-	for i, item := range p.Items {
-		if item.Count <= 0 || !slices.ContainsFunc(bins, func(b int) bool { n, _ := p.Bins[b].Holds.Holds(item.Size); return n > 0 }) {
-			continue
-		}
-		s := slices.Index(sizes, item.Size)
-		if s < 0 {
-			s, sizes = len(sizes), append(sizes, item.Size)
-			m.shapes, m.demand = append(m.shapes, shape{}), append(m.demand, 0)
-		}
-		m.shapes[s].items = append(m.shapes[s].items, Replicas{i, item.Count})
-		m.demand[s] += item.Count
-		replicas += item.Count
-		for n, size := range item.Size {
-			total[n] += min(size, (resources.Unlimited-total[n])/int64(item.Count)) * int64(item.Count)
+	for s, count := range m.demand {
+		replicas += count
+		for n, size := range sizes[s] {
+			if size > (resources.Unlimited-total[n])/int64(count) {
+				total[n] = resources.Unlimited
+			} else {
+				total[n] += size * int64(count)
+			}
 		}
 	}
 
@@ -110,12 +79,31 @@ func newModel(p Problem) *model {
 	for _, b := range bins {
 		bin := &p.Bins[b]
 		k := kind{bin: b, price: float64(bin.Price), holds: pick(&bin.Holds, asked), uses: pick(&bin.Uses, limited)}
+		// Space beyond the whole request is no advantage, and without it more bins are dominated.
 		for d, n := range asked {
 			k.holds[d] = min(k.holds[d], total[n])
 		}
 		m.consider(k)
 	}
 	return m
+}
+
+// group makes a shape of each size that one of the bins holds, and returns those sizes.
+func (m *model) group(p Problem, bins []int) (sizes []resources.Vector) {
+	for i, item := range p.Items {
+		holdsItem := func(b int) bool { n, _ := p.Bins[b].Holds.Holds(item.Size); return n > 0 }
+		if item.Count <= 0 || !slices.ContainsFunc(bins, holdsItem) {
+			continue
+		}
+		s := slices.Index(sizes, item.Size)
+		if s < 0 {
+			s, sizes = len(sizes), append(sizes, item.Size)
+			m.shapes, m.demand = append(m.shapes, shape{}), append(m.demand, 0)
+		}
+		m.shapes[s].items = append(m.shapes[s].items, Replicas{i, item.Count})
+		m.demand[s] += item.Count
+	}
+	return sizes
 }
 
 // consider keeps k unless it holds nothing, or a kind that is no dearer is as good in every way.
@@ -126,14 +114,21 @@ func (m *model) consider(k kind) {
 		}
 	}
 	if slices.ContainsFunc(m.shapes, func(s shape) bool { return k.holds.covers(s.size) }) {
+		k.scarcity = slices.Repeat([]float64{1}, len(k.holds))
 		m.kinds = append(m.kinds, new(k))
 	}
 }
 
-func pick(v *resources.Vector, names []resources.Name) amounts {
-	a := make(amounts, len(names))
-	for d, n := range names {
-		a[d] = max(v[n], 0)
+// total adds up the sizes of parts. It can exceed an int64.
+func (m *model) total(parts []part) []float64 {
+	total := make([]float64, len(m.shapes[0].size))
+	for _, q := range parts {
+		for d, size := range m.shapes[q.shape].size {
+			total[d] += float64(float64(size) * float64(q.count))
+		}
 	}
-	return a
+	return total
 }
+
+// noise is a cost too small to tell from rounding error.
+func (m *model) noise() float64 { return 1e-6 * m.kinds[0].price }

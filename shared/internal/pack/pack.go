@@ -1,4 +1,3 @@
-// Package pack chooses machines, and what goes on each, for the lowest hourly price.
 package pack
 
 import "github.com/fleetwright/fleetwright/shared/internal/resources"

@@ -1,14 +1,8 @@
 package pack
 
 import (
+	"cmp"
 	"slices"
-)
-
-var (
-	tolerance = 1e-3
-	poolKeep  = 0.02
-	stall     = 1e-4
-	restBelow = 0.05
 )
 
 // relaxation is the linear program that finishes a layout with fractions of
@@ -16,74 +10,68 @@ var (
 type relaxation struct {
 	*model
 	*simplex
-	layout    *layout
-	surcharge float64
-	rows      []int // by shape
-	slacks    []*column
-	pool      []*column
+	layout *layout
+	open   []int // the shapes that are left
+	rows   []int // by shape
+	// slacks stand for unused room, replicas left out, and places to spare.
+	slacks []*column
+	pool   []*column
 }
 
-// relax starts from the patterns in seeds, cut down to what l has left.
-func (m *model) relax(l *layout, surcharge float64, seeds []pattern) *relaxation {
-	x := &relaxation{model: m, layout: l, surcharge: surcharge, rows: make([]int, len(m.shapes))}
+// relax finds the best mix of the seeds, cut down to what l has left, and of machines that carry one shape.
+func (m *model) relax(l *layout, seeds []pattern) *relaxation {
+	x := &relaxation{model: m, layout: l, open: l.open(), rows: make([]int, len(m.shapes))}
 	var units []*column
 	var rhs []float64
 	for row := range l.room {
-		units, rhs = append(units, &column{entries: []entry{{row, 1}}}), append(rhs, 1)
+		units, rhs = append(units, &column{entries: []entry{{row, 1}}}), append(rhs, 1-reserve)
 	}
 	x.slacks = slices.Clone(units)
-	// A replica left out costs more than any way of placing it.
-	penalty := 100 * (m.kinds[len(m.kinds)-1].price + surcharge)
-	for s, n := range l.left {
-		if n > 0 {
-			row := len(units)
-			x.rows[s] = row
-			out := &column{cost: penalty, entries: []entry{{row, 1}}}
-			units, rhs = append(units, out), append(rhs, float64(n))
-			x.slacks = append(x.slacks, out, &column{entries: []entry{{row, -1}}})
-		}
+	for _, s := range x.open {
+		row := len(units)
+		leftOut, spare := &column{cost: m.penalty, entries: []entry{{row, 1}}}, &column{entries: []entry{{row, -1}}}
+		units, rhs = append(units, leftOut), append(rhs, float64(l.left[s]))
+		x.rows[s], x.slacks = row, append(x.slacks, leftOut, spare)
 	}
 	x.simplex = newSimplex(units, rhs)
-	for s, n := range l.left {
-		if n > 0 {
-			x.offer(x.alone(s))
-		}
-	}
-	for _, c := range x.pool {
-		x.work += x.enter(c)
-	}
+
 	for _, p := range seeds {
-		x.offer(p.within(l.left))
+		x.seed(p.within(l.left))
 	}
+	for _, s := range x.open {
+		x.seed(x.alone(s))
+	}
+	x.pivot(3 * len(x.basis))
 	return x
 }
 
 // alone returns the cheapest pattern for a shape on its own.
-func (x *relaxation) alone(s int) pattern {
-	var best *kind
-	var count int
+func (x *relaxation) alone(s int) (best pattern) {
+	least := 0.0
 	for _, k := range x.kinds {
-		n := k.holds.holds(x.shapes[s].size, x.layout.left[s])
-		if n > 0 && x.layout.room.covers(k.uses) && (best == nil || (k.price+x.surcharge)/float64(n) < (best.price+x.surcharge)/float64(count)) {
-			best, count = k, n
+		if n := k.holds.holds(x.shapes[s].size, x.layout.left[s]); n > 0 && x.layout.room.covers(k.uses) {
+			if each := k.cost / float64(n); best.kind == nil || each < least {
+				best, least = pattern{k, []part{{s, n}}}, each
+			}
 		}
 	}
-	x.work += 10 * len(x.kinds)
-	if best == nil {
-		return pattern{}
-	}
-	return pattern{best, []part{{s, count}}}
+	x.work += 20 * len(x.kinds)
+	return best
 }
 
-// offer adds p to the pool, if it carries anything and there is room for it.
-func (x *relaxation) offer(p pattern) {
-	if len(p.parts) > 0 && x.layout.room.covers(p.kind.uses) {
-		x.pool = append(x.pool, x.column(p))
+func (x *relaxation) seed(p pattern) {
+	if len(p.parts) == 0 || !x.layout.room.covers(p.kind.uses) {
+		return
+	}
+	c := x.column(p)
+	x.pool = append(x.pool, c)
+	if x.gain(c) > tolerance*c.cost {
+		x.work += x.enter(c)
 	}
 }
 
 func (x *relaxation) column(p pattern) *column {
-	c := &column{cost: p.kind.price + x.surcharge, pattern: p, entries: make([]entry, 0, len(p.kind.uses)+len(p.parts))}
+	c := &column{cost: p.kind.cost, pattern: p, entries: make([]entry, 0, len(p.kind.uses)+len(p.parts))}
 	for row, use := range p.kind.uses {
 		if use > 0 {
 			c.entries = append(c.entries, entry{row, float64(use) / float64(x.layout.room[row])})
@@ -95,68 +83,104 @@ func (x *relaxation) column(p pattern) *column {
 	return c
 }
 
-// optimise generates patterns until they stop helping or the work is done.
-func (x *relaxation) optimise(work int) {
-	deadline := x.work + work
-	x.pivot(deadline)
-	rest := make([]int, len(x.kinds))
-	values := make([]float64, len(x.shapes))
+// generate adds patterns until none helps, or the work reaches the deadline.
+func (x *relaxation) generate(deadline int) {
 	f := x.newFiller(x.layout.left)
-	for everyKind := true; ; {
-		for s, n := range x.layout.left {
-			if n > 0 {
-				values[s] = x.duals[x.rows[s]]
-			}
+	try := func(k *kind) bool {
+		if k == nil || !x.layout.room.covers(k.uses) {
+			return false
 		}
-		x.pool = slices.DeleteFunc(x.pool, func(c *column) bool { return x.gain(c) < -poolKeep*c.cost })
-		found := false
-		for i, k := range x.kinds {
-			if rest[i]--; rest[i] >= 0 && !everyKind || !x.layout.room.covers(k.uses) {
-				continue
-			}
-			c := x.column(f.fill(k, values))
-			if gain := x.gain(c) / c.cost; gain > tolerance {
-				x.pool, found = append(x.pool, c), true
-			} else {
-				rest[i] = int(min(-gain*200, 30))
-			}
+		for _, s := range x.open {
+			f.worth[s] = x.duals[x.rows[s]]
 		}
-		x.pivot(max(deadline, x.work+work/4))
-		if x.work > deadline || everyKind && !found {
-			return
+		c := x.column(f.fill(k, x.open))
+		if x.gain(c) <= tolerance*c.cost {
+			return false
 		}
-		everyKind = !found
+		x.pool = append(x.pool, c)
+		x.pivot(len(x.basis))
+		return true
+	}
+	// Every kind has its turn, in an order that mixes small with large, but those in use are likelier to help.
+	const stride = 7919 // a prime
+	for idle := 0; idle < 2*len(x.kinds) && x.work < deadline; x.turn++ {
+		other := try(x.kinds[x.turn*stride%len(x.kinds)])
+		if used := try(x.basis[x.turn%len(x.basis)].pattern.kind); used || other {
+			idle = 0
+		} else {
+			idle++
+		}
+		x.prune()
 	}
 }
 
-// pivot finds the best mix of the patterns in the pool.
-func (x *relaxation) pivot(deadline int) {
-	for x.work < deadline {
-		var best *column
-		most := tolerance
+// prune drops the least promising patterns once the pool is slow to scan.
+func (x *relaxation) prune() {
+	if len(x.pool) > 4*len(x.basis) {
 		for _, c := range x.pool {
-			if gain := x.gain(c); gain > most*c.cost {
-				best, most = c, gain/c.cost
-			}
-			x.work += len(c.entries) + 4
+			c.promise = x.gain(c) / c.cost
 		}
-		for _, c := range x.slacks {
-			if x.gain(c) > 1e-4*x.kinds[0].price {
-				best = c
-				break
-			}
-		}
-		if best == nil {
-			return
-		}
-		x.work += 4*len(x.slacks) + x.enter(best)
+		slices.SortStableFunc(x.pool, func(a, b *column) int { return cmp.Compare(b.promise, a.promise) })
+		x.pool = x.pool[:2*len(x.basis)]
 	}
 }
 
+// pivot moves towards the best mix of the pool, in at most the given number of steps.
+func (x *relaxation) pivot(steps int) {
+	for range steps {
+		c := x.entering()
+		if c == nil {
+			return
+		}
+		x.work += x.enter(c)
+	}
+}
+
+func (x *relaxation) entering() (best *column) {
+	x.work += 4 * len(x.slacks)
+	for _, c := range x.slacks {
+		if x.gain(c) > x.noise() {
+			return c
+		}
+	}
+	most := tolerance
+	for _, c := range x.pool {
+		if gain := x.gain(c); gain > most*c.cost {
+			best, most = c, gain/c.cost
+		}
+		x.work += 6 + len(c.entries)
+	}
+	return best
+}
+
+// portion is a number of machines that need not be whole.
+type portion struct {
+	pattern
+	count float64
+}
+
+// mix returns the solution, the most used pattern first.
+func (x *relaxation) mix() []portion {
+	var mix []portion
+	for r, c := range x.basis {
+		if c.pattern.kind != nil && x.levels[r] > 0 {
+			mix = append(mix, portion{c.pattern, x.levels[r]})
+		}
+	}
+	slices.SortStableFunc(mix, func(a, b portion) int { return cmp.Compare(b.count, a.count) })
+	return mix
+}
+
+// patterns returns seeds for a like problem: those in use, then those of the pool that came within 5% of it.
 func (x *relaxation) patterns() []pattern {
 	var all []pattern
+	for _, p := range x.mix() {
+		all = append(all, p.pattern)
+	}
 	for _, c := range x.pool {
-		all = append(all, c.pattern)
+		if !slices.Contains(x.basis, c) && x.gain(c) > -0.05*c.cost {
+			all = append(all, c.pattern)
+		}
 	}
 	return all
 }

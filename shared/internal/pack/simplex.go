@@ -6,6 +6,8 @@ type column struct {
 	entries []entry
 	// pattern is what the variable counts. It is zero for a slack.
 	pattern pattern
+	// promise is the gain for its cost when the pool was last pruned.
+	promise float64
 }
 
 type entry struct {

@@ -16,18 +16,20 @@ type Kind struct {
 	size             func(*rand.Rand) resources.Vector
 }
 
-// Kinds are requests that are hard in different ways. The last two are the largest allowed.
+// Kinds are requests that are hard in different ways. The last three have the most workloads allowed.
 var Kinds = []Kind{
 	{"few-services", 6, 20, service},
 	{"few-awkward", 4, 12, awkward},
 	{"services", 30, 300, service},
+	{"many-services", 100, 250, service},
 	{"awkward-100", 10, 100, awkward},
 	{"awkward-3000", 25, 3000, awkward},
 	{"memory-and-cpu", 16, 2000, lopsided},
 	{"gpu-mix", 20, 400, accelerated},
 	{"one-shape", 1, 5000, awkward},
+	{"largest-singles", 500, 500, service},
 	{"largest-services", 500, 100_000, service},
-	{"largest-awkward", 500, 100_000, awkward},
+	{"largest-awkward", 500, 100_000, chunky},
 }
 
 // Problem returns the request of this kind that the seed names, with room for 5,000 machines.
@@ -65,6 +67,12 @@ func service(random *rand.Rand) resources.Vector {
 // awkward sizes are large, and divide no machine evenly.
 func awkward(random *rand.Rand) resources.Vector {
 	cpu := between(random, 2100, 4900) << random.IntN(4)
+	return size(cpu, cpu*between(random, 10, 90)/10)
+}
+
+// chunky sizes are as awkward as 100,000 replicas can be on 5,000 machines.
+func chunky(random *rand.Rand) resources.Vector {
+	cpu := between(random, 1100, 6900)
 	return size(cpu, cpu*between(random, 10, 90)/10)
 }
 
