@@ -108,19 +108,20 @@ func guard(r state.Record, p place) (*string, map[string]string, item) {
 
 // write spares a lone put or delete the double cost of a transaction.
 func (s *Store) write(ctx context.Context, writes []types.TransactWriteItem) (err error) {
-	if len(writes) == 1 && writes[0].Put != nil {
+	switch {
+	case len(writes) == 1 && writes[0].Put != nil:
 		p := writes[0].Put
 		_, err = s.db.PutItem(ctx, &dynamodb.PutItemInput{
 			TableName: s.table, Item: p.Item, ConditionExpression: p.ConditionExpression,
 			ExpressionAttributeNames: p.ExpressionAttributeNames, ExpressionAttributeValues: p.ExpressionAttributeValues,
 		})
-	} else if len(writes) == 1 && writes[0].Delete != nil {
+	case len(writes) == 1 && writes[0].Delete != nil:
 		d := writes[0].Delete
 		_, err = s.db.DeleteItem(ctx, &dynamodb.DeleteItemInput{
 			TableName: s.table, Key: d.Key, ConditionExpression: d.ConditionExpression,
 			ExpressionAttributeNames: d.ExpressionAttributeNames, ExpressionAttributeValues: d.ExpressionAttributeValues,
 		})
-	} else if len(writes) > 0 {
+	case len(writes) > 0:
 		_, err = s.db.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: writes})
 	}
 	return err
