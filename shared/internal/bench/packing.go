@@ -14,8 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // baseline is what is known of a problem, in dollars an hour.
@@ -102,7 +104,11 @@ func (b *bench) largest(ctx context.Context) error {
 			"%s, for %d machines", used, v.machines)
 
 		r.send(deployment.CapacityQueue, largestRequest())
-		if err := r.settle(ctx, hurried, running(v.machines)); err != nil {
+		fulfilled := func(*state.Config) bool {
+			stored, err := r.table.Requests(ctx, "largest")
+			return err == nil && stored["largest"].Phase == api.Fulfilled
+		}
+		if err := r.settle(ctx, hurried, fulfilled); err != nil {
 			return err
 		}
 		used = r.stop("capacity")
