@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	maxEntries = 10
+	maxEntries      = 10
+	maxMessageBytes = 1 << 20
 	// maxBatchBytes is under the smallest limit that AWS documents for a batch of either service.
 	maxBatchBytes = 250_000
 )

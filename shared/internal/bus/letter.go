@@ -57,7 +57,12 @@ func DeadLetter(body string, p Postmark, from deployment.Queue, reason string, f
 	if forbidden {
 		attributes[ForbiddenAttribute] = "true"
 	}
-	return Message{Body: body, Attributes: attributes}
+	m := Message{Body: body, Attributes: attributes}
+	// SQS counts attributes in a message's size. So long a body is no manifest, and loses only its end.
+	if excess := m.size() - maxMessageBytes; excess > 0 && excess < len(body) {
+		m.Body = strings.ToValidUTF8(body[:len(body)-excess], "")
+	}
+	return m
 }
 
 func millis(text string) time.Time {

@@ -104,6 +104,7 @@ func TestPricingIsSignedForItsOwnRegionAtTheConfiguredEndpoint(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		for region, want := range map[string]string{
 			"us-west-2": "us-east-1", "eu-west-1": "eu-central-1", "ap-northeast-1": "ap-south-1", "cn-north-1": "cn-northwest-1", "us-gov-west-1": "",
+			"eusc-de-east-1": "eusc-de-east-1",
 		} {
 			seen, cfg := &signatures{}, w.Config("test", nil)
 			cfg.Region, cfg.HTTPClient = region, seen

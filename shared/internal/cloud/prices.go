@@ -25,6 +25,8 @@ func pricingRegion(region string) string {
 		return "ap-south-1"
 	case area == "eu":
 		return "eu-central-1"
+	case area == "eusc":
+		return "eusc-de-east-1"
 	case area == "cn":
 		return "cn-northwest-1"
 	}

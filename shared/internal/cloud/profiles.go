@@ -36,7 +36,7 @@ func (c *Client) EnsureProfile(ctx context.Context, name, role, class, classUID 
 	_, err = c.iam.AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: &name, RoleName: &role})
 	err = translate(err)
 	switch f := refusal(err); {
-	case f.Code == codeEntityUnknown && strings.Contains(f.Message, name):
+	case f.Code == codeEntityUnknown && strings.Contains(f.Message, name), c.deniedAsMissing(ctx, name, err):
 		return profileNotVisible(name)
 	case f.Code == codeEntityUnknown:
 		return fleet.ErrNotFound
@@ -100,7 +100,7 @@ func (c *Client) DeleteProfile(ctx context.Context, name string) error {
 		return err
 	}
 	_, err = c.iam.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: &name})
-	return unlessGone(err)
+	return c.unlessGone(ctx, name, err)
 }
 
 func (c *Client) profile(ctx context.Context, name string) (types.InstanceProfile, error) {
@@ -136,7 +136,7 @@ func (c *Client) removeRoles(ctx context.Context, profile types.InstanceProfile)
 		_, err := c.iam.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{
 			InstanceProfileName: profile.InstanceProfileName, RoleName: role.RoleName,
 		})
-		if err := unlessGone(err); err != nil {
+		if err := c.unlessGone(ctx, value(profile.InstanceProfileName), err); err != nil {
 			return err
 		}
 	}
@@ -160,9 +160,15 @@ func profileNotVisible(name string) error {
 	return &fleet.Failure{Cause: fleet.ProfileNotVisible, Code: codeEntityUnknown, Message: "IAM does not show the new instance profile " + name + " yet"}
 }
 
-func unlessGone(err error) error {
-	if err = translate(err); refusal(err).Code == codeEntityUnknown {
+func (c *Client) unlessGone(ctx context.Context, name string, err error) error {
+	if err = translate(err); refusal(err).Code == codeEntityUnknown || c.deniedAsMissing(ctx, name, err) {
 		return nil
 	}
 	return err
+}
+
+// deniedAsMissing reports whether a denial only means that the profile is not there:
+// our rights go by path, and a missing profile has none.
+func (c *Client) deniedAsMissing(ctx context.Context, name string, err error) bool {
+	return refusal(err).Cause == fleet.Unauthorized && errors.Is(c.FindProfile(ctx, name), fleet.ErrNotFound)
 }

@@ -58,20 +58,32 @@ func (c *Client) DeleteTemplate(ctx context.Context, name string) error {
 // DeleteNewTemplate is DeleteTemplate for a template that may be too new for EC2
 // to show: its absence is a failure, with the cause fleet.TemplateMissing.
 func (c *Client) DeleteNewTemplate(ctx context.Context, name string) error {
-	var found []types.LaunchTemplate
-	pages := ec2.NewDescribeLaunchTemplatesPaginator(c.ec2, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{name}})
-	if err := eachPage(ctx, pages, func(page *ec2.DescribeLaunchTemplatesOutput) { found = append(found, page.LaunchTemplates...) }); err != nil {
+	found, err := c.templatesNamed(ctx, name)
+	if err != nil {
 		return err
 	}
 	for _, t := range found {
 		if !c.owns(t.Tags) {
 			return fmt.Errorf("launch template %s was not deleted: %w", name, fleet.ErrNotOurs)
 		}
-		if _, err := c.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: t.LaunchTemplateId}); err != nil {
-			return translate(err)
+		_, err := c.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: t.LaunchTemplateId})
+		if err = translate(err); refusal(err).Cause == fleet.Unauthorized {
+			// Our right goes by tag, and a template that has just been deleted has none.
+			if _, again := c.templatesNamed(ctx, name); refusal(again).Cause == fleet.TemplateMissing {
+				return again
+			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (c *Client) templatesNamed(ctx context.Context, name string) (found []types.LaunchTemplate, err error) {
+	pages := ec2.NewDescribeLaunchTemplatesPaginator(c.ec2, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{name}})
+	err = eachPage(ctx, pages, func(page *ec2.DescribeLaunchTemplatesOutput) { found = append(found, page.LaunchTemplates...) })
+	return found, err
 }
 
 // LatestTemplate returns the latest version of anyone's template, or fleet.ErrNotFound.

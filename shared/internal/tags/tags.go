@@ -49,7 +49,7 @@ func Refused(key string) string {
 	switch {
 	case strings.HasPrefix(strings.ToLower(key), "aws:"):
 		return "EC2 reserves the prefix aws:"
-	case key == provisioner, strings.HasPrefix(key, "fleetwright:"),
+	case key == provisioner, strings.HasPrefix(strings.ToLower(key), "fleetwright:"), // IAM's conditions ignore a key's case
 		strings.HasPrefix(key, "karpenter.sh/cluster/"), strings.HasPrefix(key, "kubernetes.io/cluster"):
 		return "Fleetwright sets this tag itself"
 	case key == "karpenter.sh/nodepool", key == "karpenter.sh/nodeclaim",

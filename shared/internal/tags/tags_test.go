@@ -47,3 +47,9 @@ func TestRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnershipTagsAreRefusedInAnyCase(t *testing.T) {
+	if Refused("Fleetwright:Deployment") == "" {
+		t.Error("IAM would read this key as the ownership tag")
+	}
+}

@@ -3,11 +3,15 @@ package workers
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
 
 	"github.com/fleetwright/fleetwright/shared/internal/teardown"
 )
+
+// propagation is how long a new policy is given to take effect.
+const propagation = 30 * time.Second
 
 // Teardown is the custom resource whose deletion clears EC2 and IAM. Its id
 // never changes, because CloudFormation would follow a new id with a Delete.
@@ -28,7 +32,12 @@ func (s *Set) Teardown(ctx context.Context, event cfn.Event) (string, map[string
 // does not fail the deploy: status shows it, and the schedule tries again.
 func (s *Set) FirstCatalog(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
 	if event.RequestType != cfn.RequestDelete {
-		if err := s.Catalog(ctx); err != nil {
+		err := s.Catalog(ctx)
+		// The function's policy is seconds old, and IAM takes a while to reach every service.
+		for start := time.Now(); err != nil && time.Since(start) < propagation; err = s.Catalog(ctx) {
+			time.Sleep(propagation / 6)
+		}
+		if err != nil {
 			s.env.Log.ErrorContext(ctx, "catalog not filled at deploy", "error", err)
 		}
 	}
