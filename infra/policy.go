@@ -22,28 +22,35 @@ func (f *Fleetwright) policy(function string) []statement {
 		return slices.Concat(f.work(), f.collect(), []statement{index})
 	case "catalog":
 		return []statement{
-			f.store(), f.send(CapacityQueue),
+			f.store("Query", "PutItem", "DeleteItem"), f.send(CapacityQueue),
 			f.describe("InstanceTypes", "InstanceTypeOfferings", "SpotPriceHistory"),
 			allow("pricing:GetProducts").on("*"),
 		}
 	case "teardown":
 		// After a refusal it wakes the requests that it held up.
-		return slices.Concat([]statement{f.store(), f.send(CapacityQueue)}, f.terminate(), f.collect())
+		return slices.Concat([]statement{f.store("Query", "PutItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
 	}
 	panic("no policy for function " + function)
 }
 
 func (f *Fleetwright) work() []statement {
-	return append(f.terminate(), f.store(), f.send(NodeClassQueue, CapacityQueue, InstanceQueue),
+	return append(f.terminate(), f.send(NodeClassQueue, CapacityQueue, InstanceQueue),
+		f.store("BatchGetItem", "Query", "PutItem", "DeleteItem"),
 		allow("events:PutEvents").on(*f.Bus.EventBusArn()).whereAll("StringEquals", "events:source", api.EventSource))
 }
 
 func (f *Fleetwright) reject() []statement { return []statement{f.send(DeadQueue)} }
 
 // store covers transactions too, which IAM judges by the actions inside them.
-func (f *Fleetwright) store() statement {
-	return allow("dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:ConditionCheckItem").
-		on(*f.Table.TableArn())
+func (f *Fleetwright) store(verbs ...string) statement {
+	return allow(prefixed("dynamodb:", verbs)...).on(*f.Table.TableArn())
+}
+
+func prefixed(prefix string, words []string) (all []string) {
+	for _, word := range words {
+		all = append(all, prefix+word)
+	}
+	return all
 }
 
 func (f *Fleetwright) send(queues ...Queue) statement {
@@ -60,11 +67,7 @@ func (f *Fleetwright) queueARNs(queues ...Queue) []string {
 
 // describe cannot be narrowed further: EC2's listings take no resource.
 func (f *Fleetwright) describe(kinds ...string) statement {
-	var actions []string
-	for _, kind := range kinds {
-		actions = append(actions, "ec2:Describe"+kind)
-	}
-	return allow(actions...).on("*").where("StringEquals", "aws:RequestedRegion", f.region())
+	return allow(prefixed("ec2:Describe", kinds)...).on("*").where("StringEquals", "aws:RequestedRegion", f.region())
 }
 
 // owned narrows a statement to EC2 resources that have the deployment's tag.
@@ -91,6 +94,7 @@ func (f *Fleetwright) launch() []statement {
 		roles = append(roles, *role.RoleArn())
 	}
 	return []statement{
+		f.store("ConditionCheckItem"), // a launch is stored only while its pool and class are unchanged
 		f.tagged(run, made...),
 		run.on(slices.Concat(
 			f.ec2("", "image", "snapshot"),

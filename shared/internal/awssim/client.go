@@ -18,7 +18,9 @@ import (
 // Call is one attempt at an AWS call. Service is the signing name, such as "ec2", "dynamodb" or "events".
 type Call struct {
 	Caller, Service, Action string
-	Body                    []byte
+	// Path is the URL's, by which EKS names a resource.
+	Path string
+	Body []byte
 }
 
 // Interceptor stands between a client and the cloud. The call takes effect only if it calls serve,
@@ -56,7 +58,7 @@ func (t transport) Do(r *http.Request) (*http.Response, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	call := Call{Action: awsmiddleware.GetOperationName(ctx)}
+	call := Call{Action: awsmiddleware.GetOperationName(ctx), Path: r.URL.Path}
 	call.Caller, call.Service = awsjson.Credential(r)
 	if r.Body != nil {
 		var err error

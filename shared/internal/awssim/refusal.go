@@ -47,6 +47,20 @@ func ServerError(call Call) *http.Response {
 	return Refusal(call, http.StatusInternalServerError, code, "An internal error has occurred")
 }
 
+// Denial returns the response with which the call's service refuses a caller that lacks a permission.
+func Denial(call Call) *http.Response {
+	status, code := http.StatusBadRequest, "AccessDeniedException"
+	switch call.Service {
+	case "ec2":
+		status, code = http.StatusForbidden, "UnauthorizedOperation"
+	case "iam", "sqs":
+		status, code = http.StatusForbidden, "AccessDenied"
+	case "eks":
+		status = http.StatusForbidden
+	}
+	return Refusal(call, status, code, "You are not authorized to perform this operation.")
+}
+
 // Refusal returns any error response, in the format of the call's service.
 func Refusal(call Call, status int, code, message string) *http.Response {
 	w := httptest.NewRecorder()

@@ -36,7 +36,7 @@ func crashAtEachCall(t *testing.T, prepare, act, check func(world)) {
 			w.Advance(13 * time.Minute) // past the visibility timeout
 			check(w)
 			want(w.T, "the number of dead letters", len(w.DeadLetters()), 0)
-		})
+		}, audited)
 		return calls
 	}
 	t.Parallel()

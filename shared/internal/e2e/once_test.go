@@ -31,7 +31,7 @@ func (w world) deliverTogether(batchSize int) {
 		if len(batch.Messages) == 0 {
 			break
 		}
-		p := sandbox.Process{Function: sandbox.Function("capacity"), Config: w.Cloud.Config("capacity", slow), Deployment: w.Deployment}
+		p := sandbox.Process{Function: sandbox.Function("capacity"), Config: w.Config("capacity", slow), Deployment: w.Deployment}
 		workers.Go(func() {
 			response, err := p.Handle(w.T.Context(), batch.Event)
 			w.Cloud.SQS.Finish(batch, response, err)

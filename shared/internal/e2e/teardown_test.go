@@ -21,7 +21,7 @@ func (w world) destroy(terminate string, intercept awssim.Interceptor) error {
 	done := make(chan error, 1)
 	go func() {
 		event := cfn.Event{RequestType: cfn.RequestDelete, ResourceProperties: map[string]any{"TerminateOnDestroy": terminate}}
-		_, _, err := workers.New(w.Cloud.Config("teardown", intercept), w.Deployment, workers.Options{}).Teardown(ctx, event)
+		_, _, err := workers.New(w.Config("teardown", intercept), w.Deployment, workers.Options{}).Teardown(ctx, event)
 		done <- err
 	}()
 	for len(done) == 0 {
@@ -85,7 +85,7 @@ func TestDestroyCanResume(t *testing.T) {
 func TestAFirstDeployThatFailedRollsBack(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.Cloud.Pricing.Deny("GetProducts")
-		set := workers.New(w.Cloud.Config("catalog", nil), w.Deployment, workers.Options{})
+		set := workers.New(w.Config("catalog", nil), w.Deployment, workers.Options{})
 		time.Sleep(12 * time.Hour)
 		_, _, err := set.FirstCatalog(t.Context(), cfn.Event{RequestType: cfn.RequestCreate})
 		want(t, "the catalog's error at deploy", err, nil)

@@ -33,7 +33,7 @@ type world struct {
 func scenario(t *testing.T, test func(*testing.T, world), options ...sandboxtest.Option) {
 	t.Helper()
 	t.Parallel()
-	sandboxtest.Run(t, func(w *sandboxtest.World) { test(w.T, worldOf(w)) }, options...)
+	sandboxtest.Run(t, func(w *sandboxtest.World) { test(w.T, worldOf(w)) }, append(options, audited)...)
 }
 
 func worldOf(w *sandboxtest.World) world {

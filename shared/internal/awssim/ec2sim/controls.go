@@ -53,6 +53,12 @@ func (s *Service) Volumes() []Volume {
 	return slices.DeleteFunc(snapshot(&s.volumes, copied), func(v Volume) bool { return v.deleted })
 }
 
+// TagsOf returns the tags of any resource, and whether it exists.
+func (s *Service) TagsOf(id string) (Tags, bool) {
+	defer s.enter()()
+	return valueOf(s.tagged[id]), s.tagged[id] != nil
+}
+
 // Changes rises whenever Instances, Volumes or Templates would return something new.
 func (s *Service) Changes() uint64 {
 	defer s.enter()()

@@ -119,6 +119,15 @@ func (d *templateData) groupIDs() []string {
 	return slices.Compact(ids)
 }
 
+func (d *templateData) snapshotIDs() (ids []string) {
+	for _, device := range d.BlockDevices {
+		if id := valueOf(device.Ebs).SnapshotID; id != "" {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // valueOf returns what p points to, or the zero value.
 func valueOf[T any](p *T) (v T) {
 	if p != nil {

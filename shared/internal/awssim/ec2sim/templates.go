@@ -24,8 +24,9 @@ type Template struct {
 	Created  time.Time
 	Versions int
 
-	Image, Profile string
-	Groups         []string
+	Image, Profile, KeyPair     string
+	Reservation, PlacementGroup string
+	Groups, Snapshots           []string
 	// UserData is decoded.
 	UserData string
 }
@@ -80,9 +81,11 @@ func (s *Service) Templates() []Template {
 		d := t.versions[len(t.versions)-1].LaunchTemplateData
 		profile := valueOf(d.IamInstanceProfile)
 		userData, _ := base64.StdEncoding.DecodeString(d.UserData) // checked when stored
+		target, place := valueOf(valueOf(d.CapacityReservationSpecification).CapacityReservationTarget), valueOf(d.Placement)
 		return Template{
 			ID: t.LaunchTemplateID, Name: t.LaunchTemplateName, Tags: t.Tags, Created: t.CreateTime, Versions: len(t.versions),
 			Image: d.ImageID, Profile: cmp.Or(profile.Name, profile.ARN), Groups: d.groupIDs(), UserData: string(userData),
+			KeyPair: d.KeyName, Reservation: target.CapacityReservationID, PlacementGroup: cmp.Or(place.GroupID, place.GroupName), Snapshots: d.snapshotIDs(),
 		}
 	})
 }

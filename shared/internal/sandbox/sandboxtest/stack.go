@@ -8,8 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/fleetwright/fleetwright/shared/internal/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/privilege"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/workers"
 )
@@ -21,6 +24,7 @@ type Stack struct {
 	Intercept awssim.Interceptor
 
 	world     *World
+	policies  map[string]privilege.Policy // if the World has an audit
 	release   workers.Options
 	processes map[string]*sandbox.Process
 	scheduled map[string]time.Time // when each schedule last fired
@@ -37,6 +41,11 @@ func (w *World) Deploy(d deployment.Deployment) *Stack {
 	s := &Stack{Deployment: d, world: w, scheduled: map[string]time.Time{}}
 	for _, f := range deployment.Functions() {
 		s.scheduled[f.Name] = time.Now()
+	}
+	if w.audit != nil {
+		var err error
+		s.policies, err = privilege.Policies(d)
+		w.check(err)
 	}
 	s.Upgrade(w.options)
 	w.check(s.Invoke("catalog"))
@@ -85,10 +94,19 @@ func (s *Stack) Invoke(function string) error {
 	return err
 }
 
+// Config returns the AWS settings of a function, for a test that runs it by hand. A nil intercept just serves.
+func (s *Stack) Config(function string, intercept awssim.Interceptor) aws.Config {
+	w := s.world
+	if w.audit != nil {
+		intercept = w.audit.Guard(w.Cloud, s.policies, func(err error) { w.T.Error(err) }, intercept)
+	}
+	return w.Cloud.Config(function, intercept)
+}
+
 func (s *Stack) process(function string) *sandbox.Process {
 	if s.processes[function] == nil {
 		s.processes[function] = &sandbox.Process{
-			Function: sandbox.Function(function), Config: s.world.Cloud.Config(function, s.intercept),
+			Function: sandbox.Function(function), Config: s.Config(function, s.intercept),
 			Deployment: s.Deployment, Options: s.release,
 		}
 	}

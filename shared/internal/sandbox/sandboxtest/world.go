@@ -21,6 +21,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/privilege"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/workers"
 )
@@ -45,6 +46,7 @@ type settings struct {
 	first     deployment.Deployment
 	options   workers.Options
 	batchSize int
+	audit     *privilege.Audit
 }
 
 // Option changes how a World starts.
@@ -61,6 +63,9 @@ func WithWorkers(o workers.Options) Option { return func(s *settings) { s.option
 
 // WithBatchSize sets how many messages an invocation gets at most.
 func WithBatchSize(n int) Option { return func(s *settings) { s.batchSize = n } }
+
+// WithAudit holds every call of the workers against its function's IAM policy, and fails the test on a denial.
+func WithAudit(a *privilege.Audit) Option { return func(s *settings) { s.audit = a } }
 
 // Run runs a test in a new World, whose catalog is loaded. It prints the workers' logs if the test fails.
 func Run(t *testing.T, test func(*World), options ...Option) {
