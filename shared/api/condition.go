@@ -28,6 +28,8 @@ const (
 	NodeRegistrationHealthy = "NodeRegistrationHealthy"
 	// Progressing says whether a static pool can reach its count and finish its roll.
 	Progressing = "Progressing"
+	// TagsApplied is there, and False, while a tag edit cannot be applied to a pool's machines.
+	TagsApplied = "TagsApplied"
 	// Terminating says what the deletion of a class or pool is waiting for.
 	Terminating = "Terminating"
 

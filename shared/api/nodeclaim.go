@@ -8,7 +8,7 @@ type NodeClaim struct {
 	Status   NodeClaimStatus `json:"status"`
 }
 
-// NodeClaimSpec holds the terms that were fixed at launch.
+// NodeClaimSpec holds the pool's terms as they were at launch.
 type NodeClaimSpec struct {
 	NodeClassRef           NodeClassRef `json:"nodeClassRef"`
 	Taints                 []Taint      `json:"taints,omitempty"`

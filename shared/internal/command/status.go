@@ -148,6 +148,8 @@ func (h *health) checkObjects(c *state.Config) {
 		case p.Deleting():
 		case c.Class(p.ClassName()) == nil:
 			h.problemf("pool %q is not ready: %s", p.Name, c.ClassReadiness(p.ClassName()).Message)
+		case p.TagProblem != "":
+			h.problemf("pool %q has machines with old tags: %s", p.Name, p.TagProblem)
 		case u.Wait.Reason != "" && u.Active < p.Replicas():
 			h.problemf("pool %q is short of its replicas: %s: %s", p.Name, u.Wait.Reason, u.Wait.Message)
 		}

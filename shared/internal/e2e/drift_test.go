@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -157,5 +158,26 @@ func TestAMinimumAgeHoldsANewImageBack(t *testing.T) {
 		w.Advance(11 * time.Minute)
 		w.apply(request("after"))
 		want(t, "the image once old enough", w.machineOf("after").Image, image)
+	})
+}
+
+func TestATagEditThatCannotFitIsNotBegunAndSaysSo(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		many := func(prefix string, n int) string {
+			var pairs []string
+			for i := range n {
+				pairs = append(pairs, fmt.Sprintf("%s%d: x", prefix, i))
+			}
+			return "tags: {" + strings.Join(pairs, ", ") + "}"
+		}
+		w.apply(class(many("old", 1)), pool(), request("job", many("job", 31)))
+		want(t, "what plan says", w.plan(class(many("new", 12))).Waiting[0].Reason, "TooManyTags")
+		w.apply(class(many("new", 12)))
+		wantCondition(t, w.pool("default").Status.Conditions, api.TagsApplied, api.False, "RetagFailed", `request "job"`)
+		want(t, "the old tag", w.live()[0].Tags["old0"], "x")
+
+		w.apply(class(many("new", 11)))
+		want(t, "the last tag that fits", w.live()[0].Tags["new10"], "x")
+		want(t, "TagsApplied", w.pool("default").Status.Conditions.Get(api.TagsApplied).Status, api.Unknown)
 	})
 }

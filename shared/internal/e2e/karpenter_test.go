@@ -202,3 +202,11 @@ func TestDataUpstreamExamplesLaunch(t *testing.T) {
 		})
 	}
 }
+
+func TestMinValuesDoesNotTurnSpotIntoOnDemand(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		types := ".requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large, m5.4xlarge], minValues: 2}]"
+		w.apply(class(), pool(types), request("job"))
+		want(t, "the capacity type", w.machineOf("job").CapacityType, ec2sim.Spot)
+	})
+}

@@ -45,7 +45,8 @@ func drawEdit(random *rand.Rand, step int) []string {
 	manifests := []string{
 		class(disk(pick("50Gi", "50Gi", "51200Mi", "80Gi")), "tags: "+pick("{team: a}", "{team: a}", "{team: b}", "{squad: a}")),
 		pool("."+pick(onDemand, onDemand, strings.Replace(onDemand, "]}]", "]}, {key: kubernetes.io/arch, operator: In, values: [amd64]}]", 1)), "limits: {cpu: "+pick("8", "24", "200")+"}"),
-		namedPool("system", "replicas: "+pick("0", "2", "4"), fewTypes, readyTimeout, grace, "disruption: {onDrift: "+pick("Report", "Replace")+"}"),
+		namedPool("system", "replicas: "+pick("0", "2", "4"), fewTypes, readyTimeout, grace, "limits: {nodes: "+pick("4", "5", "9")+"}",
+			"disruption: {onDrift: "+pick("Report", "Replace", "Replace")+", budgets: [{nodes: "+pick("0", "1", "50%")+"}]}"),
 	}
 	return append(manifests, request(fmt.Sprint("job-", step), drawAsk(pick)...))
 }
@@ -141,6 +142,11 @@ func (w world) happened(before []ec2sim.Instance, driftEvents int, said *preview
 		}
 	}
 	for _, o := range said.Objects {
+		if o.Kind == api.KindNodePool {
+			if c := w.pool(o.Name).Status.Conditions.Get(api.Progressing); c.Status == api.False {
+				e.Waiting = append(e.Waiting, o.Name+" "+c.Reason)
+			}
+		}
 		if o.Kind == api.KindRequest && w.request(o.Name).Phase == api.Pending {
 			e.Waiting = append(e.Waiting, o.Name+" "+w.request(o.Name).Reason)
 		}

@@ -192,3 +192,14 @@ func TestStaticMachinesExpireWithinBudgetsAndSchedules(t *testing.T) {
 		w.wantMachines(3, 6)
 	})
 }
+
+func TestAPoolsFirstRollDrainsMachinesThatWereLaunchedWithNoGrace(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.apply(class(), pool("replicas: 1", fewTypes))
+		w.apply(class(disk("50Gi")), rolling("1", "[]"))
+		w.signalAll(w.booting(), api.SignalReady)
+		w.Advance(9 * time.Minute)
+		want(t, "the number draining", len(w.draining()), 1)
+		w.wantMachines(2, 2)
+	})
+}

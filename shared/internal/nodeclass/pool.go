@@ -42,6 +42,7 @@ func (w *Worker) reconcilePool(ctx context.Context, run *work.Run, name string) 
 	b.ReviewPool(p)
 	if b.NeedsCheck(p) && b.UsageOf(name).Idle() {
 		p.Checked, p.CheckedBy, p.Tagged = b.BasisOf(p), w.Hasher.Version, b.TagTargets(p) // there is nothing to compare
+		p.TagProblem = ""
 		b.Put(p)
 		b.Check(b.UsageOf(name))
 	}
@@ -103,7 +104,9 @@ func (w *Worker) check(ctx context.Context, run *work.Run, b *state.Books, p *st
 	_, err = run.Update(ctx, nil, func(now *state.Books) error {
 		if current := now.Pool(p.Name); complete && current != nil && now.BasisOf(current) == basis {
 			if current.Checked, current.CheckedBy = basis, w.Hasher.Version; retagErr == nil {
-				current.Tagged = targets
+				current.Tagged, current.TagProblem = targets, ""
+			} else {
+				current.TagProblem = fmt.Sprintf("%.500s", retagErr)
 			}
 			now.Put(current)
 		}
@@ -137,7 +140,10 @@ func Teach(ctx context.Context, s *store.Store, c *state.Claim, judge *plan.Judg
 func (w *Worker) retag(ctx context.Context, run *work.Run, pool string, retagger *plan.Retagger, machines map[*plan.Retag][]string) error {
 	var errs []error
 	for _, retag := range retagger.All() {
-		err := w.Cloud.Retag(ctx, machines[retag], retag.Set, retag.Remove)
+		err := retag.Refused
+		if err == nil {
+			err = w.Cloud.Retag(ctx, machines[retag], retag.Set, retag.Remove)
+		}
 		if err == nil {
 			err = run.UpdateMachines(ctx, machines[retag], func(b *state.Books, m state.Machine) error {
 				retag.Note(b, m.Claim, b.Pool(pool))

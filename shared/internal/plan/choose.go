@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/fleet"
 	"github.com/fleetwright/fleetwright/shared/internal/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/resources"
@@ -17,17 +18,15 @@ const maxTypes = 60
 // launch chooses the candidates of one call: of the first capacity type that has any, the cheapest that limits allow.
 func (s *search) launch() (*state.Launch, state.Wait) {
 	options, why := s.options()
-	if why.Reason == "" {
-		options, why = s.available(withoutDearSpot(s.withoutExotic(options)))
-	}
 	if why.Reason != "" {
 		return nil, why
 	}
+	options = s.withoutExotic(options)
+	if why = s.tooUniform(options); why.Reason != "" {
+		return nil, why
+	}
+	options, why = s.available(withoutDearSpot(options))
 	for _, tier := range s.tiers(options) {
-		if unmet := s.unmetMinValues(tier[:min(len(tier), maxTypes)]); unmet.Reason != "" {
-			why = cmp.Or(why, unmet)
-			continue
-		}
 		fitting, count, full := s.withinLimits(tier)
 		if count > 0 {
 			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
@@ -35,6 +34,17 @@ func (s *search) launch() (*state.Launch, state.Wait) {
 		why = full
 	}
 	return nil, why
+}
+
+// tooUniform holds the cheapest available types to minValues. It comes before
+// dear spot is dropped, or a spot pool would pay on-demand prices for variety.
+func (s *search) tooUniform(options []option) state.Wait {
+	if !slices.ContainsFunc(slices.Concat(s.ofType, s.ofOffering), func(r api.Requirement) bool { return r.MinValues != nil }) {
+		return state.Wait{}
+	}
+	options, why := s.available(options)
+	sortByPrice(options)
+	return cmp.Or(why, s.unmetMinValues(options[:min(len(options), maxTypes)]))
 }
 
 // withoutExotic drops metal and accelerated types if a plain one fits. That is

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,8 @@ import (
 type Retag struct {
 	Set    tags.Set
 	Remove []string
+	// Refused is set when EC2 would take only a part of the edit, which is then not begun.
+	Refused error
 
 	class    string
 	from, to int64
@@ -122,6 +125,13 @@ func (t *Retagger) edit(c *state.Claim, revisions []state.RevisionID) *Retag {
 	slices.Sort(r.Remove)
 	if r.Remove = slices.Compact(r.Remove); len(r.Set)+len(r.Remove) == 0 {
 		return nil
+	}
+	own := slices.DeleteFunc(slices.Clone(c.RequestTags), func(key string) bool {
+		_, shared := want[key]
+		return shared
+	})
+	if len(want)+len(own)+1 > maxTags { // the launch has a tag too
+		r.Refused = fmt.Errorf("with those of request %q, the class's tags come to more than %d, so its machines keep their old ones: remove some", c.Request, tags.MaxUser)
 	}
 	return r
 }

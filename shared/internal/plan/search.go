@@ -157,7 +157,7 @@ func (s *search) unmetMinValues(options []option) (why state.Wait) {
 				}
 			}
 		}
-		if len(values) < *r.MinValues && r.Key != requirement.CapacityType { // a call has one capacity type
+		if len(values) < *r.MinValues {
 			return wait(MinValuesNotMet, "the cheapest %d types offer %d values of %s, and minValues is %d: lower it, or loosen the requirements",
 				len(options), len(values), r.Key, *r.MinValues)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/budget"
 	"github.com/fleetwright/fleetwright/shared/internal/fleet"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/nodeclass"
@@ -18,6 +19,11 @@ func (r *rehearsal) reviewPools(ctx context.Context, _ []manifest.Document) erro
 	named, err := r.store.Locators(ctx, slices.Sorted(maps.Keys(r.leaving))...)
 	if err != nil {
 		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.leaving)) {
+		if named[id] == nil || named[id].Pool == "" {
+			r.Objects = append(r.Objects, Object{Ref: api.Ref{Kind: api.KindNodeClaim, Name: id}, Action: Unchanged, Note: "it does not exist"})
+		}
 	}
 	touched := map[string]bool{}
 	for _, locator := range named {
@@ -82,7 +88,9 @@ func (r *rehearsal) judge(c *state.Claim, judge *plan.Judge, retagger *plan.Reta
 	default:
 		r.Drifted = append(r.Drifted, Machine{c.ID, c.Pool, c.Drift.Fields, c.Drift.Message})
 	}
-	if retag := retagger.For(c); retag != nil {
+	if retag := retagger.For(c); retag != nil && retag.Refused != nil {
+		r.wait(api.KindNodePool, c.Pool, state.Wait{Reason: plan.TooManyTags, Message: retag.Refused.Error()})
+	} else if retag != nil {
 		m := Machine{Name: c.ID, NodePool: c.Pool}
 		for _, key := range retag.Keys() {
 			m.Fields = append(m.Fields, "spec.tags."+key)
@@ -91,45 +99,39 @@ func (r *rehearsal) judge(c *state.Claim, judge *plan.Judge, retagger *plan.Reta
 	}
 }
 
-// steer plays a static pool forward. Once a roll is seen to be able to start, all of it is taken in one step.
+// steer plays a static pool forward until it is steady, or stands still.
 func (r *rehearsal) steer(pool *state.Pool, members []*state.Claim) {
+	if disruption := &pool.Spec.Disruption; budget.Allowed(disruption.Budgets, pool.Replicas(), r.books.Now) > 0 {
+		disruption.Budgets = []api.Budget{{Nodes: "100%"}} // an open budget sets a roll's pace, not where it ends
+	}
 	for {
 		s := plan.Steer(r.books, pool, members)
 		for _, e := range s.End {
 			if e.Reason == state.Replaced {
-				r.end(&r.Replaced, e.Claim, e.Claim.Drift.Message)
+				r.end(&r.Replaced, e.Claim, e.Claim.View().Status.Conditions.Get(api.Drifted).Message)
 			} else {
 				r.end(&r.Ended, e.Claim, e.Message)
 			}
 		}
-		if len(s.End) == 0 && r.boot(members) {
+		members = slices.DeleteFunc(members, func(c *state.Claim) bool { return !c.Active() })
+		if len(s.End) > 0 || r.boot(members) {
 			continue
 		}
 		var l *state.Launch
 		if len(s.Shares) > 0 {
 			l, s.Wait = r.planner.NextStatic(r.books, pool, s, plan.Tried{})
 		}
-		if s.Wait.Reason != "" {
-			r.Waiting = append(r.Waiting, Wait{api.Ref{Kind: api.KindNodePool, Name: pool.Name}, s.Wait.Reason, s.Wait.Message})
-		}
-		switch {
-		case len(s.End) > 0:
-		case s.Wait.Reason == plan.BudgetClosed, l != nil && l.Shares[0].Replaces != "":
-			for _, c := range members {
-				if c.Drifted() {
-					r.end(&r.Replaced, c, c.View().Status.Conditions.Get(api.Drifted).Message)
-				}
-			}
-		case l != nil:
-			members = append(members, r.grant(l, "")...)
-			continue
-		default:
+		if l == nil {
+			r.wait(api.KindNodePool, pool.Name, s.Wait)
 			return
 		}
-		before := len(members)
-		if members = slices.DeleteFunc(members, func(c *state.Claim) bool { return !c.Active() }); len(members) == before {
-			return
-		}
+		members = append(members, r.grant(l, "")...)
+	}
+}
+
+func (r *rehearsal) wait(kind api.Kind, name string, why state.Wait) {
+	if w := (Wait{api.Ref{Kind: kind, Name: name}, why.Reason, why.Message}); why.Reason != "" && !slices.Contains(r.Waiting, w) {
+		r.Waiting = append(r.Waiting, w)
 	}
 }
 

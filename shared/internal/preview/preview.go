@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -155,6 +156,11 @@ func (o *Object) update(old *state.Owner, meta api.ObjectMeta, changes []drift.C
 	o.Fields = slices.Concat(mapChanges("metadata.labels.", old.Labels, meta.Labels), mapChanges("metadata.annotations.", old.Annotations, meta.Annotations), o.Fields)
 	if o.Action = Unchanged; len(o.Fields) > 0 || old.Deleting() {
 		o.Action = Update
+	}
+	if slices.ContainsFunc(changes, func(c drift.Change) bool {
+		return strings.HasSuffix(c.Field, ".expireAfter") || strings.HasSuffix(c.Field, ".readyTimeout")
+	}) {
+		o.Note = "expireAfter and readyTimeout are fixed at launch, so they change for new machines only"
 	}
 	if old.Deleting() {
 		o.Note = "this cancels its deletion"

@@ -125,7 +125,7 @@ func (r *rehearsal) fill(ctx context.Context, _ []manifest.Document) error {
 				continue
 			}
 			if slices.Contains(r.requests, name) {
-				r.Waiting = append(r.Waiting, Wait{api.Ref{Kind: api.KindRequest, Name: name}, why.Reason, why.Message})
+				r.wait(api.KindRequest, name, why)
 			}
 			break
 		}

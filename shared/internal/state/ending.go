@@ -55,7 +55,11 @@ func (b *Books) End(c *Claim, reason EndReason, message string) {
 	if !c.Active() {
 		return
 	}
+	// An edit of the pool can give a machine more time, but not take away what it was launched with.
 	grace := c.Spec.TerminationGracePeriod.Value()
+	if p := b.Pool(c.Pool); p != nil {
+		grace = max(grace, p.Spec.Template.Spec.TerminationGracePeriod.Value())
+	}
 	if reason != Done {
 		b.Announce(api.NodeClaimDraining, c)
 	}

@@ -88,6 +88,8 @@ type Pool struct {
 	CheckedBy int `json:"checkedBy,omitempty"`
 	// Tagged holds, by class, the generation whose tags all of the pool's machines have.
 	Tagged map[string]int64 `json:"tagged,omitempty"`
+	// TagProblem is why some do not have the latest.
+	TagProblem string `json:"tagProblem,omitempty"`
 }
 
 // Static reports whether the pool keeps a count of machines instead of serving requests.

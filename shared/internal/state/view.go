@@ -66,6 +66,9 @@ func (c *Config) ViewPool(p *Pool) *api.NodePool {
 	} else if p.Static() {
 		more = append(more, holds(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted), never))
 	}
+	if p.TagProblem != "" {
+		more = append(more, condition.False(api.TagsApplied, "RetagFailed", p.TagProblem+"; it is tried again every minute"))
+	}
 	if p.Deleting() && !u.Idle() {
 		message := fmt.Sprintf("waiting for %s and %s; delete their requests to end them sooner",
 			words.Count(u.Machines, "machine"), words.Count(len(u.Open), "open call"))
