@@ -81,7 +81,10 @@ func TestGuard(t *testing.T) {
 			var audit privilege.Audit
 			var reported string
 			guard := audit.Guard(cloud, policies, func(err error) { reported += err.Error() }, nil)
-			response := must(guard(t.Context(), call, func() *http.Response { return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody} }))
+			response, err := guard(t.Context(), call, func() *http.Response { return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody} })
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer response.Body.Close()
 			allowed := c.denial == ""
 			if (response.StatusCode == http.StatusOK) != allowed || (reported == "") != allowed || !strings.Contains(reported, c.denial) {
