@@ -22,9 +22,9 @@ func (c *contest) enter(l *layout) {
 
 func (c *contest) cheapest() *layout { return c.entries[0] }
 
-// winner has the fewest machines, and then the lowest price.
+// winner has the fewest machines, then the fewest patterns, as each is a call to EC2, and then the lowest price.
 func (c *contest) winner() *layout {
-	return slices.MinFunc(c.entries, func(a, b *layout) int { return a.machines - b.machines })
+	return slices.MinFunc(c.entries, func(a, b *layout) int { return cmp.Or(a.machines-b.machines, len(a.runs)-len(b.runs)) })
 }
 
 // ceiling returns what more machines must cost less than, for base with them to matter. The

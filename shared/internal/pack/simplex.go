@@ -40,14 +40,6 @@ func newSimplex(units []*column, rhs []float64) *simplex {
 // gain is what one unit of c would save.
 func (s *simplex) gain(c *column) float64 { return dot(s.duals, c.entries) - c.cost }
 
-func (s *simplex) cost() float64 {
-	total := 0.0
-	for r, c := range s.basis {
-		total += float64(c.cost * s.levels[r])
-	}
-	return total
-}
-
 // enter brings c into the basis, and returns the work that took.
 func (s *simplex) enter(c *column) (work int) {
 	const noise = 1e-9

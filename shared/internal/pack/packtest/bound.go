@@ -10,9 +10,13 @@ import (
 
 // LowerBound returns a price that no plan placing every replica can beat. Of the limits, it heeds only that on nodes.
 func LowerBound(p pack.Problem) float64 {
+	var replicas int64
+	for _, item := range p.Items {
+		replicas += int64(item.Count)
+	}
 	// Charging a toll on each machine, and refunding it on all that are allowed, makes no plan dearer.
 	bound := unlimitedBound(p)
-	for toll := int64(100); toll < 1e9; toll += toll / 2 {
+	for toll := int64(100); toll < 1e9 && replicas > p.Room[resources.Nodes]; toll += toll / 2 {
 		tolled := pack.Problem{Items: p.Items, Bins: slices.Clone(p.Bins)}
 		for b := range tolled.Bins {
 			tolled.Bins[b].Price += toll * p.Bins[b].Uses[resources.Nodes]
@@ -200,7 +204,7 @@ func knapsack(items []pack.Item, bin pack.Bin, worth []float64) (best []float64,
 	try(tightest)
 
 	best = make([]float64, len(items))
-	load, found, steps := make([]float64, len(items)), 0.0, 20_000
+	load, found, steps := make([]float64, len(items)), 0.0, 4000
 	var branch func(order []int, free resources.Vector, sum float64)
 	branch = func(order []int, free resources.Vector, sum float64) {
 		if sum > found {
