@@ -94,15 +94,15 @@ func TestResources(t *testing.T) {
 			}},
 		}},
 		{"a queue is encrypted, outwaits its worker and redrives", "AWS::SQS::Queue", object{
-			"QueueName": "fleetwright-ci-capacity", "SqsManagedSseEnabled": true, "VisibilityTimeout": 720, "MessageRetentionPeriod": 1209600,
-			"RedrivePolicy": object{"deadLetterTargetArn": "fleetwright-ci-dead", "maxReceiveCount": 5},
+			"QueueName": "fleetwright-ci-capacity", "SqsManagedSseEnabled": true, "VisibilityTimeout": 540, "MessageRetentionPeriod": 1209600,
+			"RedrivePolicy": object{"deadLetterTargetArn": "fleetwright-ci-dead", "maxReceiveCount": 12},
 		}},
 		{"an event source caps concurrency, fails single messages and never waits", "AWS::Lambda::EventSourceMapping", object{
 			"EventSourceArn": "fleetwright-ci-capacity", "FunctionName": "fleetwright-ci-capacity", "BatchSize": 10,
 			"ScalingConfig": object{"MaximumConcurrency": 10}, "FunctionResponseTypes": []any{"ReportBatchItemFailures"}, "MaximumBatchingWindowInSeconds": absent,
 		}},
 		{"a worker may wake itself, and declares what SAM overrides", "AWS::Lambda::Function", object{
-			"FunctionName": "fleetwright-ci-capacity", "Runtime": "provided.al2023", "Architectures": []any{"arm64"}, "Timeout": 120, "MemorySize": 1769,
+			"FunctionName": "fleetwright-ci-capacity", "Runtime": "provided.al2023", "Architectures": []any{"arm64"}, "Timeout": 90, "MemorySize": 1769,
 			"RecursiveLoop": "Allow", "ReservedConcurrentExecutions": absent, "LoggingConfig": object{"LogGroup": "/aws/lambda/fleetwright-ci-capacity"},
 			"Environment": object{"Variables": object{"FLEETWRIGHT_NAME": "ci", "FLEETWRIGHT_CLUSTER": "prod", "AWS_ENDPOINT_URL": ""}},
 		}},
@@ -128,7 +128,7 @@ func TestResources(t *testing.T) {
 			"EventBusName": "fleetwright-ci", "EventPattern": object{"source": []any{"fleetwright"}, "detail-type": []any{"CapacityRequest Failed"}},
 		}},
 		{"silence of the sweep is an alarm", "AWS::CloudWatch::Alarm", object{
-			"Namespace": "Fleetwright", "MetricName": "Sweeps", "Dimensions": []any{object{"Name": "Deployment", "Value": "ci"}},
+			"Namespace": "AWS/Lambda", "MetricName": "Invocations",
 			"ComparisonOperator": "LessThanThreshold", "TreatMissingData": "breaching",
 		}},
 		{"one dead letter is an alarm", "AWS::CloudWatch::Alarm", object{"Dimensions": []any{object{"Value": "fleetwright-ci-dead"}}, "Threshold": 1}},

@@ -16,8 +16,10 @@ func (f *Fleetwright) MetricFailures() awscloudwatch.Metric {
 	return f.metric(f.topology.Metrics.Failures)
 }
 
-// MetricSweeps counts the runs of the sweep, one a minute.
-func (f *Fleetwright) MetricSweeps() awscloudwatch.Metric { return f.metric(f.topology.Metrics.Sweeps) }
+// MetricSweeps counts the runs of the sweep, one a minute. It is Lambda's own metric, which is free.
+func (f *Fleetwright) MetricSweeps() awscloudwatch.Metric {
+	return f.Functions["sweep"].MetricInvocations(nil)
+}
 
 func (f *Fleetwright) metric(name string) awscloudwatch.Metric {
 	m := f.topology.Metrics
@@ -28,7 +30,7 @@ func (f *Fleetwright) metric(name string) awscloudwatch.Metric {
 }
 
 // addAlarms watches few metrics, since each is billed, idle or not. All have
-// periods of five minutes. A queue's worker that crashes shows as dead letters.
+// periods of five minutes. A queue's worker that crashes shows as old messages.
 func (f *Fleetwright) addAlarms() {
 	add := func(name, description string, props awscloudwatch.AlarmProps) {
 		props.AlarmName, props.AlarmDescription = f.named(name), &description
@@ -40,9 +42,16 @@ func (f *Fleetwright) addAlarms() {
 	add("dead-letters", "Messages were rejected or kept failing. Read the dead queue: a rejected one has the attribute reason.", awscloudwatch.AlarmProps{
 		Metric: f.Queues[DeadQueue].MetricApproximateNumberOfMessagesVisible(nil), Threshold: new(1.0), EvaluationPeriods: new(1.0),
 	})
-	add("old-messages", "A request has waited too long for a worker. Check the capacity function's log and throttles.", awscloudwatch.AlarmProps{
+	ages := map[string]awscloudwatch.IMetric{}
+	for _, q := range []Queue{NodeClassQueue, CapacityQueue, InstanceQueue} {
+		ages[string(q)] = f.Queues[q].MetricApproximateAgeOfOldestMessage(nil)
+	}
+	add("old-messages", "A message has waited too long for a worker. Check the functions' logs and throttles.", awscloudwatch.AlarmProps{
+		Metric: awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
+			Expression: new("MAX([nodeclass, capacity, instance])"), UsingMetrics: &ages,
+		}),
 		// Longer than the longest delay of a message, and than one retry.
-		Metric: f.Queues[CapacityQueue].MetricApproximateAgeOfOldestMessage(nil), Threshold: new((20 * time.Minute).Seconds()), EvaluationPeriods: new(1.0),
+		Threshold: new((20 * time.Minute).Seconds()), EvaluationPeriods: new(1.0),
 	})
 	add("worker-errors", "Workers keep failing. Their logs say why.", awscloudwatch.AlarmProps{
 		Metric: awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{

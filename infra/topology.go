@@ -30,7 +30,7 @@ type topology struct {
 	Functions []function
 	Rules     []rule
 	Table     struct{ PartitionKey, SortKey, TTL, DueIndex, DueShard, Due string }
-	Metrics   struct{ Namespace, Dimension, Sweeps, Launched, Failures string }
+	Metrics   struct{ Namespace, Dimension, Launched, Failures string }
 }
 
 type function struct {

@@ -43,8 +43,8 @@ var launching = activity{
 
 // standing is what the stack costs though no function runs.
 func standing() usage {
-	// The four alarms watch five metrics, and of our own metrics only the count of sweeps has data.
-	u := usage{alarms: 5, metrics: 1}
+	// The four alarms watch seven metrics, and none of our own has data.
+	u := usage{alarms: 7}
 	for _, f := range deployment.Functions() {
 		if f.Queue != "" {
 			u.sqs += 5 * hoursAMonth * 3600 / 20 // Lambda keeps five long polls of 20 seconds open

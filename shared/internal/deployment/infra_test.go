@@ -38,7 +38,7 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 		},
 		"Metrics": object{
 			"Namespace": deployment.MetricNamespace, "Dimension": deployment.MetricDimension,
-			"Sweeps": deployment.MetricSweeps, "Launched": deployment.MetricLaunched, "Failures": deployment.MetricFailures,
+			"Launched": deployment.MetricLaunched, "Failures": deployment.MetricFailures,
 		},
 	}, "", "  ")
 	if err != nil {

@@ -112,7 +112,6 @@ const (
 const (
 	MetricNamespace = "Fleetwright"
 	MetricDimension = "Deployment"
-	MetricSweeps    = "Sweeps"
 	MetricLaunched  = "MachinesLaunched"
 	MetricFailures  = "MessageFailures"
 )

@@ -85,7 +85,6 @@ func (s *Set) Instance(ctx context.Context, batch events.SQSEvent) (events.SQSEv
 func (s *Set) Sweep(ctx context.Context) error {
 	run := s.start(ctx)
 	defer run.Finish(ctx)
-	s.count(deployment.MetricSweeps, 1)
 	return s.sweep.Sweep(ctx, run)
 }
 
