@@ -54,6 +54,15 @@ func (c *Client) FindProfile(ctx context.Context, name string) error {
 	return err
 }
 
+// FindRole returns fleet.ErrNotFound unless a role has the name.
+func (c *Client) FindRole(ctx context.Context, name string) error {
+	_, err := c.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	if err = translate(err); refusal(err).Code == codeEntityUnknown {
+		return fleet.ErrNotFound
+	}
+	return err
+}
+
 // Profiles lists the deployment's instance profiles: those of one class, or with "" all.
 func (c *Client) Profiles(ctx context.Context, classUID string) ([]fleet.Resource, error) {
 	path := c.deployment.ProfilePath()

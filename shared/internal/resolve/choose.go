@@ -34,7 +34,11 @@ func (c candidate) serves(requirements []api.Requirement) bool {
 // choose picks one image for each set of requirements, among those that are old
 // enough: one that is not deprecated, then the newest, then the greater name.
 // Where all are too young, waiting holds the one that will be old enough first.
-func choose(candidates []candidate, minimumAge time.Duration, now time.Time) (chosen, waiting []candidate) {
+func choose(candidates []candidate, inUse []api.AMI, minimumAge time.Duration, now time.Time) (chosen, waiting []candidate) {
+	// An image in use counts, or raising the age would move machines back to an older one.
+	oldEnough := func(c candidate) bool {
+		return minimumAge == 0 || now.Sub(c.Created) >= minimumAge || slices.ContainsFunc(inUse, func(ami api.AMI) bool { return ami.ID == c.ID })
+	}
 	add := func(list []candidate, c candidate) []candidate {
 		rival := func(other candidate) bool { return other.serves(c.requirements) }
 		if slices.ContainsFunc(chosen, rival) || slices.ContainsFunc(list, rival) {
@@ -48,7 +52,7 @@ func choose(candidates []candidate, minimumAge time.Duration, now time.Time) (ch
 	})
 	for _, deprecated := range []bool{false, true} {
 		for _, c := range ranked {
-			if c.deprecated(now) == deprecated && (minimumAge == 0 || now.Sub(c.Created) >= minimumAge) {
+			if c.deprecated(now) == deprecated && oldEnough(c) {
 				chosen = add(chosen, c)
 			}
 		}

@@ -33,7 +33,7 @@ func (p *pass) images(ctx context.Context) (verdict, error) {
 	if err != nil {
 		return verdict{}, err
 	}
-	chosen, waiting := choose(found.candidates, p.spec.AMIMinimumAge.Value(), p.now)
+	chosen, waiting := choose(found.candidates, p.status.AMIs, p.spec.AMIMinimumAge.Value(), p.now)
 	kept, err := p.lastImages(ctx, waiting)
 	if err != nil {
 		return verdict{}, err

@@ -104,6 +104,28 @@ func TestAnAliasKeepsItsLastImageUntilTheNewOneIsOldEnough(t *testing.T) {
 	})
 }
 
+func TestAddingAMinimumAgeNeverGoesBackToAnOlderImage(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.images(api.AL2023, api.AMISelectorTerm{Name: "*al2023-x86_64-standard*"})
+		w.publish("al2023", "v20270101")
+		w.resolveReady()
+		inUse := w.imageNames()
+		time.Sleep(day)
+		w.publish("al2023", "v20270102")
+		w.spec.AMIMinimumAge = "72h"
+		w.class.Generation++
+		w.resolveReady()
+		if got := w.imageNames(); !slices.Equal(got, inUse) || !strings.Contains(got[0], "v20270101") {
+			t.Errorf("went from %v to %v", inUse, got)
+		}
+		time.Sleep(3 * day)
+		w.resolveReady()
+		if got := w.imageNames(); !strings.Contains(got[0], "v20270102") {
+			t.Errorf("stayed on %v", got)
+		}
+	})
+}
+
 func TestAYoungImageWithNoUsableEarlierOneSaysWhenItWillDo(t *testing.T) {
 	for name, before := range map[string]func(*world){
 		"a new class": func(*world) {},

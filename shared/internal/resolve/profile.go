@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"path"
 	"strings"
 
@@ -41,11 +42,14 @@ func (p *pass) profile(ctx context.Context) (verdict, error) {
 		return ready(""), nil
 	}
 	name, role := ManagedProfile(p.Deployment, p.class), roleName(p.spec.Role)
+	var note string
 	var err error
 	if !p.ReadOnly {
 		err = untilVisible(ctx, func() error { return p.Cloud.EnsureProfile(ctx, name, role, p.class.Name, p.class.UID) })
 	} else if v, ok := p.standing(api.InstanceProfileReady); ok {
 		return v, nil
+	} else if err = p.Cloud.FindRole(ctx, role); causeOf(err) == fleet.Unauthorized {
+		note, err = fmt.Sprintf("role %q was not checked; allow iam:GetRole to check that it exists", role), nil
 	}
 	switch {
 	case errors.Is(err, fleet.ErrNotFound):
@@ -58,5 +62,5 @@ func (p *pass) profile(ctx context.Context) (verdict, error) {
 		return verdict{}, err
 	}
 	p.status.InstanceProfile = name
-	return ready(""), nil
+	return ready(note), nil
 }

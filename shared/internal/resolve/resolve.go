@@ -30,6 +30,8 @@ type Cloud interface {
 	Parameters(ctx context.Context, names []string) (map[string]string, error)
 	LatestTemplate(ctx context.Context, name string) (template api.LaunchTemplate, image string, err error)
 	FindProfile(ctx context.Context, name string) error
+	// FindRole is called only when ReadOnly, so the workers need no right to it.
+	FindRole(ctx context.Context, name string) error
 
 	// EnsureProfile can be repeated. It returns fleet.ErrNotFound if the role does not exist.
 	EnsureProfile(ctx context.Context, name, role, class, classUID string) error

@@ -244,6 +244,19 @@ func TestReadOnlyPredictsTheStatus(t *testing.T) {
 	})
 }
 
+func TestReadOnlyChecksTheRoleIfItMay(t *testing.T) {
+	simulate(t, func(_ *testing.T, w *world) {
+		w.readOnly, w.spec.Role = true, "missing"
+		w.resolve()
+		w.want(api.InstanceProfileReady, api.False, "RoleNotFound", `"missing"`)
+
+		w.IAM.Deny("GetRole")
+		w.class.Generation++
+		w.resolveReady()
+		w.want(api.InstanceProfileReady, api.True, api.InstanceProfileReady, "was not checked")
+	})
+}
+
 func TestTermsAreORedAndTheirFieldsANDed(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		extra := w.EC2.AddSubnet(ec2sim.Subnet{Zone: w.Zones[0], Tags: ec2sim.Tags{"tier": "web", "env": ""}})

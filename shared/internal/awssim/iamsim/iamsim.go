@@ -66,6 +66,7 @@ var actions = map[string]action{
 	"ListInstanceProfileTags":       handle((*Service).listTags),
 	"AddRoleToInstanceProfile":      handle((*Service).addRole),
 	"RemoveRoleFromInstanceProfile": handle((*Service).removeRole),
+	"GetRole":                       handle((*Service).getRole),
 }
 
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -214,3 +214,14 @@ func (s *Service) removeRole(in *roleInput) (any, error) {
 	s.changes++
 	return nil, nil
 }
+
+func (s *Service) getRole(in *struct{ RoleName string }) (any, error) {
+	if err := checkName("roleName", in.RoleName, 64); err != nil {
+		return nil, err
+	}
+	r, exists := s.roles[strings.ToLower(in.RoleName)]
+	if !exists {
+		return nil, noSuchEntity("The role with name %s cannot be found.", in.RoleName)
+	}
+	return struct{ Role role }{r}, nil
+}
