@@ -62,6 +62,12 @@ func TestClass(t *testing.T) {
 			"", "metadataOptions: {httpTokens: required, httpPutResponseHopLimit: 1}, detailedMonitoring: false, tags: {}, networkInterfaces: []," +
 				"cpuOptions: {nestedVirtualization: disabled}, kubelet: {podsPerCore: 0}, amiMinimumAge: 0h", "",
 		},
+		"a disk's defaults": {disk(""), disk("deleteOnTermination: true, encrypted: false"), ""},
+		"kubelet's defaults": {
+			"", "kubelet: {cpuCFSQuota: true, imageGCHighThresholdPercent: 85, imageGCLowThresholdPercent: 80, evictionMaxPodGracePeriod: 0}", "",
+		},
+		"no CFS quota":       {"kubelet: {cpuCFSQuota: true}", "kubelet: {cpuCFSQuota: false}", "spec.kubelet.cpuCFSQuota: true -> false"},
+		"UDP's defaults":     {"", "connectionTracking: {udpStreamTimeout: 180, udpTimeout: 30}", ""},
 		"a default replaced": {"", "metadataOptions: {httpPutResponseHopLimit: 2}", "spec.metadataOptions.httpPutResponseHopLimit: 1 -> 2"},
 		"no public address":  {"", "associatePublicIPAddress: false", "spec.associatePublicIPAddress: (unset) -> false"},
 		"the alias's family": {"amiSelectorTerms: [{alias: al2@latest}]", "amiFamily: AL2, amiSelectorTerms: [{alias: al2@latest}]", ""},

@@ -26,6 +26,8 @@ var classFields = map[string]rule{
 	"spec.amiMinimumAge":                    {effect: NoEffect, spell: duration, implied: "0s"},
 	// The CNI adds and removes prefixes once a machine runs.
 	"spec.ipPrefixCount": {effect: NoEffect, implied: "0"},
+	// It says which disk to count as storage, and never reaches a machine.
+	"spec.blockDeviceMappings[].rootVolume": {effect: NoEffect},
 
 	"spec.amiFamily":                       {effect: Replaces},
 	"spec.launchTemplate":                  {effect: Replaces},
@@ -46,14 +48,14 @@ var classFields = map[string]rule{
 	"spec.metadataOptions.httpPutResponseHopLimit": {effect: Replaces},
 	"spec.metadataOptions.httpTokens":              {effect: Replaces},
 
+	// The default for TCP differs between instance types, so none is implied.
 	"spec.connectionTracking.tcpEstablishedTimeout": {effect: Replaces},
-	"spec.connectionTracking.udpStreamTimeout":      {effect: Replaces},
-	"spec.connectionTracking.udpTimeout":            {effect: Replaces},
+	"spec.connectionTracking.udpStreamTimeout":      {effect: Replaces, implied: "180"},
+	"spec.connectionTracking.udpTimeout":            {effect: Replaces, implied: "30"},
 
 	"spec.blockDeviceMappings[].deviceName":                   {effect: Replaces},
-	"spec.blockDeviceMappings[].rootVolume":                   {effect: Replaces},
-	"spec.blockDeviceMappings[].ebs.deleteOnTermination":      {effect: Replaces},
-	"spec.blockDeviceMappings[].ebs.encrypted":                {effect: Replaces},
+	"spec.blockDeviceMappings[].ebs.deleteOnTermination":      {effect: Replaces, implied: "true"},
+	"spec.blockDeviceMappings[].ebs.encrypted":                {effect: Replaces, implied: "false"},
 	"spec.blockDeviceMappings[].ebs.kmsKeyID":                 {effect: Replaces},
 	"spec.blockDeviceMappings[].ebs.snapshotID":               {effect: Replaces},
 	"spec.blockDeviceMappings[].ebs.volumeType":               {effect: Replaces},
@@ -71,10 +73,10 @@ var classFields = map[string]rule{
 	"spec.kubelet.evictionHard":                {effect: Replaces, spell: threshold},
 	"spec.kubelet.evictionSoft":                {effect: Replaces, spell: threshold},
 	"spec.kubelet.evictionSoftGracePeriod":     {effect: Replaces, spell: duration},
-	"spec.kubelet.evictionMaxPodGracePeriod":   {effect: Replaces},
-	"spec.kubelet.imageGCHighThresholdPercent": {effect: Replaces},
-	"spec.kubelet.imageGCLowThresholdPercent":  {effect: Replaces},
-	"spec.kubelet.cpuCFSQuota":                 {effect: Replaces},
+	"spec.kubelet.evictionMaxPodGracePeriod":   {effect: Replaces, implied: "0"},
+	"spec.kubelet.imageGCHighThresholdPercent": {effect: Replaces, implied: "85"},
+	"spec.kubelet.imageGCLowThresholdPercent":  {effect: Replaces, implied: "80"},
+	"spec.kubelet.cpuCFSQuota":                 {effect: Replaces, implied: "true"},
 	"spec.kubelet.*":                           {effect: Replaces, spell: rawJSON},
 }
 

@@ -64,6 +64,9 @@ func filled[S any](chosen func(path string) bool) (spec *S, paths []string) {
 		paths = append(paths, path)
 		if chosen(path) {
 			fill(leaf)
+			if classFields[path].implied == "true" {
+				leaf.Elem().SetBool(false)
+			}
 		}
 	})
 	return spec, paths
@@ -104,9 +107,9 @@ func checkTable[S any](t *testing.T, rules map[string]rule, compare func(a, b *S
 }
 
 func TestOnlyTheseLeaveMachinesAlone(t *testing.T) {
-	want := strings.Fields(`amiMinimumAge amiSelectorTerms capacityReservationSelectorTerms disruption.budgets disruption.consolidateAfter
-		disruption.consolidationPolicy disruption.onDrift ipPrefixCount limits replicas securityGroupSelectorTerms subnetSelectorTerms tags
-		template.spec.expireAfter template.spec.readyTimeout template.spec.requirements template.spec.terminationGracePeriod weight`)
+	want := strings.Fields(`amiMinimumAge amiSelectorTerms blockDeviceMappings[].rootVolume capacityReservationSelectorTerms disruption.budgets
+		disruption.consolidateAfter disruption.consolidationPolicy disruption.onDrift ipPrefixCount limits replicas securityGroupSelectorTerms
+		subnetSelectorTerms tags template.spec.expireAfter template.spec.readyTimeout template.spec.requirements template.spec.terminationGracePeriod weight`)
 	var got []string
 	for _, rules := range []map[string]rule{classFields, poolFields} {
 		for row, r := range rules {
