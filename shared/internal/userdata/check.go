@@ -3,6 +3,7 @@ package userdata
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -12,6 +13,9 @@ import (
 
 // clusterBytes is about what a cluster's certificate and endpoint add to boot data.
 const clusterBytes = 1800
+
+// unregisteredTaint skips lines that are comments.
+var unregisteredTaint = regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)?karpenter\.sh/unregistered`)
 
 // Check finds, without a cluster, what would keep a class's machines from booting as it asks.
 // Its error is an *Error.
@@ -34,6 +38,9 @@ func Check(spec *api.NodeClassSpec) (warnings []string, err error) {
 	}
 	if family.IsWindows(f) && spec.InstanceStorePolicy != "" {
 		warnings = append(warnings, "Windows does not act on spec.instanceStorePolicy: set the disks up in user data, or remove it")
+	}
+	if unregisteredTaint.MatchString(spec.UserData) {
+		warnings = append(warnings, "user data names the taint karpenter.sh/unregistered, which only Karpenter removes, so the node would never take work: remove it")
 	}
 	return warnings, nil
 }

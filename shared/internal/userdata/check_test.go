@@ -9,6 +9,21 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
+const configHead = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n"
+
+func TestCheckAcceptsInSilence(t *testing.T) {
+	for name, user := range map[string]string{
+		"an empty cloud-config":         "#cloud-config\n# nothing yet\n",
+		"markers around one document":   "---\n" + configHead + "---\n",
+		"one key in two maps":           configHead + "spec: {a: {x: x}, b: {x: [x, x, x]}}\n",
+		"a taint that is commented out": script + "  # karpenter.sh/unregistered\n",
+	} {
+		if warnings, err := Check(class(api.AL2023, user)); err != nil || len(warnings) > 0 {
+			t.Errorf("%s: got %q, %v", name, warnings, err)
+		}
+	}
+}
+
 func TestCheckRefusesWithTheLineAndWithoutTheText(t *testing.T) {
 	for name, tt := range map[string]struct {
 		family api.AMIFamily
@@ -27,6 +42,12 @@ func TestCheckRefusesWithTheLineAndWithoutTheText(t *testing.T) {
 		"cloud-config with no marker": {api.AL2023, "packages:\n- SECRET\n", 1, "#cloud-config"},
 		"broken cloud-config":         {api.AL2023, "\n#cloud-config\na: 1\nb: SECRET: c\n", 4, "YAML"},
 		"a broken NodeConfig part":    {api.AL2023, mixed + "--B\nContent-Type: application/node.eks.aws\n\na: 1\nb: *SECRET\n--B--", 8, "YAML"},
+		"a repeated NodeConfig key":   {api.AL2023, configHead + "spec:\n  SECRET: 1\n  SECRET: 2\n", 5, "repeats"},
+		"a broken second document":    {api.AL2023, configHead + "---\nb: SECRET: c\n", 4, "not valid YAML"},
+		"a second NodeConfig":         {api.AL2023, configHead + "---\n" + configHead, 4, "second YAML document"},
+		"a second cloud-config":       {api.AL2, "#cloud-config\na: 1\n---\nSECRET: 1\n", 4, "second YAML document"},
+		"a list for a cloud-config":   {api.AL2023, "#cloud-config\n- SECRET\n", 2, "must be a map"},
+		"a script for a cloud-config": {api.AL2, "#cloud-config\necho SECRET\n", 2, "must be a map"},
 		"no empty line after headers": {api.AL2023, mixed + "--B\nContent-Type: text/x-shellscript\n#!/SECRET\n--B--", 6, "empty line"},
 		"no boundary parameter":       {api.AL2, "Content-Type: multipart/mixed\n\nSECRET", 1, "boundary"},
 		"an unquoted boundary":        {api.AL2, "Content-Type: multipart/mixed; boundary=//SECRET\n\n", 1, "quotes"},
@@ -56,6 +77,8 @@ func TestCheckWarns(t *testing.T) {
 		"settings.kubernetes.cluster-name": class(api.Bottlerocket, "settings.kubernetes.cluster-name = 'x'"),
 		"node-labels.fleetwright/nodepool": class(api.Bottlerocket, "settings.kubernetes.node-labels.'fleetwright/nodepool' = 'x'"),
 		"settings.kubernetes.max-pods":     {AMIFamily: api.Bottlerocket, UserData: "settings.kubernetes.max-pods = 9", Kubelet: fullKubelet()},
+		"karpenter.sh/unregistered":        class(api.Bottlerocket, "[settings.kubernetes.node-taints]\n'karpenter.sh/unregistered' = [':NoExecute']"),
+		"only Karpenter removes":           class(api.Custom, script+"kubelet --register-with-taints=karpenter.sh/unregistered:NoExecute"),
 		"outside [settings]":               class(api.Bottlerocket, "[kubernetes]\nmax-pods = 9"),
 		"#!":                               class(api.AL2, "echo hi"),
 		"outside any MIME part":            class(api.AL2, mixed+scriptPart+"--B--\necho late\n"),

@@ -3,6 +3,7 @@ package userdata
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 
@@ -69,18 +70,29 @@ func checkBody(f api.AMIFamily, mediaType, body string, line int) error {
 	if mediaType != cloudConfigType && mediaType != nodeConfigType {
 		return nil
 	}
-	// A Node leaves aliases unexpanded, so they cannot blow up.
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(body), &document); err != nil {
+	documents, err := parseYAML(body)
+	lineOf := func(inBody int) int { return line + min(max(inBody-1, 0), strings.Count(body, "\n")) }
+	if err != nil {
 		if located, ok := errors.AsType[*yaml.LoadError](err); ok {
-			line += min(max(located.Mark.Line-1, 0), strings.Count(body, "\n"))
+			line = lineOf(located.Mark.Line)
 		}
 		return faultAt(line, "the "+mediaType+" data is not valid YAML: check the indentation and quotes on this line and the one before")
 	}
-	switch {
+	if len(documents) > 1 {
+		return faultAt(lineOf(documents[1].Line), "a second YAML document starts here, and a part holds one: merge them, or give each its own MIME part")
+	}
+	root := &yaml.Node{Kind: yaml.MappingNode}
+	if len(documents) == 1 {
+		root = documents[0]
+	}
+	switch repeated := repeatedKey(root); {
+	case mediaType == cloudConfigType && root.Kind != yaml.MappingNode:
+		return faultAt(lineOf(root.Line), "a #cloud-config must be a map: put commands in a list under runcmd, or start a script with #!/bin/bash")
 	case mediaType == cloudConfigType:
 		return nil
-	case topLevel(&document, "kind") != "NodeConfig" || !strings.HasPrefix(topLevel(&document, "apiVersion"), "node.eks.aws/"):
+	case repeated != nil:
+		return faultAt(lineOf(repeated.Line), "this key repeats an earlier one in the same map: merge the two")
+	case topLevel(root, "kind") != "NodeConfig" || !strings.HasPrefix(topLevel(root, "apiVersion"), "node.eks.aws/"):
 		return faultAt(line, "this YAML is not a NodeConfig: give it apiVersion: node.eks.aws/v1alpha1 and kind: NodeConfig, or start it with #cloud-config")
 	case f == api.AL2:
 		return faultAt(line, "AL2 does not read a NodeConfig: use AL2023, or move the settings to spec.kubelet")
@@ -88,12 +100,45 @@ func checkBody(f api.AMIFamily, mediaType, body string, line int) error {
 	return nil
 }
 
-func topLevel(document *yaml.Node, key string) string {
-	for _, root := range document.Content {
-		for i := 0; root.Kind == yaml.MappingNode && i+1 < len(root.Content); i += 2 {
-			if root.Content[i].Value == key {
-				return root.Content[i+1].Value
+// parseYAML returns the root of each document that is not empty. A Node leaves aliases unexpanded, so they cannot blow up.
+func parseYAML(text string) (roots []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, err
+		}
+		for _, root := range document.Content {
+			if root.ShortTag() != "!!null" {
+				roots = append(roots, root)
 			}
+		}
+	}
+}
+
+// repeatedKey returns the first key under n that its map already has, or nil.
+func repeatedKey(n *yaml.Node) *yaml.Node {
+	seen := map[string]bool{}
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode {
+			if seen[child.Value] {
+				return child
+			}
+			seen[child.Value] = true
+		}
+		if key := repeatedKey(child); key != nil {
+			return key
+		}
+	}
+	return nil
+}
+
+func topLevel(root *yaml.Node, key string) string {
+	for i := 0; root.Kind == yaml.MappingNode && i+1 < len(root.Content); i += 2 {
+		if root.Content[i].Value == key {
+			return root.Content[i+1].Value
 		}
 	}
 	return ""
