@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -80,8 +81,25 @@ func resourceNamed(at strict.Field, key string, end resources.Name) (resources.N
 	for name := range end {
 		known = append(known, name.String())
 	}
-	at.Refuse("is not a resource that can be named here", strict.Suggest(key, known))
+	at.Refuse("is not a resource that can be named here", suggestResource(key, known))
 	return 0, false
+}
+
+// suggestResource also knows a resource without its domain, since gpu is nearer to cpu than to nvidia.com/gpu.
+func suggestResource(key string, known []string) string {
+	if strings.Contains(key, "/") && strict.Nearest(key, known) != "" {
+		return strict.Suggest(key, known)
+	}
+	var short []string
+	whole := map[string][]string{}
+	for _, name := range known {
+		base := path.Base(name)
+		short, whole[base] = append(short, base), append(whole[base], name)
+	}
+	if near := strict.Nearest(path.Base(key), short); near != "" {
+		return "did you mean " + strings.Join(whole[near], " or ") + "?"
+	}
+	return strict.Suggest(key, known)
 }
 
 const noPodENI = "EC2's API does not say how many pod interfaces a type has"

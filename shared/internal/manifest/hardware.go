@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,7 +30,8 @@ func checkDisks(list strict.Field, disks []api.BlockDeviceMapping) {
 		}
 		if disk.EBS != nil {
 			checkVolume(at.Key("ebs"), disk.EBS)
-			checkVolumeSize(at.Key("ebs", "volumeSize"), &disk.EBS.VolumeSize)
+			size := checkVolumeSize(at.Key("ebs", "volumeSize"), &disk.EBS.VolumeSize)
+			checkVolumeLimits(at.Key("ebs"), disk.EBS, size)
 		}
 	}
 }
@@ -57,20 +59,67 @@ func checkVolume(at strict.Field, ebs *api.EBS) {
 
 var bareNumber = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
 
-func checkVolumeSize(at strict.Field, size *api.Quantity) {
+// checkVolumeSize returns the size in GiB, or 0 if it is unset or refused.
+func checkVolumeSize(at strict.Field, size *api.Quantity) int64 {
 	if *size == "" {
-		return
+		return 0
 	}
 	if bareNumber.MatchString(string(*size)) {
 		*size += "Gi"
 	}
 	bytes, ok := amount(at, resources.Storage, *size)
-	switch whole := (bytes + gib - 1) / gib; {
+	whole := (bytes + gib - 1) / gib
+	switch {
 	case !ok:
+		return 0
 	case bytes < 1e9 || bytes > maxVolume:
 		at.Refuse(fmt.Sprintf("%s is out of range", *size), "write a size from 1Gi to 64Ti")
+		return 0
 	case bytes%gib != 0:
 		at.Warn(fmt.Sprintf("%s becomes %d GiB, as EC2 takes whole GiB", *size, whole), fmt.Sprintf("write %dGi to say so", whole))
+	}
+	return whole
+}
+
+const (
+	gp3IOPS    = 3000 // at any size
+	iopsPerMiB = 4    // that gp3's throughput needs
+)
+
+// volumeLimits holds what EBS documents for each type. With no type, the image decides, so the widest apply.
+var volumeLimits = map[string]struct{ minGiB, maxGiB, minIOPS, maxIOPS, iopsPerGiB int64 }{
+	"":         {1, 65536, 100, 256_000, 0},
+	"gp3":      {1, 65536, gp3IOPS, 80_000, 500},
+	"io1":      {4, 16384, 100, 64_000, 50},
+	"io2":      {4, 65536, 100, 256_000, 1000},
+	"gp2":      {minGiB: 1, maxGiB: 16384},
+	"st1":      {minGiB: 125, maxGiB: 16384},
+	"sc1":      {minGiB: 125, maxGiB: 16384},
+	"standard": {minGiB: 1, maxGiB: 1024},
+}
+
+// checkVolumeLimits takes a size in GiB, which is 0 if it is not known.
+func checkVolumeLimits(at strict.Field, ebs *api.EBS, size int64) {
+	limit, known := volumeLimits[ebs.VolumeType]
+	if !known {
+		return
+	}
+	kind, gp3 := cmp.Or(ebs.VolumeType, "any volume"), ebs.VolumeType == "gp3"
+	if size > 0 && (size < limit.minGiB || size > limit.maxGiB) {
+		at.Key("volumeSize").Refuse(fmt.Sprintf("%d GiB is out of range for %s", size, kind),
+			fmt.Sprintf("write a size from %dGi to %dGi, or use another type", limit.minGiB, limit.maxGiB))
+		return
+	}
+	switch iops := int64(*cmp.Or(ebs.IOPS, new(int32(gp3IOPS)))); {
+	case limit.maxIOPS == 0, ebs.IOPS == nil && !gp3:
+	case iops < limit.minIOPS || iops > limit.maxIOPS:
+		at.Key("iops").Refuse(fmt.Sprintf("%d is out of range for %s", iops, kind), fmt.Sprintf("write a number from %d to %d", limit.minIOPS, limit.maxIOPS))
+	case size > 0 && limit.iopsPerGiB > 0 && iops > max(limit.minIOPS, size*limit.iopsPerGiB):
+		at.Key("iops").Refuse(fmt.Sprintf("%d is too many for %d GiB: %s gives %d a GiB", iops, size, kind, limit.iopsPerGiB),
+			fmt.Sprintf("lower it, or raise volumeSize to %dGi", (iops+limit.iopsPerGiB-1)/limit.iopsPerGiB))
+	case gp3 && ebs.Throughput != nil && int64(*ebs.Throughput)*iopsPerMiB > iops:
+		at.Key("throughput").Refuse(fmt.Sprintf("%d MiB/s is too much for %d IOPS", *ebs.Throughput, iops),
+			fmt.Sprintf("lower it, or raise iops to %d", *ebs.Throughput*iopsPerMiB))
 	}
 }
 

@@ -2,7 +2,9 @@ package manifest
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/budget"
@@ -124,12 +126,27 @@ func checkStatic(at strict.Field, spec *api.NodePoolSpec) {
 	case limit == replicas && replicas > 0 && spec.Disruption.OnDrift == api.Replace:
 		at.Key("limits", "nodes").Warn("leaves no room to roll: a replacement launches before the old machine goes", fmt.Sprintf("raise it to %d or more", replicas+1))
 	}
-	sized := func(key string) bool {
-		_, labelled := spec.Template.Metadata.Labels[key]
-		return labelled || slices.ContainsFunc(spec.Template.Spec.Requirements, func(r api.Requirement) bool { return requirement.Canonical(r.Key) == key })
-	}
-	if !slices.ContainsFunc(sizeKeys, sized) {
+	labelled := func(key string) bool { return slices.Contains(sizeKeys, requirement.Canonical(key)) }
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(spec.Template.Metadata.Labels)), labelled) && !slices.ContainsFunc(spec.Template.Spec.Requirements, setsFloor) {
 		at.Key("template", "spec", "requirements").Warn("the static pool sets no size, so it gets the cheapest type, which may be tiny",
-			"add a requirement on instance-type, instance-cpu, instance-memory or instance-size")
+			"list instance-type or instance-size with In, or require instance-cpu above 2 or instance-memory above 512")
 	}
+}
+
+// nano is the size of the cheapest types.
+var nano = map[string]int{requirement.CPU: 2, requirement.Memory: 512}
+
+// setsFloor reports whether a requirement names the sizes that it wants, or rules out the smallest.
+func setsFloor(r api.Requirement) bool {
+	key := requirement.Canonical(r.Key)
+	switch smallest, numeric := nano[key]; {
+	case r.Operator == api.In:
+		return slices.Contains(sizeKeys, key)
+	case r.Operator == api.NotIn:
+		return key == requirement.Size && slices.Contains(r.Values, "nano")
+	case numeric && len(r.Values) == 1:
+		bound, _ := strconv.Atoi(r.Values[0]) // anything else has been refused
+		return r.Operator == api.Gt && bound >= smallest || r.Operator == api.Gte && bound > smallest
+	}
+	return false
 }

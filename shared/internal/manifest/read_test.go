@@ -44,6 +44,9 @@ func TestAccepted(t *testing.T) {
 		{"aliases are expanded", request("workloads: [&w {name: a, count: 2}, {<<: *w, name: b}]"), `{"name":"b","count":2}`},
 		{"other kubelet settings keep their types", class("kubelet: {eventBurst: 5, clusterDomain: '5', failSwapOn: no}"), `{"clusterDomain":"5","eventBurst":5,"failSwapOn":false}`},
 		{"surrogate pairs are one character", `{"kind":"CapacityRequest","metadata":{"name":"r"},"spec":{"tags":{"a":"\ud83d\ude80\/"}}}`, `"a":"🚀/"`},
+		{"gp3 at its largest", disk("volumeSize: 64Ti, volumeType: gp3, iops: 80000, throughput: 2000"), `"iops":80000`},
+		{"gp3's baseline at any size", disk("volumeSize: 1, volumeType: gp3, iops: 3000, throughput: 750"), `"iops":3000`},
+		{"io2 at its fastest", disk("volumeSize: 256, volumeType: io2, iops: 256000"), `"iops":256000`},
 		{"a role's path is dropped", class("role: /eks/node"), `"role":"node"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -58,6 +61,9 @@ func TestAccepted(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	const replace = "disruption: {onDrift: Replace}"
+	static := func(key, operator, values string) string {
+		return pool("requirements: [{key: "+instanceLabel+key+", operator: "+operator+", values: ["+values+"]}]", "replicas: 1")
+	}
 	for _, tc := range []struct{ name, text, want string }{
 		{"none for a sound class and static pool", class() + "---\n" + pool(rolling, "replicas: 2", replace), ""},
 		{"an empty price cap", "kind: CapacityRequest\nmetadata: {name: a}\nspec: {maxHourlyPrice: }", "no such limit"},
@@ -65,6 +71,14 @@ func TestWarnings(t *testing.T) {
 		{"consolidation", pool("", "disruption: {consolidateAfter: 1m}"), "consolidateAfter: has no effect"},
 		{"budgets that pace nothing", pool("", "disruption: {budgets: [{nodes: 1}]}"), "budgets: has no effect"},
 		{"a static pool of any size", pool("", "replicas: 1"), "sets no size"},
+		{"all sizes but metal", static("size", "NotIn", "metal"), "sets no size"},
+		{"a ceiling", static("cpu", "Lt", "64"), "sets no size"},
+		{"any memory", static("memory", "Exists", ""), "sets no size"},
+		{"a floor that the smallest type meets", static("cpu", "Gte", "2"), "sets no size"},
+		{"none for a floor", static("memory", "Gte", "4096"), ""},
+		{"none for listed sizes", static("size", "In", "large"), ""},
+		{"none without the small sizes", static("size", "NotIn", "nano, micro"), ""},
+		{"none for a chart's empty fields", class(`userData: ""`, "tags:", "blockDeviceMappings: null", "kubelet: {}", `instanceProfile: ""`), ""},
 		{"no room to roll", pool(rolling, "replicas: 10", replace), "no room to roll"},
 		{"a limit below replicas", pool(rolling, "replicas: 11"), "below its 11"},
 		{"a label that kubelet may not set", labelled("node-role.kubernetes.io/worker: ''"), "kubelet may not"},
@@ -89,6 +103,25 @@ func TestWarnings(t *testing.T) {
 				t.Errorf("want only %q, got:\n%v", tc.want, got)
 			}
 		})
+	}
+}
+
+func TestJoinedFilesMayEachHaveAByteOrderMark(t *testing.T) {
+	const mark, userData = "\ufeff", "\ufeffa\n---\n\ufeffb\n"
+	first, second := request("count: 2"), class("amiFamily: Custom", `userData: "`+strings.ReplaceAll(userData, "\n", `\n`)+`"`)
+	want := manifests(read(t, first+"---\n"+second))
+	if got := want[1].(*api.EC2NodeClass).Spec.UserData; got != userData {
+		t.Errorf("the user data became %q", got)
+	}
+	for name, text := range map[string]string{
+		"after the marker":    mark + first + "---\r\n" + mark + second,
+		"before the marker":   mark + first + mark + "---\n" + second,
+		"before a comment":    first + "---\n" + mark + "# a class\n" + second,
+		"between JSON values": mark + asJSON(t, want[0]) + "\r\n" + mark + asJSON(t, want[1]),
+	} {
+		if diff := cmp.Diff(want, manifests(read(t, text))); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
 	}
 }
 

@@ -24,12 +24,6 @@ func checkRequest(root strict.Field, r *api.CapacityRequest) {
 	if price := at.Key("maxHourlyPrice"); price.Set() && spec.MaxHourlyPrice == 0 {
 		price.Refuse("must be more than zero", "write "+dollars+", or leave it out for no cap")
 	}
-	// A script's unset variable looks like this, and these two cap what is spent.
-	for _, key := range []string{"maxHourlyPrice", "lease"} {
-		if field := at.Key(key); !field.Set() && field.Node().Line > 0 {
-			field.Warn("is empty, so there is no such limit", "give it a value, or remove it")
-		}
-	}
 	checkSpan(at.Key("deadline"), spec.Deadline, 0)
 	checkSpan(at.Key("lease"), spec.Lease, orNever)
 }

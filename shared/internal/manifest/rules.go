@@ -21,7 +21,7 @@ var (
 )
 
 // Rules holds what can be checked of one field alone. The JSON Schemas are made from it too.
-var Rules = strict.Rules{
+var Rules = warnIfEmpty(strict.Rules{
 	"EC2NodeClass.metadata":    required,
 	"EC2NodeClass.spec":        required,
 	"EC2NodeClass.status":      ignored,
@@ -82,6 +82,7 @@ var Rules = strict.Rules{
 	"BlockDeviceMapping.ebs":                   required,
 	"EBS.snapshotID":                           id("snap"),
 	"EBS.volumeType":                           oneOf("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1"),
+	"EBS.throughput":                           {Min: 125, Max: 2000},
 	"EBS.volumeInitializationRate":             {Min: 100, Max: 300},
 	"NetworkInterface.interfaceType":           needed(oneOf("interface", "efa-only")),
 	"ConnectionTracking.tcpEstablishedTimeout": {Min: 60, Max: 432000},
@@ -125,7 +126,7 @@ var Rules = strict.Rules{
 	"Ref.name":                   required,
 	"SignalSpec.instanceID":      needed(instanceID),
 	"SignalSpec.state":           needed(oneOf(api.SignalReady, api.SignalDrained, api.SignalDone)),
-}
+})
 
 const (
 	classGroup = "karpenter.k8s.aws"

@@ -151,6 +151,8 @@ func (d decoder) object(at Field, v reflect.Value) {
 		}
 		if !entry.node.blank() && !rule.Ignored {
 			d.value(entry, v.FieldByIndex(l.fields[key].Index), rule)
+		} else if rule.IfEmpty != "" {
+			entry.Warn("is empty, so "+rule.IfEmpty, "give it a value, or remove it")
 		}
 	}
 	for _, name := range l.names {

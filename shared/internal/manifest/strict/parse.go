@@ -1,6 +1,8 @@
 package strict
 
 import (
+	"bytes"
+
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -11,6 +13,8 @@ func Parse(data []byte) ([]*Node, *Fault) {
 	if err != nil {
 		return nil, &Fault{Message: "the input is not text", Fix: "save it as UTF-8"}
 	}
+	// Files joined with cat keep their marks. User data is indented or escaped, so it never starts a line.
+	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 	// YAML is nearly a superset of JSON, but refuses surrogate pairs and values that follow one another.
 	if docs, fault, ok := parseJSON(text); ok {
 		return docs, fault

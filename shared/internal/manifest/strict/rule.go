@@ -17,6 +17,8 @@ type Rule struct {
 	Ignored bool
 	// Moved is the fix for a key that the struct no longer has.
 	Moved string
+	// IfEmpty, if set, warns of a key with no value, by saying what follows from leaving it unset.
+	IfEmpty string
 	// Verbatim text may hold ${VAR}, and is never quoted in a fault.
 	Verbatim bool
 	// Min and Max bound a number, if Max is set. Max also bounds the length of a list or a map.
