@@ -70,7 +70,7 @@ func TestARiseOfTheHashVersionChangesNoVerdict(t *testing.T) {
 }
 
 func TestAnEditDuringTheUpgradeIsStillSeen(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(disk("50Gi")), pool(), request("job"))
 		w.Upgrade(nextRelease())
 		w.apply(class(disk("100Gi"))) // before any sweep has recomputed the old hashes

@@ -159,7 +159,7 @@ func TestFailingLaunchesMakeNoMoreTemplatesThanOne(t *testing.T) {
 }
 
 func TestATemplateThatSomeoneDeletedIsMadeAgain(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), pool(), request("first"))
 		for _, template := range w.templates() {
 			w.Cloud.EC2.Remove(template.ID)

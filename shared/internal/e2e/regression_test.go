@@ -42,7 +42,7 @@ func TestAPauseThatAGoodBootLiftsAtOnceIsNotAnnounced(t *testing.T) {
 }
 
 func TestAnOldWorkerThatFinishesACheckDoesNotLeaveOldHashesForGood(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), pool(), request("job"))
 		w.Upgrade(nextRelease())
 		w.on("Query", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {

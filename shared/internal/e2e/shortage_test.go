@@ -122,7 +122,7 @@ func TestAFreeSubnetIsUsedWhenAnotherInItsZoneIsFull(t *testing.T) {
 }
 
 func TestNothingFitsSaysHowManyTypesEachFilterLeft(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), pool(), request("job", arch("arm64"), "resources: {cpu: 64}", "maxHourlyPrice: 0.01"))
 		all, arm, large := w.Cloud.Catalog.Types(), 0, 0
 		for _, it := range all {

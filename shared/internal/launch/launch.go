@@ -108,7 +108,7 @@ func (l *Launcher) attempt(ctx context.Context, run *work.Run, launch *state.Lau
 	if refused {
 		result = fleet.Result{Failures: []fleet.Failure{*refusal}}
 	} else if err != nil {
-		return nil
+		return nil //nolint:nilerr // an error is not an outcome: the launch stays open
 	}
 	if slices.ContainsFunc(result.Failures, func(f fleet.Failure) bool { return f.Cause == fleet.TemplateMissing }) {
 		for _, t := range launch.Templates {

@@ -145,9 +145,10 @@ func Apply(b *state.Books, doc manifest.Document, a state.Arrival, hasher drift.
 			return fmt.Errorf("%s: %w", m.Ref(), err)
 		}
 	case *api.Delete:
-		if m.Target.Kind == api.KindNodeClass {
+		switch m.Target.Kind {
+		case api.KindNodeClass:
 			b.DeleteClass(m.Target.Name, a.Sent)
-		} else if m.Target.Kind == api.KindNodePool {
+		case api.KindNodePool:
 			b.DeletePool(m.Target.Name, a.Sent)
 		}
 	}

@@ -83,7 +83,7 @@ func (s *search) configFor(l *state.Launch, ts *templates, t *instancetype.Type,
 	if template.Name != "" {
 		l.Templates = append(l.Templates, template)
 	}
-	l.Call.Configs = append(configs, config)
+	l.Call.Configs = append(l.Call.Configs, config)
 	return &l.Call.Configs[len(configs)], nil
 }
 

@@ -26,9 +26,10 @@ func (r *rehearsal) enterRequests(ctx context.Context, docs []manifest.Document)
 			request.Metadata.Name = cmp.Or(m.Metadata.Name, fmt.Sprintf("%s(%d)", m.Metadata.GenerateName, i+1))
 			err = r.enterRequest(ctx, &request)
 		case *api.Delete:
-			if m.Target.Kind == api.KindRequest {
+			switch m.Target.Kind {
+			case api.KindRequest:
 				err = r.deleteRequest(ctx, m.Target)
-			} else if m.Target.Kind == api.KindNodeClaim {
+			case api.KindNodeClaim:
 				r.leaving[inbox.MachineOf(m)] = "its claim is deleted"
 			}
 		case *api.Signal:

@@ -47,9 +47,9 @@ func (b *Books) ReviewPool(p *Pool) {
 	was := p.Conditions.Get(api.Ready).Status
 	p.Conditions, p.ClassGeneration = b.poolStatus(p)
 	b.Put(p)
-	switch is := p.Conditions.Get(api.Ready).Status; {
-	case is == was:
-	case is == api.True:
+	switch p.Conditions.Get(api.Ready).Status {
+	case was:
+	case api.True:
 		b.Announce(api.NodePoolReady, p)
 	default:
 		b.Announce(api.NodePoolNotReady, p)

@@ -23,7 +23,7 @@ func (s *Set) Teardown(ctx context.Context, event cfn.Event) (string, map[string
 	run := s.start(ctx)
 	defer run.Finish(ctx)
 	if err := teardown.Run(ctx, run, s.cloud, event.ResourceProperties["TerminateOnDestroy"] == "true"); err != nil {
-		return id, nil, fmt.Errorf("%.2000s", err) // CloudFormation drops a longer response, and then waits an hour
+		return id, nil, fmt.Errorf("%.2000w", err) // CloudFormation drops a longer response, and then waits an hour
 	}
 	return id, nil, nil
 }
