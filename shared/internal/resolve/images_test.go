@@ -74,8 +74,8 @@ func TestImageTerms(t *testing.T) {
 	}
 }
 
-func (w *world) publish(family, version string) []string {
-	ids, err := w.PublishImages(family, version)
+func (w *world) publish(version string) []string {
+	ids, err := w.PublishImages("al2023", version)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -87,7 +87,7 @@ func TestAnAliasKeepsItsLastImageUntilTheNewOneIsOldEnough(t *testing.T) {
 		w.spec.AMIMinimumAge = "72h"
 		w.resolveReady()
 		old := w.class.Status.AMIs
-		w.publish("al2023", "v20270101")
+		w.publish("v20270101")
 		for range 3 {
 			w.class.Generation++
 			w.resolveReady()
@@ -107,11 +107,11 @@ func TestAnAliasKeepsItsLastImageUntilTheNewOneIsOldEnough(t *testing.T) {
 func TestAddingAMinimumAgeNeverGoesBackToAnOlderImage(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.images(api.AL2023, api.AMISelectorTerm{Name: "*al2023-x86_64-standard*"})
-		w.publish("al2023", "v20270101")
+		w.publish("v20270101")
 		w.resolveReady()
 		inUse := w.imageNames()
 		time.Sleep(day)
-		w.publish("al2023", "v20270102")
+		w.publish("v20270102")
 		w.spec.AMIMinimumAge = "72h"
 		w.class.Generation++
 		w.resolveReady()
@@ -145,7 +145,7 @@ func TestAYoungImageWithNoUsableEarlierOneSaysWhenItWillDo(t *testing.T) {
 			simulate(t, func(_ *testing.T, w *world) {
 				w.spec.AMIMinimumAge = "24h"
 				before(w)
-				w.publish("al2023", "v20270101")
+				w.publish("v20270101")
 				w.resolve()
 				w.want(api.AMIsReady, api.False, "AMINotFound", "until 2000-01-02T00:00:00Z")
 				time.Sleep(day)
