@@ -163,3 +163,12 @@ func TestPlanSaysWhyAClassWouldNotBeReady(t *testing.T) {
 		want(t, "why the request would wait", got.Waiting[0].Reason, "NodePoolNotReady")
 	})
 }
+
+func TestPlanSaysWhenItCouldNotCheckTheRole(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.Cloud.IAM.Deny("GetRole")
+		ready := w.plan(class()).Objects[0].Ready
+		want(t, "Ready", ready.Status, api.True)
+		wantText(t, ready.Message, "not checked")
+	})
+}

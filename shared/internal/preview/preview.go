@@ -121,7 +121,8 @@ func (r *rehearsal) enterOwners(ctx context.Context, docs []manifest.Document) e
 func (r *rehearsal) readiness(class string) *api.Condition {
 	c := r.books.ClassReadiness(class)
 	if c.Type = api.Ready; c.Status == api.True {
-		c.Reason = api.Ready
+		// That message says when the role could not be checked.
+		c.Reason, c.Message = api.Ready, r.books.Class(class).Status.Conditions.Get(api.InstanceProfileReady).Message
 	}
 	return &c
 }
