@@ -21,7 +21,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy dist
+.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy dist invoke conformance
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -54,6 +54,12 @@ bench: ## Measure cost, time and calls against the reference data in DATA
 
 load: ## Run the load benchmark, for about four minutes
 	$(OFFLINE) go test ./shared/internal/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0
+
+invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json
+	@$(OFFLINE) go run ./shared/internal/conformance/invoke
+
+conformance: node_modules ## Check the store, the binaries and cdk deploy against moto; needs Node and micromamba
+	$(OFFLINE) tools/conformance.sh
 
 synth: node_modules ## Write the stack to cdk.out, with no account
 	$(OFFLINE) $(CDK) synth --no-lookups --quiet $(CDK_ARGS)

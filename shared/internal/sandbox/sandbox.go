@@ -52,6 +52,8 @@ type Sandbox struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	failure error // why the server stopped, if not by request
+
+	responses responses
 }
 
 // Start returns once the sandbox is ready, with its catalog loaded. It runs until ctx ends or Close is called.
@@ -92,7 +94,7 @@ func endpoint(listening netip.AddrPort) string {
 }
 
 func (s *Sandbox) serve(ctx context.Context, listener net.Listener) {
-	server := &http.Server{Handler: s.Cloud, ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: http.HandlerFunc(s.route), ReadHeaderTimeout: 10 * time.Second}
 	s.running.Go(func() {
 		<-ctx.Done()
 		server.Close()
