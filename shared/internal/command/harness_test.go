@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -83,13 +85,17 @@ func start(t *testing.T, o sandbox.Options) (*sandbox.Sandbox, aws.Config) {
 
 // withoutRightTo runs do as a caller whom a service refuses: DynamoDB wholly, SQS for the queues named.
 func withoutRightTo(t *testing.T, s *sandbox.Sandbox, queues []string, do func()) {
+	refusing(t, s, do, func(r *http.Request, body []byte) bool {
+		return strings.HasPrefix(r.Header.Get("X-Amz-Target"), "DynamoDB") ||
+			slices.ContainsFunc(queues, func(q string) bool { return bytes.Contains(body, []byte("fleetwright-demo-"+q)) })
+	})
+}
+
+// refusing runs do against a sandbox that denies some calls.
+func refusing(t *testing.T, s *sandbox.Sandbox, do func(), denied func(r *http.Request, body []byte) bool) {
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		denied := strings.HasPrefix(r.Header.Get("X-Amz-Target"), "DynamoDB")
-		for _, q := range queues {
-			denied = denied || strings.Contains(string(body), "fleetwright-demo-"+q)
-		}
-		if r.Body = io.NopCloser(strings.NewReader(string(body))); denied {
+		if r.Body = io.NopCloser(bytes.NewReader(body)); denied(r, body) {
 			http.Error(w, `{"__type":"AccessDeniedException","message":"not authorized"}`, http.StatusBadRequest)
 		} else {
 			s.Cloud.ServeHTTP(w, r)

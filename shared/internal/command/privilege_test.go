@@ -1,10 +1,7 @@
 package command_test
 
 import (
-	"bytes"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"path"
 	"slices"
 	"strings"
@@ -25,25 +22,15 @@ func holding(t *testing.T, s *sandbox.Sandbox, grants string, do func()) {
 	for grant := range strings.FieldsSeq(grants) {
 		policy = append(policy, policies[grant]...)
 	}
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		call := awssim.Call{Action: strings.TrimPrefix(path.Ext(r.Header.Get("X-Amz-Target")), ".")}
+	refusing(t, s, do, func(r *http.Request, body []byte) bool {
+		call := awssim.Call{Action: strings.TrimPrefix(path.Ext(r.Header.Get("X-Amz-Target")), "."), Body: body}
 		_, call.Service = awsjson.Credential(r)
-		call.Body, _ = io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(call.Body))
 		needs, err := privilege.Needs(s.Cloud, call)
 		if err != nil {
 			t.Error(err)
 		}
-		if slices.ContainsFunc(needs, func(n privilege.Need) bool { return !policy.Allows(n) }) {
-			http.Error(w, `{"__type":"AccessDeniedException","message":"not authorized"}`, http.StatusBadRequest)
-		} else {
-			s.Cloud.ServeHTTP(w, r)
-		}
-	}))
-	defer front.Close()
-	t.Setenv("AWS_ENDPOINT_URL", front.URL)
-	defer t.Setenv("AWS_ENDPOINT_URL", s.Endpoint)
-	do()
+		return slices.ContainsFunc(needs, func(n privilege.Need) bool { return !policy.Allows(n) })
+	})
 }
 
 func TestEachGrantIsEnoughForItsCommandsAndNoOthers(t *testing.T) {
