@@ -2,14 +2,17 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/sandboxtest"
 	"github.com/fleetwright/fleetwright/shared/internal/workers"
 )
@@ -59,5 +62,26 @@ func TestAnOldWorkerThatFinishesACheckDoesNotLeaveOldHashesForGood(t *testing.T)
 		w.Upgrade(nextRelease())
 		w.Advance(time.Minute)
 		w.wantHashes(w.wantFilled("job")[0], "2", true)
+	})
+}
+
+func TestALaunchThatSlipsInAsItsPoolIsRehashedIsRehashedToo(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.apply(class(), pool(), request("first"))
+		w.Upgrade(nextRelease())
+		w.Intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if call.Caller == "nodeclass" && strings.Contains(string(call.Body), "pool#default") {
+				// Between the worker's read and its write, a launch begins, and stays open.
+				w.on("CreateFleet", loseReply)
+				w.send(request("second"))
+				w.Deliver(deployment.CapacityQueue)
+			}
+			return serve(), nil
+		}
+		w.apply(class())
+		want(t, "the number of open launches", len(w.config().UsageOf("default").Open), 1)
+		w.Intercept = nil
+		w.Advance(3 * time.Minute)
+		w.wantHashes(w.wantFilled("second")[0], "2", true)
 	})
 }

@@ -44,8 +44,9 @@ func (w *Worker) reconcilePool(ctx context.Context, run *work.Run, name string) 
 		p.Checked, p.CheckedBy, p.Tagged = b.BasisOf(p), w.Hasher.Version, b.TagTargets(p) // there is nothing to compare
 		p.TagProblem = ""
 		b.Put(p)
-		b.Check(b.UsageOf(name))
 	}
+	// What is written here goes by the launches that were open. One that began since would be missed.
+	b.Check(b.UsageOf(name))
 	if err := run.Commit(ctx, b); err != nil {
 		return err
 	}
