@@ -8,7 +8,8 @@ OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_EC2_METADATA_DISABLED=tru
 	AWS_REGION=us-east-1 AWS_ENDPOINT_URL=http://127.0.0.1:9
 export CDK_DISABLE_CLI_TELEMETRY := true
 export CDK_DISABLE_VERSION_CHECK := 1
-export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 1
+# This one takes a list of major versions.
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20,22,24
 export JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION := 1
 
 CDK := node_modules/.bin/cdk --no-notices
@@ -21,7 +22,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy dist invoke conformance
+.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy destroy dist invoke conformance
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -61,11 +62,14 @@ invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=ca
 conformance: node_modules ## Check the store, the binaries and cdk deploy against moto; needs Node and micromamba
 	$(OFFLINE) tools/conformance.sh
 
-synth: node_modules ## Write the stack to cdk.out, with no account
-	$(OFFLINE) $(CDK) synth --no-lookups --quiet $(CDK_ARGS)
+synth: node_modules ## Write the stack and its guard to cdk.out, with no account
+	$(OFFLINE) $(CDK) synth --no-lookups --quiet -c guard=true $(CDK_ARGS)
 
 deploy: node_modules ## Deploy to your AWS account, as in: make deploy CDK_ARGS='-c quickstart=true'
-	$(CDK) deploy $(CDK_ARGS)
+	$(CDK) deploy --all -c guard=true $(CDK_ARGS)
+
+destroy: node_modules ## Remove a deployment from your AWS account; its guard stack refuses while machines run
+	$(CDK) destroy --all -c guard=true $(CDK_ARGS)
 
 dist: ## Build archives of the command line into dist/, for PLATFORMS
 	rm -rf dist

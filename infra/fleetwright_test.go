@@ -159,7 +159,7 @@ func TestTwoDeploymentsShareNoName(t *testing.T) {
 	}
 }
 
-func TestARefusedDestroyDeletesNothingOfADeploymentOrItsNodeRoles(t *testing.T) {
+func TestADeploymentAndItsNodeRolesAreDeletedAfterTheTeardown(t *testing.T) {
 	for _, id := range infratest.Unguarded(resources) {
 		if !strings.HasPrefix(id, "user") || strings.HasPrefix(id, "usernode") {
 			t.Errorf("the teardown does not depend on %s", id)

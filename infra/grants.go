@@ -22,22 +22,37 @@ func (f *Fleetwright) GrantConfigure(grantee awsiam.IGrantable) awsiam.Grant {
 
 // GrantSignal allows sending Signals: by a machine about itself, by anyone else about any machine.
 func (f *Fleetwright) GrantSignal(grantee awsiam.IGrantable) awsiam.Grant {
-	return f.send(InstanceQueue).grant(grantee)
+	return sendTo(f.queuesByName(InstanceQueue)).grant(grantee)
 }
 
 // GrantRead allows reading every object, classes' user data included, and the queues' depths.
 func (f *Fleetwright) GrantRead(grantee awsiam.IGrantable) awsiam.Grant {
-	queues := allow("sqs:GetQueueUrl", "sqs:GetQueueAttributes").on(f.queueARNs(NodeClassQueue, CapacityQueue, InstanceQueue, DeadQueue)...)
-	return allow("dynamodb:BatchGetItem", "dynamodb:Query").on(*f.Table.TableArn()).grant(grantee).Combine(queues.grant(grantee))
+	queues := allow("sqs:GetQueueUrl", "sqs:GetQueueAttributes").on(f.queuesByName(NodeClassQueue, CapacityQueue, InstanceQueue, DeadQueue)...)
+	return allow("dynamodb:BatchGetItem", "dynamodb:Query").on(f.byName("dynamodb", "table/"+f.topology.Prefix)).grant(grantee).Combine(queues.grant(grantee))
 }
 
 func (f *Fleetwright) grantSend(grantee awsiam.IGrantable, q Queue, detailType api.EventType) awsiam.Grant {
-	bus := allow("events:PutEvents").on(*f.Bus.EventBusArn()).whereAll("StringEquals", "events:detail-type", string(detailType))
-	return f.send(q).grant(grantee).Combine(bus.grant(grantee))
+	bus := allow("events:PutEvents").on(f.byName("events", "event-bus/"+f.topology.Prefix)).whereAll("StringEquals", "events:detail-type", string(detailType))
+	return sendTo(f.queuesByName(q)).grant(grantee).Combine(bus.grant(grantee))
+}
+
+// byName spells out an ARN. A reference would make the grantee's stack depend on
+// ours, which is a cycle if that stack holds a node role.
+func (f *Fleetwright) byName(service, resource string) string {
+	return arn(service, f.region(), f.account(), resource)
+}
+
+func (f *Fleetwright) queuesByName(queues ...Queue) []string {
+	var arns []string
+	for _, q := range queues {
+		arns = append(arns, f.byName("sqs", f.topology.Queues[q]))
+	}
+	return arns
 }
 
 // Target lets a rule send to a queue. The message, if not nil, replaces the event,
 // usually with a manifest. What cannot be delivered goes to the dead queue.
+// The rule must be in the deployment's stack, because the queues' policies name it.
 func (f *Fleetwright) Target(q Queue, message awsevents.RuleTargetInput) awsevents.IRuleTarget {
 	return awseventstargets.NewSqsQueue(f.Queues[q], &awseventstargets.SqsQueueProps{DeadLetterQueue: f.Queues[DeadQueue], Message: message})
 }

@@ -53,17 +53,16 @@ func prefixed(prefix string, words []string) (all []string) {
 	return all
 }
 
+// send refers to the queues, so that they exist before a function does.
 func (f *Fleetwright) send(queues ...Queue) statement {
-	return allow("sqs:GetQueueUrl", "sqs:SendMessage").on(f.queueARNs(queues...)...)
-}
-
-func (f *Fleetwright) queueARNs(queues ...Queue) []string {
 	var arns []string
 	for _, q := range queues {
 		arns = append(arns, *f.Queues[q].QueueArn())
 	}
-	return arns
+	return sendTo(arns)
 }
+
+func sendTo(arns []string) statement { return allow("sqs:GetQueueUrl", "sqs:SendMessage").on(arns...) }
 
 // describe cannot be narrowed further: EC2's listings take no resource.
 func (f *Fleetwright) describe(kinds ...string) statement {

@@ -66,7 +66,10 @@ func TestOnlyTheFunctionsThatNeedAnActionHaveIt(t *testing.T) {
 }
 
 func TestActionsReachOnlyTheirResources(t *testing.T) {
-	const ci = "fleetwright-ci"
+	const (
+		ci    = "fleetwright-ci"
+		queue = "arn:Partition:sqs:Region:AccountId:" + ci
+	)
 	for _, c := range []struct {
 		who, action string
 		want        []string
@@ -81,11 +84,11 @@ func TestActionsReachOnlyTheirResources(t *testing.T) {
 		{ci + "-instance", "sqs:SendMessage", []string{ci + "-nodeclass", ci + "-capacity", ci + "-instance", ci + "-dead"}},
 		{ci + "-sweep", "sqs:SendMessage", []string{ci + "-nodeclass", ci + "-capacity", ci + "-instance"}},
 		{ci + "-catalog", "sqs:SendMessage", []string{ci + "-capacity"}},
-		{"requester", "sqs:SendMessage", []string{ci + "-capacity"}},
-		{"admin", "sqs:SendMessage", []string{ci + "-nodeclass"}},
-		{"node", "sqs:SendMessage", []string{ci + "-instance"}},
+		{"requester", "sqs:SendMessage", []string{queue + "-capacity"}},
+		{"admin", "sqs:SendMessage", []string{queue + "-nodeclass"}},
+		{"node", "sqs:SendMessage", []string{queue + "-instance"}},
 		{"node", "events:PutEvents", nil},
-		{"reader", "dynamodb:Query", []string{ci}},
+		{"reader", "dynamodb:Query", []string{"arn:Partition:dynamodb:Region:AccountId:table/" + ci}},
 		{"reader", "dynamodb:PutItem", nil},
 		{"reader", "sqs:SendMessage", nil},
 	} {
@@ -101,7 +104,7 @@ func TestActionsReachOnlyTheirResources(t *testing.T) {
 
 func TestGrantsOnTheBusAreLimitedByDetailType(t *testing.T) {
 	for who, detailType := range map[string]string{"requester": "Fleetwright Capacity", "admin": "Fleetwright NodeClass"} {
-		want := []statement{{list{"events:PutEvents"}, list{"fleetwright-ci"}, conditions{
+		want := []statement{{list{"events:PutEvents"}, list{"arn:Partition:events:Region:AccountId:event-bus/fleetwright-ci"}, conditions{
 			"ForAllValues:StringEquals": {"events:detail-type": {detailType}}, "Null": {"events:detail-type": {"false"}},
 		}}}
 		if diff := cmp.Diff(want, allowed(who, "events:PutEvents")); diff != "" {

@@ -3,7 +3,6 @@ package infra
 import (
 	"cmp"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -26,7 +25,7 @@ func (f *Fleetwright) addTable() {
 		SortKey:             &awsdynamodb.Attribute{Name: &keys.SortKey, Type: awsdynamodb.AttributeType_STRING},
 		TimeToLiveAttribute: &keys.TTL,
 		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
-		// The teardown guards the table while it describes any machine. A retained one would block the next deploy.
+		// A retained table would block the next deploy.
 		RemovalPolicy:                    awscdk.RemovalPolicy_DESTROY,
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
 	})
@@ -126,34 +125,6 @@ func (f *Fleetwright) addFunction(fn function) {
 			},
 		})
 	}
-}
-
-// addLifecycle comes last, because the teardown must depend on every other resource.
-func (f *Fleetwright) addLifecycle() {
-	// Lambda's longest run. By default CloudFormation waits an hour for a function that died.
-	timeout := duration(15 * time.Minute)
-	awscdk.NewCustomResource(f.Construct, new("FirstCatalog"), &awscdk.CustomResourceProps{
-		ResourceType: new("Custom::FleetwrightCatalog"), ServiceToken: f.Functions["catalog"].FunctionArn(), ServiceTimeout: timeout,
-		Properties: &map[string]any{"Cluster": f.props.Cluster}, // the catalog records it, so a change runs it again
-	})
-	others := *f.Construct.Node().Children()
-	f.teardown = awscdk.NewCustomResource(f.Construct, new("Guard"), &awscdk.CustomResourceProps{
-		ResourceType: new("Custom::FleetwrightTeardown"), ServiceToken: f.Functions["teardown"].FunctionArn(), ServiceTimeout: timeout,
-		Properties: &map[string]any{"TerminateOnDestroy": strconv.FormatBool(f.props.TerminateOnDestroy)},
-	})
-	for _, other := range others {
-		f.KeepWhileMachinesRun(other)
-	}
-	for _, role := range f.props.NodeRoles {
-		f.KeepWhileMachinesRun(role)
-	}
-}
-
-// KeepWhileMachinesRun makes the stack's deletion leave resources alone until
-// no machine is left. Without it, a destroy that is refused still deletes whatever
-// it can, such as the routes of the machines' network. Node roles are kept already.
-func (f *Fleetwright) KeepWhileMachinesRun(resources ...constructs.IDependable) {
-	f.teardown.Node().AddDependency(resources...)
 }
 
 func (f *Fleetwright) named(suffix string) *string { return new(f.topology.Prefix + "-" + suffix) }

@@ -20,12 +20,14 @@ type object = map[string]any
 
 var (
 	stack     awscdk.Stack
+	standIns  string
 	template  assertions.Template
 	resources map[string]infratest.Resource
 )
 
 func TestMain(m *testing.M) {
 	infratest.Main(m, func(out, binaries string) (err error) {
+		standIns = binaries
 		stack, err = newStack(awscdk.NewApp(&awscdk.AppProps{Outdir: &out, Context: &object{
 			"name": "ci", "cluster": "prod", "quickstart": "true", "dashboard": true, "binaries": binaries,
 			"nodeRoles": "plain, arn:aws:iam::111122223333:role/team/pathed",
@@ -66,7 +68,7 @@ func TestNagFindsNothing(t *testing.T) {
 	}
 }
 
-func TestARefusedDestroyLeavesTheQuickstartNetworkWhole(t *testing.T) {
+func TestTheQuickstartNetworkIsDeletedAfterTheTeardown(t *testing.T) {
 	if ids := infratest.Unguarded(resources); len(ids) > 0 {
 		t.Errorf("the teardown does not depend on %v", ids)
 	}
@@ -153,6 +155,7 @@ func TestSettings(t *testing.T) {
 		{"a flag is not guessed at", object{"terminateOnDestroy": "no"}, `terminateOnDestroy: "no" is not true or false`},
 		{"a role is not a pattern", object{"nodeRoles": "*"}, `nodeRoles: "*" is not a role's name`},
 		{"a path needs an ARN", object{"nodeRoles": "team/node"}, "its ARN if it has a path"},
+		{"a name is not that of a guard stack", object{"name": "ci-guard"}, "another deployment's guard stack"},
 		{"a name is not a number", object{"name": 7.0}, "name: 7 is not a string"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -15,7 +15,11 @@ type settings struct {
 	infra.Props
 	nodeRoles  []string
 	quickstart bool
+	guard      bool
 }
+
+// guardSuffix makes a guard stack's name from that of the stack it guards.
+const guardSuffix = "-guard"
 
 // A wildcard would let the workers pass roles that nobody listed.
 var roleNameOrARN = regexp.MustCompile(`^(arn:[a-z-]+:iam::\d{12}:role/([^*?]+/)?)?[\w+=,.@-]{1,64}$`)
@@ -33,6 +37,10 @@ func readSettings(lookup func(key string) any) (settings, error) {
 		},
 		nodeRoles:  c.list("nodeRoles"),
 		quickstart: c.flag("quickstart"),
+		guard:      c.flag("guard"),
+	}
+	if strings.HasSuffix(s.Name, guardSuffix) {
+		c.refuse("name", s.Name, "free: a name that ends in "+guardSuffix+" is that of another deployment's guard stack. Choose another")
 	}
 	for _, role := range s.nodeRoles {
 		if !roleNameOrARN.MatchString(role) {

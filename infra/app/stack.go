@@ -48,6 +48,12 @@ func newStack(app awscdk.App) (awscdk.Stack, error) {
 		f.KeepWhileMachinesRun(q.scope)
 		manifests = "events/quickstart.yaml"
 	}
+	if s.guard {
+		f.Guard(awscdk.NewStack(app, new("FleetwrightGuard"), &awscdk.StackProps{
+			StackName:   new(name + guardSuffix),
+			Description: new("Fleetwright: keeps " + name + " while machines run. Deleting this stack runs the teardown"),
+		}))
+	}
 
 	output := func(id string, value *string) { awscdk.NewCfnOutput(stack, &id, &awscdk.CfnOutputProps{Value: value}) }
 	output("NodeClassQueueUrl", f.Queues[infra.NodeClassQueue].QueueUrl())

@@ -112,7 +112,7 @@ func As[T any](v any) (converted T) {
 	return converted
 }
 
-// Unguarded returns the ids of the resources that a refused destroy would still delete.
+// Unguarded returns the ids of the resources whose deletion does not wait for the teardown.
 func Unguarded(resources map[string]Resource) []string {
 	guarded := map[string]bool{}
 	for id, r := range resources {
