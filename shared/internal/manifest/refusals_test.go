@@ -31,6 +31,7 @@ var refusals = []struct{ name, text, want string }{
 	{"a misspelt key in a List", "kind: List\nitem: [{}]", "did you mean items?"},
 	{"plain text", "hello", "not a manifest"},
 	{"bytes that are not UTF-8", "kind: x\n# caf\xe9\nb: c", "f.yaml:2: this is not text"},
+	{"a no-break space", "apiVersion:\u00a0fleetwright/v1\nkind: Delete", "no-break space"},
 	{"tabs", "spec:\n\tcount: 1", "spaces, not tabs"},
 	{"an unrendered template", request("count: {{ .Values.count }}"), "render the template"},
 	{"a CloudFormation tag", request("nodePool: !Ref Pool"), "YAML tag"},

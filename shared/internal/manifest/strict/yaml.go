@@ -63,6 +63,8 @@ func syntaxFault(text []byte, err error) *Fault {
 		switch line := lines[fault.Line-1]; {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			fault.Fix = "indent with spaces, not tabs"
+		case strings.Contains(line+lines[max(fault.Line-2, 0)], "\u00a0"):
+			fault.Fix = "this line or the one above has a no-break space, as text copied from a web page does: type a plain space instead"
 		case strings.Contains(line, "{{"), strings.Contains(line, "${"):
 			fault.Fix = renderFirst
 		}
