@@ -88,3 +88,18 @@ func TestFreedCapacityWakesWaitersOldestFirst(t *testing.T) {
 		want(t, "the number of sweep calls", w.Count("sweep", ""), 0)
 	})
 }
+
+func TestALimitHoldsWhenAnotherCandidateUsesNoneOfIt(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		types := ".requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [c6a.large, g5.xlarge], minValues: 2}, " +
+			"{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]"
+		w.Cloud.EC2.SetCapacity(ec2sim.Pool{Type: "c6a.large"}, 0)
+		// With so little memory and disk, any number of the plain type would fit.
+		small := class("blockDeviceMappings: [{deviceName: /dev/xvdb, rootVolume: true, ebs: {volumeSize: 3Gi}}]")
+		w.apply(small, pool(types, "limits: {nvidia.com/gpu: 1}"), request("job", "count: 3"))
+		want(t, "whether a launch was tried", w.Count("capacity", "CreateFleet") > 0, true)
+		if live := w.live(); len(live) > 1 {
+			t.Errorf("%d of %s run, under a limit of one GPU", len(live), live[0].Type)
+		}
+	})
+}

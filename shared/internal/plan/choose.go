@@ -139,9 +139,7 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Wait) {
 		return nil, 0, s.limitReached(room, state.Size(tier[0].Capacity, tier[0].offerings[0].price))
 	}
 	count := min(s.demand.Count, state.MaxLaunch, most)
-	if most < math.MaxInt32 {
-		tier = narrow(tier, func(t *instancetype.Type, f offering) bool { return holds(t, f) >= count })
-	}
+	tier = narrow(tier, func(t *instancetype.Type, f offering) bool { return holds(t, f) >= count })
 	if s.demand.AllOrNothing { // EC2 is not reliable at all-or-nothing over several types or zones
 		tier = []option{{tier[0].Type, tier[0].offerings[:1]}}
 	}
