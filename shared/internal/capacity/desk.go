@@ -77,11 +77,11 @@ func (d *desk) pass(ctx context.Context, launching bool) error {
 			d.books.AgeRequest(r)
 		}
 	}
+	if !launching {
+		return d.run.Commit(ctx, d.books)
+	}
 	var parked []string
 	for _, group := range d.groups() {
-		if !launching {
-			break
-		}
 		why, err := d.pursue(ctx, d.goalOf(group))
 		if err != nil {
 			return err

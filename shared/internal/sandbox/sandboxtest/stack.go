@@ -47,7 +47,7 @@ func (w *World) Deploy(d deployment.Deployment) *Stack {
 		s.policies, err = privilege.Policies(d)
 		w.check(err)
 	}
-	s.Upgrade(w.options)
+	s.Upgrade(workers.Options{})
 	w.check(s.Invoke("catalog"))
 	s.ResetCalls()
 	w.stacks = append(w.stacks, s)
@@ -74,7 +74,7 @@ func (s *Stack) Upgrade(o workers.Options) {
 func (s *Stack) Deliver(q deployment.Queue) int {
 	s.world.T.Helper()
 	queues := s.world.Cloud.SQS
-	batch := queues.Take(s.Deployment.QueueName(q), s.world.batchSize)
+	batch := queues.Take(s.Deployment.QueueName(q), deployment.BatchSize)
 	if len(batch.Messages) == 0 {
 		return 0
 	}

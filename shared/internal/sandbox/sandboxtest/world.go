@@ -23,7 +23,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/privilege"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
-	"github.com/fleetwright/fleetwright/shared/internal/workers"
 )
 
 // Epoch is the time at which every test starts.
@@ -42,11 +41,9 @@ type World struct {
 }
 
 type settings struct {
-	catalog   []byte
-	first     deployment.Deployment
-	options   workers.Options
-	batchSize int
-	audit     *privilege.Audit
+	catalog []byte
+	first   deployment.Deployment
+	audit   *privilege.Audit
 }
 
 // Option changes how a World starts.
@@ -58,12 +55,6 @@ func WithCatalog(catalog []byte) Option { return func(s *settings) { s.catalog =
 // WithoutCluster deploys demo with no EKS cluster.
 func WithoutCluster() Option { return func(s *settings) { s.first.Cluster = "" } }
 
-// WithWorkers sets the workers' options. A nil Log or Random is the World's own.
-func WithWorkers(o workers.Options) Option { return func(s *settings) { s.options = o } }
-
-// WithBatchSize sets how many messages an invocation gets at most.
-func WithBatchSize(n int) Option { return func(s *settings) { s.batchSize = n } }
-
 // WithAudit holds every call of the workers against its function's IAM policy, and fails the test on a denial.
 func WithAudit(a *privilege.Audit) Option { return func(s *settings) { s.audit = a } }
 
@@ -72,7 +63,7 @@ func Run(t *testing.T, test func(*World), options ...Option) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(Epoch))
-		w := &World{T: t, settings: settings{first: sandbox.Demo, batchSize: deployment.BatchSize}}
+		w := &World{T: t, settings: settings{first: sandbox.Demo}}
 		for _, apply := range options {
 			apply(&w.settings)
 		}
