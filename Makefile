@@ -28,7 +28,7 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
 
 demo: ## Tell the story on the sandbox; needs only Go
-	@$(OFFLINE) go run ./shared/internal/demo
+	@$(OFFLINE) go run ./shared/internal/cmd/demo
 
 test: node_modules ## Run every test; needs Go and Node
 	$(OFFLINE) go test -timeout 30m ./...
@@ -42,22 +42,22 @@ race: ## Run the race detector on the packages that build without the EC2 SDK
 
 fuzz: ## Fuzz the manifest reader and the user data merge, for FUZZTIME each
 	go test ./shared/internal/manifest -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
-	go test ./shared/internal/userdata -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
+	go test ./shared/internal/model/userdata -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
 
 simulate: ## Run the fault simulation on SEEDS seeds
-	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/simulation -count 1 -timeout 0 -v -run TestPromises
+	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/test/faultsim -count 1 -timeout 0 -v -run TestPromises
 
 check-data: ## Check against the reference data in DATA
 	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/... -count 1 -run '^TestData'
 
 bench: ## Measure cost, time and calls against the reference data in DATA
-	$(OFFLINE) go run ./shared/internal/bench -data $(abspath $(DATA)) $(BENCH_ARGS)
+	$(OFFLINE) go run ./shared/internal/cmd/bench -data $(abspath $(DATA)) $(BENCH_ARGS)
 
 load: ## Run the load benchmark, for about four minutes
-	$(OFFLINE) go test ./shared/internal/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0
+	$(OFFLINE) go test ./shared/internal/test/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0
 
 invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json
-	@$(OFFLINE) go run ./shared/internal/conformance/invoke
+	@$(OFFLINE) go run ./shared/internal/cmd/invoke
 
 conformance: node_modules ## Check the store, the binaries and cdk deploy against moto; needs Node and micromamba
 	$(OFFLINE) tools/conformance.sh

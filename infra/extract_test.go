@@ -24,7 +24,7 @@ var update = flag.Bool("update", false, "rewrite the extract of the policies")
 
 // The end-to-end tests hold every call against this extract, so that they need no CDK.
 func TestThePoliciesExtractIsCurrent(t *testing.T) {
-	const path = "../shared/internal/privilege/policies.json"
+	const path = "../shared/internal/test/iamaudit/policies.json"
 	policies := synthesizePolicies(t)
 	var holders []string
 	for _, holder := range slices.Sorted(maps.Keys(policies)) {
@@ -41,7 +41,7 @@ func TestThePoliciesExtractIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, string(got)); diff != "" {
-		t.Errorf("the extract is stale; run go generate ./shared/internal/privilege (-want +got):\n%s", diff)
+		t.Errorf("the extract is stale; run go generate ./shared/internal/test/iamaudit (-want +got):\n%s", diff)
 	}
 
 	longest := strings.NewReplacer("the-name", strings.Repeat("n", 32), "the-cluster", strings.Repeat("c", 100),

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-//go:generate go test ../shared/internal/deployment -run TestTheConstructsTopologyIsCurrent -update
+//go:generate go test ../shared/internal/model/deployment -run TestTheConstructsTopologyIsCurrent -update
 
 // topologyJSON is generated from the definition that the workers and the sandbox use.
 //

@@ -10,10 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/bus"
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
-	"github.com/fleetwright/fleetwright/shared/internal/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
 // Errors to match with errors.Is. Any other is AWS's or the context's, wrapped.
@@ -31,13 +31,13 @@ var (
 // Client reaches one deployment. It is safe for concurrent use.
 type Client struct {
 	store *store.Store
-	bus   *bus.Bus
+	bus   *queue.Bus
 }
 
 // New returns a client of the deployment with that name in cfg's region. An empty name is "default". It makes no call.
 func New(cfg aws.Config, name string) *Client {
 	d := deployment.Deployment{Name: cmp.Or(name, deployment.DefaultName), Region: cfg.Region}
-	return &Client{store: store.New(cfg, d), bus: bus.New(cfg, d)}
+	return &Client{store: store.New(cfg, d), bus: queue.New(cfg, d)}
 }
 
 // Parse reads the manifests of a YAML or JSON file. Its error is ErrInvalid, and lists every problem with its line.

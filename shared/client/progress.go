@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
-	"github.com/fleetwright/fleetwright/shared/internal/words"
 )
 
 var (
@@ -135,7 +135,7 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 		case r == nil || !r.Deleting():
 			return queued
 		case r.Visible():
-			return Progress{Reason: "Terminating", Message: "waiting for " + words.Count(r.Machines, "machine")}
+			return Progress{Reason: "Terminating", Message: "waiting for " + plural.Count(r.Machines, "machine")}
 		}
 		return gone
 	default:

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
-	"github.com/fleetwright/fleetwright/shared/internal/store"
 )
 
 func notFound(kind api.Kind, name string) error {

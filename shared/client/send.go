@@ -12,10 +12,10 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/bus"
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/inbox"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -162,7 +162,7 @@ func pack(receipts []Receipt) (messages [][]*Receipt) {
 }
 
 func (c *Client) post(ctx context.Context, receipts []*Receipt) error {
-	message := bus.Message{Body: "[" + strings.Join(views(receipts, func(r *Receipt) string { return string(r.body) }), ",") + "]"}
+	message := queue.Message{Body: "[" + strings.Join(views(receipts, func(r *Receipt) string { return string(r.body) }), ",") + "]"}
 	route, sent := receipts[0].route, time.Now()
 	ids, err := c.bus.Send(ctx, route.queue, message)
 	if route.fallback != "" && outOfReach(err) {

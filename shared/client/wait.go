@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/feed"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store/feed"
 )
 
 // clockSkew is how far ahead the sender's clock may be without a rejection being missed.

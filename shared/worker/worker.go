@@ -17,8 +17,8 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/workers"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/operator"
 )
 
 // NodeClass serves the nodeclass queue.
@@ -64,7 +64,7 @@ func answer(ctx context.Context, event cfn.Event, resource cfn.CustomResourceFun
 // callTimeout keeps one connection that hangs from using up the invocation. The SDK has none of its own.
 const callTimeout = 45 * time.Second
 
-func load() *workers.Set {
+func load() *operator.Set {
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
 	cfg, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
 	d := deployment.FromEnv(cfg.Region)
@@ -76,7 +76,7 @@ func load() *workers.Set {
 		os.Exit(1)
 	}
 	cfg.HTTPClient = plainBodies{cfg.HTTPClient}
-	return workers.New(cfg, d, workers.Options{Log: log.With("deployment", d.Name), Metrics: os.Stdout})
+	return operator.New(cfg, d, operator.Options{Log: log.With("deployment", d.Name), Metrics: os.Stdout})
 }
 
 // plainBodies hides the WriteTo of the SDK's request bodies. If a reply comes before net/http has

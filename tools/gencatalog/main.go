@@ -2,7 +2,7 @@
 // types that any DescribeInstanceTypes endpoint lists, with simulated prices.
 //
 //	aws ec2 describe-instance-types --output json --endpoint-url http://127.0.0.1:5000 |
-//		go run ./tools/gencatalog > shared/internal/awssim/compute/catalog.json
+//		go run ./tools/gencatalog > shared/internal/sandbox/awssim/account/catalog.json
 //
 // The committed catalog was made from moto 5.1.22 (Apache-2.0), whose records are EC2's.
 package main

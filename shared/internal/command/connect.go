@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/client"
-	"github.com/fleetwright/fleetwright/shared/internal/bus"
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/store"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
 // remote is the deployment that the flags and the environment select.
@@ -26,7 +26,7 @@ type remote struct {
 	deployment deployment.Deployment
 	aws        aws.Config
 	store      *store.Store
-	bus        *bus.Bus
+	bus        *queue.Bus
 }
 
 const trySandbox = "to try it with no account, run `fleetwright sandbox` and paste its export lines"
@@ -47,7 +47,7 @@ func (a *app) connect(ctx context.Context) (*remote, error) {
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		return nil, fmt.Errorf("no AWS credentials: %w\n  give --profile, run `aws sso login`, or set AWS_ACCESS_KEY_ID; %s", err, trySandbox)
 	}
-	a.remote = &remote{Client: client.New(cfg, d.Name), deployment: d, aws: cfg, store: store.New(cfg, d), bus: bus.New(cfg, d)}
+	a.remote = &remote{Client: client.New(cfg, d.Name), deployment: d, aws: cfg, store: store.New(cfg, d), bus: queue.New(cfg, d)}
 	return a.remote, nil
 }
 

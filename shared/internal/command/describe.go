@@ -14,8 +14,8 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/client"
-	"github.com/fleetwright/fleetwright/shared/internal/feed"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store/feed"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 // shown is the most events and machines that a description lists.

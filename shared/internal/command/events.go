@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/feed"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store/feed"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 // moment is the value of --since.

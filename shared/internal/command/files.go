@@ -14,7 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
-	"github.com/fleetwright/fleetwright/shared/internal/words"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 )
 
 var extensions = []string{"yaml", "yml", "json"}
@@ -115,7 +115,7 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		manifests, err := a.readManifests(cmd.Context(), *files)
 		if err == nil {
-			a.notef("%s valid", words.Count(len(manifests), "manifest"))
+			a.notef("%s valid", plural.Count(len(manifests), "manifest"))
 		}
 		return err
 	}

@@ -9,9 +9,9 @@ import (
 	"strconv"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/catalog"
-	"github.com/fleetwright/fleetwright/shared/internal/instancetype"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 

@@ -5,10 +5,10 @@ import (
 	"strconv"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/condition"
-	"github.com/fleetwright/fleetwright/shared/internal/family"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 // object is one thing of any kind, ready to print.
@@ -52,7 +52,7 @@ func trouble(meta api.ObjectMeta, cs api.Conditions) api.Condition {
 func classObject(c *api.EC2NodeClass) object {
 	cs := c.Status.Conditions
 	return object{c, c.Metadata, []string{
-		c.Metadata.Name, string(cs.Get(api.Ready).Status), trouble(c.Metadata, cs).Reason, string(family.Of(&c.Spec)),
+		c.Metadata.Name, string(cs.Get(api.Ready).Status), trouble(c.Metadata, cs).Reason, string(amifamily.Of(&c.Spec)),
 		strconv.Itoa(len(c.Status.Subnets)), strconv.Itoa(len(c.Status.AMIs)), age(c.Metadata.CreationTimestamp),
 	}}
 }

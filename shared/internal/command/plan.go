@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/cloud"
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/cloudprovider"
+	"github.com/fleetwright/fleetwright/shared/internal/command/dryrun"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
-	"github.com/fleetwright/fleetwright/shared/internal/preview"
-	"github.com/fleetwright/fleetwright/shared/internal/resolve"
-	"github.com/fleetwright/fleetwright/shared/internal/words"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 )
 
 // errChanges is exit status 2, and no failure.
@@ -45,7 +45,7 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) preview(ctx context.Context, files []string) (*preview.Result, error) {
+func (a *app) preview(ctx context.Context, files []string) (*dryrun.Result, error) {
 	manifests, err := a.readManifests(ctx, files)
 	if err != nil {
 		return nil, err
@@ -55,13 +55,13 @@ func (a *app) preview(ctx context.Context, files []string) (*preview.Result, err
 		return nil, err
 	}
 	docs := each(manifests, func(m api.Manifest) manifest.Document { return manifest.Document{Manifest: m} })
-	return preview.Run(ctx, r.store, func(d deployment.Deployment) resolve.Cloud { return cloud.New(r.aws, d) }, r.deployment, docs)
+	return dryrun.Run(ctx, r.store, func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(r.aws, d) }, r.deployment, docs)
 }
 
-var signs = map[preview.Action]string{preview.Create: "+", preview.Update: "~", preview.Delete: "-", preview.Unchanged: "="}
+var signs = map[dryrun.Action]string{dryrun.Create: "+", dryrun.Update: "~", dryrun.Delete: "-", dryrun.Unchanged: "="}
 
-func drawPlan(p *page, r *preview.Result) {
-	actions := map[preview.Action]int{}
+func drawPlan(p *page, r *dryrun.Result) {
+	actions := map[dryrun.Action]int{}
 	for _, o := range r.Objects {
 		actions[o.Action]++
 		drawObject(p, o)
@@ -72,7 +72,7 @@ func drawPlan(p *page, r *preview.Result) {
 	drawMachines(p, "be replaced", r.Replaced)
 	drawMachines(p, "be ended", r.Ended)
 	launched := 0
-	p.section("Would launch", "FOR COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l preview.Launch) []string {
+	p.section("Would launch", "FOR COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l dryrun.Launch) []string {
 		launched += l.Count
 		shares := each(slices.Sorted(maps.Keys(l.Workloads)), func(name string) string { return fmt.Sprintf("%s=%d", name, l.Workloads[name]) })
 		return []string{
@@ -88,11 +88,11 @@ func drawPlan(p *page, r *preview.Result) {
 		return
 	}
 	p.linef("\nPlan: %d to create, %d to update, %d to delete. Machines: %d to launch, %d to drift, %d to retag, %d to replace, %d to end. %s -> %s an hour.",
-		actions[preview.Create], actions[preview.Update], actions[preview.Delete], launched, len(r.Drifted), len(r.Retagged), len(r.Replaced), len(r.Ended),
+		actions[dryrun.Create], actions[dryrun.Update], actions[dryrun.Delete], launched, len(r.Drifted), len(r.Retagged), len(r.Replaced), len(r.Ended),
 		dollars(r.HourlyPriceBefore), dollars(r.HourlyPriceAfter))
 }
 
-func drawObject(p *page, o preview.Object) {
+func drawObject(p *page, o dryrun.Object) {
 	p.linef("%s %s", signs[o.Action], o.Ref)
 	for _, c := range o.Fields {
 		if c.Old == "" && c.New == "" {
@@ -108,7 +108,7 @@ func drawObject(p *page, o preview.Object) {
 	if o.Ready != nil {
 		rows = append(rows, []string{"ready", strings.TrimSuffix(string(o.Ready.Status)+": "+o.Ready.Message, ": ")})
 	}
-	if s := o.Resolved; s != nil && o.Action != preview.Unchanged {
+	if s := o.Resolved; s != nil && o.Action != dryrun.Unchanged {
 		for _, row := range [][]string{
 			{"subnets", strings.Join(each(s.Subnets, func(n api.Subnet) string { return n.ID + " (" + n.Zone + ")" }), ", ")},
 			{"security groups", strings.Join(each(s.SecurityGroups, func(g api.SecurityGroup) string { return g.ID }), ", ")},
@@ -124,7 +124,7 @@ func drawObject(p *page, o preview.Object) {
 }
 
 // drawMachines groups machines by pool and cause, and names the first few of each group.
-func drawMachines(p *page, fate string, machines []preview.Machine) {
+func drawMachines(p *page, fate string, machines []dryrun.Machine) {
 	const mostNamed = 10
 	groups := map[[2]string][]string{}
 	for _, m := range machines {
@@ -133,7 +133,7 @@ func drawMachines(p *page, fate string, machines []preview.Machine) {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(x, y [2]string) int { return slices.Compare(x[:], y[:]) }) {
 		names := groups[key]
-		p.linef("\n%s of pool %s would %s: %s", words.Count(len(names), "machine"), key[0], fate, oneLine(key[1]))
+		p.linef("\n%s of pool %s would %s: %s", plural.Count(len(names), "machine"), key[0], fate, oneLine(key[1]))
 		if len(names) > mostNamed {
 			names = append(names[:mostNamed], "... (-o json lists all)")
 		}

@@ -8,28 +8,28 @@ import (
 	"testing"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/awssim"
-	"github.com/fleetwright/fleetwright/shared/internal/awssim/awsjson"
-	"github.com/fleetwright/fleetwright/shared/internal/privilege"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/wire"
+	"github.com/fleetwright/fleetwright/shared/internal/test/iamaudit"
 )
 
 // holding runs do as a caller with only some of the construct's grants. The others' calls are denied.
 func holding(t *testing.T, s *sandbox.Sandbox, grants string, do func()) {
-	policies, err := privilege.Policies(sandbox.Demo)
+	policies, err := iamaudit.Policies(sandbox.Demo)
 	check(t, err)
-	var policy privilege.Policy
+	var policy iamaudit.Policy
 	for grant := range strings.FieldsSeq(grants) {
 		policy = append(policy, policies[grant]...)
 	}
 	refusing(t, s, do, func(r *http.Request, body []byte) bool {
 		call := awssim.Call{Action: strings.TrimPrefix(path.Ext(r.Header.Get("X-Amz-Target")), "."), Body: body}
-		_, call.Service = awsjson.Credential(r)
-		needs, err := privilege.Needs(s.Cloud, call)
+		_, call.Service = wire.Credential(r)
+		needs, err := iamaudit.Needs(s.Cloud, call)
 		if err != nil {
 			t.Error(err)
 		}
-		return slices.ContainsFunc(needs, func(n privilege.Need) bool { return !policy.Allows(n) })
+		return slices.ContainsFunc(needs, func(n iamaudit.Need) bool { return !policy.Allows(n) })
 	})
 }
 

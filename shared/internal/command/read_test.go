@@ -10,9 +10,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
-	"github.com/fleetwright/fleetwright/shared/internal/store"
 )
 
 func TestReading(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/cli"
-	"github.com/fleetwright/fleetwright/shared/internal/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
-	"github.com/fleetwright/fleetwright/shared/internal/tags"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 )
 
 const root = "../../.."

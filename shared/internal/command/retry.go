@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetwright/fleetwright/shared/internal/bus"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 )
 
 // letterView leaves out a dead letter's body, which may hold user data.
@@ -34,8 +34,8 @@ func (a *app) retryCommand() *cobra.Command {
 		if err != nil && len(letters) == 0 {
 			return err
 		}
-		slices.SortStableFunc(letters, func(x, y bus.Letter) int { return x.Sent.Compare(y.Sent) })
-		views := each(letters, func(l bus.Letter) letterView {
+		slices.SortStableFunc(letters, func(x, y queue.Letter) int { return x.Sent.Compare(y.Sent) })
+		views := each(letters, func(l queue.Letter) letterView {
 			return letterView{l.ID, l.Sent, string(l.Queue), action(l, *dryRun), l.Reason}
 		})
 		return errors.Join(err, a.print(*output, listOf(views), func(p *page) {
@@ -51,7 +51,7 @@ func (a *app) retryCommand() *cobra.Command {
 	return cmd
 }
 
-func action(l bus.Letter, dryRun bool) string {
+func action(l queue.Letter, dryRun bool) string {
 	switch {
 	case l.Forbidden:
 		return "kept-forbidden"

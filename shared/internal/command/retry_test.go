@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fleetwright/fleetwright/shared/internal/bus"
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 )
 
@@ -21,7 +21,7 @@ type letter struct{ MessageID, Queue, Action string }
 
 func TestRetryEndsWhenLettersComeStraightBack(t *testing.T) {
 	s, cfg := start(t, sandbox.Options{})
-	ids, err := bus.New(cfg, sandbox.Demo).Send(t.Context(), deployment.CapacityQueue, bus.Message{Body: "nonsense"}, bus.Message{Body: class})
+	ids, err := queue.New(cfg, sandbox.Demo).Send(t.Context(), deployment.CapacityQueue, queue.Message{Body: "nonsense"}, queue.Message{Body: class})
 	check(t, err)
 	bothVisible := func() bool { return len(s.Cloud.SQS.Visible(deadQueue)) == 2 }
 	eventually(t, "two dead letters", bothVisible)
@@ -37,7 +37,7 @@ func TestRetryEndsWhenLettersComeStraightBack(t *testing.T) {
 
 func TestRetryKeepsThePostmarkAndTheFirstQueue(t *testing.T) {
 	s, cfg := start(t, sandbox.Options{NoWorkers: true})
-	b, queues := bus.New(cfg, sandbox.Demo), sqs.NewFromConfig(cfg)
+	b, queues := queue.New(cfg, sandbox.Demo), sqs.NewFromConfig(cfg)
 	receive := func(q deployment.Queue) []types.Message {
 		url, err := queues.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: aws.String(sandbox.Demo.QueueName(q))})
 		check(t, err)
@@ -50,16 +50,16 @@ func TestRetryKeepsThePostmarkAndTheFirstQueue(t *testing.T) {
 		return out.Messages
 	}
 	// What SQS itself gives up on still has the attributes that its sender chose.
-	_, err := b.Send(t.Context(), deployment.CapacityQueue, bus.Message{Body: "redriven", Attributes: map[string]string{"queue": "nodeclass"}})
+	_, err := b.Send(t.Context(), deployment.CapacityQueue, queue.Message{Body: "redriven", Attributes: map[string]string{"queue": "nodeclass"}})
 	check(t, err)
 	for range deployment.MaxReceiveCount + 1 {
 		receive(deployment.CapacityQueue)
 	}
-	postmark := bus.Postmark{ID: "first", Sent: time.Now().Add(-time.Hour), Machine: "i-0123456789abcdef0"}
+	postmark := queue.Postmark{ID: "first", Sent: time.Now().Add(-time.Hour), Machine: "i-0123456789abcdef0"}
 	_, err = b.Send(t.Context(), deployment.DeadQueue,
-		bus.DeadLetter("rejected", postmark, deployment.InstanceQueue, "why", false),
-		bus.Message{Body: "undelivered", Attributes: map[string]string{"TARGET_ARN": s.Cloud.SQS.ARN("fleetwright-demo-nodeclass")}},
-		bus.Message{Body: "stray"})
+		queue.DeadLetter("rejected", postmark, deployment.InstanceQueue, "why", false),
+		queue.Message{Body: "undelivered", Attributes: map[string]string{"TARGET_ARN": s.Cloud.SQS.ARN("fleetwright-demo-nodeclass")}},
+		queue.Message{Body: "stray"})
 	check(t, err)
 
 	has(t, ok(t, "retry"), "kept-unknown-queue")

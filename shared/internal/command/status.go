@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
-	"github.com/fleetwright/fleetwright/shared/internal/words"
 )
 
 // Each is a few missed runs of its function.
@@ -72,7 +72,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if dead, err := r.bus.CountDead(ctx); err != nil {
 			a.notef("warning: %v", err)
 		} else if h.DeadLetters = &dead; dead > 0 {
-			h.problemf("%s: `fleetwright retry --dry-run` says why", words.Count(dead, "dead letter"))
+			h.problemf("%s: `fleetwright retry --dry-run` says why", plural.Count(dead, "dead letter"))
 		}
 		h.Healthy = len(h.Problems) == 0
 		return a.print(*output, h, h.draw)
@@ -165,7 +165,7 @@ func (h *health) draw(p *page) {
 	}
 	verdict, dead, waiting := "healthy", "unknown", "0"
 	if !h.Healthy {
-		verdict = words.Count(len(h.Problems), "problem")
+		verdict = plural.Count(len(h.Problems), "problem")
 	}
 	if h.DeadLetters != nil {
 		dead = strconv.Itoa(*h.DeadLetters)
@@ -177,9 +177,9 @@ func (h *health) draw(p *page) {
 	}
 	p.table("", [][]string{
 		{"Deployment:", h.Deployment + " in " + h.Region}, {"Health:", verdict},
-		{"Catalog:", words.Count(h.Catalog.Types, "type") + ", updated " + ago(h.Catalog.Updated)}, {"Last sweep:", ago(h.Swept)},
+		{"Catalog:", plural.Count(h.Catalog.Types, "type") + ", updated " + ago(h.Catalog.Updated)}, {"Last sweep:", ago(h.Swept)},
 		{"Dead letters:", dead}, {"Open launches:", strconv.Itoa(h.OpenLaunches)}, {"Waiting requests:", waiting},
-		{"Cost:", dollars(h.HourlyPrice) + " an hour for " + words.Count(h.Nodes, "machine") + ", at launch prices"},
+		{"Cost:", dollars(h.HourlyPrice) + " an hour for " + plural.Count(h.Nodes, "machine") + ", at launch prices"},
 	})
 	p.section("Problems", "", each(h.Problems, func(problem string) []string { return []string{problem} }))
 	p.section("Pools", "NAME NODES READY DRIFTED HOURLY", each(h.Pools, func(c poolCost) []string {

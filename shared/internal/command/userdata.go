@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/fleet"
-	"github.com/fleetwright/fleetwright/shared/internal/instancetype"
-	"github.com/fleetwright/fleetwright/shared/internal/launchtemplate"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -90,8 +90,8 @@ func classBoot(config *state.Config, stored *instancetype.Catalog, className, po
 	}
 	example := &types[max(slices.IndexFunc(types, func(t instancetype.Type) bool { return !t.Exotic }), 0)]
 	b.variant = launchtemplate.VariantOf(b.Spec, example, false)
-	if b.variant.CapacityType = fleet.OnDemand; !allowed.Allows(requirement.CapacityType, string(fleet.OnDemand)) {
-		b.variant.CapacityType = fleet.Spot
+	if b.variant.CapacityType = compute.OnDemand; !allowed.Allows(requirement.CapacityType, string(compute.OnDemand)) {
+		b.variant.CapacityType = compute.Spot
 	}
 	b.caveat = fmt.Sprintf("rendered for %s, %s; the image, the pod limit and the capacity type vary with the machine", example.Name, b.variant.CapacityType)
 	return b, nil
@@ -126,7 +126,7 @@ func (r *remote) claimBoot(ctx context.Context, config *state.Config, stored *in
 		return value, ok
 	})
 	b.variant = launchtemplate.VariantOf(b.Spec, &instancetype.ForClass(stored, b.Spec, b.Status)[i], false)
-	b.variant.Image, b.variant.CapacityType = c.Labels[api.LabelImageID], fleet.CapacityType(c.Labels[requirement.CapacityType])
+	b.variant.Image, b.variant.CapacityType = c.Labels[api.LabelImageID], compute.CapacityType(c.Labels[requirement.CapacityType])
 	return b, nil
 }
 

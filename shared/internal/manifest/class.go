@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
-	"github.com/fleetwright/fleetwright/shared/internal/userdata"
+	"github.com/fleetwright/fleetwright/shared/internal/model/userdata"
 )
 
 // besideTemplate lists the fields that act outside a launch template. An existing one replaces all others.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
-	"github.com/fleetwright/fleetwright/shared/internal/tags"
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 )
 
 // serverAnnotations describe an object as it was stored somewhere else. The last holds a copy of the user data.

@@ -7,10 +7,10 @@ import (
 	"strconv"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/budget"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/budget"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 func checkPool(root strict.Field, p *api.NodePool) {

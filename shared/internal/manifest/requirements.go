@@ -7,7 +7,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 var (

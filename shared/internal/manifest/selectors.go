@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/family"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 )
 
 // selector says how the terms of one list are made.
@@ -112,7 +112,7 @@ var (
 
 func checkAlias(at strict.Field, alias string) {
 	var known []string
-	for _, f := range family.Aliased {
+	for _, f := range amifamily.Aliased {
 		known = append(known, strings.ToLower(string(f)))
 	}
 	switch name, version, versioned := strings.Cut(alias, "@"); {
@@ -131,7 +131,7 @@ func checkAlias(at strict.Field, alias string) {
 // checkFamily reports whether the class's family is certain.
 func checkFamily(class strict.Field, spec *api.NodeClassSpec) bool {
 	at := class.Key("amiFamily")
-	aliased, _ := family.Alias(spec)
+	aliased, _ := amifamily.Alias(spec)
 	switch {
 	case !at.Set() && aliased == "":
 		if terms := class.Key("amiSelectorTerms"); terms.Set() && !terms.Index(0).Key("alias").Set() {

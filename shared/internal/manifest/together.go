@@ -5,8 +5,8 @@ import (
 	"reflect"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/family"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 )
 
 // warnTogether warns of what only shows when valid manifests are seen side by side.
@@ -28,7 +28,7 @@ func warnTogether(readings []reading) {
 			continue
 		}
 		ref := api.Ref{Kind: api.KindNodeClass, Name: pool.Spec.Template.Spec.NodeClassRef.Name}
-		if class, ok := latest[ref].manifest.(*api.EC2NodeClass); ok && family.Of(&class.Spec) == api.Custom {
+		if class, ok := latest[ref].manifest.(*api.EC2NodeClass); ok && amifamily.Of(&class.Spec) == api.Custom {
 			warnOfCustomClass(r.at.Key("spec", "template"), ref.Name)
 		}
 	}

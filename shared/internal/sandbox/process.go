@@ -9,8 +9,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/workers"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/operator"
 )
 
 // ErrPanic marks the error of an invocation whose handler panicked.
@@ -22,9 +22,9 @@ type Process struct {
 	Function   deployment.Function
 	Config     aws.Config
 	Deployment deployment.Deployment
-	Options    workers.Options
+	Options    operator.Options
 
-	set *workers.Set // nil while cold
+	set *operator.Set // nil while cold
 }
 
 // Function returns the function of that name, and panics if there is none.
@@ -79,7 +79,7 @@ func (p *Process) invoke(ctx context.Context, handler func(context.Context) erro
 		}
 	}()
 	if p.set == nil {
-		p.set = workers.New(p.Config, p.Deployment, p.Options)
+		p.set = operator.New(p.Config, p.Deployment, p.Options)
 	}
 	return handler(ctx)
 }

@@ -15,9 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/awssim"
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/workers"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/operator"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 )
 
 // DefaultListen is where the sandbox listens unless told otherwise.
@@ -48,7 +48,7 @@ type Sandbox struct {
 	Cloud    *awssim.Cloud
 
 	log     *slog.Logger
-	release atomic.Pointer[workers.Options]
+	release atomic.Pointer[operator.Options]
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	failure error // why the server stopped, if not by request
@@ -66,7 +66,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 		return nil, err
 	}
 	s := &Sandbox{Cloud: cloud, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
-	s.Upgrade(workers.Options{})
+	s.Upgrade(operator.Options{})
 	if err := s.newSlot(Function("catalog")).process().Run(ctx); err != nil {
 		return nil, fmt.Errorf("loading the catalog: %w", err)
 	}
@@ -131,7 +131,7 @@ func (s *Sandbox) Exports() []string {
 
 // Upgrade replaces the workers, as deploying a new version does: invocations in progress
 // finish, and later ones start cold with these options. A nil Log is the sandbox's.
-func (s *Sandbox) Upgrade(o workers.Options) {
+func (s *Sandbox) Upgrade(o operator.Options) {
 	o.Log = cmp.Or(o.Log, s.log)
 	s.release.Store(&o)
 }

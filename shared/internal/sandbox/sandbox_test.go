@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 )
 

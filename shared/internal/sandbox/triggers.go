@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/workers"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/operator"
 )
 
 // retryAfter replaces the minutes of visibility timeout that a failed message waits out on AWS.
@@ -26,7 +26,7 @@ func (s *Sandbox) startWorkers(ctx context.Context) {
 type slot struct {
 	sandbox  *Sandbox
 	function deployment.Function
-	release  *workers.Options // what current was started with
+	release  *operator.Options // what current was started with
 	current  *Process
 }
 

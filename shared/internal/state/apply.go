@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
 )
 
 // Arrival is what a manifest brings along besides itself.

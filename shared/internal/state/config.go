@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 )
 
 // Config is the small part of the table that every decision reads, in one query.

@@ -3,10 +3,10 @@ package state
 import (
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/fleet"
-	"github.com/fleetwright/fleetwright/shared/internal/launchtemplate"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 const (
@@ -36,7 +36,7 @@ type Launch struct {
 	// Refused lists the attempts that are known to have done nothing.
 	Refused []int `json:"refused,omitempty"`
 
-	Call      fleet.Call                `json:"call,omitzero"`
+	Call      compute.Call              `json:"call,omitzero"`
 	Templates []launchtemplate.Template `json:"templates,omitempty"`
 	Shares    []Share                   `json:"shares,omitempty"`
 	Origin    Origin                    `json:"origin,omitzero"`
@@ -44,9 +44,9 @@ type Launch struct {
 	Candidates []Candidate `json:"candidates,omitempty"`
 
 	// Result settles the launch. Recorded counts its machines that have had a claim.
-	Result   *fleet.Result `json:"result,omitempty"`
-	Recorded int           `json:"recorded,omitempty"`
-	Closed   time.Time     `json:"closed,omitzero"`
+	Result   *compute.Result `json:"result,omitempty"`
+	Recorded int             `json:"recorded,omitempty"`
+	Closed   time.Time       `json:"closed,omitzero"`
 }
 
 // Share is a number of a launch's machines and who they are for. Shares are served in order.
@@ -94,8 +94,8 @@ func (l *Launch) Worst() (worst resources.Vector) {
 }
 
 // CapacityType is how the launch's machines are paid for.
-func (l *Launch) CapacityType() fleet.CapacityType {
-	return fleet.CapacityType(l.Origin.Labels[requirement.CapacityType])
+func (l *Launch) CapacityType() compute.CapacityType {
+	return compute.CapacityType(l.Origin.Labels[requirement.CapacityType])
 }
 
 // RequestNames lists the requests that the launch serves.

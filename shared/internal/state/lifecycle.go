@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 // ErrNameTaken refuses a request that reuses a name for something else.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/fleet"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 const (
@@ -43,22 +43,22 @@ func (b *Books) Signal(m Machine, s EarlySignal) {
 
 // Observe applies what EC2 says of a machine. Reports may be late or out of
 // order, so a claim only ever moves forward.
-func (b *Books) Observe(m Machine, seen fleet.Instance) {
+func (b *Books) Observe(m Machine, seen compute.Instance) {
 	c := m.Claim
 	switch seen.State {
-	case fleet.Pending, fleet.Running:
+	case compute.Pending, compute.Running:
 		b.alive(c, seen)
 	default:
 		b.dead(c, seen)
-		if seen.State == fleet.Terminated {
+		if seen.State == compute.Terminated {
 			b.remove(m)
 		}
 	}
 }
 
-func (b *Books) alive(c *Claim, seen fleet.Instance) {
+func (b *Books) alive(c *Claim, seen compute.Instance) {
 	ip, running, look := cmp.Or(seen.PrivateIP, c.PrivateIP), c.Running, c.LookAt
-	if seen.State == fleet.Running && running.IsZero() {
+	if seen.State == compute.Running && running.IsZero() {
 		running = b.Now
 	}
 	if !running.IsZero() && ip != "" {
@@ -75,7 +75,7 @@ func (b *Books) alive(c *Claim, seen fleet.Instance) {
 	}
 }
 
-func (b *Books) dead(c *Claim, seen fleet.Instance) {
+func (b *Books) dead(c *Claim, seen compute.Instance) {
 	// Somebody stopped it, so it had started, whatever events we missed. Taking
 	// it for a failed boot could run a finished job again.
 	deliberate := seen.ReasonCode == "Client.InstanceInitiatedShutdown" || seen.ReasonCode == "Client.UserInitiatedShutdown"
@@ -116,9 +116,9 @@ func (b *Books) Interrupt(c *Claim, reason EndReason, message string) {
 	if !c.Active() {
 		return
 	}
-	mark := Shortage{Cause: fleet.Shortage, Code: string(reason)}
+	mark := Shortage{Cause: compute.Shortage, Code: string(reason)}
 	if reason == SpotInterrupted {
-		key := OfferingKey(fleet.Spot, c.Labels[requirement.InstanceType], c.Zone(), c.Labels[requirement.PlacementGroupID])
+		key := OfferingKey(compute.Spot, c.Labels[requirement.InstanceType], c.Zone(), c.Labels[requirement.PlacementGroupID])
 		b.MarkShort(map[ShortageKey]Shortage{key: mark})
 	} else if id := c.Labels[requirement.ReservationID]; reason == ReservationInterrupted && id != "" {
 		b.MarkShort(map[ShortageKey]Shortage{ReservationKey(id): mark})

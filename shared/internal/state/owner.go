@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/condition"
-	"github.com/fleetwright/fleetwright/shared/internal/drift"
-	"github.com/fleetwright/fleetwright/shared/internal/userdata"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/model/userdata"
 )
 
 // Owner is what classes and pools have in common.
@@ -35,10 +35,12 @@ type Hash struct {
 }
 
 // ClassHash hashes a class's spec.
-func ClassHash(h drift.Hasher, spec *api.NodeClassSpec) Hash { return Hash{h.Class(spec), h.Version} }
+func ClassHash(h specdiff.Hasher, spec *api.NodeClassSpec) Hash {
+	return Hash{h.Class(spec), h.Version}
+}
 
 // PoolHash hashes a pool's spec.
-func PoolHash(h drift.Hasher, spec *api.NodePoolSpec) Hash { return Hash{h.Pool(spec), h.Version} }
+func PoolHash(h specdiff.Hasher, spec *api.NodePoolSpec) Hash { return Hash{h.Pool(spec), h.Version} }
 
 // Or returns the hash that a worker which computed next should store: it leaves a newer version's alone.
 func (h Hash) Or(next Hash) Hash {

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/fleet"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/tags"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 )
 
 // Open is the Intent step: it stores the launch and reserves its worst case. The
@@ -40,7 +40,7 @@ func (b *Books) Open(l *Launch, token string) {
 }
 
 // Unrecorded returns the next machines to record, as many as one transaction takes.
-func (l *Launch) Unrecorded() []fleet.Machine {
+func (l *Launch) Unrecorded() []compute.Machine {
 	const page = 30 // each has a claim and a locator
 	rest := l.Result.Machines[l.Recorded:]
 	return rest[:min(page, len(rest))]
@@ -66,7 +66,7 @@ func (b *Books) Record(l *Launch, locators map[string]*Locator) {
 	b.Put(l)
 }
 
-func (b *Books) claim(l *Launch, m fleet.Machine, locator *Locator) {
+func (b *Books) claim(l *Launch, m compute.Machine, locator *Locator) {
 	share, shared := l.shareOf(l.Recorded)
 	c := l.claimOf(m, b.Now)
 	r := b.Requests[share.Request]
@@ -111,7 +111,7 @@ func (l *Launch) shareOf(index int) (Share, bool) {
 }
 
 // claimOf describes a machine from the response. What that leaves out is taken from the call.
-func (l *Launch) claimOf(m fleet.Machine, now time.Time) *Claim {
+func (l *Launch) claimOf(m compute.Machine, now time.Time) *Claim {
 	candidate, offer := l.offerOf(m.Override)
 	c := &Claim{
 		ID: m.ID, Origin: l.Origin, Template: offer.Template, Subnet: offer.Subnet,
@@ -130,15 +130,15 @@ func (l *Launch) claimOf(m fleet.Machine, now time.Time) *Claim {
 		}
 	}
 	if m.Spot {
-		c.Labels[requirement.CapacityType] = string(fleet.Spot)
-	} else if l.CapacityType() == fleet.Spot {
-		c.Labels[requirement.CapacityType] = string(fleet.OnDemand)
+		c.Labels[requirement.CapacityType] = string(compute.Spot)
+	} else if l.CapacityType() == compute.Spot {
+		c.Labels[requirement.CapacityType] = string(compute.OnDemand)
 	}
 	return c
 }
 
 // offerOf finds the offer that EC2 is speaking of.
-func (l *Launch) offerOf(o fleet.Override) (Candidate, Offer) {
+func (l *Launch) offerOf(o compute.Override) (Candidate, Offer) {
 	i := slices.IndexFunc(l.Candidates, func(c Candidate) bool { return c.Name == o.InstanceType })
 	candidate := l.Candidates[max(i, 0)]
 	j := slices.IndexFunc(candidate.Offers, func(offer Offer) bool { return offer.Subnet == o.Subnet || offer.Zone == o.Zone })
@@ -155,7 +155,7 @@ func (b *Books) close(l *Launch) {
 	}
 	*l = Launch{
 		Versioned: l.Versioned, ID: l.ID, Created: l.Created, Attempts: l.Attempts, LastAttempt: l.LastAttempt,
-		Result: &fleet.Result{FleetID: l.Result.FleetID}, Recorded: l.Recorded, Closed: b.Now,
+		Result: &compute.Result{FleetID: l.Result.FleetID}, Recorded: l.Recorded, Closed: b.Now,
 		Origin: Origin{Pool: l.Origin.Pool, Spec: api.NodeClaimSpec{NodeClassRef: l.Origin.Spec.NodeClassRef}},
 	}
 }

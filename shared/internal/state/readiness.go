@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
 )
 
 // ClassReadiness is the NodeClassReady condition that a pool of the named class inherits.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/fleet"
-	"github.com/fleetwright/fleetwright/shared/internal/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 const (
@@ -24,9 +24,9 @@ type Shortages struct {
 
 // Shortage is one refusal.
 type Shortage struct {
-	Cause fleet.Cause `json:"cause"`
-	Code  string      `json:"code"`
-	Until time.Time   `json:"until"`
+	Cause compute.Cause `json:"cause"`
+	Code  string        `json:"code"`
+	Until time.Time     `json:"until"`
 	// AtLeast is set by an all-or-nothing launch, which says nothing about smaller ones.
 	AtLeast int `json:"atLeast,omitempty"`
 }
@@ -38,7 +38,7 @@ type ShortageKey string
 const AllSpot ShortageKey = "spot"
 
 // OfferingKey names a type in a zone, within a placement group if there is one.
-func OfferingKey(capacity fleet.CapacityType, instanceType, zone, group string) ShortageKey {
+func OfferingKey(capacity compute.CapacityType, instanceType, zone, group string) ShortageKey {
 	return ShortageKey(string(capacity) + "/" + instanceType + "/" + zone + "/" + group)
 }
 
@@ -79,7 +79,7 @@ func (b *Books) MarkShort(marks map[ShortageKey]Shortage) {
 }
 
 // Shortages returns what a result of the launch shows to be unavailable.
-func (l *Launch) Shortages(result *fleet.Result) map[ShortageKey]Shortage {
+func (l *Launch) Shortages(result *compute.Result) map[ShortageKey]Shortage {
 	marks := map[ShortageKey]Shortage{}
 	for _, f := range result.Failures {
 		mark := Shortage{Cause: f.Cause, Code: f.Code}
@@ -98,16 +98,16 @@ func (l *Launch) Shortages(result *fleet.Result) map[ShortageKey]Shortage {
 }
 
 // shortageKey returns what a failure says about an offer. One that names no override is about all of them.
-func (l *Launch) shortageKey(f fleet.Failure, instanceType string, o Offer) ShortageKey {
+func (l *Launch) shortageKey(f compute.Failure, instanceType string, o Offer) ShortageKey {
 	differs := func(said, is string) bool { return said != "" && said != is }
 	switch {
-	case f.Cause == fleet.SpotNotEnabled:
+	case f.Cause == compute.SpotNotEnabled:
 		return AllSpot
 	case differs(f.Override.InstanceType, instanceType) || differs(f.Override.Subnet, o.Subnet) || differs(f.Override.Zone, o.Zone):
 		return ""
-	case f.Cause == fleet.SubnetFull:
+	case f.Cause == compute.SubnetFull:
 		return SubnetKey(o.Subnet)
-	case f.Cause != fleet.Shortage && f.Cause != fleet.Quota:
+	case f.Cause != compute.Shortage && f.Cause != compute.Quota:
 		return ""
 	case o.Reservation != "":
 		return ReservationKey(o.Reservation)

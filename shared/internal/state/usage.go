@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 // Tally counts claims. Each change of a claim changes its tallies in the same transaction.

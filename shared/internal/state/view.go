@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/condition"
-	"github.com/fleetwright/fleetwright/shared/internal/resources"
-	"github.com/fleetwright/fleetwright/shared/internal/words"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 func (i *Identity) meta(v Versioned) api.ObjectMeta {
@@ -71,7 +71,7 @@ func (c *Config) ViewPool(p *Pool) *api.NodePool {
 	}
 	if p.Deleting() && !u.Idle() {
 		message := fmt.Sprintf("waiting for %s and %s; delete their requests to end them sooner",
-			words.Count(u.Machines, "machine"), words.Count(len(u.Open), "open call"))
+			plural.Count(u.Machines, "machine"), plural.Count(len(u.Open), "open call"))
 		more = append(more, holds(api.Terminating, "WaitingOnNodeClaimTermination", message, p.Deleted))
 	}
 	v.Status = api.NodePoolStatus{

@@ -1,0 +1,74 @@
+package queue
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+)
+
+// Attributes of a dead letter. The last three stay with it when it is sent again.
+const (
+	ReasonAttribute = "reason"
+	QueueAttribute  = "queue"
+	// ForbiddenAttribute marks what was refused for its sender or its queue, and is never sent again.
+	ForbiddenAttribute = "forbidden"
+
+	idAttribute      = "firstID"
+	sentAttribute    = "firstSent"
+	machineAttribute = "machine"
+)
+
+// Postmark is where and when a message first came from.
+type Postmark struct {
+	ID   string
+	Sent time.Time
+	// Machine is the sender's instance id, if the sender is an EC2 instance.
+	Machine string
+}
+
+// PostmarkOf reads a message's postmark. Any sender can set attributes, so they
+// can only make a message older or its sender weaker.
+func PostmarkOf(id string, system, attributes map[string]string) Postmark {
+	p := Postmark{ID: id, Sent: millis(system["SentTimestamp"]), Machine: attributes[machineAttribute]}
+	if first := attributes[idAttribute]; first != "" {
+		p.ID = first
+	}
+	if first := millis(attributes[sentAttribute]); !first.IsZero() && first.Before(p.Sent) {
+		p.Sent = first
+	}
+	sender := system["SenderId"]
+	if i := strings.LastIndexByte(sender, ':'); i >= 0 && strings.HasPrefix(sender[i+1:], "i-") {
+		p.Machine = sender[i+1:]
+	}
+	return p
+}
+
+// Attributes returns the attributes that keep the postmark on a copy of the message.
+func (p Postmark) Attributes() map[string]string {
+	return map[string]string{idAttribute: p.ID, sentAttribute: strconv.FormatInt(p.Sent.UnixMilli(), 10), machineAttribute: p.Machine}
+}
+
+// DeadLetter returns the copy of a rejected message that goes to the dead queue.
+func DeadLetter(body string, p Postmark, from deployment.Queue, reason string, forbidden bool) Message {
+	attributes := p.Attributes()
+	attributes[ReasonAttribute], attributes[QueueAttribute] = reason, string(from)
+	if forbidden {
+		attributes[ForbiddenAttribute] = "true"
+	}
+	m := Message{Body: body, Attributes: attributes}
+	// SQS counts attributes in a message's size. So long a body is no manifest, and loses only its end.
+	if excess := m.size() - maxMessageBytes; excess > 0 && excess < len(body) {
+		m.Body = strings.ToValidUTF8(body[:len(body)-excess], "")
+	}
+	return m
+}
+
+func millis(text string) time.Time {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(n).UTC()
+}

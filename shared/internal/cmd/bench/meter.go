@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// activity is something that a deployment does again and again.
+type activity struct {
+	name string
+	// times is how often it is paid for, and sample how many times one call of do performs it.
+	times, sample float64
+	// durations are assumed, by function: the sandbox cannot say how long AWS takes to answer.
+	durations map[string]time.Duration
+	do        func(*rig, context.Context) error
+}
+
+// usage is what AWS bills for.
+type usage struct {
+	invocations, gbSeconds, reads, writes, sqs, events, logBytes float64
+	// metrics and alarms are counted in months.
+	metrics, alarms float64
+}
+
+func (u usage) plus(v usage, times float64) usage {
+	return usage{
+		u.invocations + v.invocations*times, u.gbSeconds + v.gbSeconds*times, u.reads + v.reads*times, u.writes + v.writes*times,
+		u.sqs + v.sqs*times, u.events + v.events*times, u.logBytes + v.logBytes*times, u.metrics + v.metrics*times, u.alarms + v.alarms*times,
+	}
+}
+
+// lambdaLogBytes covers the START, END and REPORT lines that Lambda adds.
+const lambdaLogBytes = 350
+
+// meter counts what one performance of an activity uses.
+func (r *rig) meter(ctx context.Context, a activity) (usage, error) {
+	clear(r.invocations)
+	r.proxy.take()
+	r.logged.Store(0)
+	r.ownReads = 0
+	table, events := r.Cloud.DynamoDB.Usage(), r.eventsSent()
+	if err := a.do(r, ctx); err != nil {
+		return usage{}, fmt.Errorf("%s: %w", a.name, err)
+	}
+	for function := range r.lambdas {
+		r.stop(function) // or the last of its log could still be in the pipe
+	}
+	after := r.Cloud.DynamoDB.Usage()
+	u := usage{
+		reads: after.ReadUnits - table.ReadUnits - r.ownReads, writes: after.WriteUnits - table.WriteUnits,
+		events: r.eventsSent() - events, logBytes: float64(r.logged.Load()),
+	}
+	for function, count := range r.invocations {
+		f, n := sandbox.Function(function), float64(count)
+		if a.durations[function] == 0 {
+			return u, fmt.Errorf("%s invokes %s, for which no duration is assumed", a.name, function)
+		}
+		u.invocations, u.logBytes = u.invocations+n, u.logBytes+n*lambdaLogBytes
+		u.gbSeconds += n * a.durations[function].Seconds() * float64(f.MemoryMB) / 1024
+		if f.Queue != "" {
+			u.sqs += 3 * n // each message comes alone: sent, received and deleted
+		}
+	}
+	return usage{}.plus(u, 1/a.sample), nil
+}
+
+func (r *rig) eventsSent() (n float64) {
+	for _, e := range r.Cloud.Events.Record() {
+		if e.Source == api.EventSource {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *rig) sweep(ctx context.Context) error { return r.tick(ctx, "sweep") }
+
+func (r *rig) refresh(ctx context.Context) error { return r.tick(ctx, "catalog") }
+
+// resolve sends the wake that the sweep sends every five minutes.
+func (r *rig) resolve(ctx context.Context) error {
+	wake, err := json.Marshal(reconcile.Wake{Subject: reconcile.Classes, Names: []string{"default"}})
+	if err != nil {
+		return err
+	}
+	r.send(deployment.NodeClassQueue, string(wake))
+	return r.settle(ctx, 1, running(0))
+}
+
+// outdateCatalog spoils one type's stored spot prices. The sandbox's never move, while
+// EC2's do within every hour, and then a refresh writes the whole catalog again.
+func (r *rig) outdateCatalog(ctx context.Context) error {
+	config, err := r.table.Config(ctx)
+	if err != nil {
+		return err
+	}
+	chunks, err := store.Collect(r.table.CatalogChunks(ctx, config.Catalog.ID))
+	if err != nil {
+		return err
+	}
+	chunks[0].Types[0].Spot = map[string]int64{"nowhere": 1}
+	return r.table.Commit(ctx, state.Change{Puts: []state.Record{chunks[0]}}, time.Now())
+}
+
+const sampledLaunches = 50
+
+// lives launches machines, and deletes them once they run. No two share a batch, which is the dearest way.
+func (r *rig) lives(ctx context.Context) error {
+	for i := range sampledLaunches {
+		r.send(deployment.CapacityQueue, request(fmt.Sprint("job-", i), 1))
+	}
+	if err := r.settle(ctx, 1, running(sampledLaunches)); err != nil {
+		return err
+	}
+	for i := range sampledLaunches {
+		r.send(deployment.CapacityQueue, deletion(fmt.Sprint("job-", i)))
+	}
+	return r.settle(ctx, 1, running(0))
+}

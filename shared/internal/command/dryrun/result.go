@@ -1,0 +1,91 @@
+package dryrun
+
+import "github.com/fleetwright/fleetwright/shared/api"
+
+// Result is what applying would do. Its JSON is the output of `fleetwright plan`, and a contract.
+type Result struct {
+	// HourlyPrice totals the Launches. The other two are the whole deployment's.
+	HourlyPrice       api.Price `json:"hourlyPrice"`
+	HourlyPriceBefore api.Price `json:"hourlyPriceBefore"`
+	HourlyPriceAfter  api.Price `json:"hourlyPriceAfter"`
+
+	Objects  []Object `json:"objects"`
+	Launches []Launch `json:"launches"`
+	Waiting  []Wait   `json:"waiting"`
+
+	// Drifted lists machines that would drift or drift further, and Cleared those that no longer would have.
+	Drifted  []Machine `json:"drifted"`
+	Cleared  []Machine `json:"cleared"`
+	Retagged []Machine `json:"retagged"`
+	// Replaced lists the machines that a static pool would roll, and Ended those that would go for any other cause.
+	Replaced []Machine `json:"replaced"`
+	Ended    []Machine `json:"ended"`
+}
+
+// Action is what would happen to an object.
+type Action string
+
+// The actions.
+const (
+	Create    Action = "create"
+	Update    Action = "update"
+	Delete    Action = "delete"
+	Unchanged Action = "unchanged"
+)
+
+// Object is the effect of one manifest on what it names.
+type Object struct {
+	api.Ref
+	Action Action   `json:"action"`
+	Fields []Change `json:"fields,omitempty"`
+	Note   string   `json:"note,omitempty"`
+	// Ready is set for a class or pool that is applied, and Resolved for a class.
+	Ready    *api.Condition       `json:"ready,omitempty"`
+	Resolved *api.NodeClassStatus `json:"resolved,omitempty"`
+}
+
+// Change is one field's edit. User data shows neither value.
+type Change struct {
+	Field string `json:"field"`
+	Old   string `json:"old,omitempty"`
+	New   string `json:"new,omitempty"`
+}
+
+// Launch is a number of machines, as the cheapest offering of their call. EC2 may pick one of the Alternatives.
+type Launch struct {
+	Request      string `json:"request,omitempty"`
+	NodePool     string `json:"nodePool"`
+	InstanceType string `json:"instanceType"`
+	CapacityType string `json:"capacityType"`
+	Zone         string `json:"zone"`
+	Count        int    `json:"count"`
+	// HourlyPrice and Workloads are for each machine.
+	HourlyPrice  api.Price      `json:"hourlyPrice"`
+	Workloads    map[string]int `json:"workloads,omitempty"`
+	Alternatives int            `json:"alternatives"`
+}
+
+// Wait is a request or a static pool that would not get all of its machines.
+type Wait struct {
+	api.Ref
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Machine is a machine that would be affected, and by what.
+type Machine struct {
+	Name     string   `json:"name"`
+	NodePool string   `json:"nodePool"`
+	Fields   []string `json:"fields,omitempty"`
+	Message  string   `json:"message,omitempty"`
+}
+
+// Changes reports whether applying would change anything.
+func (r *Result) Changes() bool {
+	for _, o := range r.Objects {
+		if o.Action != Unchanged {
+			return true
+		}
+	}
+	return len(r.Launches)+len(r.Drifted)+len(r.Cleared)+len(r.Retagged)+len(r.Replaced)+len(r.Ended) > 0
+}

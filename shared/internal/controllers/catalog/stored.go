@@ -1,0 +1,126 @@
+// Package catalog keeps a region's instance types, offerings and prices in the table.
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const (
+	// typesPerChunk keeps a chunk under the item limit even before compression.
+	typesPerChunk = 350
+	// completeEvery is how often types and on-demand prices are fetched. Spot prices are on every run.
+	completeEvery = 12 * time.Hour
+)
+
+// Load reads the catalog that a pointer names. It is store.ErrStale if that one has been replaced twice since.
+func Load(ctx context.Context, s *store.Store, pointer state.CatalogPointer) (*instancetype.Catalog, error) {
+	c := &instancetype.Catalog{ID: pointer.ID, Updated: pointer.Updated}
+	if pointer.ID == "" {
+		return c, nil
+	}
+	chunks, err := store.Collect(s.CatalogChunks(ctx, pointer.ID))
+	if err != nil {
+		return nil, fmt.Errorf("loading the catalog: %w", err)
+	}
+	if len(chunks) != pointer.Chunks {
+		return nil, fmt.Errorf("catalog %s has %d of %d chunks: %w", pointer.ID, len(chunks), pointer.Chunks, store.ErrStale)
+	}
+	for _, chunk := range chunks {
+		c.Types = append(c.Types, chunk.Types...)
+	}
+	return c, nil
+}
+
+// Cache keeps the planner of the latest catalog. Its zero value is ready to use.
+type Cache struct{ planner *provisioning.Planner }
+
+// Planner returns a planner for the catalog that a pointer names.
+func (c *Cache) Planner(ctx context.Context, s *store.Store, d deployment.Deployment, pointer state.CatalogPointer) (*provisioning.Planner, error) {
+	if c.planner == nil || c.planner.CatalogID() != pointer.ID {
+		loaded, err := Load(ctx, s, pointer)
+		if err != nil {
+			return nil, err
+		}
+		c.planner = provisioning.New(d, loaded)
+	}
+	return c.planner, nil
+}
+
+// Refresh fetches the catalog and stores it: the chunks, then the pointer.
+func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
+	b, err := run.Books(ctx)
+	if err != nil {
+		return err
+	}
+	old := b.Catalog
+	previous, err := Load(ctx, run.Store, old)
+	if err != nil {
+		// Whatever is wrong with the stored catalog, a new one mends it.
+		run.Log.WarnContext(ctx, "fetching the catalog from scratch", "error", err)
+		previous = &instancetype.Catalog{}
+	}
+	complete := len(previous.Types) == 0 || old.Problem != "" || b.Now.Sub(old.Complete) >= completeEvery-time.Minute
+	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, b.Now, complete)
+	next := old
+	next.Cluster = run.Deployment.Cluster
+	if next.Problem = problem; fetchErr != nil {
+		next.Problem = fmt.Sprintf("%.500s", fetchErr)
+	} else if next.Updated = b.Now; complete {
+		next.Complete = b.Now
+	}
+	if fetchErr == nil && !state.SameJSON(types, previous.Types) {
+		next.ID, next.Types = b.Now.Format(store.SortableTime)+"-"+run.NewID()[:8], len(types)
+		if next.Chunks, err = writeChunks(ctx, run, next.ID, types); err != nil {
+			return err
+		}
+	}
+	if _, err = run.Update(ctx, nil, func(b *state.Books) error {
+		if b.Catalog.ID == old.ID { // or a concurrent run has stored one as fresh
+			next.Versioned = b.Catalog.Versioned
+			b.Put(&next)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	run.Log.InfoContext(ctx, "catalog refreshed", "types", next.Types, "complete", complete, "problem", next.Problem)
+	if run.Wake(reconcile.Waiters, ""); fetchErr != nil || next.ID == old.ID {
+		return fetchErr
+	}
+	return prune(ctx, run.Store, old.ID)
+}
+
+func writeChunks(ctx context.Context, run *reconcile.Run, id string, types []instancetype.Info) (n int, err error) {
+	for chunk := range slices.Chunk(types, typesPerChunk) {
+		change := state.Change{Puts: []state.Record{&state.CatalogChunk{Catalog: id, Index: n, Types: chunk}}}
+		if err := run.Retry(ctx, func() error { return run.Store.Commit(ctx, change, time.Now()) }); err != nil {
+			return 0, fmt.Errorf("storing the catalog: %w", err)
+		}
+		n++
+	}
+	return n, nil
+}
+
+// prune keeps the last catalog, for workers that have just read its pointer, and drops those before it.
+func prune(ctx context.Context, s *store.Store, last string) error {
+	for chunk, err := range s.CatalogChunks(ctx, "") {
+		if err != nil || chunk.Catalog >= last {
+			return err
+		}
+		// One at a time: deletes are billed by the KB, and twice over in a transaction.
+		if err := s.Discard(ctx, []state.Record{chunk}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package nodeclass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+func (w *Worker) reconcileClass(ctx context.Context, run *reconcile.Run, name string) error {
+	b, err := run.Books(ctx)
+	if err != nil {
+		return err
+	}
+	switch c := b.Class(name); {
+	case c == nil:
+		return nil
+	case c.Deleting():
+		return w.deleteClass(ctx, run, b, c)
+	case b.Gate.Closed(b.Now):
+		return nil // resolving would make again what the teardown removes
+	default:
+		passing := w.Resolve(ctx, b, c)
+		if err := run.Commit(ctx, b); err != nil {
+			return err
+		}
+		return passing
+	}
+}
+
+// Resolve brings a class's status and hash up to date in the books. Its error is a passing one, and the books are good to commit.
+func (w *Worker) Resolve(ctx context.Context, b *state.Books, c *state.Class) error {
+	was := *c
+	passing := w.Resolver.Class(ctx, c, b.Now)
+	c.Hash = c.Hash.Or(state.ClassHash(w.Hasher, &c.Spec))
+	moved := c.Hash != was.Hash || !provisioning.SameResolution(was.Status, c.Status) || !state.SameJSON(was.Cluster, c.Cluster)
+	if moved {
+		c.Epoch++
+	}
+	if passing == nil && c.Ready() {
+		c.Resolved = b.Now
+	}
+	switch before, after := was.Status.Conditions.Get(api.Ready).Status, c.Status.Conditions.Get(api.Ready).Status; {
+	case after == api.True && before != api.True:
+		b.Announce(api.NodeClassBecameReady, c)
+	case after == api.False && before != api.False:
+		b.Announce(api.NodeClassNotReady, c)
+	case moved:
+		b.Announce(api.NodeClassChanged, c)
+	}
+	if !state.SameJSON(&was, c) {
+		b.Put(c)
+	}
+	return passing
+}
+
+// deleteClass takes a deletion as far as it can go. Every step can be repeated.
+func (w *Worker) deleteClass(ctx context.Context, run *reconcile.Run, b *state.Books, c *state.Class) error {
+	// No launch starts once the class is marked, so what usage shows can only shrink.
+	holders := slices.DeleteFunc(b.AllPools(), func(p *state.Pool) bool { return !b.UsageOf(p.Name).NeedsClass(c.Name) })
+	if len(holders) > 0 {
+		blockers, err := describeHolders(ctx, run.Store, b, c, holders)
+		if err != nil {
+			return err
+		}
+		return blocked(ctx, run, b, c, "WaitingOnNodeClaimTermination", blockers)
+	}
+	if !c.Purging {
+		c.Purging = true
+		b.Put(c)
+		if err := run.Commit(ctx, b); err != nil {
+			return err
+		}
+	}
+	if err := w.purge(ctx, c); err != nil {
+		return errors.Join(err, blocked(ctx, run, b, c, "CleanupFailed", err.Error()+"; it is tried again every minute"))
+	}
+	if err := discardRevisions(ctx, run, c.Revision()); err != nil {
+		return err
+	}
+	b.BuryClass(c)
+	return run.Commit(ctx, b)
+}
+
+func (w *Worker) purge(ctx context.Context, c *state.Class) error {
+	_, err := reconcile.DeleteAll(ctx, c.Name, w.Cloud.Templates, w.Cloud.DeleteTemplate)
+	if err == nil && c.HadRole {
+		_, err = reconcile.DeleteAll(ctx, c.UID, w.Cloud.Profiles, w.Cloud.DeleteProfile)
+	}
+	return err
+}
+
+func blocked(ctx context.Context, run *reconcile.Run, b *state.Books, c *state.Class, reason, message string) error {
+	if old := c.Status.Conditions.Get(api.Terminating); old.Reason == reason && old.Message == message {
+		return nil
+	}
+	terminating := api.Condition{Type: api.Terminating, Status: api.True, Reason: reason, Message: message}
+	c.Status.Conditions = condition.Set(c.Status.Conditions, terminating, c.Generation, b.Now)
+	b.Put(c)
+	return run.Commit(ctx, b)
+}
+
+func describeHolders(ctx context.Context, s *store.Store, b *state.Books, c *state.Class, holders []*state.Pool) (string, error) {
+	const mostNamed = 20
+	var pools, ids []string
+	machines := 0
+	for _, p := range holders {
+		pools, machines = append(pools, p.Name), machines+b.UsageOf(p.Name).Classes[c.Name]
+	}
+	if machines == 0 {
+		return "waiting for an open launch in pool " + strings.Join(pools, ", "), nil
+	}
+	for claim, err := range s.Claims(ctx, pools...) {
+		if err != nil {
+			return "", err
+		}
+		if len(ids) == mostNamed {
+			ids = append(ids, "...")
+			break
+		}
+		if claim.Class() == c.Name {
+			ids = append(ids, claim.ID)
+		}
+	}
+	return fmt.Sprintf("waiting for %s (%s) in pool %s: delete their requests, or the pool if it is static",
+		plural.Count(machines, "machine"), strings.Join(ids, ", "), strings.Join(pools, ", ")), nil
+}
+
+func discardRevisions(ctx context.Context, run *reconcile.Run, last state.RevisionID) error {
+	var revisions []state.Record
+	for generation := range last.Generation {
+		revisions = append(revisions, &state.Revision{ID: state.RevisionID{UID: last.UID, Generation: generation + 1}})
+	}
+	return run.Store.Discard(ctx, revisions)
+}

@@ -1,0 +1,162 @@
+// Package resolve works out a class's status from what is in the account, so
+// that a launch has nothing left to look up.
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
+	"github.com/fleetwright/fleetwright/shared/internal/model/userdata"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Cloud is what resolving needs of AWS. A lookup by name returns fleet.ErrNotFound
+// for what does not exist, and a definite refusal holds a *fleet.Failure.
+type Cloud interface {
+	Cluster(ctx context.Context) (userdata.Cluster, error)
+	Subnets(ctx context.Context, s compute.Selector) ([]compute.Subnet, error)
+	SecurityGroups(ctx context.Context, s compute.Selector) ([]api.SecurityGroup, error)
+	Images(ctx context.Context, s compute.Selector) ([]compute.Image, error)
+	Reservations(ctx context.Context, s compute.Selector) ([]api.Reservation, error)
+	PlacementGroup(ctx context.Context, s api.PlacementGroupSelector) (api.PlacementGroup, error)
+	// Parameters leaves out those that do not exist.
+	Parameters(ctx context.Context, names []string) (map[string]string, error)
+	LatestTemplate(ctx context.Context, name string) (template api.LaunchTemplate, image string, err error)
+	FindProfile(ctx context.Context, name string) error
+	// FindRole is called only when ReadOnly, so the workers need no right to it.
+	FindRole(ctx context.Context, name string) error
+
+	// EnsureProfile can be repeated. It returns fleet.ErrNotFound if the role does not exist.
+	EnsureProfile(ctx context.Context, name, role, class, classUID string) error
+	CreateTemplate(ctx context.Context, t launchtemplate.Template) error
+	// DeleteNewTemplate fails with fleet.TemplateMissing while EC2 does not show the template.
+	DeleteNewTemplate(ctx context.Context, name string) error
+	DryRunFleet(ctx context.Context, call compute.Call) error
+	DryRunInstances(ctx context.Context, call compute.Call, groups []string) error
+}
+
+// Resolver resolves the classes of one deployment.
+type Resolver struct {
+	Cloud      Cloud
+	Deployment deployment.Deployment
+	// ReadOnly makes no call that changes anything: a managed profile's name is
+	// predicted, and the permission check is left out.
+	ReadOnly bool
+}
+
+// Class brings a class's Status, Cluster and Validated up to date. Every step runs,
+// whatever happens to the others. A step that gets no answer from AWS keeps its
+// list and its verdict, and its error is among those returned.
+func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) error {
+	p := &pass{Resolver: r, class: class, spec: &class.Spec, status: &class.Status, now: now}
+	p.findCluster(ctx)
+	steps := []struct {
+		condition string
+		run       func(context.Context) (verdict, error)
+	}{
+		{api.AMIsReady, p.images},
+		{api.CapacityReservationsReady, p.reservations},
+		{api.PlacementGroupReady, p.placementGroup},
+		{api.SubnetsReady, p.subnets},
+		{api.SecurityGroupsReady, p.securityGroups},
+		{api.InstanceProfileReady, p.profile},
+		{api.ValidationSucceeded, p.validate},
+	}
+	for _, step := range steps {
+		v, err := step.run(ctx)
+		if err != nil {
+			v = p.unanswered(step.condition, err)
+		}
+		c := api.Condition{Type: step.condition, Status: v.status, Reason: v.reason, Message: v.message}
+		if c.Status == api.True {
+			c.Reason = c.Type
+		}
+		p.set(c)
+		p.done = append(p.done, step.condition)
+	}
+	p.set(condition.Ready(p.status.Conditions, class.Generation, p.done...))
+	return errors.Join(p.errs...)
+}
+
+// pass is one resolution of one class. Its steps replace the status's lists and
+// never edit them, since the caller may hold the old ones to compare.
+type pass struct {
+	Resolver
+	class  *state.Class
+	spec   *api.NodeClassSpec
+	status *api.NodeClassStatus
+	now    time.Time
+
+	// clusterErr is why the cluster could not be described this time.
+	clusterErr error
+	// done lists the conditions that have been set.
+	done []string
+	errs []error
+}
+
+// verdict is what a step found.
+type verdict struct {
+	status          api.ConditionStatus
+	reason, message string
+}
+
+// ready is a good verdict. Its note, which may be empty, becomes the condition's message.
+func ready(note string) verdict { return verdict{status: api.True, message: note} }
+
+func failed(reason, format string, args ...any) verdict {
+	return verdict{api.False, reason, fmt.Sprintf(format, args...)}
+}
+
+func (p *pass) set(c api.Condition) {
+	p.status.Conditions = condition.Set(p.status.Conditions, c, p.class.Generation, p.now)
+}
+
+// standing returns the verdict already reached at this generation, if there is one.
+func (p *pass) standing(conditionType string) (verdict, bool) {
+	c := p.status.Conditions.Get(conditionType)
+	return verdict{c.Status, c.Reason, c.Message}, c.Status != api.Unknown && c.ObservedGeneration == p.class.Generation
+}
+
+// unanswered notes a step's error, and returns what its condition says meanwhile.
+func (p *pass) unanswered(conditionType string, err error) verdict {
+	if !errors.Is(err, p.clusterErr) {
+		p.errs = append(p.errs, fmt.Errorf("checking %s of class %q: %w", conditionType, p.class.Name, err))
+	}
+	if v, ok := p.standing(conditionType); ok {
+		return v
+	}
+	if causeOf(err) == compute.Unauthorized {
+		return verdict{api.Unknown, string(compute.Unauthorized), err.Error()}
+	}
+	return verdict{api.Unknown, "AwaitingReconciliation", err.Error() + "; this is tried again automatically"}
+}
+
+func causeOf(err error) compute.Cause {
+	if failure, ok := errors.AsType[*compute.Failure](err); ok {
+		return failure.Cause
+	}
+	return ""
+}
+
+// untilVisible repeats a call for up to 7.5 seconds while AWS has not caught up
+// with a template or a profile that was just made.
+func untilVisible(ctx context.Context, call func() error) error {
+	for wait := 500 * time.Millisecond; ; wait *= 2 {
+		err := call()
+		if cause := causeOf(err); cause != compute.TemplateMissing && cause != compute.ProfileNotVisible || wait > 4*time.Second {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(wait):
+		}
+	}
+}

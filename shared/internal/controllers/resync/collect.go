@@ -1,0 +1,91 @@
+package resync
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// youngest covers what a worker has made and not yet stored a use for.
+const youngest = 10 * time.Minute
+
+// collectTemplates deletes the templates that no machine, open launch or current spec needs.
+func (w *Worker) collectTemplates(ctx context.Context, run *reconcile.Run) error {
+	templates, err := w.Cloud.Templates(ctx, "")
+	if err != nil {
+		return err
+	}
+	b, unused, err := notHeld(ctx, run, templates, (*state.Usage).NeedsTemplate)
+	if len(unused) == 0 {
+		return err
+	}
+	planner, err := w.catalog.Planner(ctx, run.Store, run.Deployment, b.Catalog)
+	if err != nil {
+		return err
+	}
+	var current []string
+	for _, p := range b.AllPools() {
+		current = append(current, planner.Templates(b, p)...)
+	}
+	for _, c := range b.AllClasses() {
+		current = append(current, c.Spec.LaunchTemplate)
+	}
+	return remove(ctx, run, "template", unused, current, w.Cloud.DeleteTemplate)
+}
+
+// collectProfiles is collectTemplates for instance profiles.
+func (w *Worker) collectProfiles(ctx context.Context, run *reconcile.Run) error {
+	profiles, err := w.Cloud.Profiles(ctx, "")
+	if err != nil {
+		return err
+	}
+	b, unused, err := notHeld(ctx, run, profiles, (*state.Usage).NeedsProfile)
+	if len(unused) == 0 {
+		return err
+	}
+	var current []string
+	for _, c := range b.AllClasses() {
+		current = append(current, c.Status.InstanceProfile, resolve.ManagedProfile(run.Deployment, c))
+	}
+	return remove(ctx, run, "profile", unused, current, w.Cloud.DeleteProfile)
+}
+
+// notHeld reads the books after the listing, so that they show whatever a listed resource was made for.
+func notHeld(ctx context.Context, run *reconcile.Run, listed []compute.Resource, needs func(*state.Usage, string) bool) (*state.Books, []string, error) {
+	if len(listed) == 0 {
+		return nil, nil, nil
+	}
+	b, err := run.Books(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var unused []string
+	for _, r := range listed {
+		held := slices.ContainsFunc(b.AllPools(), func(p *state.Pool) bool { return needs(b.UsageOf(p.Name), r.Name) })
+		if !held && b.Now.Sub(r.Created) >= youngest {
+			unused = append(unused, r.Name)
+		}
+	}
+	return b, unused, nil
+}
+
+func remove(ctx context.Context, run *reconcile.Run, kind string, unused, current []string, del func(context.Context, string) error) error {
+	var errs []error
+	for _, name := range unused {
+		if slices.Contains(current, name) || reconcile.Hurried(ctx) {
+			continue
+		}
+		if err := del(ctx, name); err != nil {
+			errs = append(errs, err)
+		} else {
+			run.Log.InfoContext(ctx, "unused resource deleted", "kind", kind, "name", name)
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,134 @@
+// Package teardown removes what a deployment has made in EC2 and IAM, while its
+// workers and its table are still there. Every step can be repeated.
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Cloud is what the teardown needs of EC2 and IAM.
+type Cloud interface {
+	reconcile.Terminator
+	reconcile.Janitor
+	Owned(ctx context.Context) ([]compute.Instance, error)
+	Instances(ctx context.Context, ids []string) ([]compute.Instance, error)
+}
+
+const (
+	// closedFor outlasts the rest of a stack's deletion.
+	closedFor = time.Hour
+	poll      = 5 * time.Second
+)
+
+// Run refuses while machines run, unless it may terminate them. Its errors say what to do next.
+func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) error {
+	// The gate closes first, or a launch could slip in behind the count.
+	if err := setGate(ctx, run, closedFor); err != nil {
+		return err
+	}
+	for {
+		machines, open, err := remaining(ctx, run, cloud)
+		switch {
+		case err != nil:
+			return err
+		case len(machines.running) > 0 && !terminate:
+			refusal := fmt.Errorf("machines are running: %s. Delete their requests and static pools, then destroy again",
+				list(machines.running))
+			run.Wake(reconcile.Waiters, "")
+			return errors.Join(refusal, setGate(ctx, run, 0))
+		case len(machines.running)+len(machines.leaving)+open == 0:
+			return purge(ctx, cloud)
+		case reconcile.Hurried(ctx):
+			return fmt.Errorf("%d launches are open and these machines are not terminated yet: %s. Destroy again to go on",
+				open, list(slices.Concat(machines.running, machines.leaving)))
+		}
+		if _, err := cloud.Terminate(ctx, machines.running); err != nil {
+			return fmt.Errorf("%w. Destroy again to go on", err)
+		}
+		time.Sleep(poll)
+	}
+}
+
+func setGate(ctx context.Context, run *reconcile.Run, closed time.Duration) error {
+	_, err := run.Update(ctx, nil, func(b *state.Books) error {
+		b.Gate.ClosedUntil = b.Now.Add(closed)
+		b.Put(&b.Gate)
+		return nil
+	})
+	return err
+}
+
+// census lists the machines that are not terminated. Those leaving still hold their network and profile.
+type census struct{ running, leaving []string }
+
+// remaining asks both the table and EC2: a new machine may be hidden in one, and an orphan is missing from the other.
+func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c census, open int, err error) {
+	b, err := run.Books(ctx)
+	if err != nil {
+		return c, 0, err
+	}
+	for _, u := range b.Usage {
+		open += len(u.Open)
+	}
+	states := map[string]compute.State{}
+	for claim, err := range run.Store.Claims(ctx, slices.Sorted(maps.Keys(b.Usage))...) {
+		if err != nil {
+			return c, 0, err
+		}
+		states[claim.ID] = compute.Pending // until EC2 says otherwise, or the workers give it up
+	}
+	claimed, err := cloud.Instances(ctx, slices.Sorted(maps.Keys(states)))
+	if err != nil {
+		return c, 0, err
+	}
+	owned, err := cloud.Owned(ctx)
+	if err != nil {
+		return c, 0, err
+	}
+	for _, instance := range slices.Concat(owned, claimed) {
+		states[instance.ID] = instance.State
+	}
+	for _, id := range slices.Sorted(maps.Keys(states)) {
+		if states[id] == compute.ShuttingDown {
+			c.leaving = append(c.leaving, id)
+		} else if states[id] != compute.Terminated {
+			c.running = append(c.running, id)
+		}
+	}
+	return c, open, nil
+}
+
+// purge goes round until a listing is empty, for a worker that was making something as the gate closed.
+func purge(ctx context.Context, cloud Cloud) error {
+	for !reconcile.Hurried(ctx) {
+		time.Sleep(poll)
+		templates, err := reconcile.DeleteAll(ctx, "", cloud.Templates, cloud.DeleteTemplate)
+		if err != nil {
+			return err
+		}
+		profiles, err := reconcile.DeleteAll(ctx, "", cloud.Profiles, cloud.DeleteProfile)
+		if err != nil || templates+profiles == 0 {
+			return err
+		}
+	}
+	return errors.New("templates or profiles are left. Destroy again to go on")
+}
+
+// list stays within the 4 KB that CloudFormation takes for a response.
+func list(ids []string) string {
+	const most = 40
+	if len(ids) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:most], ", "), len(ids)-most)
+	}
+	return strings.Join(ids, ", ")
+}

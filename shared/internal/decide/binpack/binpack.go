@@ -1,0 +1,37 @@
+package binpack
+
+import "github.com/fleetwright/fleetwright/shared/internal/model/resources"
+
+// Problem is work to place, and the machines that it may go on.
+type Problem struct {
+	Items []Item
+	Bins  []Bin
+	// Room is what limits leave for the Uses of all machines. It may be negative, or close to resources.Unlimited.
+	Room resources.Vector
+}
+
+// Item is a number of replicas of one size. Several items may have the same size.
+type Item struct {
+	Size  resources.Vector
+	Count int
+}
+
+// Bin is an instance type.
+type Bin struct {
+	Holds resources.Vector
+	// Price is positive.
+	Price int64
+	// Uses is what one machine takes from Room.
+	Uses resources.Vector
+}
+
+// Lot is a number of machines of one type that each carry the same share.
+type Lot struct {
+	// Bin indexes Problem.Bins.
+	Bin   int
+	Count int
+	Share []Replicas
+}
+
+// Replicas is a number of replicas of an item, which it names by its index.
+type Replicas struct{ Item, Count int }

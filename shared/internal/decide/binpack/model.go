@@ -1,0 +1,134 @@
+package binpack
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+)
+
+// shape is all the items of one size.
+type shape struct {
+	size  amounts
+	items []Replicas
+}
+
+// kind is a bin that is worth considering.
+type kind struct {
+	bin         int
+	price       float64
+	holds, uses amounts
+	// cost is the price, with what else counts against the kind.
+	cost float64
+	// scarcity is how much each resource has lately limited what the kind carries, up to 1.
+	scarcity []float64
+}
+
+// model is a Problem without what cannot affect the answer.
+type model struct {
+	shapes []shape
+	kinds  []*kind // cheapest first
+	demand []int   // by shape
+	room   amounts
+	// work counts the steps taken so far, each of a nanosecond or two.
+	work int
+	// turn counts the kinds that have been tried, so that each relaxation goes on where the last stopped.
+	turn int
+	// penalty is the cost of leaving a replica out: far more than any way of placing it.
+	penalty float64
+}
+
+func newModel(p Problem) *model {
+	var bins []int
+	for b := range p.Bins {
+		if n, _ := p.Room.Holds(p.Bins[b].Uses); n > 0 {
+			bins = append(bins, b)
+		}
+	}
+	slices.SortFunc(bins, func(a, b int) int { return cmp.Or(cmp.Compare(p.Bins[a].Price, p.Bins[b].Price), a-b) })
+
+	m := &model{}
+	sizes := m.group(p, bins)
+	var total resources.Vector // stops short of overflow
+	replicas := 0
+	for s, count := range m.demand {
+		replicas += count
+		for n, size := range sizes[s] {
+			if size > (resources.Unlimited-total[n])/int64(count) {
+				total[n] = resources.Unlimited
+			} else {
+				total[n] += size * int64(count)
+			}
+		}
+	}
+
+	// A limit matters only if a machine for each replica could exceed it.
+	var asked, limited []resources.Name
+	for n := range resources.Count {
+		if total[n] > 0 {
+			asked = append(asked, n)
+		}
+		if slices.ContainsFunc(bins, func(b int) bool { use := p.Bins[b].Uses[n]; return use > 0 && p.Room[n]/use < int64(replicas) }) {
+			limited = append(limited, n)
+		}
+	}
+	m.room = pick(&p.Room, limited)
+	for s := range sizes {
+		m.shapes[s].size = pick(&sizes[s], asked)
+	}
+	for _, b := range bins {
+		bin := &p.Bins[b]
+		k := kind{bin: b, price: float64(bin.Price), holds: pick(&bin.Holds, asked), uses: pick(&bin.Uses, limited)}
+		// Space beyond the whole request is no advantage, and without it more bins are dominated.
+		for d, n := range asked {
+			k.holds[d] = min(k.holds[d], total[n])
+		}
+		m.consider(k)
+	}
+	return m
+}
+
+// group makes a shape of each size that one of the bins holds, and returns those sizes.
+func (m *model) group(p Problem, bins []int) (sizes []resources.Vector) {
+	for i, item := range p.Items {
+		holdsItem := func(b int) bool { n, _ := p.Bins[b].Holds.Holds(item.Size); return n > 0 }
+		if item.Count <= 0 || !slices.ContainsFunc(bins, holdsItem) {
+			continue
+		}
+		s := slices.Index(sizes, item.Size)
+		if s < 0 {
+			s, sizes = len(sizes), append(sizes, item.Size)
+			m.shapes, m.demand = append(m.shapes, shape{}), append(m.demand, 0)
+		}
+		m.shapes[s].items = append(m.shapes[s].items, Replicas{i, item.Count})
+		m.demand[s] += item.Count
+	}
+	return sizes
+}
+
+// consider keeps k unless it holds nothing, or a kind that is no dearer is as good in every way.
+func (m *model) consider(k kind) {
+	for _, cheaper := range slices.Backward(m.kinds) {
+		if cheaper.holds.covers(k.holds) && k.uses.covers(cheaper.uses) {
+			return
+		}
+	}
+	if slices.ContainsFunc(m.shapes, func(s shape) bool { return k.holds.covers(s.size) }) {
+		k.scarcity = slices.Repeat([]float64{1}, len(k.holds))
+		m.kinds = append(m.kinds, new(k))
+	}
+}
+
+// total adds up the sizes of parts. It can exceed an int64.
+func (m *model) total(parts []part) []float64 {
+	total := make([]float64, len(m.shapes[0].size))
+	for _, q := range parts {
+		for d, size := range m.shapes[q.shape].size {
+			total[d] += float64(float64(size) * float64(q.count))
+		}
+	}
+	return total
+}
+
+// noise is a cost too small to tell from rounding error.
+func (m *model) noise() float64 { return 1e-6 * m.kinds[0].price }

@@ -1,0 +1,111 @@
+package binpack
+
+import "slices"
+
+// stower shares a search's load among its set, one machine after another.
+type stower struct {
+	*search
+	deadline int
+	left     []int   // by position in load
+	counts   [][]int // by machine, then position in load
+}
+
+// stow returns the set with the whole load on it, or nil if it finds no way.
+func (s *search) stow() []pattern {
+	for _, q := range s.load {
+		for _, k := range s.set {
+			q.count -= k.holds.holds(s.shapes[q.shape].size, q.count)
+		}
+		if s.work += 15 * len(s.set); q.count > 0 {
+			return nil
+		}
+	}
+	w := &stower{search: s, deadline: s.work + stowWork}
+	for _, q := range s.load {
+		w.left = append(w.left, q.count)
+	}
+	for range s.set {
+		w.counts = append(w.counts, make([]int, len(s.load)))
+	}
+	spare := make([]float64, len(s.short))
+	for d, short := range s.short {
+		spare[d] = -short
+	}
+	if !w.machine(len(s.set)-1, spare) {
+		return nil
+	}
+	var loaded []pattern
+	for j, k := range s.set {
+		p := pattern{kind: k}
+		for i, n := range w.counts[j] {
+			if n > 0 {
+				p = p.with(part{s.load[i].shape, n})
+			}
+		}
+		if len(p.parts) > 0 {
+			loaded = append(loaded, p)
+		}
+	}
+	return loaded
+}
+
+// machine loads machine j and all before it. Together they may leave no more than spare unused.
+func (w *stower) machine(j int, spare []float64) bool {
+	if j < 0 {
+		return slices.Max(w.left) == 0
+	}
+	// What the load has left from each position on.
+	dims := len(spare)
+	rest := make([]float64, (len(w.load)+1)*dims)
+	for i, q := range slices.Backward(w.load) {
+		for d, size := range w.shapes[q.shape].size {
+			rest[i*dims+d] = rest[(i+1)*dims+d] + float64(float64(size)*float64(w.left[i]))
+		}
+	}
+	w.work += 150 + 2*len(rest)
+
+	free := slices.Clone(w.set[j].holds)
+	fillable := func(i int) bool {
+		for d := range free {
+			if float64(free[d])-rest[i*dims+d] > spare[d] {
+				return false
+			}
+		}
+		return true
+	}
+	var put func(i int) bool
+	put = func(i int) bool {
+		if w.work += 25; w.work > w.deadline || !fillable(i) {
+			return false
+		}
+		if i == len(w.load) {
+			less := slices.Clone(spare)
+			for d := range less {
+				less[d] -= float64(free[d])
+			}
+			return w.full(free) && w.machine(j-1, less)
+		}
+		size := w.shapes[w.load[i].shape].size
+		for n := free.holds(size, w.left[i]); n >= 0 && w.work <= w.deadline; n-- {
+			free.add(size, -n)
+			w.left[i], w.counts[j][i] = w.left[i]-n, n
+			if put(i + 1) {
+				return true
+			}
+			free.add(size, n)
+			w.left[i] += n
+		}
+		return false
+	}
+	return put(0)
+}
+
+// full reports whether nothing more fits. Leaving out a replica that fits never helps.
+func (w *stower) full(free amounts) bool {
+	for i, q := range w.load {
+		if w.left[i] > 0 && free.covers(w.shapes[q.shape].size) {
+			return false
+		}
+	}
+	return true
+}

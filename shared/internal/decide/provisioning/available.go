@@ -1,0 +1,77 @@
+package provisioning
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// available drops the offerings that EC2 has lately refused, and says why if none is left.
+func (s *search) available(options []option) ([]option, state.Wait) {
+	if len(s.books.Shortages.Marks)+len(s.demand.Tried.Failed) == 0 {
+		return options, state.Wait{}
+	}
+	var cause compute.Failure
+	overQuota := map[compute.CapacityType]int64{} // the lowest price that a quota has refused
+	left := narrow(options, func(t *instancetype.Type, f offering) bool {
+		failure, blocked := s.blocked(t, f)
+		if lowest, ok := overQuota[f.capacity]; failure.Cause == compute.Quota && (!ok || f.price < lowest) {
+			overQuota[f.capacity] = f.price
+		}
+		if blocked && telling(failure.Cause) > telling(cause.Cause) {
+			cause = failure
+		}
+		return !blocked
+	})
+	// Dearer types are under the same quota. They would only get through as it frees up, in the cheap ones' stead.
+	left = narrow(left, func(_ *instancetype.Type, f offering) bool {
+		lowest, ok := overQuota[f.capacity]
+		return !ok || f.price <= lowest
+	})
+	if len(left) > 0 {
+		return left, state.Wait{}
+	}
+	if cause.Cause == compute.SubnetFull {
+		var full []string
+		for _, subnet := range s.class.Status.Subnets {
+			if s.full(subnet) {
+				full = append(full, subnet.ID)
+			}
+		}
+		cause.Message = "no free address in " + strings.Join(full, ", ")
+	}
+	cause.Message = cmp.Or(cause.Message, "for all "+strconv.Itoa(len(options))+" types that fit")
+	return nil, Refused(cause)
+}
+
+// telling ranks causes by how much the user can do about them.
+func telling(c compute.Cause) int {
+	if i := slices.Index([]compute.Cause{"", compute.Shortage, compute.SpotNotEnabled, compute.SubnetFull, compute.Quota}, c); i >= 0 {
+		return i
+	}
+	return 100
+}
+
+func (s *search) blocked(t *instancetype.Type, f offering) (compute.Failure, bool) {
+	if failure, ok := s.demand.Tried.Failed[Route{s.pool.Name, f.capacity}]; ok {
+		return failure, true
+	}
+	keys := []state.ShortageKey{state.SubnetKey(f.subnet.ID), state.OfferingKey(f.capacity, t.Name, f.subnet.Zone, f.labels[requirement.PlacementGroupID])}
+	if f.capacity == compute.Spot {
+		keys = append(keys, state.AllSpot)
+	} else if f.reservation != nil {
+		keys = append(keys, state.ReservationKey(f.reservation.ID))
+	}
+	for _, key := range keys {
+		if mark, ok := s.books.Shortages.Blocks(key, s.atOnce(), s.books.Now); ok {
+			return compute.Failure{Cause: mark.Cause, Code: mark.Code}, true
+		}
+	}
+	return compute.Failure{}, false
+}

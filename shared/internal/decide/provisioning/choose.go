@@ -1,0 +1,153 @@
+package provisioning
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// maxTypes keeps a call under EC2's limit on its size.
+const maxTypes = 60
+
+// launch chooses the candidates of one call: of the first capacity type that has any, the cheapest that limits allow.
+func (s *search) launch() (*state.Launch, state.Wait) {
+	options, why := s.options()
+	if why.Reason != "" {
+		return nil, why
+	}
+	options = s.withoutExotic(options)
+	if why = s.tooUniform(options); why.Reason != "" {
+		return nil, why
+	}
+	options, why = s.available(withoutDearSpot(options))
+	for _, tier := range s.tiers(options) {
+		fitting, count, full := s.withinLimits(tier)
+		if count > 0 {
+			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
+		}
+		why = full
+	}
+	return nil, why
+}
+
+// tooUniform holds the cheapest available types to minValues. It comes before
+// dear spot is dropped, or a spot pool would pay on-demand prices for variety.
+func (s *search) tooUniform(options []option) state.Wait {
+	if !slices.ContainsFunc(slices.Concat(s.ofType, s.ofOffering), func(r api.Requirement) bool { return r.MinValues != nil }) {
+		return state.Wait{}
+	}
+	options, why := s.available(options)
+	sortByPrice(options)
+	return cmp.Or(why, s.unmetMinValues(options[:min(len(options), maxTypes)]))
+}
+
+// withoutExotic drops metal and accelerated types if a plain one fits. That is
+// judged before shortages are, so that a lack of small machines never buys a GPU.
+func (s *search) withoutExotic(options []option) []option {
+	if s.demand.Exotic {
+		return options
+	}
+	plain := slices.DeleteFunc(slices.Clone(options), func(o option) bool {
+		return o.Exotic && !slices.ContainsFunc(o.offerings, func(f offering) bool { return f.reservation != nil })
+	})
+	if !slices.ContainsFunc(plain, func(o option) bool { return !o.Exotic }) || s.unmetMinValues(plain).Reason != "" {
+		return options
+	}
+	if !slices.ContainsFunc(plain, func(o option) bool { return o.Exotic }) {
+		return plain
+	}
+	return narrow(plain, func(t *instancetype.Type, f offering) bool { return !t.Exotic || f.reservation != nil })
+}
+
+// withoutDearSpot drops spot offerings that cost more than the cheapest on-demand
+// one, short or not: EC2 picks spot by capacity too, and could pick a far larger type.
+func withoutDearSpot(options []option) []option {
+	worthIt := int64(math.MaxInt64)
+	for _, o := range options {
+		for _, f := range o.offerings {
+			if f.capacity == compute.OnDemand {
+				worthIt = min(worthIt, f.price)
+			}
+		}
+	}
+	return narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity != compute.Spot || f.price <= worthIt })
+}
+
+func (o option) lowestPrice() int64 {
+	return slices.MinFunc(o.offerings, func(x, y offering) int { return cmp.Compare(x.price, y.price) }).price
+}
+
+// tiers splits options by capacity type, in the order to try them, each sorted by price.
+func (s *search) tiers(options []option) [][]option {
+	var tiers [][]option
+	for _, capacity := range []compute.CapacityType{compute.Reserved, compute.Spot, compute.OnDemand} {
+		tier := narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity == capacity })
+		sortByPrice(tier)
+		tiers = append(tiers, tier)
+	}
+	tiers[0] = oneReservationKind(tiers[0])
+	if s.demand.Tried.SpotLast {
+		tiers[1], tiers[2] = tiers[2], tiers[1]
+	}
+	return slices.DeleteFunc(tiers, func(tier []option) bool { return len(tier) == 0 })
+}
+
+// oneReservationKind keeps what one call can carry: one market, and for each type and zone one reservation.
+func oneReservationKind(reserved []option) []option {
+	if len(reserved) == 0 {
+		return nil
+	}
+	markets := []compute.Market{compute.MarketOnDemand, compute.MarketCapacityBlock, compute.MarketInterruptible}
+	first := slices.MinFunc(reserved[0].offerings, func(x, y offering) int {
+		return cmp.Compare(slices.Index(markets, x.market()), slices.Index(markets, y.market()))
+	})
+	if first.market() == compute.MarketCapacityBlock {
+		return []option{{reserved[0].Type, []offering{first}}}
+	}
+	seen := map[[2]string]bool{}
+	return narrow(reserved, func(t *instancetype.Type, f offering) bool {
+		key := [2]string{t.Name, f.subnet.Zone}
+		keep := f.market() == first.market() && !seen[key]
+		seen[key] = seen[key] || keep
+		return keep
+	})
+}
+
+// room is what the pool's limits leave.
+func (s *search) room() resources.Vector {
+	return resources.Limits(s.pool.Spec.Limits).Minus(s.books.UsageOf(s.pool.Name).Committed())
+}
+
+// withinLimits drops the largest candidates, then lowers the count, until the worst case fits.
+func (s *search) withinLimits(tier []option) ([]option, int, state.Wait) {
+	room := s.room().Minus(s.demand.Keep)
+	holds := func(t *instancetype.Type, f offering) int {
+		n, _ := room.Holds(state.Size(t.Capacity, f.price))
+		return n
+	}
+	most := 0
+	for _, o := range tier {
+		most = max(most, holds(o.Type, o.offerings[0]))
+	}
+	if most < s.atOnce() {
+		return nil, 0, s.limitReached(room, state.Size(tier[0].Capacity, tier[0].offerings[0].price))
+	}
+	count := min(s.demand.Count, state.MaxLaunch, most)
+	tier = narrow(tier, func(t *instancetype.Type, f offering) bool { return holds(t, f) >= count })
+	if s.demand.AllOrNothing { // EC2 is not reliable at all-or-nothing over several types or zones
+		tier = []option{{tier[0].Type, tier[0].offerings[:1]}}
+	}
+	return tier, count, state.Wait{}
+}
+
+func (s *search) limitReached(room, smallest resources.Vector) state.Wait {
+	_, scarce := room.Holds(smallest)
+	return wait(LimitReached, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
+		scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.atOnce())))
+}

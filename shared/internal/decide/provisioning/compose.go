@@ -1,0 +1,170 @@
+package provisioning
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// EC2's limits on one call.
+const (
+	maxConfigs = 50
+	maxTags    = 50
+)
+
+// compose writes out the launch of count machines from options of one tier.
+func (s *search) compose(options []option, count int) (*state.Launch, state.Wait) {
+	first := options[0].offerings[0]
+	l := &state.Launch{
+		Shares: s.demand.shares(count), Origin: s.origin(first.place),
+		Call: compute.Call{
+			Count: count, Market: first.market(), AllOrNothing: s.demand.AllOrNothing, Context: s.class.Spec.Context,
+			Tags: tags.For(s.deployment, s.class.Name, s.pool.Name, s.class.Spec.Tags, s.demand.Tags),
+		},
+	}
+	if len(l.Call.Tags)+1 > maxTags { // the launch's own tag is still to come
+		return nil, wait(TooManyTags, "the class's and the request's tags come to more than %d: remove some", tags.MaxUser)
+	}
+	templates := s.templates()
+	for _, o := range options {
+		candidate := state.Candidate{Name: o.Name, Labels: o.Labels, Capacity: o.Capacity, Allocatable: o.Allocatable}
+		attached := int64(launchtemplate.VariantOf(&s.class.Spec, o.Type, templates.wantEFA).EFA)
+		candidate.Capacity[resources.EFA], candidate.Allocatable[resources.EFA] = attached, attached
+		for _, f := range o.offerings {
+			config, err := s.configFor(l, templates, o.Type, f)
+			if err != nil {
+				return nil, wait(TemplateInvalid, "%v", err)
+			}
+			if config == nil {
+				continue
+			}
+			config.Overrides = append(config.Overrides, compute.Override{InstanceType: o.Name, Subnet: f.subnet.ID, Zone: f.subnet.Zone, Image: o.Image})
+			candidate.Offers = append(candidate.Offers, state.Offer{
+				Zone: f.subnet.Zone, ZoneID: f.subnet.ZoneID, Subnet: f.subnet.ID, Price: f.price,
+				Template: config.Template, Reservation: f.labels[requirement.ReservationID],
+			})
+		}
+		if len(candidate.Offers) > 0 {
+			l.Candidates = append(l.Candidates, candidate)
+		}
+	}
+	return l, state.Wait{}
+}
+
+// configFor returns the launch's config for an offering, adding it if the call has room for one more.
+func (s *search) configFor(l *state.Launch, ts *templates, t *instancetype.Type, f offering) (*compute.Config, error) {
+	var template launchtemplate.Template
+	config := compute.Config{Version: 1} // ours have one version, and one that somebody adds is not used
+	if own := s.class.Status.LaunchTemplate; own != nil {
+		config = compute.Config{Template: own.Name, Version: own.Version}
+	} else {
+		var err error
+		if template, err = ts.of(t, f); err != nil {
+			return nil, err
+		}
+		config.Template = template.Name
+	}
+	configs := l.Call.Configs
+	if i := slices.IndexFunc(configs, func(c compute.Config) bool { return c.Template == config.Template }); i >= 0 {
+		return &configs[i], nil
+	}
+	if len(configs) == maxConfigs {
+		return nil, nil
+	}
+	if template.Name != "" {
+		l.Templates = append(l.Templates, template)
+	}
+	l.Call.Configs = append(l.Call.Configs, config)
+	return &l.Call.Configs[len(configs)], nil
+}
+
+// templates builds each of a search's templates once.
+type templates struct {
+	input   launchtemplate.Input
+	wantEFA bool
+	built   map[launchtemplate.Variant]launchtemplate.Template
+}
+
+func (s *search) templates() *templates {
+	return &templates{
+		input: launchtemplate.Input{
+			Deployment: s.deployment, ClassName: s.class.Name, PoolName: s.pool.Name, Spec: &s.class.Spec,
+			Status: &s.class.Status, Cluster: s.class.Cluster, Pool: &s.pool.Spec.Template, Labels: s.chosenLabels(),
+		},
+		wantEFA: s.demand.Need[resources.EFA] > 0, built: map[launchtemplate.Variant]launchtemplate.Template{},
+	}
+}
+
+func (ts *templates) of(t *instancetype.Type, f offering) (launchtemplate.Template, error) {
+	v := launchtemplate.VariantOf(ts.input.Spec, t, ts.wantEFA)
+	v.CapacityType, v.Reservation, v.Dedicated = f.capacity, f.labels[requirement.ReservationID], f.labels[requirement.Tenancy] == "dedicated"
+	if market := f.market(); market == compute.MarketCapacityBlock || market == compute.MarketInterruptible {
+		v.Market = market
+	}
+	if partition, ok := f.labels[requirement.PlacementPartition]; ok {
+		n, _ := strconv.ParseInt(partition, 10, 32)
+		v.Partition = int32(n)
+	}
+	template, ok := ts.built[v]
+	if ok {
+		return template, nil
+	}
+	template, err := launchtemplate.Build(ts.input, v)
+	ts.built[v] = template
+	return template, err
+}
+
+// Templates returns the names of the templates that a pool could launch from as it is now.
+func (p *Planner) Templates(b *state.Books, pool *state.Pool) []string {
+	if class := b.Class(pool.ClassName()); class == nil || !class.Ready() || class.Spec.LaunchTemplate != "" {
+		return nil
+	}
+	s := p.search(b, pool, Demand{Static: pool.Static()})
+	options, _ := s.options()
+	ts, names := s.templates(), map[string]bool{}
+	for _, o := range options {
+		for _, f := range o.offerings {
+			if template, err := ts.of(o.Type, f); err == nil {
+				names[template.Name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+func (s *search) origin(p *place) state.Origin {
+	template, status := s.pool.Spec.Template, s.class.Status
+	labels := s.poolLabels()
+	maps.Copy(labels, p.labels)
+	for _, key := range []string{requirement.Zone, requirement.ZoneID, requirement.ReservationID} {
+		delete(labels, key) // each machine has its own
+	}
+	return state.Origin{
+		Pool: s.pool.Name, Basis: s.books.BasisOf(s.pool), ClassRevision: s.class.Revision(), ClassHash: s.class.Hash, PoolHash: s.pool.Hash,
+		Spec: api.NodeClaimSpec{
+			NodeClassRef: template.Spec.NodeClassRef, Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
+			ExpireAfter: template.Spec.ExpireAfter, TerminationGracePeriod: template.Spec.TerminationGracePeriod, ReadyTimeout: template.Spec.ReadyTimeout,
+		},
+		Labels: labels, Annotations: template.Metadata.Annotations, Workloads: s.demand.Work,
+		SecurityGroups: groupIDs(status), Profile: status.InstanceProfile, OwnTemplate: status.LaunchTemplate,
+		Tagged: s.class.Generation, RequestTags: slices.Sorted(maps.Keys(s.demand.Tags)),
+	}
+}
+
+func groupIDs(status api.NodeClassStatus) []string {
+	var ids []string
+	for _, group := range status.SecurityGroups {
+		ids = append(ids, group.ID)
+	}
+	slices.Sort(ids)
+	return ids
+}

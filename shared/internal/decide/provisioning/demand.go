@@ -1,0 +1,108 @@
+package provisioning
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Demand is a number of machines that are all alike.
+type Demand struct {
+	// Pool is empty where any open pool will do.
+	Pool   string
+	Static bool
+	Count  int
+	// Need is each machine's least nominal size or, with Work, its least allocatable.
+	Need resources.Vector
+	Work map[string]int
+	// Exotic lets metal and accelerated types compete with plain ones, because the packer chose one.
+	Exotic bool
+	// Keep is room under the pool's limits that later launches of the same plan will need.
+	Keep resources.Vector
+
+	Requirements []api.Requirement
+	Tags         tags.Set
+	MaxPrice     int64
+	AllOrNothing bool
+	// Shares says who gets the machines.
+	Shares []state.Share
+
+	Tried Tried
+}
+
+// Tried is what one invocation has learnt beyond the stored shortages.
+type Tried struct {
+	// SpotLast puts on-demand first, once spot has come up short.
+	SpotLast bool
+	// Failed holds the routes that EC2 has refused outright.
+	Failed map[Route]compute.Failure
+}
+
+// Route is one capacity type in one pool.
+type Route struct {
+	Pool     string
+	Capacity compute.CapacityType
+}
+
+// demandOf returns what requests of one Group still need.
+func demandOf(requests []*state.Request) Demand {
+	first := requests[0]
+	d := Demand{
+		Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,
+		Tags: first.Spec.Tags, MaxPrice: int64(first.Spec.MaxHourlyPrice), AllOrNothing: first.Spec.AllOrNothing,
+	}
+	for _, r := range requests {
+		d.Count += r.Missing()
+		d.Shares = append(d.Shares, state.Share{Request: r.Name, UID: r.UID, Count: r.Missing()})
+	}
+	if d.AllOrNothing && first.Placed > 0 {
+		d.Pool = first.Pin.Pool
+		d = d.with(requirement.InstanceType, first.Pin.InstanceType).with(requirement.Zone, first.Pin.Zone)
+	}
+	return d
+}
+
+func (d Demand) with(key, value string) Demand {
+	d.Requirements = append(slices.Clip(d.Requirements), api.Requirement{Key: key, Operator: api.In, Values: []string{value}})
+	return d
+}
+
+// Fit is equal for requests that the same machines would suit, so that what stops one stops them all.
+func Fit(r *state.Request) string {
+	ask := state.CanonicalAsk(r.Spec)
+	ask.Count, ask.Tags = len(ask.Tags), nil // only their number can stop a launch
+	if ask.AllOrNothing || len(ask.Workloads) > 0 {
+		ask.NodePool += "/" + r.Name
+	}
+	return digest(ask)
+}
+
+// Group is equal for requests that would make the same call, and so can share one.
+func Group(r *state.Request) string {
+	return Fit(r) + digest(api.RequestSpec{Tags: r.Spec.Tags})
+}
+
+func digest(spec api.RequestSpec) string {
+	text, _ := json.Marshal(spec) // a spec always encodes
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:12])
+}
+
+// shares returns the demand's shares of the first count machines.
+func (d Demand) shares(count int) []state.Share {
+	var shares []state.Share
+	for _, s := range d.Shares {
+		if s.Count = min(s.Count, count); s.Count > 0 {
+			shares, count = append(shares, s), count-s.Count
+		}
+	}
+	return shares
+}

@@ -1,0 +1,166 @@
+package provisioning
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// option is an instance type with the offerings that are still in the running.
+type option struct {
+	*instancetype.Type
+	offerings []offering
+}
+
+// offering is a type in a place, at a price. A reservation is paid for already, so its price is zero.
+type offering struct {
+	*place
+	price int64
+}
+
+// place is a zone and a way of paying, that the requirements allow.
+type place struct {
+	capacity    compute.CapacityType
+	subnet      api.Subnet
+	reservation *api.Reservation
+	labels      requirement.Labels
+}
+
+// places lists where the demand may launch.
+func (s *search) places() []*place {
+	// Interruption breaks what these are for, so they take spot only when asked for it.
+	spot := !s.demand.Static && !s.demand.AllOrNothing || s.ofOffering.Names(requirement.CapacityType, string(compute.Spot))
+	var places []*place
+	consider := func(p *place) {
+		if p.labels = s.placeLabels(p); s.ofOffering.Matches(p.labels) {
+			places = append(places, p)
+		}
+	}
+	for _, subnet := range s.subnets() {
+		consider(&place{capacity: compute.OnDemand, subnet: subnet})
+		if spot {
+			consider(&place{capacity: compute.Spot, subnet: subnet})
+		}
+		for _, r := range s.class.Status.CapacityReservations {
+			if r.AvailabilityZone == subnet.Zone && r.State != "expiring" && r.AvailableInstanceCount >= s.atOnce() {
+				consider(&place{capacity: compute.Reserved, subnet: subnet, reservation: &r})
+			}
+		}
+	}
+	return places
+}
+
+// subnets returns one subnet a zone, as EC2 requires: the emptiest that is not known to be full.
+func (s *search) subnets() []api.Subnet {
+	best := map[string]api.Subnet{}
+	for _, subnet := range s.class.Status.Subnets {
+		if held, ok := best[subnet.Zone]; !ok || s.full(held) && !s.full(subnet) {
+			best[subnet.Zone] = subnet
+		}
+	}
+	return slices.SortedFunc(maps.Values(best), func(x, y api.Subnet) int { return strings.Compare(x.Zone, y.Zone) })
+}
+
+func (s *search) full(subnet api.Subnet) bool {
+	_, full := s.books.Shortages.Blocks(state.SubnetKey(subnet.ID), s.atOnce(), s.books.Now)
+	return full
+}
+
+func (s *search) atOnce() int {
+	if s.demand.AllOrNothing {
+		return s.demand.Count
+	}
+	return 1
+}
+
+func (s *search) placeLabels(p *place) requirement.Labels {
+	labels := requirement.Labels{
+		requirement.Region: s.deployment.Region, requirement.Zone: p.subnet.Zone, requirement.ZoneID: p.subnet.ZoneID,
+		requirement.CapacityType: string(p.capacity), requirement.Tenancy: "default",
+	}
+	if !s.ofOffering.Allows(requirement.Tenancy, "default") && s.class.Spec.LaunchTemplate == "" {
+		labels[requirement.Tenancy] = "dedicated"
+	}
+	if r := p.reservation; r != nil {
+		labels[requirement.ReservationID], labels[requirement.ReservationType] = r.ID, r.ReservationType
+		labels[requirement.ReservationInterruptible] = strconv.FormatBool(r.Interruptible)
+	}
+	if group := s.class.Status.PlacementGroup; group != nil {
+		labels[requirement.PlacementGroupID] = group.ID
+		// With no requirement on the partition, EC2 spreads the machines over them.
+		if slices.ContainsFunc(s.ofOffering, func(r api.Requirement) bool { return r.Key == requirement.PlacementPartition }) {
+			for n := group.PartitionCount; n > 0; n-- {
+				if s.ofOffering.Allows(requirement.PlacementPartition, strconv.Itoa(n)) {
+					labels[requirement.PlacementPartition] = strconv.Itoa(n)
+				}
+			}
+		}
+	}
+	return labels
+}
+
+func offeringsOf(t *instancetype.Type, places []*place) []offering {
+	offerings := make([]offering, 0, len(places))
+	for _, p := range places {
+		price := t.OnDemand
+		if p.capacity == compute.Spot {
+			price = t.Spot[p.subnet.Zone]
+		}
+		if p.reservation != nil && p.reservation.InstanceType == t.Name {
+			offerings = append(offerings, offering{p, 0})
+		} else if p.reservation == nil && price > 0 && slices.Contains(t.Zones, p.subnet.Zone) {
+			offerings = append(offerings, offering{p, price})
+		}
+	}
+	return offerings
+}
+
+// narrow returns the options' offerings that pass, leaving options as they are.
+func narrow(options []option, passes func(*instancetype.Type, offering) bool) []option {
+	var kept []option
+	for _, o := range options {
+		offerings := slices.DeleteFunc(slices.Clone(o.offerings), func(f offering) bool { return !passes(o.Type, f) })
+		if len(offerings) > 0 {
+			kept = append(kept, option{o.Type, offerings})
+		}
+	}
+	return kept
+}
+
+// sortByPrice sorts options, and the offerings of each. Reservations go by what their type would cost.
+func sortByPrice(options []option) {
+	for _, o := range options {
+		slices.SortStableFunc(o.offerings, func(x, y offering) int { return cmp.Or(cmp.Compare(x.price, y.price), cmp.Compare(y.room(), x.room())) })
+	}
+	slices.SortStableFunc(options, func(x, y option) int {
+		return cmp.Or(cmp.Compare(x.offerings[0].price, y.offerings[0].price), cmp.Compare(x.OnDemand, y.OnDemand))
+	})
+}
+
+func (p *place) room() int {
+	if p.reservation == nil {
+		return 0
+	}
+	return p.reservation.AvailableInstanceCount
+}
+
+func (p *place) market() compute.Market {
+	switch {
+	case p.capacity == compute.Spot:
+		return compute.MarketSpot
+	case p.reservation != nil && p.reservation.ReservationType == "capacity-block":
+		return compute.MarketCapacityBlock
+	case p.reservation != nil && p.reservation.Interruptible:
+		return compute.MarketInterruptible
+	default:
+		return compute.MarketOnDemand
+	}
+}

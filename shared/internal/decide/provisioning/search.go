@@ -1,0 +1,166 @@
+package provisioning
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// search looks for one demand's machines in one pool.
+type search struct {
+	*Planner
+	books  *state.Books
+	pool   *state.Pool
+	class  *state.Class
+	demand Demand
+
+	// The pool's and the demand's requirements, by what decides the label.
+	ofType, ofOffering, custom requirement.Set
+	// funnel says how many types each filter has left.
+	funnel []string
+}
+
+func (p *Planner) search(b *state.Books, pool *state.Pool, d Demand) *search {
+	s := &search{Planner: p, books: b, pool: pool, class: b.Class(pool.ClassName()), demand: d}
+	var labels []api.Requirement // a well-known label on the template can only be true of machines that have it
+	for _, key := range slices.Sorted(maps.Keys(pool.Spec.Template.Metadata.Labels)) {
+		if requirement.WellKnown(requirement.Canonical(key)) {
+			labels = append(labels, api.Requirement{Key: key, Operator: api.In, Values: []string{pool.Spec.Template.Metadata.Labels[key]}})
+		}
+	}
+	for _, r := range requirement.Join(pool.Spec.Template.Spec.Requirements, labels, d.Requirements) {
+		switch {
+		case slices.Contains(requirement.TypeKeys, r.Key):
+			s.ofType = append(s.ofType, r)
+		case slices.Contains(requirement.OfferingKeys, r.Key):
+			s.ofOffering = append(s.ofOffering, r)
+		default:
+			s.custom = append(s.custom, r)
+		}
+	}
+	return s
+}
+
+// chosenLabels gives a value to each label that only the pool's requirements define.
+func (s *search) chosenLabels() requirement.Labels {
+	chosen := requirement.Labels{}
+	for _, r := range s.pool.Spec.Template.Spec.Requirements {
+		if _, fixed := s.pool.Spec.Template.Metadata.Labels[r.Key]; !fixed {
+			if value, ok := s.custom.Choose(r.Key); ok {
+				chosen[r.Key] = value
+			}
+		}
+	}
+	return chosen
+}
+
+// poolLabels are those that every machine of the launch has, whatever and wherever it is.
+func (s *search) poolLabels() requirement.Labels {
+	labels := s.chosenLabels()
+	maps.Copy(labels, s.pool.Spec.Template.Metadata.Labels)
+	labels[requirement.NodePool], labels[api.LabelNodePool], labels[requirement.NodeClass] = s.pool.Name, s.pool.Name, s.class.Name
+	return labels
+}
+
+// options returns the types that suit the demand, each with its offerings, shortages aside.
+func (s *search) options() ([]option, state.Wait) {
+	if r, unmet := s.custom.Unmet(s.poolLabels()); unmet {
+		return nil, wait(NothingFits, "its labels do not meet %s: change the requirement, or label the pool", requirement.Describe(r))
+	}
+	types := s.typesOf(s.class)
+	options := make([]option, len(types))
+	for i := range types {
+		options[i].Type = &types[i]
+	}
+	s.funnel = []string{fmt.Sprintf("%d instance types", len(options))}
+	options = s.keep(options, "suit the class and its images", func(o *option) bool { return o.Image != "" && o.Unsuited == "" })
+	for _, r := range s.ofType {
+		options = s.keep(options, "meet "+requirement.Describe(r), func(o *option) bool {
+			value, present := o.Labels[r.Key]
+			return requirement.Accepts(r, value, present)
+		})
+	}
+	options = s.keep(options, "have "+s.demand.Need.String(), func(o *option) bool {
+		fit, _ := s.size(o.Type).Holds(s.demand.Need)
+		return fit > 0
+	})
+	places := s.places()
+	options = s.keep(options, "are sold, at a known price, in the class's zones"+s.describePlaces(), func(o *option) bool {
+		o.offerings = offeringsOf(o.Type, places)
+		return len(o.offerings) > 0
+	})
+	if limit := s.demand.MaxPrice; limit > 0 {
+		options = s.keep(options, fmt.Sprintf("cost at most $%s an hour", api.Price(limit)), func(o *option) bool {
+			o.offerings = slices.DeleteFunc(o.offerings, func(f offering) bool { return f.price > limit })
+			return len(o.offerings) > 0
+		})
+	}
+	if len(options) == 0 {
+		return nil, wait(NothingFits, "%s: loosen the last of these", strings.Join(s.funnel, "; "))
+	}
+	return options, state.Wait{}
+}
+
+func (s *search) size(t *instancetype.Type) resources.Vector {
+	if s.demand.Work != nil {
+		return t.Allocatable
+	}
+	return t.Nominal
+}
+
+// keep filters options, and notes how many are left if that is news.
+func (s *search) keep(options []option, rule string, passes func(*option) bool) []option {
+	kept := options[:0]
+	for i := range options {
+		if passes(&options[i]) {
+			kept = append(kept, options[i])
+		}
+	}
+	if len(kept) < len(options) {
+		s.funnel = append(s.funnel, fmt.Sprintf("%d %s", len(kept), rule))
+	}
+	return kept
+}
+
+func (s *search) describePlaces() string {
+	var rules []string
+	for _, r := range s.ofOffering {
+		rules = append(rules, requirement.Describe(r))
+	}
+	if len(rules) == 0 {
+		return ""
+	}
+	return " with " + strings.Join(rules, " and ")
+}
+
+// unmetMinValues returns a requirement for which the options offer too few values.
+func (s *search) unmetMinValues(options []option) (why state.Wait) {
+	for _, r := range slices.Concat(s.ofType, s.ofOffering) {
+		if r.MinValues == nil {
+			continue
+		}
+		values := map[string]bool{}
+		for _, o := range options {
+			if value, ok := o.Labels[r.Key]; ok {
+				values[value] = true
+			}
+			for _, f := range o.offerings {
+				if value, ok := f.labels[r.Key]; ok {
+					values[value] = true
+				}
+			}
+		}
+		if len(values) < *r.MinValues {
+			return wait(MinValuesNotMet, "the cheapest %d types offer %d values of %s, and minValues is %d: lower it, or loosen the requirements",
+				len(options), len(values), r.Key, *r.MinValues)
+		}
+	}
+	return why
+}

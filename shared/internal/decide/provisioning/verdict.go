@@ -1,0 +1,185 @@
+package provisioning
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Judge compares the machines of one pool with what the pool and its class are now.
+type Judge struct {
+	pool *state.Pool
+	// class is nil if the pool's class does not exist, which is no drift.
+	class        *state.Class
+	requirements requirement.Set
+	hasher       specdiff.Hasher
+	revisions    map[state.RevisionID]verdict
+}
+
+// verdict is what holds for all machines of one revision.
+type verdict struct {
+	changes []specdiff.Change
+	hash    state.Hash
+}
+
+// NewJudge returns a judge that knows no revisions yet.
+func NewJudge(c *state.Config, pool *state.Pool, hasher specdiff.Hasher) *Judge {
+	return &Judge{
+		pool: pool, class: c.Class(pool.ClassName()), hasher: hasher,
+		requirements: requirement.Join(pool.Spec.Template.Spec.Requirements), revisions: map[state.RevisionID]verdict{},
+	}
+}
+
+// Unknown returns the revisions of a claim that the judge has yet to Learn.
+func (j *Judge) Unknown(c *state.Claim) []state.RevisionID {
+	return slices.DeleteFunc([]state.RevisionID{c.ClassRevision, c.Basis.Pool}, func(id state.RevisionID) bool {
+		_, known := j.revisions[id]
+		return known
+	})
+}
+
+// Learn compares a revision with the current spec.
+func (j *Judge) Learn(r *state.Revision) {
+	var v verdict
+	if r.Pool != nil {
+		v.hash, v.changes = state.PoolHash(j.hasher, r.Pool), specdiff.Pool(r.Pool, &j.pool.Spec)
+	} else if v.hash = state.ClassHash(j.hasher, r.Class); j.class != nil {
+		v.changes = specdiff.Class(r.Class, &j.class.Spec)
+	}
+	v.changes = slices.DeleteFunc(v.changes, func(c specdiff.Change) bool { return c.Effect != specdiff.Replaces })
+	j.revisions[r.ID] = v
+}
+
+// Disagrees reports whether Pronounce would change a claim.
+func (j *Judge) Disagrees(c *state.Claim) bool {
+	class, pool := j.hashes(c)
+	return class != c.ClassHash || pool != c.PoolHash || c.Active() && (!j.Drift(c).Same(c.Drift) || j.blockEnding(c))
+}
+
+// Pronounce enters the verdict on a claim in the books. It ends a machine only where EC2 is about to.
+func (j *Judge) Pronounce(b *state.Books, c *state.Claim) {
+	if class, pool := j.hashes(c); class != c.ClassHash || pool != c.PoolHash {
+		c.ClassHash, c.PoolHash = class, pool
+		b.Put(c)
+	}
+	if !c.Active() {
+		return
+	}
+	b.SetDrift(c, j.Drift(c))
+	if j.blockEnding(c) {
+		b.End(c, state.ReservationInterrupted, "its Capacity Block is about to end")
+	}
+}
+
+// hashes returns the class and pool hashes that a claim should carry: those of its own revisions.
+func (j *Judge) hashes(c *state.Claim) (class, pool state.Hash) {
+	return c.ClassHash.Or(j.revisions[c.ClassRevision].hash), c.PoolHash.Or(j.revisions[c.Basis.Pool].hash)
+}
+
+// Drift says how a claim differs. The reason is that of the first cause, in Karpenter's order, and the fields are of all.
+func (j *Judge) Drift(c *state.Claim) state.Drift {
+	var d state.Drift
+	var lines []string
+	note := func(reason string, changes ...specdiff.Change) {
+		for _, change := range changes {
+			d.Reason, d.Fields, lines = cmp.Or(d.Reason, reason), append(d.Fields, change.Field), append(lines, change.String())
+		}
+	}
+	note("NodePoolDrifted", j.revisions[c.Basis.Pool].changes...)
+	if r, unmet := j.requirements.Unmet(c.Labels); unmet {
+		note("RequirementsDrifted", replaced("spec.template.spec.requirements["+r.Key+"]", c.Labels[r.Key], requirement.Describe(r)))
+	}
+	if j.class != nil && j.class.Name == c.Class() {
+		note("NodeClassDrift", j.revisions[c.ClassRevision].changes...)
+		j.resolvedDrift(c, note)
+	}
+	const most = 20
+	if len(lines) > most {
+		d.Fields, lines = d.Fields[:most], append(lines[:most], fmt.Sprintf("and %d more", len(lines)-most))
+	}
+	d.Message = fmt.Sprintf("%.4000s", strings.Join(lines, "; "))
+	return d
+}
+
+// resolvedDrift compares a claim with its class's status. A list that is empty is an error, never drift.
+func (j *Judge) resolvedDrift(c *state.Claim, note func(string, ...specdiff.Change)) {
+	status := j.class.Status
+	if own, was := status.LaunchTemplate, c.OwnTemplate; own != nil && was != nil && own.Name == was.Name && *own != *was {
+		note("LaunchTemplateDrift", replaced("status.launchTemplate.version", fmt.Sprint(was.Version), fmt.Sprint(own.Version)))
+	}
+	if image := imageFor(status.AMIs, c.Labels); len(status.AMIs) > 0 && image != c.Labels[api.LabelImageID] {
+		note("AMIDrift", replaced("status.amis", c.Labels[api.LabelImageID], image))
+	}
+	if groups := groupIDs(status); len(groups) > 0 && !slices.Equal(groups, c.SecurityGroups) {
+		note("SecurityGroupDrift", replaced("status.securityGroups", strings.Join(c.SecurityGroups, ","), strings.Join(groups, ",")))
+	}
+	if subnets := subnetIDs(status); len(subnets) > 0 && !slices.Contains(subnets, c.Subnet) {
+		note("SubnetDrift", replaced("status.subnets", c.Subnet, strings.Join(subnets, ",")))
+	}
+	if id := c.Labels[requirement.ReservationID]; id != "" && j.reservation(c) == nil {
+		note("CapacityReservationDrift", replaced("status.capacityReservations", id, ""))
+	}
+	if group, was := status.PlacementGroup, c.Labels[requirement.PlacementGroupID]; group != nil && group.ID != was {
+		note("PlacementGroupDrift", replaced("status.placementGroup", was, group.ID))
+	}
+}
+
+// blockEnding reports whether a claim runs in a Capacity Block that EC2 is about to empty.
+func (j *Judge) blockEnding(c *state.Claim) bool {
+	r := j.reservation(c)
+	return r != nil && r.State == "expiring"
+}
+
+func (j *Judge) reservation(c *state.Claim) *api.Reservation {
+	if j.class == nil {
+		return nil
+	}
+	all := j.class.Status.CapacityReservations
+	if i := slices.IndexFunc(all, func(r api.Reservation) bool { return r.ID == c.Labels[requirement.ReservationID] }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+func replaced(field, was, is string) specdiff.Change {
+	return specdiff.Change{Field: field, Old: cmp.Or(was, "(unset)"), New: cmp.Or(is, "(unset)"), Effect: specdiff.Replaces}
+}
+
+func imageFor(images []api.AMI, labels requirement.Labels) string {
+	for _, image := range images {
+		if requirement.Set(image.Requirements).Matches(labels) {
+			return image.ID
+		}
+	}
+	return ""
+}
+
+func subnetIDs(status api.NodeClassStatus) []string {
+	ids := map[string]bool{}
+	for _, subnet := range status.Subnets {
+		ids[subnet.ID] = true
+	}
+	return slices.Sorted(maps.Keys(ids))
+}
+
+// SameResolution reports whether two statuses would judge and build machines alike.
+// Free addresses and free places in a reservation come and go, and do not count.
+func SameResolution(a, b api.NodeClassStatus) bool {
+	stable := func(s api.NodeClassStatus) api.NodeClassStatus {
+		s.Conditions = nil
+		s.Subnets = slices.SortedFunc(slices.Values(s.Subnets), func(x, y api.Subnet) int { return strings.Compare(x.ID, y.ID) })
+		s.CapacityReservations = slices.Clone(s.CapacityReservations)
+		for i := range s.CapacityReservations {
+			s.CapacityReservations[i].AvailableInstanceCount = 0
+		}
+		return s
+	}
+	return state.SameJSON(stable(a), stable(b))
+}

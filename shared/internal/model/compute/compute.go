@@ -1,0 +1,94 @@
+// Package compute describes CreateFleet calls, their results and the instances
+// that they make, in types that can be stored and that need no SDK.
+package compute
+
+import (
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
+)
+
+// CapacityType is how a machine is paid for.
+type CapacityType string
+
+// The capacity types, in order of preference.
+const (
+	Reserved CapacityType = "reserved"
+	Spot     CapacityType = "spot"
+	OnDemand CapacityType = "on-demand"
+)
+
+// Market is a call's DefaultTargetCapacityType. A plain reservation launches as on-demand.
+type Market string
+
+// The markets.
+const (
+	MarketSpot          Market = "spot"
+	MarketOnDemand      Market = "on-demand"
+	MarketCapacityBlock Market = "capacity-block"
+	MarketInterruptible Market = "reserved-capacity"
+)
+
+// Call holds everything that is needed to repeat one CreateFleet call exactly.
+type Call struct {
+	Token  string `json:"token"`
+	Count  int    `json:"count"`
+	Market Market `json:"market"`
+	// AllOrNothing launches Count machines or none. Such a call has one override.
+	AllOrNothing bool   `json:"allOrNothing,omitempty"`
+	Context      string `json:"context,omitempty"`
+	// Tags go on the fleet, its instances, volumes and network interfaces.
+	Tags    tags.Set `json:"tags"`
+	Configs []Config `json:"configs"`
+}
+
+// Config is one launch template and the places to try it.
+type Config struct {
+	Template  string     `json:"template"`
+	Version   int64      `json:"version"`
+	Overrides []Override `json:"overrides"`
+}
+
+// Override is one instance type in one subnet.
+type Override struct {
+	InstanceType string `json:"type"`
+	Subnet       string `json:"subnet"`
+	Zone         string `json:"zone"`
+	Image        string `json:"image"`
+}
+
+// Result is the body of an HTTP 200. Failures can accompany a full launch.
+type Result struct {
+	FleetID  string    `json:"fleetID,omitempty"`
+	Machines []Machine `json:"machines,omitempty"`
+	Failures []Failure `json:"failures,omitempty"`
+}
+
+// Machine is one launched instance, as the response describes it.
+type Machine struct {
+	ID string `json:"id"`
+	Override
+	Spot bool `json:"spot,omitempty"`
+}
+
+// State is an instance's state in EC2.
+type State string
+
+// The states.
+const (
+	Pending      State = "pending"
+	Running      State = "running"
+	Stopping     State = "stopping"
+	Stopped      State = "stopped"
+	ShuttingDown State = "shutting-down"
+	Terminated   State = "terminated"
+)
+
+// Instance is a machine as DescribeInstances shows it.
+type Instance struct {
+	Machine
+	State State
+	// ReasonCode and Reason say why it stopped, such as Client.InvalidKMSKey.InvalidState.
+	ReasonCode, Reason string
+	PrivateIP          string
+	// Launch is the value of its fleetwright:launch tag.
+	Launch string
+}

@@ -1,0 +1,76 @@
+package launchtemplate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
+)
+
+// Lists here are sorted, so that their order in a manifest makes no new template.
+
+func disks(spec *api.NodeClassSpec) []Disk {
+	var out []Disk
+	for _, m := range amifamily.Disks(spec) {
+		d := Disk{Device: m.DeviceName}
+		if m.EBS != nil {
+			d.SizeGiB, d.EBS = amifamily.VolumeGiB(m.EBS.VolumeSize), *m.EBS
+			d.EBS.VolumeSize = ""
+		}
+		out = append(out, d)
+	}
+	slices.SortFunc(out, func(a, b Disk) int { return cmp.Compare(a.Device, b.Device) })
+	return out
+}
+
+func interfaces(in Input, efa int) []Interface {
+	var groups []string
+	for _, g := range in.Status.SecurityGroups {
+		groups = append(groups, g.ID)
+	}
+	slices.Sort(groups)
+	ipv6 := in.Cluster != nil && in.Cluster.IPv6
+
+	nics := layout(in.Spec, efa)
+	for i := range nics {
+		nic := &nics[i]
+		nic.SecurityGroups = groups
+		if nic.Type == amifamily.EFAOnly {
+			continue // it has no addresses
+		}
+		nic.ConnectionTracking = in.Spec.ConnectionTracking
+		if ipv6 {
+			nic.IPv6Prefixes = in.Spec.IPPrefixCount
+		} else {
+			nic.IPv4Prefixes = in.Spec.IPPrefixCount
+		}
+		if nic.Card == 0 && nic.Device == 0 {
+			nic.PublicIP, nic.PrimaryIPv6 = in.Spec.AssociatePublicIPAddress, ipv6
+		}
+	}
+	return nics
+}
+
+// layout places the class's own interfaces, else one EFA on each of efa cards, else a plain one.
+func layout(spec *api.NodeClassSpec, efa int) []Interface {
+	var nics []Interface
+	switch {
+	case len(spec.NetworkInterfaces) > 0:
+		for _, n := range spec.NetworkInterfaces {
+			nic := Interface{Card: n.NetworkCardIndex, Device: n.DeviceIndex}
+			if n.InterfaceType == amifamily.EFAOnly {
+				nic.Type = amifamily.EFAOnly
+			}
+			nics = append(nics, nic)
+		}
+		slices.SortFunc(nics, func(a, b Interface) int { return cmp.Or(cmp.Compare(a.Card, b.Card), cmp.Compare(a.Device, b.Device)) })
+	case efa > 0:
+		for card := range int32(efa) {
+			nics = append(nics, Interface{Card: card, Device: min(card, 1), Type: "efa"})
+		}
+	default:
+		nics = []Interface{{}}
+	}
+	return nics
+}

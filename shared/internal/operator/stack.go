@@ -1,0 +1,45 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/teardown"
+)
+
+// propagation is how long a new policy is given to take effect.
+const propagation = 30 * time.Second
+
+// Teardown is the custom resource whose deletion clears EC2 and IAM. Its id
+// never changes, because CloudFormation would follow a new id with a Delete.
+func (s *Set) Teardown(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
+	id := s.env.Deployment.Prefix() + "-teardown"
+	if event.RequestType != cfn.RequestDelete {
+		return id, nil, nil
+	}
+	run := s.start(ctx)
+	defer run.Finish(ctx)
+	if err := teardown.Run(ctx, run, s.cloud, event.ResourceProperties["TerminateOnDestroy"] == "true"); err != nil {
+		return id, nil, fmt.Errorf("%.2000w", err) // CloudFormation drops a longer response, and then waits an hour
+	}
+	return id, nil, nil
+}
+
+// FirstCatalog is the custom resource that fills the catalog at deploy. A failure
+// does not fail the deploy: status shows it, and the schedule tries again.
+func (s *Set) FirstCatalog(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
+	if event.RequestType != cfn.RequestDelete {
+		err := s.Catalog(ctx)
+		// The function's policy is seconds old, and IAM takes a while to reach every service.
+		for start := time.Now(); err != nil && time.Since(start) < propagation; err = s.Catalog(ctx) {
+			time.Sleep(propagation / 6)
+		}
+		if err != nil {
+			s.env.Log.ErrorContext(ctx, "catalog not filled at deploy", "error", err)
+		}
+	}
+	return s.env.Deployment.Prefix() + "-catalog", nil, nil
+}

@@ -1,0 +1,125 @@
+// Package inbox opens a queue's batch: it reads each message, holds it to what
+// that queue and that sender may ask, and moves the rejected to the dead queue.
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Message is one opened message. It holds Documents, a Wake or a Notice.
+type Message struct {
+	Documents []manifest.Document
+	Wake      reconcile.Wake
+	Notice    Notice
+	Sent      state.Sent
+
+	record   events.SQSMessage
+	postmark queue.Postmark
+	// rejected ends in the dead queue. failed is delivered again.
+	rejected, failed error
+}
+
+// Reject sends the whole message to the dead queue.
+func (m *Message) Reject(reason error) {
+	if m.rejected == nil {
+		m.rejected = reason
+	}
+}
+
+// Fail has the message delivered again, unless err is nil.
+func (m *Message) Fail(err error) {
+	if m.failed == nil {
+		m.failed = err
+	}
+}
+
+// Live reports whether the message has been neither rejected nor failed.
+func (m *Message) Live() bool { return m.rejected == nil && m.failed == nil }
+
+// Names returns what the messages' wakes name for a subject, without repeats.
+func Names(messages []*Message, subject reconcile.Subject) []string {
+	var names []string
+	seen := map[string]bool{}
+	for _, m := range messages {
+		for _, name := range m.Wake.Names {
+			if m.Wake.Subject == subject && !seen[name] {
+				names, seen[name] = append(names, name), true
+			}
+		}
+	}
+	return names
+}
+
+// Handle opens a batch, passes the acceptable messages to handle, and settles each by what handle marked on it.
+func Handle(ctx context.Context, run *reconcile.Run, q deployment.Queue, batch events.SQSEvent, handle func([]*Message)) events.SQSEventResponse {
+	var all, live []*Message
+	for _, record := range batch.Records {
+		m := open(q, record, time.Now())
+		if all = append(all, m); m.Live() {
+			live = append(live, m)
+		}
+	}
+	if len(live) > 0 { // the freshest message decides, or an old wake would silence its whole batch
+		run.Hops = max(slices.MinFunc(live, func(a, b *Message) int { return cmp.Compare(a.Wake.Hops, b.Wake.Hops) }).Wake.Hops, 0)
+	}
+	handle(live)
+
+	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
+	for _, m := range all {
+		if m.rejected != nil {
+			m.failed = bury(ctx, run, q, m)
+		}
+		if m.failed != nil {
+			run.Log.ErrorContext(ctx, "message will be delivered again", "messageID", m.record.MessageId, "error", m.failed)
+			hasten(ctx, run, q, m.record)
+			response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: m.record.MessageId})
+		}
+	}
+	return response
+}
+
+// hasten has a failed message return in seconds, then ever more slowly. The visibility
+// timeout alone would outlast a spot warning, a ready timeout or a lease's last minutes.
+func hasten(ctx context.Context, run *reconcile.Run, q deployment.Queue, record events.SQSMessage) {
+	receives, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"])
+	if err := run.Bus.Redeliver(ctx, q, record.ReceiptHandle, 3*time.Second<<min(max(receives, 1), 8)); err != nil {
+		run.Log.WarnContext(ctx, "message waits out its visibility timeout", "messageID", record.MessageId, "error", err)
+	}
+}
+
+func bury(ctx context.Context, run *reconcile.Run, q deployment.Queue, m *Message) error {
+	// An attribute takes fewer characters than a reason may quote.
+	reason := strings.Map(func(r rune) rune {
+		if r == '\n' || unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, fmt.Sprintf("%.2000s", m.rejected))
+	letter := queue.DeadLetter(m.record.Body, m.postmark, q, reason, errors.Is(m.rejected, ErrForbidden))
+	if _, err := run.Bus.Send(ctx, deployment.DeadQueue, letter); err != nil {
+		return fmt.Errorf("rejecting a message (%s): %w", reason, err)
+	}
+	run.Log.WarnContext(ctx, "message rejected", "messageID", m.postmark.ID, "reason", reason)
+	rejection := api.Rejection{MessageID: m.postmark.ID, Queue: string(q), Reason: reason}
+	if err := reconcile.Report(ctx, run, api.MessageRejected, m.postmark.ID, rejection); err != nil {
+		return fmt.Errorf("reporting a rejection: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package inbox
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// envelope is what a body may be besides manifests: an EventBridge event, or a wake.
+type envelope struct {
+	ID         string          `json:"id"`
+	Source     string          `json:"source"`
+	DetailType string          `json:"detail-type"`
+	Time       time.Time       `json:"time"`
+	Detail     json.RawMessage `json:"detail"`
+	reconcile.Wake
+}
+
+func open(q deployment.Queue, record events.SQSMessage, now time.Time) *Message {
+	attributes := map[string]string{}
+	for name, a := range record.MessageAttributes {
+		if a.StringValue != nil {
+			attributes[name] = *a.StringValue
+		}
+	}
+	m := &Message{record: record, postmark: queue.PostmarkOf(record.MessageId, record.Attributes, attributes)}
+	m.Sent = state.Sent{Time: m.postmark.Sent}
+	m.rejected = m.read(q)
+	if m.Sent.Time.IsZero() || m.Sent.Time.After(now) {
+		m.Sent.Time = now.UTC() // or one bad clock would outrank every later edit
+	}
+	return m
+}
+
+func (m *Message) read(q deployment.Queue) error {
+	body, id := []byte(m.record.Body), m.postmark.ID
+	var e envelope
+	if json.Unmarshal(body, &e) != nil {
+		e = envelope{}
+	}
+	machine := ""
+	if q == deployment.InstanceQueue {
+		machine = m.postmark.Machine
+	}
+	switch isEvent := e.DetailType != "" && e.Detail != nil; {
+	case machine != "" && (isEvent || e.Subject != ""):
+		return forbidden("machine %.40s may only send a Signal about itself", machine)
+	case e.Subject != "":
+		if e.Subject.Queue() != q || len(e.Names) > reconcile.MaxWakeNames {
+			return forbidden("the %s queue takes no such wake", q)
+		}
+		m.Wake = e.Wake
+		return checkNames(e.Subject, e.Names)
+	case isEvent && q == deployment.InstanceQueue && strings.HasPrefix(e.Source, "aws."):
+		var err error
+		m.Notice, err = readNotice(e)
+		return err
+	case isEvent:
+		body, id = e.Detail, cmp.Or(e.ID, id)
+		if !e.Time.IsZero() {
+			// Capped at the time that it was queued, which a repeated delivery does not move.
+			m.Sent = state.Sent{Time: e.Time.UTC(), Coarse: true}
+			if queued := m.postmark.Sent; !queued.IsZero() && e.Time.After(queued) {
+				m.Sent.Time = queued
+			}
+		}
+	}
+	docs, err := manifest.Read("message", body)
+	if err != nil {
+		return err
+	}
+	for i, d := range docs {
+		if err := permitted(q, machine, d.Manifest); err != nil {
+			return err
+		}
+		if r, ok := d.Manifest.(*api.CapacityRequest); ok && r.Metadata.Name == "" {
+			r.Metadata.Name = GeneratedName(r.Metadata.GenerateName, id, i)
+		}
+	}
+	m.Documents = docs
+	return nil
+}
+
+// checkNames keeps what could not be a key away from the table, where it would fail the whole batch.
+func checkNames(subject reconcile.Subject, names []string) error {
+	for _, name := range names {
+		if len(name) > 100 || subject.Queue() == deployment.InstanceQueue && !instanceID.MatchString(name) {
+			return fmt.Errorf("a wake names %.40q, which is not one of %s", name, subject)
+		}
+	}
+	return nil
+}
+
+// GeneratedName completes a generateName from a message's first id and the manifest's position in it.
+func GeneratedName(prefix, messageID string, position int) string {
+	const alphabet = "0123456789abcdefghjkmnpqrstvwxyz"
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d", messageID, position))
+	name := []byte(prefix)
+	for _, b := range sum[:10] {
+		name = append(name, alphabet[b%32])
+	}
+	return string(name)
+}

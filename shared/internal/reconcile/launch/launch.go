@@ -1,0 +1,206 @@
+// Package launch runs the protocol that makes a launch happen once: Intent,
+// Call, Record. Any worker can take over a launch between any two steps.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Cloud is what a launch needs of EC2.
+type Cloud interface {
+	// CreateFleet makes one attempt. Its error is a *fleet.Failure only if that attempt did nothing.
+	CreateFleet(ctx context.Context, call compute.Call) (compute.Result, error)
+	// CreateTemplate succeeds if the template is there already.
+	CreateTemplate(ctx context.Context, t launchtemplate.Template) error
+	// Launched lists the instances that carry a launch's tag, terminated ones included.
+	Launched(ctx context.Context, launchID string) ([]compute.Instance, error)
+}
+
+// Launcher launches. It remembers which templates exist, and is not safe for concurrent use.
+type Launcher struct {
+	cloud     Cloud
+	templates map[string]bool
+}
+
+// New returns a launcher.
+func New(cloud Cloud) *Launcher { return &Launcher{cloud: cloud, templates: map[string]bool{}} }
+
+// ErrUnsettled means that EC2 has not said what became of a launch. It stays open, and is due again.
+var ErrUnsettled = errors.New("the launch's outcome is not known yet")
+
+// Outcome is what a closed launch did.
+type Outcome struct {
+	compute.Result
+	// Books are as the launch left them, or nil if another worker closed it.
+	Books *state.Books
+}
+
+// replaysAtOnce is how often a worker repeats its own unanswered call before it leaves that for later.
+const replaysAtOnce = 2
+
+// Start carries out a planned launch. It returns store.ErrStale, having called nothing, if the books were out of date.
+func (l *Launcher) Start(ctx context.Context, run *reconcile.Run, b *state.Books, launch *state.Launch) (Outcome, error) {
+	b.Open(launch, run.NewID())
+	if err := run.Commit(ctx, b); err != nil {
+		return Outcome{}, fmt.Errorf("storing launch %s: %w", launch.ID, err)
+	}
+	err := l.attempt(ctx, run, launch)
+	for replays := 0; err == nil && launch.Result == nil && len(launch.Refused) == 0 && replays < replaysAtOnce && !reconcile.Hurried(ctx); replays++ {
+		time.Sleep(200 * time.Millisecond << replays)
+		err = l.replay(ctx, run, launch)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	return record(ctx, run, b, launch)
+}
+
+// Resume takes an open launch as far as it can go now.
+func (l *Launcher) Resume(ctx context.Context, run *reconcile.Run, launch *state.Launch) (Outcome, error) {
+	var err error
+	switch now := time.Now(); {
+	case launch.Result != nil:
+	case launch.Replayable(now):
+		err = l.replay(ctx, run, launch)
+	case !now.Before(launch.NextTry(now)):
+		err = l.settleFromTag(ctx, run, launch)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	return record(ctx, run, nil, launch)
+}
+
+// replay counts one more attempt, and only then makes it.
+func (l *Launcher) replay(ctx context.Context, run *reconcile.Run, launch *state.Launch) error {
+	attempts := launch.Attempts
+	counted, err := amend(ctx, run, launch, func(now time.Time) bool {
+		if launch.Attempts != attempts || !launch.Replayable(now) {
+			return false // another worker has taken it over
+		}
+		launch.Attempts, launch.LastAttempt = attempts+1, now
+		return true
+	})
+	if !counted {
+		return err
+	}
+	return l.attempt(ctx, run, launch)
+}
+
+// attempt makes the call that has just been counted, and stores what EC2 answers.
+func (l *Launcher) attempt(ctx context.Context, run *reconcile.Run, launch *state.Launch) error {
+	attempt := launch.Attempts
+	result, err := l.call(ctx, launch)
+	refusal, refused := errors.AsType[*compute.Failure](err)
+	if err != nil {
+		run.Log.WarnContext(ctx, "launch attempt failed", "launch", launch.ID, "attempt", attempt, "definite", refused, "error", err)
+	}
+	if refused {
+		result = compute.Result{Failures: []compute.Failure{*refusal}}
+	} else if err != nil {
+		return nil //nolint:nilerr // an error is not an outcome: the launch stays open
+	}
+	if slices.ContainsFunc(result.Failures, func(f compute.Failure) bool { return f.Cause == compute.TemplateMissing }) {
+		for _, t := range launch.Templates {
+			delete(l.templates, t.Name)
+		}
+	}
+	_, err = amend(ctx, run, launch, func(time.Time) bool {
+		if refused && !slices.Contains(launch.Refused, attempt) {
+			launch.Refused = append(launch.Refused, attempt)
+		}
+		// A refusal speaks only for its own attempt: one that went unanswered may have launched.
+		if !refused || len(launch.Refused) == launch.Attempts {
+			launch.Result = &result
+		}
+		return true
+	})
+	return err
+}
+
+// call makes the templates after Intent, so that the open launch keeps their class from being cleaned up under them.
+func (l *Launcher) call(ctx context.Context, launch *state.Launch) (compute.Result, error) {
+	for _, t := range launch.Templates {
+		if l.templates[t.Name] {
+			continue
+		}
+		if err := l.cloud.CreateTemplate(ctx, t); err != nil {
+			if _, refused := errors.AsType[*compute.Failure](err); refused {
+				return compute.Result{}, err
+			}
+			// Whatever became of the template, this attempt launched nothing.
+			return compute.Result{}, &compute.Failure{Cause: compute.TemplateMissing, Code: "CreateLaunchTemplate", Message: err.Error()}
+		}
+		l.templates[t.Name] = true
+	}
+	return l.cloud.CreateFleet(ctx, launch.Call)
+}
+
+// settleFromTag finds out what a launch did once its token can no longer be trusted.
+func (l *Launcher) settleFromTag(ctx context.Context, run *reconcile.Run, launch *state.Launch) error {
+	instances, err := l.cloud.Launched(ctx, launch.ID)
+	if err != nil {
+		return fmt.Errorf("looking for the machines of launch %s: %w", launch.ID, err)
+	}
+	var result compute.Result
+	for _, instance := range instances {
+		result.Machines = append(result.Machines, instance.Machine)
+	}
+	attempts := launch.Attempts
+	_, err = amend(ctx, run, launch, func(time.Time) bool {
+		if launch.Attempts == attempts {
+			launch.Result = &result
+		}
+		return launch.Result != nil
+	})
+	return err
+}
+
+// amend changes an unsettled launch, reading it again whenever it is stale, and reports whether it did.
+func amend(ctx context.Context, run *reconcile.Run, launch *state.Launch, change func(now time.Time) bool) (changed bool, err error) {
+	fresh := true
+	err = run.Retry(ctx, func() error {
+		if !fresh {
+			if err := reload(ctx, run, launch); err != nil {
+				return err
+			}
+		}
+		now := time.Now().UTC()
+		if fresh, changed = false, launch.Result == nil && change(now); !changed {
+			return nil
+		}
+		run.WakeAt(reconcile.Launches, launch.ID, launch.Due(now))
+		return run.Store.Commit(ctx, state.Change{Puts: []state.Record{launch}}, now)
+	})
+	return changed && err == nil, notStale(err)
+}
+
+func reload(ctx context.Context, run *reconcile.Run, launch *state.Launch) error {
+	stored, err := run.Store.Launches(ctx, launch.ID)
+	if err != nil {
+		return err
+	}
+	if stored[launch.ID] == nil {
+		return fmt.Errorf("launch %s is no longer in the table", launch.ID)
+	}
+	*launch = *stored[launch.ID]
+	return nil
+}
+
+// notStale keeps contention after Intent from looking like an Intent that failed.
+func notStale(err error) error {
+	if errors.Is(err, store.ErrStale) {
+		return ErrUnsettled
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Terminator terminates instances.
+type Terminator interface {
+	// Terminate returns those that EC2 accepted. One that it does not know yet is no error.
+	Terminate(ctx context.Context, ids []string) (accepted []string, err error)
+}
+
+// Doom has a machine terminated when the run finishes. Its claim must be stored as doomed.
+func (r *Run) Doom(id string) { r.doomed[id] = true }
+
+// terminate writes only what went wrong: the claims go when EC2 reports the machines terminated.
+func (r *Run) terminate(ctx context.Context) {
+	ids := slices.Sorted(maps.Keys(r.doomed))
+	accepted, err := r.Terminator.Terminate(ctx, ids)
+	for _, id := range accepted {
+		delete(r.doomed, id)
+	}
+	left := slices.Sorted(maps.Keys(r.doomed))
+	if failure, ok := errors.AsType[*compute.Failure](err); ok && failure.Cause != compute.Throttled || errors.Is(err, compute.ErrNotOurs) {
+		why := fmt.Sprintf("%.500s", err)
+		err = errors.Join(err, r.UpdateMachines(ctx, left, func(b *state.Books, m state.Machine) error {
+			if m.Claim != nil {
+				b.CannotTerminate(m.Claim, why)
+			}
+			return nil
+		}))
+		r.Publish(ctx)
+	} else {
+		for _, id := range left {
+			r.WakeAt(Claims, id, time.Now().Add(r.Backoff()))
+		}
+	}
+	if err != nil {
+		r.Log.ErrorContext(ctx, "termination will be tried again", "machines", len(left), "error", err)
+	}
+}
+
+// claimsPerChange leaves room in a transaction for each claim's locator, request, waiter and usage.
+const claimsPerChange = 18
+
+// maxUnsent keeps a pass over a large fleet from holding all of its events in memory.
+const maxUnsent = 25
+
+// UpdateMachines is Update for the machines with the given ids, a few to a
+// transaction. Each id may appear once. A machine's claim is nil if it has none.
+func (r *Run) UpdateMachines(ctx context.Context, ids []string, decide func(*state.Books, state.Machine) error) error {
+	for chunk := range slices.Chunk(ids, claimsPerChange) {
+		if Hurried(ctx) {
+			return ErrOutOfTime
+		}
+		err := r.Retry(ctx, func() error {
+			machines, err := r.Store.Machines(ctx, chunk...)
+			if err != nil {
+				return err
+			}
+			return r.decideMachines(ctx, chunk, machines, decide)
+		})
+		if err != nil {
+			return err
+		}
+		if len(r.unsent) >= maxUnsent {
+			r.Publish(ctx)
+		}
+	}
+	return nil
+}
+
+func (r *Run) decideMachines(ctx context.Context, ids []string, machines map[string]state.Machine, decide func(*state.Books, state.Machine) error) error {
+	var requests []string
+	for _, id := range ids {
+		if c := machines[id].Claim; c != nil {
+			requests = append(requests, c.Request)
+		}
+	}
+	b, err := r.Books(ctx, requests...)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := decide(b, machines[id]); err != nil {
+			return err
+		}
+	}
+	return r.Commit(ctx, b)
+}

@@ -1,0 +1,206 @@
+package faultsim
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
+)
+
+const (
+	className = "default"
+	// secret is in the class's user data, so it must be in no event.
+	secret  = "hunter2"
+	teamTag = "team"
+)
+
+// classSpec is what edits of the class vary. Disk and role replace machines, and team is a tag.
+type classSpec struct{ disk, role, team int }
+
+func (c classSpec) shape() int { return c.disk*2 + c.role }
+
+func (c classSpec) manifest() api.Manifest {
+	return parse(api.KindNodeClass, className, fmt.Sprintf(`{role: %s, amiSelectorTerms: [{alias: al2023@latest}],
+  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}], securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}],
+  blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: %dGi}}], tags: {%s: "%d"}, userData: "#!/bin/sh\necho %s"}`,
+		[]string{account.NodeRole, secondRole}[c.role], 20+c.disk, teamTag, c.team, secret))
+}
+
+func parse(kind api.Kind, name, spec string) api.Manifest {
+	return read(fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\nspec: %s\n", kind.APIVersion(), kind, name, spec))
+}
+
+func read(text string) api.Manifest {
+	return must(manifest.Read("simulation", []byte(text)))[0].Manifest
+}
+
+// pool is a pool's history. What no edit changes is kept beside it, so the checks know it of every machine.
+type pool struct {
+	name   string
+	static bool
+	// Each is zero if unset.
+	readyTimeout, grace, expireAfter time.Duration
+	capacityTypes                    []string
+	history[poolSpec]
+}
+
+func (p *pool) String() string { return "pool " + p.name }
+
+// poolSpec is what edits of a pool vary.
+type poolSpec struct {
+	// limit caps the resource limited, if there is one.
+	limited *resource
+	limit   int64
+	// label replaces machines.
+	label    int
+	replicas int
+	replace  bool
+	// budget is a count or, if percent is set, a percentage.
+	budget  int
+	percent bool
+}
+
+// allowed is how many machines a roll may disrupt at once.
+func (s poolSpec) allowed() int64 {
+	switch {
+	case !s.replace:
+		return 0
+	case s.percent:
+		return int64(s.replicas*s.budget+99) / 100
+	default:
+		return int64(s.budget)
+	}
+}
+
+// resource is something that a pool can limit.
+type resource struct {
+	name     string
+	of       func(*machine) int64
+	quantity string // the format of a limit
+	limits   []int64
+}
+
+var (
+	cpu   = &resource{"cpu", func(m *machine) int64 { return int64(m.VCPUs) }, "%d", []int64{4, 6, 8, 12}}
+	nodes = &resource{"nodes", func(*machine) int64 { return 1 }, "%d", []int64{1, 2, 3, 5}}
+	gpus  = &resource{"nvidia.com/gpu", func(m *machine) int64 { return int64(m.GPUs) }, "%d", []int64{0, 1, 2}}
+	price = &resource{"hourlyPrice", func(m *machine) int64 { return m.HourlyPrice }, "0.%06d", []int64{149_000, 223_500, 400_000}}
+	// As in Karpenter, memory counts as what the hypervisor leaves.
+	memory = &resource{"memory", func(m *machine) int64 { return int64(m.MemoryMiB) * 925 / 1000 }, "%dMi", []int64{8192, 16384, 24576}}
+
+	limitable = []*resource{cpu, nodes, gpus, price, memory}
+)
+
+func (r *resource) limitIn(s poolSpec) int64 {
+	if s.limited != r {
+		return math.MaxInt64
+	}
+	return s.limit
+}
+
+func duration(d time.Duration) api.Duration {
+	if d == 0 {
+		return ""
+	}
+	return api.Duration(strconv.Itoa(int(d.Seconds())) + "s")
+}
+
+func (p *pool) manifest(s poolSpec) api.Manifest {
+	spec := api.NodePoolSpec{Template: api.ClaimTemplate{
+		Metadata: api.TemplateMeta{Labels: map[string]string{"edition": strconv.Itoa(s.label)}},
+		Spec: api.ClaimTemplateSpec{
+			NodeClassRef: api.NodeClassRef{Name: className},
+			Requirements: []api.Requirement{{Key: "karpenter.sh/capacity-type", Operator: api.In, Values: p.capacityTypes}},
+			ReadyTimeout: duration(p.readyTimeout), TerminationGracePeriod: duration(p.grace), ExpireAfter: duration(p.expireAfter),
+		},
+	}}
+	if s.limited != nil {
+		spec.Limits = api.Resources{s.limited.name: api.Quantity(fmt.Sprintf(s.limited.quantity, s.limit))}
+	}
+	if p.static {
+		spec.Replicas, spec.Disruption.Budgets = &s.replicas, []api.Budget{{Nodes: strconv.Itoa(s.budget)}}
+		if s.percent {
+			spec.Disruption.Budgets[0].Nodes += "%"
+		}
+		if s.replace {
+			spec.Disruption.OnDrift = api.Replace
+		}
+	}
+	return &api.NodePool{TypeMeta: api.TypeOf(api.KindNodePool), Metadata: api.ObjectMeta{Name: p.name}, Spec: spec}
+}
+
+func (w *world) drawPool(name string, static bool) (*pool, poolSpec) {
+	d := w.dice
+	p := &pool{name: name, static: static, capacityTypes: oneOf(d, []string{"on-demand"}, []string{"spot", "on-demand"})}
+	var s poolSpec
+	if static {
+		p.readyTimeout, p.grace = 5*time.Minute, oneOf(d, 30*time.Second, 3*time.Minute)
+		s.replicas, s.replace = oneOf(d, 1, 2, 2, 3), d.chance(0.9)
+		w.drawBudget(&s)
+	} else {
+		p.readyTimeout, p.grace, p.expireAfter = maybe(d, 0.3, 3*time.Minute), maybe(d, 0.3, time.Minute), maybe(d, 0.1, 15*time.Minute)
+	}
+	if !static || d.chance(0.2) {
+		w.drawLimit(p, &s)
+	}
+	return p, s
+}
+
+func (w *world) drawLimit(p *pool, s *poolSpec) {
+	s.limited = oneOf(w.dice, nil, cpu, cpu, nodes, nodes, price, memory, gpus)
+	if p.static {
+		s.limited = oneOf(w.dice, nil, nodes, price)
+	}
+	if s.limited != nil {
+		s.limit = oneOf(w.dice, s.limited.limits...)
+	}
+}
+
+func (w *world) drawBudget(s *poolSpec) {
+	if s.budget, s.percent = oneOf(w.dice, 0, 1, 1, 1, 2), w.chance(0.3); s.percent {
+		s.budget = oneOf(w.dice, 10, 50, 100)
+	}
+}
+
+// revise sends a revision. Two within a second of each other could tie, so then it waits.
+func revise[S any](w *world, s *stack, h *history[S], draw func() (revision[S], api.Manifest)) {
+	if len(*h) > 0 && time.Since(h.last().sent) <= time.Second {
+		w.after(time.Second, func() { revise(w, s, h, draw) })
+		return
+	}
+	r, m := draw()
+	r.message = w.send(s, deployment.NodeClassQueue, m)
+	*h = append(*h, r)
+}
+
+// applyClass sends the class as it last was, after an edit. That undoes a Delete.
+func (w *world) applyClass(s *stack, edit func(*classSpec)) {
+	revise(w, s, &s.class, func() (r revision[classSpec], _ api.Manifest) {
+		if len(s.class) > 0 {
+			r.spec = s.class.last().spec
+		}
+		edit(&r.spec)
+		return r, r.spec.manifest()
+	})
+}
+
+func (w *world) applyPool(s *stack, p *pool, edit func(*poolSpec)) {
+	revise(w, s, &p.history, func() (r revision[poolSpec], _ api.Manifest) {
+		if len(p.history) > 0 {
+			r.spec = p.last().spec
+		}
+		edit(&r.spec)
+		return r, p.manifest(r.spec)
+	})
+}
+
+func remove[S any](w *world, s *stack, h *history[S], kind api.Kind, name string) {
+	revise(w, s, h, func() (revision[S], api.Manifest) {
+		return revision[S]{spec: h.last().spec, deleted: true}, deletion(kind, name)
+	})
+}

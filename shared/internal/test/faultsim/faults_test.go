@@ -1,0 +1,200 @@
+package faultsim
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/dynamosim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/eventsim"
+)
+
+// weather is how unkind a seed's AWS is. Each seed leaves some faults out, so that they do not hide the rest.
+type weather struct {
+	// The chance of each fault, by message and by call.
+	duplicate, late, reorder, call float64
+	callFaults                     []counter
+
+	slowestCall, slowestPoll time.Duration
+	// outage is a service or an action whose every call meets outageFault, until outageEnd.
+	outage      string
+	outageFault counter
+	outageEnd   time.Time
+}
+
+var callFaults = []counter{crashesBefore, crashesAfter, lostCalls, lostReplies, lateEffects, throttles, serverErrors, stalls}
+
+// strikes is chance, until the faults stop.
+func (w *world) strikes(p float64) bool { return !w.calm && w.chance(p) }
+
+// storm draws the faults, and runs the workload under them.
+func (w *world) storm(workload time.Duration) {
+	w.drawWeather()
+	length := workload + w.span(time.Second, 5*time.Minute)
+	if w.chance(0.1) { // for longer than a token is trusted, or even remembered
+		long := oneOf(w.dice, 35*time.Minute, 80*time.Minute)
+		w.startOutage("CreateFleet", oneOf(w.dice, lostReplies, lostReplies, lostCalls), long)
+		length = max(length, long)
+	} else if w.chance(0.25) {
+		w.after(w.span(time.Second, length), func() {
+			what := oneOf(w.dice, "ec2", "dynamodb", "sqs", "events", "iam", "CreateFleet", "DescribeInstances", "TerminateInstances")
+			w.startOutage(what, oneOf(w.dice, lostReplies, throttles, serverErrors), w.span(5*time.Second, 5*time.Minute))
+		})
+	}
+	// The sweep is the dearest part of a seed, and no promise depends on how often it runs.
+	for at := w.span(10*time.Second, time.Minute); at < length; at += max(time.Minute, w.span(at/3, at)) {
+		w.after(at, w.sweep)
+	}
+	w.run(length)
+	w.stopFaults()
+}
+
+func (w *world) startOutage(what string, fault counter, length time.Duration) {
+	w.log("outage of %s for %s: %s", what, length, fault)
+	w.weather.outage, w.weather.outageFault, w.weather.outageEnd = what, fault, time.Now().Add(length)
+}
+
+func (w *world) drawWeather() {
+	d := w.dice
+	w.weather = weather{
+		duplicate: oneOf(d, 0, 0.05, 0.2), late: oneOf(d, 0, 0.05, 0.2), reorder: oneOf(d, 0, 0.5), call: oneOf(d, 0.005, 0.02, 0.06),
+		slowestCall: oneOf(d, 20*time.Millisecond, 300*time.Millisecond, 2*time.Second), slowestPoll: oneOf(d, 50*time.Millisecond, 2*time.Second),
+	}
+	for _, fault := range callFaults {
+		if d.chance(0.6) {
+			w.weather.callFaults = append(w.weather.callFaults, fault)
+		}
+	}
+	ec2 := ec2sim.Settings{
+		Throttle: d.chance(0.3), EmptyPages: d.chance(0.1), SpotRoleMissing: d.chance(0.05),
+		InstanceDelay: maybe(d, 0.4, d.span(time.Second, 5*time.Minute)), TemplateDelay: maybe(d, 0.2, d.span(100*time.Millisecond, 10*time.Second)),
+		TokenLifetime: maybe(d, 0.5, time.Hour), LateReplayFails: d.chance(0.5), RefusalBindsToken: d.chance(0.5),
+		CallInProgressFor: maybe(d, 0.5, d.span(100*time.Millisecond, 30*time.Second)),
+	}
+	w.cloud.EC2.Configure(func(s *ec2sim.Settings) { *s = ec2 })
+	w.cloud.IAM.SetProfileDelay(maybe(d, 0.2, d.span(time.Second, 20*time.Second)))
+
+	conflict, lostEvent, refusedEvent := maybe(d, 0.4, 0.02), oneOf(d, 0, 0, 0.2, 1), maybe(d, 0.3, 0.1)
+	lag := maybe(d, 0.4, d.span(time.Second, 3*time.Minute))
+	w.cloud.DynamoDB.SetFaults(dynamosim.Faults{
+		IndexLag: lag, ReadLag: lag, Overlap: maybe(d, 0.3, 10*time.Millisecond), UnprocessedRate: maybe(d, 0.2, 0.2), Seed: d.Uint64(),
+		Conflict: func(dynamosim.Key) bool { return w.strikes(conflict) },
+	})
+	w.cloud.Events.SetFaults(eventsim.Faults{
+		Fail: func(e eventsim.Event) bool { return e.Source == api.EventSource && w.strikes(refusedEvent) },
+		Drop: func(e eventsim.Event) bool {
+			if e.Bus != eventsim.DefaultBus {
+				w.heard = append(w.heard, e)
+			} else if w.strikes(lostEvent) {
+				w.tally[lostEvents]++
+				return true
+			}
+			return false
+		},
+	})
+	w.tally.countIf(staleIndexes, lag > 0)
+	w.tally.countIf(lateVisibility, ec2.InstanceDelay > 0)
+	w.log("weather %+v; EC2 %+v; index lag %s, conflicts %v, lost events %v", w.weather, ec2, lag, conflict, lostEvent)
+}
+
+// stopFaults leaves the switches about tokens as they are, since those are how EC2 is.
+func (w *world) stopFaults() {
+	w.log("the faults stop")
+	w.calm, w.weather.slowestCall = true, 20*time.Millisecond
+	w.tally[conflicts] += w.cloud.DynamoDB.Usage().Conflicts
+	w.cloud.DynamoDB.SetFaults(dynamosim.Faults{})
+	w.cloud.IAM.SetProfileDelay(0)
+	w.cloud.EC2.Configure(func(s *ec2sim.Settings) { s.InstanceDelay, s.TemplateDelay, s.SpotRoleMissing = 0, 0, false })
+	w.cloud.EC2.ClearBootFailures()
+	w.endShortages()
+}
+
+func (w *world) endShortages() {
+	w.cloud.EC2.ClearCapacity()
+	w.cloud.EC2.SetQuota(ec2sim.OnDemand, ec2sim.Unlimited)
+	w.cloud.EC2.SetQuota(ec2sim.Spot, ec2sim.Unlimited)
+	for _, subnet := range w.cloud.Subnets {
+		w.cloud.EC2.SetFreeAddresses(subnet, 1000)
+	}
+}
+
+func (w *world) drawFault(c *call) counter {
+	rate := w.weather.call
+	if c.Action == "CreateFleet" {
+		rate = 0.1 + 5*rate // it is where the most is at stake
+	}
+	switch out := w.weather.outage; {
+	case w.calm:
+	case (out == c.Service || out == c.Action) && time.Now().Before(w.weather.outageEnd) && !c.dryRun():
+		return w.weather.outageFault
+	case len(w.weather.callFaults) > 0 && w.chance(rate):
+		return oneOf(w.dice, w.weather.callFaults...)
+	}
+	return ""
+}
+
+func (c *call) dryRun() bool {
+	return c.Service == "ec2" && bytes.Contains(c.Body, []byte("DryRun=true"))
+}
+
+// route decides when a parked call arrives and what befalls it. The latencies are what interleave the workers.
+func (w *world) route(k *worker, c *call) {
+	in, fault, latency := k.current, w.drawFault(c), w.span(time.Millisecond, w.weather.slowestCall)
+	if fault == stalls {
+		latency = w.span(time.Second, 3*time.Minute)
+	}
+	w.after(latency, func() {
+		if c.ctx.Err() != nil {
+			return // its worker is dead
+		}
+		if fault != "" {
+			w.log("%s %s meets a fault: %s", k.name, c.Action, fault)
+			w.tally[fault]++
+		}
+		switch fault {
+		case crashesBefore:
+			in.kill(errCrash)
+		case crashesAfter:
+			w.serve(k, c).Body.Close()
+			in.kill(errCrash)
+		case lostCalls:
+			c.answer <- nil
+		case lostReplies:
+			w.serve(k, c).Body.Close()
+			c.answer <- nil
+		case lateEffects:
+			c.answer <- nil
+			w.after(w.span(10*time.Millisecond, 20*time.Second), func() { w.serve(k, c).Body.Close() })
+		case throttles:
+			c.answer <- awssim.Throttle(c.Call) //nolint:bodyclose // the SDK does
+		case serverErrors:
+			if w.chance(0.5) {
+				w.serve(k, c).Body.Close()
+			}
+			c.answer <- awssim.ServerError(c.Call) //nolint:bodyclose // the SDK does
+		default:
+			c.answer <- w.serve(k, c) //nolint:bodyclose // the SDK does
+		}
+	})
+}
+
+// serve lets a call take effect, and holds its deployment to account for whatever changes.
+func (w *world) serve(k *worker, c *call) *http.Response {
+	response := c.serve()
+	w.tally[calls]++
+	w.logCall(k.name, c.Call, response.StatusCode)
+	switch {
+	case c.Action == "CreateFleet" && !c.dryRun():
+		token := must(url.ParseQuery(string(c.Body))).Get("ClientToken")
+		w.tally.countIf(replays, w.called[token])
+		w.called[token] = true
+	case c.Action == "DescribeInstances":
+		w.tally.countIf(tagSettlements, bytes.Contains(c.Body, []byte("fleetwright%3Alaunch")))
+	}
+	w.observe(k.stack)
+	return response
+}

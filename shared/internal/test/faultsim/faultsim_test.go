@@ -1,0 +1,97 @@
+package faultsim
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+const (
+	defaultSeeds = 300
+	// mostFailures ends a run that would only repeat itself.
+	mostFailures = 5
+	traceTail    = 40
+)
+
+func TestMain(m *testing.M) {
+	// A seed makes much garbage and keeps little, so collecting by size is far cheaper than by growth.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(256 << 20)
+	runtime.MemProfileRate = 0
+	m.Run()
+}
+
+func setting(t *testing.T, name string, fallback uint64) uint64 {
+	text := os.Getenv(name)
+	if text == "" {
+		return fallback
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || n == 0 {
+		t.Fatalf("%s is %q: set it to a positive number", name, text)
+	}
+	return n
+}
+
+func TestPromisesHoldUnderFaults(t *testing.T) {
+	if seed := setting(t, "FLEETWRIGHT_SEED", 0); seed > 0 {
+		r := simulate(t, seed, sabotage{})
+		if t.Logf("seed %d:\n%s", seed, r.trace); r.violation != nil {
+			t.Errorf("seed %d broke %q: %s", seed, r.violation.invariant, r.violation.detail)
+		}
+		return
+	}
+	first, seeds := setting(t, "FLEETWRIGHT_FIRST_SEED", 1), setting(t, "FLEETWRIGHT_SEEDS", defaultSeeds)
+	var taken, failures atomic.Uint64
+	var mu sync.Mutex
+	var lanes sync.WaitGroup
+	total := tally{}
+	lane := func(t *testing.T) {
+		for n := taken.Add(1); n <= seeds && failures.Load() < mostFailures; n = taken.Add(1) {
+			seed := first + n - 1
+			r := simulate(t, seed, sabotage{})
+			if r.violation != nil {
+				failures.Add(1)
+				t.Errorf("seed %d broke %q: %s\n...\n%sSee all of it with:\n  FLEETWRIGHT_SEED=%[1]d go test ./shared/internal/test/faultsim -run Promises -v",
+					seed, r.violation.invariant, r.violation.detail, r.trace[max(len(r.trace)-traceTail, 0):])
+			}
+			mu.Lock()
+			for c, n := range r.tally {
+				total[c] += n
+			}
+			mu.Unlock()
+		}
+	}
+	for range runtime.GOMAXPROCS(0) {
+		lanes.Go(func() { t.Run("lane", lane) })
+	}
+	if lanes.Wait(); t.Failed() {
+		return
+	}
+	t.Logf("%d seeds exercised:\n%s", seeds, total)
+	for _, c := range counters {
+		if total[c] == 0 && seeds >= defaultSeeds {
+			t.Errorf("no seed exercised %q", c)
+		}
+	}
+}
+
+func TestASeedReplaysIdentically(t *testing.T) {
+	previous := ""
+	for seed := range uint64(10) {
+		first, second := simulate(t, seed+1, sabotage{}).trace.String(), simulate(t, seed+1, sabotage{}).trace.String()
+		if diff := cmp.Diff(first, second); diff != "" {
+			t.Fatalf("seed %d ran differently the second time:\n%.3000s", seed+1, diff)
+		}
+		if first == previous {
+			t.Fatalf("seeds %d and %d ran alike", seed, seed+1)
+		}
+		previous = first
+	}
+}

@@ -1,0 +1,88 @@
+package faultsim
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
+)
+
+func TestSabotageIsCaught(t *testing.T) {
+	for _, test := range []struct {
+		name     string
+		sabotage sabotage
+		caughtBy invariant
+	}{
+		{"a fresh token on replay", freshTokens(), launchOnce},
+		{"no version check on usage", sabotage{request: unguardUsage}, withinLimits},
+		{"no ownership check on deletion", sabotage{request: listAllTemplates, response: claimAllTemplates}, handsOff},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			for seed := uint64(1); seed <= defaultSeeds; seed++ {
+				// Only what a check sees at the very step counts here, not what is left over at the end.
+				if v := simulate(t, seed, test.sabotage).violation; v != nil && v.invariant == test.caughtBy && !v.leftOver {
+					t.Logf("seed %d: %s", seed, v.detail)
+					return
+				}
+			}
+			t.Errorf("none of %d seeds broke %q", defaultSeeds, test.caughtBy)
+		})
+	}
+}
+
+func freshTokens() sabotage {
+	var attempts atomic.Int64
+	return sabotage{request: func(action string, body []byte) []byte {
+		if action != "CreateFleet" {
+			return body
+		}
+		form := must(url.ParseQuery(string(body)))
+		form.Set("ClientToken", strconv.FormatInt(attempts.Add(1), 10))
+		return []byte(form.Encode())
+	}}
+}
+
+func unguardUsage(action string, body []byte) []byte {
+	if action != "TransactWriteItems" {
+		return body
+	}
+	var in struct {
+		ClientRequestToken string
+		TransactItems      []map[string]map[string]json.RawMessage
+	}
+	if err := json.Unmarshal(body, &in); err != nil {
+		panic(err)
+	}
+	for _, write := range in.TransactItems {
+		if put := write["Put"]; bytes.Contains(put["Item"], []byte(`"usage#`)) {
+			write["Put"] = map[string]json.RawMessage{"TableName": put["TableName"], "Item": put["Item"]}
+		}
+	}
+	return must(json.Marshal(in))
+}
+
+func listAllTemplates(action string, body []byte) []byte {
+	if action != "DescribeLaunchTemplates" {
+		return body
+	}
+	form := must(url.ParseQuery(string(body)))
+	for key := range form {
+		if form.Get(key) == "tag:"+tags.Deployment {
+			form.Set(strings.TrimSuffix(key, "Name")+"Value.1", "*")
+		}
+	}
+	return []byte(form.Encode())
+}
+
+func claimAllTemplates(action string, body []byte) []byte {
+	if action != "DescribeLaunchTemplates" {
+		return body
+	}
+	return bytes.ReplaceAll(body, []byte(">"+stranger+"<"), []byte(">demo<"))
+}

@@ -1,0 +1,97 @@
+package testenv
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+)
+
+const (
+	// patience is how far ahead Settle looks. It covers an instance's changes of
+	// state, but not a failed message's return or a spot warning's two minutes.
+	patience = 5 * time.Second
+	// maxRounds turns workers that feed each other for ever into a failure, not a hang.
+	maxRounds = 5000
+)
+
+// Settle delivers messages and moves instances on until nothing more is about to happen.
+// It runs no schedule, so whatever it reaches was reached without the sweep.
+func (w *World) Settle() {
+	w.T.Helper()
+	w.settle(patience)
+}
+
+func (w *World) settle(lookAhead time.Duration) {
+	w.T.Helper()
+	for range maxRounds {
+		if w.round() {
+			continue
+		}
+		due, found := w.Cloud.NextDue()
+		if !found || time.Until(due) > lookAhead {
+			return
+		}
+		time.Sleep(time.Until(due))
+	}
+	w.T.Fatalf("still busy after %d rounds of deliveries", maxRounds)
+}
+
+// round gives each function one batch, and reports whether any had one.
+func (w *World) round() (delivered bool) {
+	w.T.Helper()
+	w.Cloud.Tick()
+	for _, s := range w.stacks {
+		for _, f := range deployment.Functions() {
+			if f.Queue != "" && s.Deliver(f.Queue) > 0 {
+				delivered = true
+			}
+		}
+	}
+	return delivered
+}
+
+// Advance lets d pass, with deliveries and schedules each at their time.
+// It then settles, which can take a few seconds more.
+func (w *World) Advance(d time.Duration) {
+	w.T.Helper()
+	for end := time.Now().Add(d); ; {
+		next := end
+		for _, s := range w.stacks {
+			next = earlier(next, s.runSchedules())
+		}
+		w.settle(0)
+		if !time.Now().Before(end) {
+			break
+		}
+		if due, found := w.Cloud.NextDue(); found {
+			next = earlier(next, due)
+		}
+		time.Sleep(time.Until(next))
+	}
+	w.Settle()
+}
+
+// runSchedules runs the functions that are due, and returns when the next one is.
+func (s *Stack) runSchedules() time.Time {
+	s.world.T.Helper()
+	next := time.Now().Add(24 * time.Hour)
+	for _, f := range deployment.Functions() {
+		if f.Every == 0 {
+			continue
+		}
+		period := time.Now().Truncate(f.Every)
+		if period.After(s.scheduled[f.Name]) {
+			s.scheduled[f.Name] = period
+			_ = s.Invoke(f.Name) // it is logged, and the schedule tries again
+		}
+		next = earlier(next, period.Add(f.Every))
+	}
+	return next
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
