@@ -31,7 +31,7 @@ var (
 // Client reaches one deployment. It is safe for concurrent use.
 type Client struct {
 	store *store.Store
-	bus   *queue.Bus
+	bus   *queue.Client
 }
 
 // New returns a client of the deployment with that name in cfg's region. An empty name is "default". It makes no call.

@@ -67,8 +67,8 @@ func (s *snapshot) poolProgress(m *api.NodePool) Progress {
 		return ready
 	case u.Ready >= p.Replicas() && u.Active-u.Drifted <= p.Replicas(): // a roll runs above the count
 		return Progress{Done: true, Reason: api.Ready, Message: fmt.Sprintf("%d of %d machines ready", u.Ready, p.Replicas())}
-	case u.Wait.Reason != "":
-		return Progress{Reason: u.Wait.Reason, Message: u.Wait.Message}
+	case u.Blocked.Code != "":
+		return Progress{Reason: u.Blocked.Code, Message: u.Blocked.Message}
 	default:
 		return Progress{Reason: "Scaling", Message: fmt.Sprintf("%d of %d machines ready", u.Ready, p.Replicas())}
 	}
@@ -89,7 +89,7 @@ func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bo
 		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
 	case stored.Deleting() || r.Warning != "":
 		return p, fmt.Errorf("%s %w: %s", r.Ref, ErrRejected, spent(stored))
-	case stored.Stop != nil:
+	case stored.Termination != nil:
 		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
 	case stored.Phase == api.Ended: // its machines came and went between two looks
 		p.Done = true

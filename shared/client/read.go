@@ -18,11 +18,11 @@ func notFound(kind api.Kind, name string) error {
 
 // NodeClass reads a class.
 func (c *Client) NodeClass(ctx context.Context, name string) (*api.EC2NodeClass, error) {
-	config, err := c.store.Config(ctx)
+	snapshot, err := c.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if class := config.Class(name); class != nil {
+	if class := snapshot.Class(name); class != nil {
 		return class.View(), nil
 	}
 	return nil, notFound(api.KindNodeClass, name)
@@ -30,32 +30,32 @@ func (c *Client) NodeClass(ctx context.Context, name string) (*api.EC2NodeClass,
 
 // NodeClasses lists the classes by name.
 func (c *Client) NodeClasses(ctx context.Context) ([]*api.EC2NodeClass, error) {
-	config, err := c.store.Config(ctx)
+	snapshot, err := c.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return views(config.AllClasses(), (*state.Class).View), nil
+	return views(snapshot.AllClasses(), (*state.Class).View), nil
 }
 
 // NodePool reads a pool.
 func (c *Client) NodePool(ctx context.Context, name string) (*api.NodePool, error) {
-	config, err := c.store.Config(ctx)
+	snapshot, err := c.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if pool := config.Pool(name); pool != nil {
-		return config.ViewPool(pool), nil
+	if pool := snapshot.Pool(name); pool != nil {
+		return snapshot.ViewPool(pool), nil
 	}
 	return nil, notFound(api.KindNodePool, name)
 }
 
 // NodePools lists the pools by name.
 func (c *Client) NodePools(ctx context.Context) ([]*api.NodePool, error) {
-	config, err := c.store.Config(ctx)
+	snapshot, err := c.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return views(config.AllPools(), config.ViewPool), nil
+	return views(snapshot.AllPools(), snapshot.ViewPool), nil
 }
 
 // Request reads a request. One that was deleted is not found once its last machine is gone.
@@ -88,7 +88,7 @@ func holdsName(r *state.Request) bool {
 
 // spent says why sending a request of that name launches nothing, or is empty if it still can.
 func spent(r *state.Request) string {
-	if !holdsName(r) || !r.Deleting() && r.Stop == nil && r.Finished.IsZero() {
+	if !holdsName(r) || !r.Deleting() && r.Termination == nil && r.Finished.IsZero() {
 		return ""
 	}
 	what, until := "it has "+strings.ToLower(string(r.Phase)), "for 14 days after its last machine"
@@ -125,7 +125,7 @@ func (c *Client) viewRequest(ctx context.Context, r *state.Request) (*api.Capaci
 	if r.Machines == 0 {
 		return r.View(nil), nil
 	}
-	nodes, err := c.store.Nodes(ctx, r)
+	nodes, err := c.store.InstanceIDs(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (c *Client) viewRequest(ctx context.Context, r *state.Request) (*api.Capaci
 
 // NodeClaim reads the claim of a machine that has not been terminated.
 func (c *Client) NodeClaim(ctx context.Context, instanceID string) (*api.NodeClaim, error) {
-	machines, err := c.store.Machines(ctx, instanceID)
+	machines, err := c.store.LookUpClaims(ctx, instanceID)
 	if err != nil {
 		return nil, err
 	}
@@ -157,11 +157,11 @@ func (c *Client) NodeClaims(ctx context.Context, filter ClaimFilter) ([]*api.Nod
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(claims, func(a, b *state.Claim) int { return strings.Compare(a.ID, b.ID) })
-	return views(claims, (*state.Claim).View), nil
+	slices.SortFunc(claims, func(a, b *state.NodeClaim) int { return strings.Compare(a.ID, b.ID) })
+	return views(claims, (*state.NodeClaim).View), nil
 }
 
-func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.Claim, error) {
+func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.NodeClaim, error) {
 	switch {
 	case filter.Request != "":
 		found, err := c.store.Requests(ctx, filter.Request)
@@ -169,15 +169,15 @@ func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.Claim
 			return nil, err
 		}
 		claims, err := store.Collect(c.store.ClaimsOf(ctx, found[filter.Request]))
-		return slices.DeleteFunc(claims, func(c *state.Claim) bool { return filter.NodePool != "" && c.Pool != filter.NodePool }), err
+		return slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return filter.NodePool != "" && c.Pool != filter.NodePool }), err
 	case filter.NodePool != "":
 		return store.Collect(c.store.Claims(ctx, filter.NodePool))
 	}
-	config, err := c.store.Config(ctx)
+	snapshot, err := c.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return store.Collect(c.store.Claims(ctx, views(config.AllPools(), func(p *state.Pool) string { return p.Name })...))
+	return store.Collect(c.store.Claims(ctx, views(snapshot.AllPools(), func(p *state.Pool) string { return p.Name })...))
 }
 
 func views[R, V any](records []R, view func(R) V) []V {

@@ -68,7 +68,7 @@ func (c *Client) Send(ctx context.Context, manifests ...api.Manifest) ([]Receipt
 	defer cancel()
 	stored, err := c.snapshot(checking, receipts)
 	if err != nil { // reading is a right of its own, and the workers make the same checks
-		stored = &snapshot{Books: state.Books{Config: state.NewConfig()}}
+		stored = &snapshot{Txn: state.Txn{Snapshot: state.NewSnapshot()}}
 	}
 	for i := range receipts {
 		if err := stored.admit(&receipts[i]); err != nil {

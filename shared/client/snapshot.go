@@ -10,8 +10,8 @@ import (
 
 // snapshot is what the table holds about the objects of some receipts.
 type snapshot struct {
-	state.Books
-	machines map[string]state.Machine
+	state.Txn
+	machines map[string]state.ClaimLookup
 }
 
 func (c *Client) snapshot(ctx context.Context, receipts []Receipt) (s *snapshot, err error) {
@@ -19,16 +19,16 @@ func (c *Client) snapshot(ctx context.Context, receipts []Receipt) (s *snapshot,
 	for _, r := range receipts {
 		names[r.Ref.Kind] = append(names[r.Ref.Kind], r.Ref.Name)
 	}
-	s = &snapshot{Books: state.Books{Config: state.NewConfig(), Now: time.Now()}}
+	s = &snapshot{Txn: state.Txn{Snapshot: state.NewSnapshot(), Now: time.Now()}}
 	if len(names[api.KindNodeClass])+len(names[api.KindNodePool]) > 0 {
-		if s.Config, err = c.store.Config(ctx); err != nil {
+		if s.Snapshot, err = c.store.Snapshot(ctx); err != nil {
 			return nil, err
 		}
 	}
 	if s.Requests, err = c.store.Requests(ctx, names[api.KindRequest]...); err != nil {
 		return nil, err
 	}
-	if s.machines, err = c.store.Machines(ctx, names[api.KindNodeClaim]...); err != nil {
+	if s.machines, err = c.store.LookUpClaims(ctx, names[api.KindNodeClaim]...); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -92,7 +92,7 @@ func decisive(receipts []Receipt) (kept []Receipt) {
 	return kept
 }
 
-func rejection(ctx context.Context, events *feed.Feed, receipts []Receipt) error {
+func rejection(ctx context.Context, events *feed.Reader, receipts []Receipt) error {
 	for e, err := range events.Next(ctx) {
 		if err != nil {
 			return err

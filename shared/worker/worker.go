@@ -35,19 +35,19 @@ func Sweep() { lambda.Start(load().Sweep) }
 
 // Catalog serves the catalog's schedule, and CloudFormation at deploy.
 func Catalog() {
-	set := load()
+	op := load()
 	lambda.Start(func(ctx context.Context, event cfn.Event) error {
 		if event.ResponseURL == "" {
-			return set.Catalog(ctx)
+			return op.Catalog(ctx)
 		}
-		return answer(ctx, event, set.FirstCatalog)
+		return answer(ctx, event, op.FirstCatalog)
 	})
 }
 
 // Teardown serves CloudFormation when the stack is deleted.
 func Teardown() {
-	set := load()
-	lambda.Start(func(ctx context.Context, event cfn.Event) error { return answer(ctx, event, set.Teardown) })
+	op := load()
+	lambda.Start(func(ctx context.Context, event cfn.Event) error { return answer(ctx, event, op.Teardown) })
 }
 
 // answer stops a custom resource in time to tell CloudFormation, which would otherwise wait an hour.
@@ -64,7 +64,7 @@ func answer(ctx context.Context, event cfn.Event, resource cfn.CustomResourceFun
 // callTimeout keeps one connection that hangs from using up the invocation. The SDK has none of its own.
 const callTimeout = 45 * time.Second
 
-func load() *operator.Set {
+func load() *operator.Operator {
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
 	cfg, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
 	d := deployment.FromEnv(cfg.Region)

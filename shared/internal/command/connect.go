@@ -26,7 +26,7 @@ type remote struct {
 	deployment deployment.Deployment
 	aws        aws.Config
 	store      *store.Store
-	bus        *queue.Bus
+	bus        *queue.Client
 }
 
 const trySandbox = "to try it with no account, run `fleetwright sandbox` and paste its export lines"

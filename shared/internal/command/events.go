@@ -93,7 +93,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) follow(ctx context.Context, events *feed.Feed, filter eventFilter, output format) error {
+func (a *app) follow(ctx context.Context, events *feed.Reader, filter eventFilter, output format) error {
 	err := feed.Poll(ctx, func() (bool, error) {
 		found, err := filter.read(ctx, events)
 		for _, e := range found {
@@ -131,7 +131,7 @@ type eventFilter struct {
 	request, pool string
 }
 
-func (f eventFilter) read(ctx context.Context, events *feed.Feed) (found []api.Event, err error) {
+func (f eventFilter) read(ctx context.Context, events *feed.Reader) (found []api.Event, err error) {
 	for e, err := range events.Next(ctx) {
 		if err != nil {
 			return nil, err

@@ -61,11 +61,11 @@ func (r *remote) instanceTypes(ctx context.Context, q query) ([]instancetype.Typ
 	if err != nil {
 		return nil, err
 	}
-	config, err := r.store.Config(ctx)
+	snapshot, err := r.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := r.catalog(ctx, config)
+	stored, err := r.catalog(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (r *remote) instanceTypes(ctx context.Context, q query) ([]instancetype.Typ
 	if q.nodeClass == "" {
 		defaults := &api.NodeClassSpec{AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}}}
 		types = instancetype.ForClass(stored, defaults, &api.NodeClassStatus{})
-	} else if types, err = usableTypes(stored, config, q.nodeClass); err != nil {
+	} else if types, err = usableTypes(stored, snapshot, q.nodeClass); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(types, func(t instancetype.Type) bool { return t.Nominal.Max(least) != t.Nominal }), nil
@@ -94,16 +94,16 @@ func (q query) leastSize() (least resources.Vector, err error) {
 	return least, nil
 }
 
-func (r *remote) catalog(ctx context.Context, config *state.Config) (*instancetype.Catalog, error) {
-	if config.Catalog.ID == "" {
+func (r *remote) catalog(ctx context.Context, snapshot *state.Snapshot) (*instancetype.Catalog, error) {
+	if snapshot.Catalog.ID == "" {
 		return nil, errors.New("the catalog has not been fetched yet: `fleetwright status` says why")
 	}
-	return catalog.Load(ctx, r.store, config.Catalog)
+	return catalog.Load(ctx, r.store, snapshot.Catalog)
 }
 
 // usableTypes returns the types that a class can launch, each with only the zones of its subnets.
-func usableTypes(c *instancetype.Catalog, config *state.Config, name string) ([]instancetype.Type, error) {
-	class := config.Class(name)
+func usableTypes(c *instancetype.Catalog, snapshot *state.Snapshot, name string) ([]instancetype.Type, error) {
+	class := snapshot.Class(name)
 	if class == nil {
 		return nil, fmt.Errorf("%s %q not found: `fleetwright get nodeclasses` lists them", api.KindNodeClass, name)
 	}

@@ -112,7 +112,7 @@ func TestFollowingShowsAJournalThatCommitsLate(t *testing.T) {
 	now := time.Now().UTC()
 	for _, e := range []api.Event{{Name: "newer", Time: now}, {Name: "older", Time: now.Add(-5 * time.Second)}} {
 		e.ID, e.Type, e.Detail = e.Time.Format(store.SortableTime)+"-000", api.InstanceUnknown, []byte("{}")
-		change := state.Change{Puts: []state.Record{&state.Journal{ID: e.ID, Events: []api.Event{e}}}}
+		change := state.Change{Puts: []state.Record{&state.EventBatch{ID: e.ID, Events: []api.Event{e}}}}
 		check(t, store.New(cfg, sandbox.Demo).Commit(t.Context(), change, now))
 		eventually(t, e.Name, func() bool { return strings.Contains(followed.String(), e.Name) })
 	}

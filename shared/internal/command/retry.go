@@ -30,12 +30,12 @@ func (a *app) retryCommand() *cobra.Command {
 	output := outputFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "list the dead letters and send nothing")
 	cmd.RunE = a.connected(func(ctx context.Context, r *remote) error {
-		letters, err := r.bus.ReviewDead(ctx, !*dryRun)
+		letters, err := r.bus.ScanDeadLetters(ctx, !*dryRun)
 		if err != nil && len(letters) == 0 {
 			return err
 		}
-		slices.SortStableFunc(letters, func(x, y queue.Letter) int { return x.Sent.Compare(y.Sent) })
-		views := each(letters, func(l queue.Letter) letterView {
+		slices.SortStableFunc(letters, func(x, y queue.DeadLetter) int { return x.Sent.Compare(y.Sent) })
+		views := each(letters, func(l queue.DeadLetter) letterView {
 			return letterView{l.ID, l.Sent, string(l.Queue), action(l, *dryRun), l.Reason}
 		})
 		return errors.Join(err, a.print(*output, listOf(views), func(p *page) {
@@ -51,7 +51,7 @@ func (a *app) retryCommand() *cobra.Command {
 	return cmd
 }
 
-func action(l queue.Letter, dryRun bool) string {
+func action(l queue.DeadLetter, dryRun bool) string {
 	switch {
 	case l.Forbidden:
 		return "kept-forbidden"

@@ -55,9 +55,9 @@ func TestRetryKeepsThePostmarkAndTheFirstQueue(t *testing.T) {
 	for range deployment.MaxReceiveCount + 1 {
 		receive(deployment.CapacityQueue)
 	}
-	postmark := queue.Postmark{ID: "first", Sent: time.Now().Add(-time.Hour), Machine: "i-0123456789abcdef0"}
+	origin := queue.MessageOrigin{ID: "first", Sent: time.Now().Add(-time.Hour), Machine: "i-0123456789abcdef0"}
 	_, err = b.Send(t.Context(), deployment.DeadQueue,
-		queue.DeadLetter("rejected", postmark, deployment.InstanceQueue, "why", false),
+		queue.DeadLetterMessage("rejected", origin, deployment.InstanceQueue, "why", false),
 		queue.Message{Body: "undelivered", Attributes: map[string]string{"TARGET_ARN": s.Cloud.SQS.ARN("fleetwright-demo-nodeclass")}},
 		queue.Message{Body: "stray"})
 	check(t, err)
@@ -72,7 +72,7 @@ func TestRetryKeepsThePostmarkAndTheFirstQueue(t *testing.T) {
 	for name, a := range receive(deployment.InstanceQueue)[0].MessageAttributes {
 		got[name] = *a.StringValue
 	}
-	if diff := cmp.Diff(postmark.Attributes(), got); diff != "" {
+	if diff := cmp.Diff(origin.Attributes(), got); diff != "" {
 		t.Error(diff)
 	}
 }

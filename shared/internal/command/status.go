@@ -69,7 +69,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if dead, err := r.bus.CountDead(ctx); err != nil {
+		if dead, err := r.bus.CountDeadLetters(ctx); err != nil {
 			a.notef("warning: %v", err)
 		} else if h.DeadLetters = &dead; dead > 0 {
 			h.problemf("%s: `fleetwright retry --dry-run` says why", plural.Count(dead, "dead letter"))
@@ -81,7 +81,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (r *remote) health(ctx context.Context) (*health, error) {
-	c, err := r.store.Config(ctx)
+	c, err := r.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 		UnknownMachines: append([]string{}, c.Heartbeat.Unknown...), Waiting: map[string]int{},
 		Problems: []string{}, UnreadyClasses: []string{}, PausedPools: []string{}, Pools: []poolCost{},
 	}
-	for w, err := range r.store.Waiters(ctx) {
+	for w, err := range r.store.PendingEntries(ctx) {
 		if err != nil {
 			return nil, err
 		}
@@ -107,7 +107,7 @@ func (h *health) problemf(format string, args ...any) {
 	h.Problems = append(h.Problems, fmt.Sprintf(format, args...))
 }
 
-func (h *health) checkWorkers(c *state.Config, now time.Time) {
+func (h *health) checkWorkers(c *state.Snapshot, now time.Time) {
 	switch {
 	case c.Catalog.Problem != "":
 		h.problemf("catalog: %s", c.Catalog.Problem)
@@ -123,12 +123,12 @@ func (h *health) checkWorkers(c *state.Config, now time.Time) {
 	if len(h.UnknownMachines) > 0 {
 		h.problemf("machines have this deployment's tags and no record, so they are left running: check and terminate %s", strings.Join(h.UnknownMachines, ", "))
 	}
-	if c.Gate.Closed(now) {
-		h.problemf("launches are refused until %s, because the stack is being deleted", c.Gate.ClosedUntil.UTC().Format(time.RFC3339))
+	if c.Freeze.Active(now) {
+		h.problemf("launches are refused until %s, because the stack is being deleted", c.Freeze.Until.UTC().Format(time.RFC3339))
 	}
 }
 
-func (h *health) checkObjects(c *state.Config) {
+func (h *health) checkObjects(c *state.Snapshot) {
 	for _, class := range c.AllClasses() {
 		if !class.Ready() && !class.Deleting() {
 			cause := trouble(api.ObjectMeta{}, class.Status.Conditions)
@@ -140,18 +140,18 @@ func (h *health) checkObjects(c *state.Config) {
 		u := c.UsageOf(p.Name)
 		cost := poolCost{p.Name, u.Machines, u.Ready, u.Drifted, api.Price(u.Used[resources.HourlyPrice])}
 		h.Pools = append(h.Pools, cost)
-		h.Nodes, h.HourlyPrice, h.OpenLaunches = h.Nodes+cost.Nodes, h.HourlyPrice+cost.HourlyPrice, h.OpenLaunches+len(u.Open)
+		h.Nodes, h.HourlyPrice, h.OpenLaunches = h.Nodes+cost.Nodes, h.HourlyPrice+cost.HourlyPrice, h.OpenLaunches+len(u.InFlight)
 		switch {
-		case u.Boots.Failing(c.BasisOf(p)):
+		case u.BootFailures.Failing(c.ConfigVersionOf(p)):
 			h.PausedPools = append(h.PausedPools, p.Name)
-			h.problemf("pool %q is paused: %s", p.Name, u.Boots.Describe())
+			h.problemf("pool %q is paused: %s", p.Name, u.BootFailures.Describe())
 		case p.Deleting():
 		case c.Class(p.ClassName()) == nil:
 			h.problemf("pool %q is not ready: %s", p.Name, c.ClassReadiness(p.ClassName()).Message)
 		case p.TagProblem != "":
 			h.problemf("pool %q has machines with old tags: %s", p.Name, p.TagProblem)
-		case u.Wait.Reason != "" && u.Active < p.Replicas():
-			h.problemf("pool %q is short of its replicas: %s: %s", p.Name, u.Wait.Reason, u.Wait.Message)
+		case u.Blocked.Code != "" && u.Active < p.Replicas():
+			h.problemf("pool %q is short of its replicas: %s: %s", p.Name, u.Blocked.Code, u.Blocked.Message)
 		}
 	}
 }

@@ -24,19 +24,19 @@ type boot struct {
 }
 
 func (a *app) printUserData(ctx context.Context, r *remote, ref api.Ref, pool string) error {
-	config, err := r.store.Config(ctx)
+	snapshot, err := r.store.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	stored, err := r.catalog(ctx, config)
+	stored, err := r.catalog(ctx, snapshot)
 	if err != nil {
 		return err
 	}
 	var b boot
 	if ref.Kind == api.KindNodeClass {
-		b, err = classBoot(config, stored, ref.Name, pool)
+		b, err = classBoot(snapshot, stored, ref.Name, pool)
 	} else {
-		b, err = r.claimBoot(ctx, config, stored, ref.Name)
+		b, err = r.claimBoot(ctx, snapshot, stored, ref.Name)
 	}
 	if err != nil {
 		return err
@@ -68,16 +68,16 @@ func isTerminal(w io.Writer) bool {
 }
 
 // classBoot takes, as its example, the first ordinary type that the class can use and the pool allows.
-func classBoot(config *state.Config, stored *instancetype.Catalog, className, poolName string) (boot, error) {
-	types, err := usableTypes(stored, config, className)
+func classBoot(snapshot *state.Snapshot, stored *instancetype.Catalog, className, poolName string) (boot, error) {
+	types, err := usableTypes(stored, snapshot, className)
 	if err != nil {
 		return boot{}, err
 	}
-	class := config.Class(className)
+	class := snapshot.Class(className)
 	b := boot{Input: launchtemplate.Input{ClassName: className, PoolName: poolName, Spec: &class.Spec, Status: &class.Status, Cluster: class.Cluster}}
 	var allowed requirement.Set
 	if poolName != "" {
-		pool := config.Pool(poolName)
+		pool := snapshot.Pool(poolName)
 		if pool == nil {
 			return boot{}, fmt.Errorf("%s %q not found: `fleetwright get nodepools` lists them", api.KindNodePool, poolName)
 		}
@@ -97,8 +97,8 @@ func classBoot(config *state.Config, stored *instancetype.Catalog, className, po
 	return b, nil
 }
 
-func (r *remote) claimBoot(ctx context.Context, config *state.Config, stored *instancetype.Catalog, id string) (boot, error) {
-	machines, err := r.store.Machines(ctx, id)
+func (r *remote) claimBoot(ctx context.Context, snapshot *state.Snapshot, stored *instancetype.Catalog, id string) (boot, error) {
+	machines, err := r.store.LookUpClaims(ctx, id)
 	if err != nil {
 		return boot{}, err
 	}
@@ -106,11 +106,11 @@ func (r *remote) claimBoot(ctx context.Context, config *state.Config, stored *in
 	if c == nil {
 		return boot{}, fmt.Errorf("%s %q not found: `fleetwright get nodeclaims` lists them", api.KindNodeClaim, id)
 	}
-	revisions, err := r.store.Revisions(ctx, c.ClassRevision, c.Basis.Pool)
+	revisions, err := r.store.Revisions(ctx, c.ClassRevision, c.Config.Pool)
 	if err != nil {
 		return boot{}, err
 	}
-	class, classThen, poolThen := config.Class(c.Class()), revisions[c.ClassRevision], revisions[c.Basis.Pool]
+	class, classThen, poolThen := snapshot.Class(c.Class()), revisions[c.ClassRevision], revisions[c.Config.Pool]
 	i := slices.IndexFunc(stored.Types, func(t instancetype.Info) bool { return t.Name == c.Labels[requirement.InstanceType] })
 	if class == nil || classThen == nil || poolThen == nil || i < 0 {
 		return boot{}, fmt.Errorf("what %s was launched from is no longer stored: run `aws ec2 describe-instance-attribute --attribute userData --instance-id %s`", id, id)

@@ -8,10 +8,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 )
 
-// patient returns settings for the table, the queues and the bus. With the SDK's
+// withRetries returns settings for the table, the queues and the bus. With the SDK's
 // three attempts and its retry budget, a spell of throttling there would use up
 // a message's deliveries. These wait about four seconds in all.
-func patient(cfg aws.Config) aws.Config {
+func withRetries(cfg aws.Config) aws.Config {
 	cfg.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.RateLimiter = 8, ratelimit.None

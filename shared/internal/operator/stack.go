@@ -15,7 +15,7 @@ const propagation = 30 * time.Second
 
 // Teardown is the custom resource whose deletion clears EC2 and IAM. Its id
 // never changes, because CloudFormation would follow a new id with a Delete.
-func (s *Set) Teardown(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
+func (s *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
 	id := s.env.Deployment.Prefix() + "-teardown"
 	if event.RequestType != cfn.RequestDelete {
 		return id, nil, nil
@@ -30,7 +30,7 @@ func (s *Set) Teardown(ctx context.Context, event cfn.Event) (string, map[string
 
 // FirstCatalog is the custom resource that fills the catalog at deploy. A failure
 // does not fail the deploy: status shows it, and the schedule tries again.
-func (s *Set) FirstCatalog(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
+func (s *Operator) FirstCatalog(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
 	if event.RequestType != cfn.RequestDelete {
 		err := s.Catalog(ctx)
 		// The function's policy is seconds old, and IAM takes a while to reach every service.

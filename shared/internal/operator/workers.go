@@ -36,66 +36,66 @@ type Options struct {
 	Metrics io.Writer
 }
 
-// Set is the memory of one process. Like a Lambda environment, it serves one invocation at a time.
-type Set struct {
+// Operator is the memory of one process. Like a Lambda environment, it serves one invocation at a time.
+type Operator struct {
 	env       reconcile.Env
 	cloud     *cloudprovider.Client
 	metrics   io.Writer
-	nodeclass nodeclass.Worker
-	capacity  *request.Worker
+	nodeclass nodeclass.Controller
+	capacity  *request.Controller
 	sweep     resync.Worker
 }
 
 // New returns cold workers. It makes no call.
-func New(cfg aws.Config, d deployment.Deployment, o Options) *Set {
+func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
 	if o.Hasher.Sum == nil {
 		o.Hasher = specdiff.Current()
 	}
 	c := cloudprovider.New(cfg, d)
-	return &Set{
+	return &Operator{
 		env: reconcile.Env{
-			Deployment: d, Store: store.New(patient(cfg), d), Bus: queue.New(patient(cfg), d), Terminator: c,
+			Deployment: d, Store: store.New(withRetries(cfg), d), Queues: queue.New(withRetries(cfg), d), Terminator: c,
 			Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), Random: cmp.Or(o.Random, rand.Reader),
 		},
 		cloud: c, metrics: cmp.Or(o.Metrics, io.Discard),
-		nodeclass: nodeclass.Worker{Cloud: c, Resolver: resolve.Resolver{Cloud: c, Deployment: d}, Hasher: o.Hasher},
+		nodeclass: nodeclass.Controller{Cloud: c, Resolver: resolve.Resolver{Cloud: c, Deployment: d}, Hasher: o.Hasher},
 		capacity:  request.New(c),
 		sweep:     resync.Worker{Cloud: c, Hasher: o.Hasher},
 	}
 }
 
 // NodeClass handles a batch of the nodeclass queue.
-func (s *Set) NodeClass(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+func (s *Operator) NodeClass(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	return s.serve(ctx, deployment.NodeClassQueue, batch, s.nodeclass.Handle), nil
 }
 
 // Capacity handles a batch of the capacity queue.
-func (s *Set) Capacity(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+func (s *Operator) Capacity(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	return s.serve(ctx, deployment.CapacityQueue, batch, s.capacity.Handle), nil
 }
 
 // Instance handles a batch of the instance queue.
-func (s *Set) Instance(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+func (s *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	return s.serve(ctx, deployment.InstanceQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 		nodeclaim.Handle(ctx, run, s.cloud, messages)
 	}), nil
 }
 
 // Sweep runs the sweep once.
-func (s *Set) Sweep(ctx context.Context) error {
+func (s *Operator) Sweep(ctx context.Context) error {
 	run := s.start(ctx)
 	defer run.Finish(ctx)
 	return s.sweep.Sweep(ctx, run)
 }
 
 // Catalog refreshes the catalog.
-func (s *Set) Catalog(ctx context.Context) error {
+func (s *Operator) Catalog(ctx context.Context) error {
 	run := s.start(ctx)
 	defer run.Finish(ctx)
 	return catalog.Refresh(ctx, run, s.cloud)
 }
 
-func (s *Set) serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
+func (s *Operator) serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
 	run := s.start(ctx)
 	response := inbox.Handle(ctx, run, q, batch, func(messages []*inbox.Message) { handle(ctx, run, messages) })
 	run.Finish(ctx)
@@ -104,7 +104,7 @@ func (s *Set) serve(ctx context.Context, q deployment.Queue, batch events.SQSEve
 	return response
 }
 
-func (s *Set) start(ctx context.Context) *reconcile.Run {
+func (s *Operator) start(ctx context.Context) *reconcile.Run {
 	env := s.env
 	if invocation, ok := lambdacontext.FromContext(ctx); ok {
 		env.Log = env.Log.With("requestId", invocation.AwsRequestID)

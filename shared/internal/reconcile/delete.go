@@ -6,8 +6,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 )
 
-// Janitor lists and deletes templates and profiles, but only the deployment's own. An empty owner lists all of them.
-type Janitor interface {
+// ResourceDeleter lists and deletes templates and profiles, but only the deployment's own. An empty owner lists all of them.
+type ResourceDeleter interface {
 	Templates(ctx context.Context, class string) ([]compute.Resource, error)
 	DeleteTemplate(ctx context.Context, name string) error
 	Profiles(ctx context.Context, classUID string) ([]compute.Resource, error)
@@ -24,7 +24,7 @@ func DeleteAll(
 		return 0, err
 	}
 	for _, r := range found {
-		if Hurried(ctx) {
+		if NearDeadline(ctx) {
 			return 0, ErrOutOfTime
 		}
 		if err := del(ctx, r.Name); err != nil {

@@ -18,17 +18,17 @@ func Report[D api.Rejection | api.Stray](ctx context.Context, r *Run, t api.Even
 	if err != nil {
 		return err
 	}
-	return r.Retry(ctx, func() error {
+	return r.RetryOnConflict(ctx, func() error {
 		return r.commit(ctx, state.Change{}, []api.Event{{Type: t, Name: name, Detail: body}}, time.Now().UTC())
 	})
 }
 
 // commit adds the events to the change, so that neither is stored without the other.
 func (r *Run) commit(ctx context.Context, change state.Change, events []api.Event, now time.Time) error {
-	journals := r.journals(events, now)
+	batches := r.eventBatches(events, now)
 	change.Puts = slices.Clip(change.Puts)
-	for _, j := range journals {
-		change.Puts = append(change.Puts, j, &state.Unsent{Journal: j.ID})
+	for _, batch := range batches {
+		change.Puts = append(change.Puts, batch, &state.OutboxEntry{Batch: batch.ID})
 	}
 	if err := r.Store.Commit(ctx, change, now); err != nil {
 		return err
@@ -36,14 +36,14 @@ func (r *Run) commit(ctx context.Context, change state.Change, events []api.Even
 	for _, e := range events {
 		r.Log.InfoContext(ctx, "state changed", "event", e.Type, "name", e.Name)
 	}
-	r.unsent = append(r.unsent, journals...)
+	r.outbox = append(r.outbox, batches...)
 	return nil
 }
 
-// journals divides events so that each item fits the table, however badly it compresses.
-func (r *Run) journals(events []api.Event, now time.Time) []*state.Journal {
+// eventBatches divides events so that each item fits the table, however badly it compresses.
+func (r *Run) eventBatches(events []api.Event, now time.Time) []*state.EventBatch {
 	const maxBytes = 350_000
-	var journals []*state.Journal
+	var batches []*state.EventBatch
 	var id string
 	size := maxBytes
 	for i, e := range events {
@@ -52,46 +52,46 @@ func (r *Run) journals(events []api.Event, now time.Time) []*state.Journal {
 		}
 		e.ID, e.Time = fmt.Sprintf("%s-%03d", id, i), now
 		if size += len(e.Detail); size > maxBytes {
-			journals, size = append(journals, &state.Journal{ID: e.ID}), len(e.Detail)
+			batches, size = append(batches, &state.EventBatch{ID: e.ID}), len(e.Detail)
 		}
-		last := journals[len(journals)-1]
+		last := batches[len(batches)-1]
 		last.Events = append(last.Events, e)
 	}
-	return journals
+	return batches
 }
 
 // Publish puts the events that the run has stored so far on the bus.
 func (r *Run) Publish(ctx context.Context) {
-	if err := r.PublishJournals(ctx, r.unsent); err != nil {
+	if err := r.PublishBatches(ctx, r.outbox); err != nil {
 		r.Log.WarnContext(ctx, "events left to the sweep", "error", err)
 	}
-	r.unsent = nil
+	r.outbox = nil
 }
 
-// PublishJournals puts journals on the bus, and marks them sent.
-func (e *Env) PublishJournals(ctx context.Context, journals []*state.Journal) error {
+// PublishBatches puts journals on the bus, and marks them sent.
+func (e *Env) PublishBatches(ctx context.Context, batches []*state.EventBatch) error {
 	var events []api.Event
 	var markers []state.Record
-	for _, j := range journals {
-		events, markers = append(events, j.Events...), append(markers, &state.Unsent{Journal: j.ID})
+	for _, batch := range batches {
+		events, markers = append(events, batch.Events...), append(markers, &state.OutboxEntry{Batch: batch.ID})
 	}
-	if err := e.Bus.Publish(ctx, events); err != nil {
+	if err := e.Queues.Publish(ctx, events); err != nil {
 		return err
 	}
 	return e.Store.Discard(ctx, markers)
 }
 
 // render turns a change's notices into events. Each shows its object as it will be once the change is stored.
-func (r *Run) render(ctx context.Context, b *state.Books, change state.Change) ([]api.Event, error) {
+func (r *Run) render(ctx context.Context, tx *state.Txn, change state.Change) ([]api.Event, error) {
 	var events []api.Event
-	for _, n := range change.Notices {
+	for _, n := range change.Events {
 		version := n.Subject.Stored()
 		written := int64(0)
 		if slices.Contains(change.Puts, n.Subject) {
 			written = 1
 		}
 		version.Version += written
-		name, detail, err := r.detail(ctx, b, change, n.Subject)
+		name, detail, err := r.detail(ctx, tx, change, n.Subject)
 		version.Version -= written
 		if err != nil {
 			return nil, fmt.Errorf("describing event %s: %w", n.Type, err)
@@ -101,7 +101,7 @@ func (r *Run) render(ctx context.Context, b *state.Books, change state.Change) (
 	return events, nil
 }
 
-func (r *Run) detail(ctx context.Context, b *state.Books, change state.Change, subject state.Record) (name string, detail []byte, err error) {
+func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, subject state.Record) (name string, detail []byte, err error) {
 	switch s := subject.(type) {
 	case *state.Class:
 		class := s.View()
@@ -109,9 +109,9 @@ func (r *Run) detail(ctx context.Context, b *state.Books, change state.Change, s
 		detail, err = json.Marshal(class)
 		return s.Name, detail, err
 	case *state.Pool:
-		detail, err = json.Marshal(b.ViewPool(s))
+		detail, err = json.Marshal(tx.ViewPool(s))
 		return s.Name, detail, err
-	case *state.Claim:
+	case *state.NodeClaim:
 		detail, err = json.Marshal(s.View())
 		return s.ID, detail, err
 	case *state.Request:
@@ -130,7 +130,7 @@ func (r *Run) detail(ctx context.Context, b *state.Books, change state.Change, s
 func (r *Run) nodesAfter(ctx context.Context, request *state.Request, change state.Change) ([]string, error) {
 	idsIn := func(records []state.Record) (ids []string) {
 		for _, record := range records {
-			if c, ok := record.(*state.Claim); ok && c.Request == request.Name {
+			if c, ok := record.(*state.NodeClaim); ok && c.Request == request.Name {
 				ids = append(ids, c.ID)
 			}
 		}
@@ -138,7 +138,7 @@ func (r *Run) nodesAfter(ctx context.Context, request *state.Request, change sta
 	}
 	nodes, gone := idsIn(change.Puts), idsIn(change.Deletes)
 	if len(nodes) < request.Machines {
-		stored, err := r.Store.Nodes(ctx, request)
+		stored, err := r.Store.InstanceIDs(ctx, request)
 		if err != nil {
 			return nil, err
 		}

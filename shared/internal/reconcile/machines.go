@@ -18,29 +18,29 @@ type Terminator interface {
 	Terminate(ctx context.Context, ids []string) (accepted []string, err error)
 }
 
-// Doom has a machine terminated when the run finishes. Its claim must be stored as doomed.
-func (r *Run) Doom(id string) { r.doomed[id] = true }
+// QueueTermination has a machine terminated when the run finishes. Its claim must be stored as doomed.
+func (r *Run) QueueTermination(id string) { r.terminations[id] = true }
 
 // terminate writes only what went wrong: the claims go when EC2 reports the machines terminated.
 func (r *Run) terminate(ctx context.Context) {
-	ids := slices.Sorted(maps.Keys(r.doomed))
+	ids := slices.Sorted(maps.Keys(r.terminations))
 	accepted, err := r.Terminator.Terminate(ctx, ids)
 	for _, id := range accepted {
-		delete(r.doomed, id)
+		delete(r.terminations, id)
 	}
-	left := slices.Sorted(maps.Keys(r.doomed))
+	left := slices.Sorted(maps.Keys(r.terminations))
 	if failure, ok := errors.AsType[*compute.Failure](err); ok && failure.Cause != compute.Throttled || errors.Is(err, compute.ErrNotOurs) {
 		why := fmt.Sprintf("%.500s", err)
-		err = errors.Join(err, r.UpdateMachines(ctx, left, func(b *state.Books, m state.Machine) error {
+		err = errors.Join(err, r.UpdateClaims(ctx, left, func(tx *state.Txn, m state.ClaimLookup) error {
 			if m.Claim != nil {
-				b.CannotTerminate(m.Claim, why)
+				tx.CannotTerminate(m.Claim, why)
 			}
 			return nil
 		}))
 		r.Publish(ctx)
 	} else {
 		for _, id := range left {
-			r.WakeAt(Claims, id, time.Now().Add(r.Backoff()))
+			r.RequeueAt(Claims, id, time.Now().Add(r.Backoff()))
 		}
 	}
 	if err != nil {
@@ -51,48 +51,48 @@ func (r *Run) terminate(ctx context.Context) {
 // claimsPerChange leaves room in a transaction for each claim's locator, request, waiter and usage.
 const claimsPerChange = 18
 
-// maxUnsent keeps a pass over a large fleet from holding all of its events in memory.
-const maxUnsent = 25
+// maxOutbox keeps a pass over a large fleet from holding all of its events in memory.
+const maxOutbox = 25
 
-// UpdateMachines is Update for the machines with the given ids, a few to a
+// UpdateClaims is Update for the machines with the given ids, a few to a
 // transaction. Each id may appear once. A machine's claim is nil if it has none.
-func (r *Run) UpdateMachines(ctx context.Context, ids []string, decide func(*state.Books, state.Machine) error) error {
+func (r *Run) UpdateClaims(ctx context.Context, ids []string, decide func(*state.Txn, state.ClaimLookup) error) error {
 	for chunk := range slices.Chunk(ids, claimsPerChange) {
-		if Hurried(ctx) {
+		if NearDeadline(ctx) {
 			return ErrOutOfTime
 		}
-		err := r.Retry(ctx, func() error {
-			machines, err := r.Store.Machines(ctx, chunk...)
+		err := r.RetryOnConflict(ctx, func() error {
+			machines, err := r.Store.LookUpClaims(ctx, chunk...)
 			if err != nil {
 				return err
 			}
-			return r.decideMachines(ctx, chunk, machines, decide)
+			return r.decideClaims(ctx, chunk, machines, decide)
 		})
 		if err != nil {
 			return err
 		}
-		if len(r.unsent) >= maxUnsent {
+		if len(r.outbox) >= maxOutbox {
 			r.Publish(ctx)
 		}
 	}
 	return nil
 }
 
-func (r *Run) decideMachines(ctx context.Context, ids []string, machines map[string]state.Machine, decide func(*state.Books, state.Machine) error) error {
+func (r *Run) decideClaims(ctx context.Context, ids []string, machines map[string]state.ClaimLookup, decide func(*state.Txn, state.ClaimLookup) error) error {
 	var requests []string
 	for _, id := range ids {
 		if c := machines[id].Claim; c != nil {
 			requests = append(requests, c.Request)
 		}
 	}
-	b, err := r.Books(ctx, requests...)
+	tx, err := r.Begin(ctx, requests...)
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
-		if err := decide(b, machines[id]); err != nil {
+		if err := decide(tx, machines[id]); err != nil {
 			return err
 		}
 	}
-	return r.Commit(ctx, b)
+	return r.Commit(ctx, tx)
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Wake is the workers' own message: "look at these". It carries no decision, so
+// Requeue is the workers' own message: "look at these". It carries no decision, so
 // a lost, repeated or forged one does no harm.
-type Wake struct {
+type Requeue struct {
 	Subject Subject  `json:"fleetwrightWake"`
 	Names   []string `json:"names,omitempty"`
 	Hops    int      `json:"hops,omitempty"`
@@ -25,17 +25,17 @@ type Wake struct {
 // Subject is what a Wake names.
 type Subject string
 
-// The subjects. Waiters has no names.
+// The subjects. PendingRequests has no names.
 const (
-	Classes     Subject = "classes"
-	Pools       Subject = "pools"
-	StaticPools Subject = "staticPools"
-	Requests    Subject = "requests"
-	Launches    Subject = "launches"
-	Waiters     Subject = "waiters"
-	Claims      Subject = "claims"
-	// Suspects are claims to compare with EC2 though nothing is due.
-	Suspects Subject = "suspects"
+	Classes         Subject = "classes"
+	Pools           Subject = "pools"
+	StaticPools     Subject = "staticPools"
+	Requests        Subject = "requests"
+	Launches        Subject = "launches"
+	PendingRequests Subject = "waiters"
+	Claims          Subject = "claims"
+	// ClaimsToVerify are claims to compare with EC2 though nothing is due.
+	ClaimsToVerify Subject = "suspects"
 )
 
 // Queue returns the queue that takes wakes for the subject, or "" for an unknown one.
@@ -43,9 +43,9 @@ func (s Subject) Queue() deployment.Queue {
 	switch s {
 	case Classes, Pools:
 		return deployment.NodeClassQueue
-	case StaticPools, Requests, Launches, Waiters:
+	case StaticPools, Requests, Launches, PendingRequests:
 		return deployment.CapacityQueue
-	case Claims, Suspects:
+	case Claims, ClaimsToVerify:
 		return deployment.InstanceQueue
 	default:
 		return ""
@@ -53,113 +53,113 @@ func (s Subject) Queue() deployment.Queue {
 }
 
 const (
-	// Horizon is how far ahead wakes are sent. What is due later, the sweep of that minute finds.
-	Horizon = time.Minute
+	// MaxRequeueDelay is how far ahead wakes are sent. What is due later, the sweep of that minute finds.
+	MaxRequeueDelay = time.Minute
 	// maxHops ends a chain of wakes, so that no fault can keep workers waking each other. The sweep starts the next.
 	maxHops = 8
-	// MaxWakeNames keeps the work of one message well within an invocation.
-	MaxWakeNames = 100
+	// MaxRequeueNames keeps the work of one message well within an invocation.
+	MaxRequeueNames = 100
 )
 
-type alarm struct {
+type requeueKey struct {
 	subject Subject
 	name    string
 }
 
-// WakeAt has a record looked at, at a time. It replaces an earlier call, and a zero time cancels one.
-func (r *Run) WakeAt(subject Subject, name string, at time.Time) {
+// RequeueAt has a record looked at, at a time. It replaces an earlier call, and a zero time cancels one.
+func (r *Run) RequeueAt(subject Subject, name string, at time.Time) {
 	if at.IsZero() {
-		delete(r.alarms, alarm{subject, name})
+		delete(r.requeues, requeueKey{subject, name})
 	} else {
-		r.alarms[alarm{subject, name}] = at
+		r.requeues[requeueKey{subject, name}] = at
 	}
 }
 
-// Wake has a record looked at now.
-func (r *Run) Wake(subject Subject, name string) { r.WakeAt(subject, name, time.Now()) }
+// Requeue has a record looked at now.
+func (r *Run) Requeue(subject Subject, name string) { r.RequeueAt(subject, name, time.Now()) }
 
-// followUp sets the wakes that a committed change calls for.
-func (r *Run) followUp(b *state.Books, change state.Change) {
+// requeueChanged sets the wakes that a committed change calls for.
+func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 	for _, record := range change.Puts {
 		switch v := record.(type) {
 		case *state.Request:
-			r.WakeAt(Requests, v.Name, v.Due(b.Now))
+			r.RequeueAt(Requests, v.Name, v.Due(tx.Now))
 		case *state.Launch:
-			r.WakeAt(Launches, v.ID, v.Due(b.Now))
+			r.RequeueAt(Launches, v.ID, v.Due(tx.Now))
 			if v.IsClosed() {
-				r.wakeAfterRelease(b, v.Origin.Pool, v.Origin.Class())
+				r.requeueAfterRelease(tx, v.ClaimTemplate.Pool, v.ClaimTemplate.Class())
 			}
-		case *state.Claim:
-			r.WakeAt(Claims, v.ID, v.Due(b.Now))
-			r.wakeIfUnsteady(b, v.Pool)
-			if v.Doomed(b.Now) {
-				r.Doom(v.ID)
+		case *state.NodeClaim:
+			r.RequeueAt(Claims, v.ID, v.Due(tx.Now))
+			r.requeueStaticPool(tx, v.Pool)
+			if v.ShouldTerminate(tx.Now) {
+				r.QueueTermination(v.ID)
 			}
 		}
 	}
 	for _, record := range change.Deletes {
-		if c, ok := record.(*state.Claim); ok {
-			delete(r.doomed, c.ID)
-			r.WakeAt(Claims, c.ID, time.Time{})
-			r.wakeAfterRelease(b, c.Pool, c.Class())
-			r.wakeIfUnsteady(b, c.Pool)
+		if c, ok := record.(*state.NodeClaim); ok {
+			delete(r.terminations, c.ID)
+			r.RequeueAt(Claims, c.ID, time.Time{})
+			r.requeueAfterRelease(tx, c.Pool, c.Class())
+			r.requeueStaticPool(tx, c.Pool)
 		}
 	}
 }
 
-// wakeAfterRelease wakes whoever may have been waiting for a machine to go or a launch to close.
-func (r *Run) wakeAfterRelease(b *state.Books, pool, class string) {
-	if c := b.Class(class); c != nil && c.Deleting() {
-		r.Wake(Classes, class)
+// requeueAfterRelease wakes whoever may have been waiting for a machine to go or a launch to close.
+func (r *Run) requeueAfterRelease(tx *state.Txn, pool, class string) {
+	if c := tx.Class(class); c != nil && c.Deleting() {
+		r.Requeue(Classes, class)
 	}
-	p := b.Pool(pool)
+	p := tx.Pool(pool)
 	if p == nil {
 		return
 	}
-	if b.PoolLags(p) {
-		r.Wake(Pools, pool)
+	if tx.PoolNeedsReconcile(p) {
+		r.Requeue(Pools, pool)
 	}
 	if !p.Static() && len(p.Spec.Limits) > 0 {
-		r.Wake(Waiters, "")
+		r.Requeue(PendingRequests, "")
 	}
 }
 
-func (r *Run) wakeIfUnsteady(b *state.Books, pool string) {
-	if p := b.Pool(pool); p != nil && b.Unsteady(p) {
-		r.Wake(StaticPools, pool)
+func (r *Run) requeueStaticPool(tx *state.Txn, pool string) {
+	if p := tx.Pool(pool); p != nil && tx.NeedsScalingOrRoll(p) {
+		r.Requeue(StaticPools, pool)
 	}
 }
 
-// SendWakes sends the wakes that fall within the Horizon.
-func (r *Run) SendWakes(ctx context.Context) error {
-	defer clear(r.alarms)
+// SendRequeues sends the wakes that fall within the Horizon.
+func (r *Run) SendRequeues(ctx context.Context) error {
+	defer clear(r.requeues)
 	if r.Hops >= maxHops {
 		return nil
 	}
 	var errs []error
-	if _, ok := r.alarms[alarm{Waiters, ""}]; ok {
-		anyone, err := r.Store.AnyWaiter(ctx)
+	if _, ok := r.requeues[requeueKey{PendingRequests, ""}]; ok {
+		anyone, err := r.Store.AnyPending(ctx)
 		if errs = append(errs, err); !anyone {
-			delete(r.alarms, alarm{Waiters, ""})
+			delete(r.requeues, requeueKey{PendingRequests, ""})
 		}
 	}
-	byQueue := r.wakeMessages(time.Now())
+	byQueue := r.requeueMessages(time.Now())
 	for _, q := range slices.Sorted(maps.Keys(byQueue)) {
-		_, err := r.Bus.Send(ctx, q, byQueue[q]...)
+		_, err := r.Queues.Send(ctx, q, byQueue[q]...)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
-func (r *Run) wakeMessages(now time.Time) map[deployment.Queue][]queue.Message {
+func (r *Run) requeueMessages(now time.Time) map[deployment.Queue][]queue.Message {
 	type group struct {
 		subject Subject
 		delay   time.Duration
 	}
 	groups := map[group][]string{}
-	for a, at := range r.alarms {
+	for a, at := range r.requeues {
 		// Rounded up, since a wake that comes early finds nothing to do.
-		if delay := (max(at.Sub(now), 0) + time.Second - 1).Truncate(time.Second); delay <= Horizon {
+		if delay := (max(at.Sub(now), 0) + time.Second - 1).Truncate(time.Second); delay <= MaxRequeueDelay {
 			groups[group{a.subject, delay}] = append(groups[group{a.subject, delay}], a.name)
 		}
 	}
@@ -168,8 +168,8 @@ func (r *Run) wakeMessages(now time.Time) map[deployment.Queue][]queue.Message {
 		return cmp.Or(cmp.Compare(a.delay, b.delay), cmp.Compare(a.subject, b.subject))
 	}) {
 		slices.Sort(groups[g])
-		for names := range slices.Chunk(groups[g], MaxWakeNames) {
-			body, _ := json.Marshal(Wake{g.subject, names, r.Hops + 1}) // strings and an int always encode
+		for names := range slices.Chunk(groups[g], MaxRequeueNames) {
+			body, _ := json.Marshal(Requeue{g.subject, names, r.Hops + 1}) // strings and an int always encode
 			byQueue[g.subject.Queue()] = append(byQueue[g.subject.Queue()], queue.Message{Body: string(body), Delay: g.delay})
 		}
 	}

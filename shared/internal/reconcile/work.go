@@ -25,7 +25,7 @@ import (
 type Env struct {
 	Deployment deployment.Deployment
 	Store      *store.Store
-	Bus        *queue.Bus
+	Queues     *queue.Client
 	Terminator Terminator
 	Log        *slog.Logger
 	Random     io.Reader
@@ -39,21 +39,21 @@ type Run struct {
 	// Launched counts the machines that this run has recorded.
 	Launched int
 
-	unsent []*state.Journal
-	alarms map[alarm]time.Time
-	doomed map[string]bool
+	outbox       []*state.EventBatch
+	requeues     map[requeueKey]time.Time
+	terminations map[string]bool
 }
 
 // Start begins a run. Its caller must Finish it.
 func (e *Env) Start() *Run {
-	return &Run{Env: e, alarms: map[alarm]time.Time{}, doomed: map[string]bool{}}
+	return &Run{Env: e, requeues: map[requeueKey]time.Time{}, terminations: map[string]bool{}}
 }
 
 // Finish does what the run's commits call for. All of it is stored as due, so the sweep finds whatever fails here.
 func (r *Run) Finish(ctx context.Context) {
 	r.Publish(ctx) // first, so that Draining goes out before the machine does
 	r.terminate(ctx)
-	if err := r.SendWakes(ctx); err != nil {
+	if err := r.SendRequeues(ctx); err != nil {
 		r.Log.WarnContext(ctx, "wakes left to the sweep", "error", err)
 	}
 }
@@ -61,68 +61,68 @@ func (r *Run) Finish(ctx context.Context) {
 // NewID returns a random UUID.
 func (e *Env) NewID() string { return uuid.Must(uuid.NewRandomFromReader(e.Random)).String() }
 
-// Books reads the configuration and the named requests, in one round trip.
-func (r *Run) Books(ctx context.Context, requests ...string) (*state.Books, error) {
-	b := &state.Books{}
+// Begin reads the configuration and the named requests, in one round trip.
+func (r *Run) Begin(ctx context.Context, requests ...string) (*state.Txn, error) {
+	tx := &state.Txn{}
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
-		b.Requests, err = r.Store.Requests(ctx, requests...)
+		tx.Requests, err = r.Store.Requests(ctx, requests...)
 		return err
 	})
-	config, err := r.Store.Config(ctx)
+	snapshot, err := r.Store.Snapshot(ctx)
 	if err := errors.Join(err, reads.Wait()); err != nil {
 		return nil, err
 	}
-	b.Config, b.Now = config, time.Now().UTC()
-	return b, nil
+	tx.Snapshot, tx.Now = snapshot, time.Now().UTC()
+	return tx, nil
 }
 
 // Commit writes what has changed in the books, with its events. After an error the books are spent.
-func (r *Run) Commit(ctx context.Context, b *state.Books) error {
-	change := b.Take()
+func (r *Run) Commit(ctx context.Context, tx *state.Txn) error {
+	change := tx.Flush()
 	if change.Empty() {
 		return nil
 	}
-	events, err := r.render(ctx, b, change)
+	events, err := r.render(ctx, tx, change)
 	if err != nil {
 		return err
 	}
-	if err := r.commit(ctx, change, events, b.Now); err != nil {
+	if err := r.commit(ctx, change, events, tx.Now); err != nil {
 		return err
 	}
-	r.followUp(b, change)
-	b.Now = time.Now().UTC()
+	r.requeueChanged(tx, change)
+	tx.Now = time.Now().UTC()
 	return nil
 }
 
 // Update decides on fresh books and commits, until the change is not stale.
 // It returns the books as committed.
-func (r *Run) Update(ctx context.Context, requests []string, decide func(*state.Books) error) (b *state.Books, err error) {
-	err = r.Retry(ctx, func() error {
-		if b, err = r.Books(ctx, requests...); err != nil {
+func (r *Run) Update(ctx context.Context, requests []string, decide func(*state.Txn) error) (tx *state.Txn, err error) {
+	err = r.RetryOnConflict(ctx, func() error {
+		if tx, err = r.Begin(ctx, requests...); err != nil {
 			return err
 		}
-		if err := decide(b); err != nil {
+		if err := decide(tx); err != nil {
 			return err
 		}
-		return r.Commit(ctx, b)
+		return r.Commit(ctx, tx)
 	})
-	return b, err
+	return tx, err
 }
 
 const (
 	maxTries    = 40
 	firstJitter = 10 * time.Millisecond
-	// windDown is kept at the end of an invocation, to finish a launch and send events.
-	windDown = 20 * time.Second
+	// deadlineMargin is kept at the end of an invocation, to finish a launch and send events.
+	deadlineMargin = 20 * time.Second
 )
 
-// Retry calls try until it is not stale. All of a pool's writers meet at its
+// RetryOnConflict calls try until it is not stale. All of a pool's writers meet at its
 // usage item, so they back off at random.
-func (r *Run) Retry(ctx context.Context, try func() error) error {
+func (r *Run) RetryOnConflict(ctx context.Context, try func() error) error {
 	for tries := 1; ; tries++ {
 		err := try()
-		if !errors.Is(err, store.ErrStale) {
+		if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 		if tries == maxTries || ctx.Err() != nil {
@@ -139,10 +139,10 @@ func (r *Run) Retry(ctx context.Context, try func() error) error {
 // ErrOutOfTime means that work was left undone, so that the invocation can finish in good order.
 var ErrOutOfTime = errors.New("the invocation is about to time out")
 
-// Hurried reports whether the invocation is too near its end to start more work.
-func Hurried(ctx context.Context) bool {
+// NearDeadline reports whether the invocation is too near its end to start more work.
+func NearDeadline(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && time.Until(deadline) < windDown
+	return ctx.Err() != nil || ok && time.Until(deadline) < deadlineMargin
 }
 
 // Backoff is how long to leave something that has just failed. It grows along a chain of wakes.

@@ -24,7 +24,7 @@ type Process struct {
 	Deployment deployment.Deployment
 	Options    operator.Options
 
-	set *operator.Set // nil while cold
+	op *operator.Operator // nil while cold
 }
 
 // Function returns the function of that name, and panics if there is none.
@@ -42,11 +42,11 @@ func (p *Process) Handle(ctx context.Context, event events.SQSEvent) (response e
 	err = p.invoke(ctx, func(ctx context.Context) (err error) {
 		switch p.Function.Queue {
 		case deployment.NodeClassQueue:
-			response, err = p.set.NodeClass(ctx, event)
+			response, err = p.op.NodeClass(ctx, event)
 		case deployment.CapacityQueue:
-			response, err = p.set.Capacity(ctx, event)
+			response, err = p.op.Capacity(ctx, event)
 		case deployment.InstanceQueue:
-			response, err = p.set.Instance(ctx, event)
+			response, err = p.op.Instance(ctx, event)
 		default:
 			err = fmt.Errorf("function %s has no queue", p.Function.Name)
 		}
@@ -60,9 +60,9 @@ func (p *Process) Run(ctx context.Context) error {
 	return p.invoke(ctx, func(ctx context.Context) error {
 		switch p.Function.Name {
 		case "sweep":
-			return p.set.Sweep(ctx)
+			return p.op.Sweep(ctx)
 		case "catalog":
-			return p.set.Catalog(ctx)
+			return p.op.Catalog(ctx)
 		}
 		return fmt.Errorf("function %s has no schedule", p.Function.Name)
 	})
@@ -73,13 +73,13 @@ func (p *Process) invoke(ctx context.Context, handler func(context.Context) erro
 	defer cancel()
 	defer func() {
 		if value := recover(); value != nil {
-			p.set, err = nil, fmt.Errorf("%w: %v\n%s", ErrPanic, value, debug.Stack())
+			p.op, err = nil, fmt.Errorf("%w: %v\n%s", ErrPanic, value, debug.Stack())
 		} else if ctx.Err() != nil { // Lambda would have killed it, so its answer does not count
-			p.set, err = nil, context.Cause(ctx)
+			p.op, err = nil, context.Cause(ctx)
 		}
 	}()
-	if p.set == nil {
-		p.set = operator.New(p.Config, p.Deployment, p.Options)
+	if p.op == nil {
+		p.op = operator.New(p.Config, p.Deployment, p.Options)
 	}
 	return handler(ctx)
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-// Books holds the records that a decision has read, and collects what it changes.
+// Txn holds the records that a decision has read, and collects what it changes.
 // Transitions change the records in place, so books whose commit failed must be thrown away.
-type Books struct {
-	*Config
+type Txn struct {
+	*Snapshot
 	// Requests holds those of the requests asked for that exist.
 	Requests map[string]*Request
 	Now      time.Time
@@ -21,57 +21,57 @@ type Books struct {
 // Change is one transaction. Each record in it must still be at the version that was read.
 type Change struct {
 	Puts, Deletes, Checks []Record
-	Notices               []Notice
+	Events                []PendingEvent
 }
 
-// Notice is an event to come. Its detail is the subject as the transaction leaves it.
-type Notice struct {
+// PendingEvent is an event to come. Its detail is the subject as the transaction leaves it.
+type PendingEvent struct {
 	Type    api.EventType
 	Subject Record
 }
 
 // Empty reports whether there is nothing to write.
-func (c Change) Empty() bool { return len(c.Puts)+len(c.Deletes)+len(c.Notices) == 0 }
+func (c Change) Empty() bool { return len(c.Puts)+len(c.Deletes)+len(c.Events) == 0 }
 
 // Put writes a record.
-func (b *Books) Put(r Record) {
-	b.change.Deletes = without(b.change.Deletes, r)
-	b.change.Puts = append(without(b.change.Puts, r), r)
+func (tx *Txn) Put(r Record) {
+	tx.change.Deletes = without(tx.change.Deletes, r)
+	tx.change.Puts = append(without(tx.change.Puts, r), r)
 }
 
 // Delete removes a record.
-func (b *Books) Delete(r Record) {
-	b.change.Puts = without(b.change.Puts, r)
-	b.change.Deletes = append(without(b.change.Deletes, r), r)
+func (tx *Txn) Delete(r Record) {
+	tx.change.Puts = without(tx.change.Puts, r)
+	tx.change.Deletes = append(without(tx.change.Deletes, r), r)
 }
 
 // Check makes the change depend on a record that it does not write.
-func (b *Books) Check(r Record) { b.change.Checks = append(without(b.change.Checks, r), r) }
+func (tx *Txn) Check(r Record) { tx.change.Checks = append(without(tx.change.Checks, r), r) }
 
 // DependOn makes the change hold only while a pool and its class are as they were read.
-func (b *Books) DependOn(p *Pool) {
-	b.Check(p)
-	if class := b.Classes[p.ClassName()]; class != nil {
-		b.Check(class)
+func (tx *Txn) DependOn(p *Pool) {
+	tx.Check(p)
+	if class := tx.Classes[p.ClassName()]; class != nil {
+		tx.Check(class)
 	}
 }
 
-// Announce stores an event with the change.
-func (b *Books) Announce(t api.EventType, subject Record) {
-	if n := (Notice{t, subject}); !slices.Contains(b.change.Notices, n) {
-		b.change.Notices = append(b.change.Notices, n)
+// RecordEvent stores an event with the change.
+func (tx *Txn) RecordEvent(t api.EventType, subject Record) {
+	if n := (PendingEvent{t, subject}); !slices.Contains(tx.change.Events, n) {
+		tx.change.Events = append(tx.change.Events, n)
 	}
 }
 
-// retract drops an event whose cause the same change has undone.
-func (b *Books) retract(t api.EventType, subject Record) {
-	b.change.Notices = slices.DeleteFunc(b.change.Notices, func(n Notice) bool { return n == Notice{t, subject} })
+// dropEvent drops an event whose cause the same change has undone.
+func (tx *Txn) dropEvent(t api.EventType, subject Record) {
+	tx.change.Events = slices.DeleteFunc(tx.change.Events, func(n PendingEvent) bool { return n == PendingEvent{t, subject} })
 }
 
-// Take returns what has changed, and starts a new change.
-func (b *Books) Take() Change {
-	c := b.change
-	b.change = Change{}
+// Flush returns what has changed, and starts a new change.
+func (tx *Txn) Flush() Change {
+	c := tx.change
+	tx.change = Change{}
 	c.Checks = slices.DeleteFunc(c.Checks, func(r Record) bool {
 		return slices.Contains(c.Puts, r) || slices.Contains(c.Deletes, r)
 	})
@@ -82,8 +82,8 @@ func without(records []Record, r Record) []Record {
 	return slices.DeleteFunc(records, func(o Record) bool { return o == r })
 }
 
-// Journal holds the events of one transaction.
-type Journal struct {
+// EventBatch holds the events of one transaction.
+type EventBatch struct {
 	Versioned
 	// ID starts with the time, so that journals sort by it.
 	ID     string      `json:"id"`
@@ -91,13 +91,13 @@ type Journal struct {
 }
 
 // Expires implements Expiring.
-func (j *Journal) Expires() time.Time { return j.Events[0].Time.Add(Retention) }
+func (batch *EventBatch) Expires() time.Time { return batch.Events[0].Time.Add(Retention) }
 
-// Unsent stands beside a Journal until its events are on the bus.
-type Unsent struct {
+// OutboxEntry stands beside a Journal until its events are on the bus.
+type OutboxEntry struct {
 	Versioned
-	Journal string `json:"journal"`
+	Batch string `json:"journal"`
 }
 
 // Due implements Scheduled. It leaves the worker that stored the events time to send them.
-func (*Unsent) Due(now time.Time) time.Time { return now.Add(30 * time.Second) }
+func (*OutboxEntry) Due(now time.Time) time.Time { return now.Add(30 * time.Second) }

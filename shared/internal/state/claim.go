@@ -8,15 +8,15 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
-// Claim is one machine, from its launch until EC2 has terminated it.
-type Claim struct {
+// NodeClaim is one machine, from its launch until EC2 has terminated it.
+type NodeClaim struct {
 	Versioned
 	ID string `json:"id"`
 	// Request is empty in a static pool.
 	Request string `json:"request,omitempty"`
 	// Replaces names the drifted machine that goes once this one is ready.
 	Replaces string `json:"replaces,omitempty"`
-	Origin
+	ClaimTemplate
 	Template string           `json:"template,omitempty"`
 	Subnet   string           `json:"subnet"`
 	Size     resources.Vector `json:"size"`
@@ -27,25 +27,25 @@ type Claim struct {
 	Launched time.Time `json:"launched"`
 	Running  time.Time `json:"running,omitzero"`
 	Ready    time.Time `json:"ready,omitzero"`
-	// LookAt is when to ask EC2, in case its event is lost. Missed counts answers without the machine.
-	LookAt time.Time `json:"lookAt,omitzero"`
-	Missed int       `json:"missed,omitempty"`
+	// NextDescribeAt is when to ask EC2, in case its event is lost. Missed counts answers without the machine.
+	NextDescribeAt time.Time `json:"lookAt,omitzero"`
+	NotFoundCount  int       `json:"missed,omitempty"`
 
 	Drift Drift `json:"drift,omitzero"`
 	// Expired marks a static machine that has outlived expireAfter.
-	Expired    bool    `json:"expired,omitempty"`
-	Rebalanced bool    `json:"rebalanced,omitempty"`
-	Ending     *Ending `json:"ending,omitempty"`
+	Expired     bool         `json:"expired,omitempty"`
+	Rebalanced  bool         `json:"rebalanced,omitempty"`
+	Termination *Termination `json:"ending,omitempty"`
 }
 
-// Origin is what the machines of one launch have in common.
-type Origin struct {
-	Launch        string     `json:"launch"`
-	Pool          string     `json:"pool"`
-	Basis         Basis      `json:"basis"`
-	ClassRevision RevisionID `json:"classRevision"`
-	ClassHash     Hash       `json:"classHash"`
-	PoolHash      Hash       `json:"poolHash"`
+// ClaimTemplate is what the machines of one launch have in common.
+type ClaimTemplate struct {
+	Launch        string        `json:"launch"`
+	Pool          string        `json:"pool"`
+	Config        ConfigVersion `json:"basis"`
+	ClassRevision RevisionID    `json:"classRevision"`
+	ClassHash     Hash          `json:"classHash"`
+	PoolHash      Hash          `json:"poolHash"`
 
 	Spec        api.NodeClaimSpec  `json:"spec"`
 	Labels      requirement.Labels `json:"labels"`
@@ -63,7 +63,7 @@ type Origin struct {
 }
 
 // Class names the class that the machine was launched from.
-func (o *Origin) Class() string { return o.Spec.NodeClassRef.Name }
+func (o *ClaimTemplate) Class() string { return o.Spec.NodeClassRef.Name }
 
 // Drift says how a machine differs from what its pool would launch now.
 type Drift struct {
@@ -77,36 +77,38 @@ type Drift struct {
 func (d Drift) Same(o Drift) bool { return d.Reason == o.Reason && d.Message == o.Message }
 
 // Zone returns the machine's availability zone.
-func (c *Claim) Zone() string { return c.Labels[requirement.Zone] }
+func (c *NodeClaim) Zone() string { return c.Labels[requirement.Zone] }
 
 // Active reports whether the machine is not being ended.
-func (c *Claim) Active() bool { return c.Ending == nil }
+func (c *NodeClaim) Active() bool { return c.Termination == nil }
 
 // IsReady reports whether the machine has booted.
-func (c *Claim) IsReady() bool { return !c.Ready.IsZero() }
+func (c *NodeClaim) IsReady() bool { return !c.Ready.IsZero() }
 
 // Drifted reports whether the machine has drifted or expired.
-func (c *Claim) Drifted() bool { return c.Drift.Reason != "" || c.Expired }
+func (c *NodeClaim) Drifted() bool { return c.Drift.Reason != "" || c.Expired }
 
-// Doomed reports whether the machine should be terminated now.
-func (c *Claim) Doomed(now time.Time) bool {
-	return c.Ending != nil && reached(c.Ending.Terminate, now)
+// ShouldTerminate reports whether the machine should be terminated now.
+func (c *NodeClaim) ShouldTerminate(now time.Time) bool {
+	return c.Termination != nil && reached(c.Termination.Deadline, now)
 }
 
-// NeedsLook reports whether it is time to ask EC2 about the machine.
-func (c *Claim) NeedsLook(now time.Time) bool { return reached(c.LookAt, now) || c.Doomed(now) }
+// NeedsDescribe reports whether it is time to ask EC2 about the machine.
+func (c *NodeClaim) NeedsDescribe(now time.Time) bool {
+	return reached(c.NextDescribeAt, now) || c.ShouldTerminate(now)
+}
 
 // IsDue reports whether one of the machine's times has come.
-func (c *Claim) IsDue(now time.Time) bool { return reached(c.Due(now), now) }
+func (c *NodeClaim) IsDue(now time.Time) bool { return reached(c.Due(now), now) }
 
-func (c *Claim) readyBy() time.Time {
+func (c *NodeClaim) readyBy() time.Time {
 	if c.IsReady() {
 		return never
 	}
 	return after(c.Launched, c.Spec.ReadyTimeout.Value())
 }
 
-func (c *Claim) expiry() time.Time {
+func (c *NodeClaim) expiry() time.Time {
 	if c.Expired {
 		return never
 	}
@@ -114,20 +116,20 @@ func (c *Claim) expiry() time.Time {
 }
 
 // Due implements Scheduled.
-func (c *Claim) Due(now time.Time) time.Time {
+func (c *NodeClaim) Due(now time.Time) time.Time {
 	switch {
-	case c.Doomed(now):
+	case c.ShouldTerminate(now):
 		// Whoever doomed it terminates it. This is in case they die, or EC2's event is lost.
 		return now.Add(90 * time.Second)
 	case !c.Active():
-		return earliest(c.Ending.Terminate, c.LookAt)
+		return earliest(c.Termination.Deadline, c.NextDescribeAt)
 	default:
-		return earliest(c.LookAt, c.readyBy(), c.expiry())
+		return earliest(c.NextDescribeAt, c.readyBy(), c.expiry())
 	}
 }
 
-func (c *Claim) tally() Tally {
-	t := Tally{Machines: 1, Used: c.Size}
+func (c *NodeClaim) counts() ClaimCounts {
+	t := ClaimCounts{Machines: 1, Used: c.Size}
 	if c.Active() {
 		t.Active = 1
 		if c.IsReady() {
@@ -140,9 +142,9 @@ func (c *Claim) tally() Tally {
 	return t
 }
 
-// Locator finds a claim from its instance id. Before there is a claim it keeps
+// InstanceIndex finds a claim from its instance id. Before there is a claim it keeps
 // early Signals, so a Signal and the claim's creation cannot pass each other.
-type Locator struct {
+type InstanceIndex struct {
 	Versioned
 	ID      string        `json:"id"`
 	Pool    string        `json:"pool,omitempty"`
@@ -159,11 +161,11 @@ type EarlySignal struct {
 }
 
 // Expires implements Expiring.
-func (l *Locator) Expires() time.Time { return l.Until }
+func (l *InstanceIndex) Expires() time.Time { return l.Until }
 
-// Machine is all that the table knows about an instance id.
-type Machine struct {
-	Locator *Locator
+// ClaimLookup is all that the table knows about an instance id.
+type ClaimLookup struct {
+	Index *InstanceIndex
 	// Claim is nil for an instance that is not ours, not yet recorded, or gone.
-	Claim *Claim
+	Claim *NodeClaim
 }

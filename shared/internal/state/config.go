@@ -8,25 +8,25 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 )
 
-// Config is the small part of the table that every decision reads, in one query.
-type Config struct {
+// Snapshot is the small part of the table that every decision reads, in one query.
+type Snapshot struct {
 	// Classes and Pools include tombstones.
-	Classes   map[string]*Class
-	Pools     map[string]*Pool
-	Usage     map[string]*Usage
-	Shortages Shortages
-	Catalog   CatalogPointer
-	Gate      Gate
-	Heartbeat Heartbeat
+	Classes     map[string]*Class
+	Pools       map[string]*Pool
+	Usage       map[string]*Usage
+	Unavailable UnavailableOfferings
+	Catalog     CatalogPointer
+	Freeze      LaunchFreeze
+	Heartbeat   Heartbeat
 }
 
-// NewConfig returns the configuration of an empty table.
-func NewConfig() *Config {
-	return &Config{Classes: map[string]*Class{}, Pools: map[string]*Pool{}, Usage: map[string]*Usage{}}
+// NewSnapshot returns the configuration of an empty table.
+func NewSnapshot() *Snapshot {
+	return &Snapshot{Classes: map[string]*Class{}, Pools: map[string]*Pool{}, Usage: map[string]*Usage{}}
 }
 
 // Class returns a class that exists, or nil.
-func (c *Config) Class(name string) *Class {
+func (c *Snapshot) Class(name string) *Class {
 	if class := c.Classes[name]; class != nil && class.UID != "" {
 		return class
 	}
@@ -34,7 +34,7 @@ func (c *Config) Class(name string) *Class {
 }
 
 // Pool returns a pool that exists, or nil.
-func (c *Config) Pool(name string) *Pool {
+func (c *Snapshot) Pool(name string) *Pool {
 	if pool := c.Pools[name]; pool != nil && pool.UID != "" {
 		return pool
 	}
@@ -42,10 +42,10 @@ func (c *Config) Pool(name string) *Pool {
 }
 
 // AllClasses returns the classes that exist, by name.
-func (c *Config) AllClasses() []*Class { return existing(c.Classes, c.Class) }
+func (c *Snapshot) AllClasses() []*Class { return existing(c.Classes, c.Class) }
 
 // AllPools returns the pools that exist, by name.
-func (c *Config) AllPools() []*Pool { return existing(c.Pools, c.Pool) }
+func (c *Snapshot) AllPools() []*Pool { return existing(c.Pools, c.Pool) }
 
 func existing[T any](records map[string]*T, get func(string) *T) []*T {
 	var all []*T
@@ -58,19 +58,19 @@ func existing[T any](records map[string]*T, get func(string) *T) []*T {
 }
 
 // UsageOf returns a pool's usage, which is empty until its first launch.
-func (c *Config) UsageOf(pool string) *Usage {
+func (c *Snapshot) UsageOf(pool string) *Usage {
 	u := ensure(c.Usage, pool)
 	u.Pool = pool
 	return u
 }
 
-// BasisOf returns what a pool would launch from now.
-func (c *Config) BasisOf(p *Pool) Basis {
-	basis := Basis{Pool: p.Revision(), PoolHash: p.Hash}
+// ConfigVersionOf returns what a pool would launch from now.
+func (c *Snapshot) ConfigVersionOf(p *Pool) ConfigVersion {
+	version := ConfigVersion{Pool: p.Revision(), PoolHash: p.Hash}
 	if class := c.Class(p.ClassName()); class != nil {
-		basis.ClassUID, basis.ClassEpoch = class.UID, class.Epoch
+		version.ClassUID, version.ClassResolvedGeneration = class.UID, class.ResolvedGeneration
 	}
-	return basis
+	return version
 }
 
 // CatalogPointer names the current catalog. It is written after the chunks.
@@ -96,15 +96,15 @@ type CatalogChunk struct {
 	Types   []instancetype.Info `json:"types"`
 }
 
-// Gate stops all launches while the deployment is being removed. It reopens by
+// LaunchFreeze stops all launches while the deployment is being removed. It reopens by
 // itself, so that a removal which was given up does not disable the deployment.
-type Gate struct {
+type LaunchFreeze struct {
 	Versioned
-	ClosedUntil time.Time `json:"closedUntil,omitzero"`
+	Until time.Time `json:"closedUntil,omitzero"`
 }
 
-// Closed reports whether launches are refused.
-func (g *Gate) Closed(now time.Time) bool { return now.Before(g.ClosedUntil) }
+// Active reports whether launches are refused.
+func (g *LaunchFreeze) Active(now time.Time) bool { return now.Before(g.Until) }
 
 // Heartbeat is the sweep's own record.
 type Heartbeat struct {

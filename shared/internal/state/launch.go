@@ -12,8 +12,8 @@ import (
 const (
 	// MaxLaunch is the most machines in one call.
 	MaxLaunch = 500
-	// MaxShares is the most requests that share a launch. With a page of claims they fill a transaction.
-	MaxShares = 25
+	// MaxAllocations is the most requests that share a launch. With a page of claims they fill a transaction.
+	MaxAllocations = 25
 
 	// tokenLife is how long EC2 is trusted to remember a client token.
 	tokenLife = 30 * time.Minute
@@ -36,10 +36,10 @@ type Launch struct {
 	// Refused lists the attempts that are known to have done nothing.
 	Refused []int `json:"refused,omitempty"`
 
-	Call      compute.Call              `json:"call,omitzero"`
-	Templates []launchtemplate.Template `json:"templates,omitempty"`
-	Shares    []Share                   `json:"shares,omitempty"`
-	Origin    Origin                    `json:"origin,omitzero"`
+	Call          compute.Call              `json:"call,omitzero"`
+	Templates     []launchtemplate.Template `json:"templates,omitempty"`
+	Allocations   []Allocation              `json:"shares,omitempty"`
+	ClaimTemplate ClaimTemplate             `json:"origin,omitzero"`
 	// Candidates is sorted by price.
 	Candidates []Candidate `json:"candidates,omitempty"`
 
@@ -49,8 +49,8 @@ type Launch struct {
 	Closed   time.Time       `json:"closed,omitzero"`
 }
 
-// Share is a number of a launch's machines and who they are for. Shares are served in order.
-type Share struct {
+// Allocation is a number of a launch's machines and who they are for. Shares are served in order.
+type Allocation struct {
 	Request  string `json:"request,omitempty"`
 	UID      string `json:"uid,omitempty"`
 	Replaces string `json:"replaces,omitempty"`
@@ -63,12 +63,12 @@ type Candidate struct {
 	Labels      requirement.Labels `json:"labels"`
 	Capacity    resources.Vector   `json:"capacity"`
 	Allocatable resources.Vector   `json:"allocatable"`
-	// Offers is sorted by price.
-	Offers []Offer `json:"offers"`
+	// Offerings is sorted by price.
+	Offerings []Offering `json:"offers"`
 }
 
-// Offer is a candidate in one zone.
-type Offer struct {
+// Offering is a candidate in one zone.
+type Offering struct {
 	Zone        string `json:"zone"`
 	ZoneID      string `json:"zoneID"`
 	Subnet      string `json:"subnet"`
@@ -83,10 +83,10 @@ func Size(capacity resources.Vector, price int64) resources.Vector {
 	return capacity
 }
 
-// Worst is the most that one of the launch's machines can count against limits.
-func (l *Launch) Worst() (worst resources.Vector) {
+// MaxSize is the most that one of the launch's machines can count against limits.
+func (l *Launch) MaxSize() (worst resources.Vector) {
 	for _, c := range l.Candidates {
-		for _, o := range c.Offers {
+		for _, o := range c.Offerings {
 			worst = worst.Max(Size(c.Capacity, o.Price))
 		}
 	}
@@ -95,13 +95,13 @@ func (l *Launch) Worst() (worst resources.Vector) {
 
 // CapacityType is how the launch's machines are paid for.
 func (l *Launch) CapacityType() compute.CapacityType {
-	return compute.CapacityType(l.Origin.Labels[requirement.CapacityType])
+	return compute.CapacityType(l.ClaimTemplate.Labels[requirement.CapacityType])
 }
 
 // RequestNames lists the requests that the launch serves.
 func (l *Launch) RequestNames() []string {
 	var names []string
-	for _, s := range l.Shares {
+	for _, s := range l.Allocations {
 		if s.Request != "" {
 			names = append(names, s.Request)
 		}

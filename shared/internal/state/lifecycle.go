@@ -15,11 +15,11 @@ import (
 // ErrNameTaken refuses a request that reuses a name for something else.
 var ErrNameTaken = errors.New("the name is taken by a request with another spec, and only lease and deadline may change: choose a new name")
 
-// SameAsk reports whether two specs ask for the same machines, however they spell it.
-func SameAsk(a, b api.RequestSpec) bool { return SameJSON(CanonicalAsk(a), CanonicalAsk(b)) }
+// SameSpec reports whether two specs ask for the same machines, however they spell it.
+func SameSpec(a, b api.RequestSpec) bool { return SameJSON(CanonicalSpec(a), CanonicalSpec(b)) }
 
-// CanonicalAsk returns a spec without lease and deadline, in one order and spelling.
-func CanonicalAsk(s api.RequestSpec) api.RequestSpec {
+// CanonicalSpec returns a spec without lease and deadline, in one order and spelling.
+func CanonicalSpec(s api.RequestSpec) api.RequestSpec {
 	s.Lease, s.Deadline = "", ""
 	s.Resources = resources.Of(s.Resources).Quantities()
 	s.Workloads = slices.Clone(s.Workloads)
@@ -37,51 +37,51 @@ func CanonicalAsk(s api.RequestSpec) api.RequestSpec {
 	return s
 }
 
-// holder returns the request that holds a name. The table drops expired items only days late.
-func (b *Books) holder(name string) *Request {
-	if r := b.Requests[name]; r != nil && !reached(r.Expires(), b.Now) {
+// requestNamed returns the request that holds a name. The table drops expired items only days late.
+func (tx *Txn) requestNamed(name string) *Request {
+	if r := tx.Requests[name]; r != nil && !reached(r.Expires(), tx.Now) {
 		return r
 	}
 	return nil
 }
 
-func (b *Books) newRequest(r Request) *Request {
-	if old := b.Requests[r.Name]; old != nil {
+func (tx *Txn) newRequest(r Request) *Request {
+	if old := tx.Requests[r.Name]; old != nil {
 		r.Versioned = old.Versioned
 	}
-	b.Requests[r.Name] = &r
-	b.Put(&r)
+	tx.Requests[r.Name] = &r
+	tx.Put(&r)
 	return &r
 }
 
 // AdmitRequest says whether ApplyRequest would refuse m.
-func (b *Books) AdmitRequest(m *api.CapacityRequest) error {
-	if r := b.holder(m.Metadata.Name); r != nil && r.UID != "" && !SameAsk(r.Spec, m.Spec) {
+func (tx *Txn) AdmitRequest(m *api.CapacityRequest) error {
+	if r := tx.requestNamed(m.Metadata.Name); r != nil && r.UID != "" && !SameSpec(r.Spec, m.Spec) {
 		return ErrNameTaken
 	}
 	return nil
 }
 
 // ApplyRequest accepts a request, or renews the one of that name. A copy that is no newer changes nothing.
-func (b *Books) ApplyRequest(m *api.CapacityRequest, a Arrival) error {
-	if err := b.AdmitRequest(m); err != nil {
+func (tx *Txn) ApplyRequest(m *api.CapacityRequest, a ApplyOptions) error {
+	if err := tx.AdmitRequest(m); err != nil {
 		return err
 	}
-	r := b.holder(m.Metadata.Name)
+	r := tx.requestNamed(m.Metadata.Name)
 	if r == nil {
-		r = b.newRequest(Request{Identity: newIdentity(m.Metadata, a.UID, b.Now), Spec: m.Spec, LastSent: a.Sent, Phase: api.Pending})
+		r = tx.newRequest(Request{Identity: newIdentity(m.Metadata, a.UID, tx.Now), Spec: m.Spec, LastSent: a.Sent, Phase: api.Pending})
 		r.Generation = 1
-		b.Announce(api.RequestAccepted, r)
+		tx.RecordEvent(api.RequestAccepted, r)
 		return nil
 	}
 	if r.UID == "" { // it is over before it began, and its sender should hear of that
-		r.UID, r.Spec, r.Created, r.Generation = a.UID, m.Spec, b.Now, 1
-		r.Stop = &Ending{Reason: Deleted, At: r.Deleted, Message: "a Delete of this name came first, and the name stays taken for 14 days: use a new one"}
-		b.Put(r)
-		b.Announce(api.RequestEnded, r)
+		r.UID, r.Spec, r.Created, r.Generation = a.UID, m.Spec, tx.Now, 1
+		r.Termination = &Termination{Reason: Deleted, At: r.Deleted, Message: "a Delete of this name came first, and the name stays taken for 14 days: use a new one"}
+		tx.Put(r)
+		tx.RecordEvent(api.RequestEnded, r)
 	}
 	order, newTerms := a.Sent.Compare(r.LastSent), m.Spec.Lease != r.Spec.Lease || m.Spec.Deadline != r.Spec.Deadline
-	if r.Stop != nil || !r.Finished.IsZero() || order < 0 || order == 0 && !newTerms {
+	if r.Termination != nil || !r.Finished.IsZero() || order < 0 || order == 0 && !newTerms {
 		return nil
 	}
 	if newTerms {
@@ -89,121 +89,121 @@ func (b *Books) ApplyRequest(m *api.CapacityRequest, a Arrival) error {
 		r.Generation++
 	}
 	r.LastSent = a.Sent
-	b.Put(r)
+	tx.Put(r)
 	if newTerms || r.Spec.Lease.Value() > 0 {
-		b.Announce(api.RequestRenewed, r)
+		tx.RecordEvent(api.RequestRenewed, r)
 	}
 	return nil
 }
 
 // DeleteRequest ends a request, or takes its name so that it can never launch.
-func (b *Books) DeleteRequest(name string) {
-	r := b.holder(name)
+func (tx *Txn) DeleteRequest(name string) {
+	r := tx.requestNamed(name)
 	if r == nil {
-		b.newRequest(Request{Identity: Identity{Name: name, Deleted: b.Now}, Phase: api.Ended, Finished: b.Now})
+		tx.newRequest(Request{Identity: Identity{Name: name, Deleted: tx.Now}, Phase: api.Ended, Finished: tx.Now})
 		return
 	}
 	if r.Deleting() {
 		return
 	}
-	r.Deleted = b.Now
-	b.Put(r)
+	r.Deleted = tx.Now
+	tx.Put(r)
 	if !r.Finished.IsZero() {
-		b.Announce(api.RequestDeleted, r)
+		tx.RecordEvent(api.RequestDeleted, r)
 	}
-	b.StopRequest(r, Deleted, "the request was deleted")
+	tx.StopRequest(r, Deleted, "the request was deleted")
 }
 
 // StopRequest has all of a request's machines ended, and launches no more.
-func (b *Books) StopRequest(r *Request, reason EndReason, message string) {
-	if r.Stop == nil && r.Finished.IsZero() {
-		r.Stop = &Ending{Reason: reason, Message: message, At: b.Now}
-		b.Put(r)
-		b.advance(r)
+func (tx *Txn) StopRequest(r *Request, reason TerminationReason, message string) {
+	if r.Termination == nil && r.Finished.IsZero() {
+		r.Termination = &Termination{Reason: reason, Message: message, At: tx.Now}
+		tx.Put(r)
+		tx.updatePhase(r)
 	}
 }
 
-// AgeRequest applies a request's deadline and its lease.
-func (b *Books) AgeRequest(r *Request) {
+// ApplyRequestTimeouts applies a request's deadline and its lease.
+func (tx *Txn) ApplyRequestTimeouts(r *Request) {
 	switch {
-	case r.Stop != nil || !r.Finished.IsZero():
-	case reached(r.deadline(), b.Now):
+	case r.Termination != nil || !r.Finished.IsZero():
+	case reached(r.deadline(), tx.Now):
 		reason, message := r.progress()
 		r.Phase = api.Failed
-		b.Announce(api.RequestFailed, r)
-		b.StopRequest(r, DeadlineExceeded, fmt.Sprintf("not filled by its deadline; send it again under a new name. %s: %s", reason, message))
-	case reached(r.LeaseEnd(), b.Now):
-		b.StopRequest(r, LeaseExpired, fmt.Sprintf("the lease of %s ran out; send a request again in time to renew it", r.Spec.Lease))
-	case reached(r.warnAt(), b.Now):
+		tx.RecordEvent(api.RequestFailed, r)
+		tx.StopRequest(r, DeadlineExceeded, fmt.Sprintf("not filled by its deadline; send it again under a new name. %s: %s", reason, message))
+	case reached(r.LeaseEnd(), tx.Now):
+		tx.StopRequest(r, LeaseExpired, fmt.Sprintf("the lease of %s ran out; send a request again in time to renew it", r.Spec.Lease))
+	case reached(r.warnAt(), tx.Now):
 		r.Warned = r.LeaseEnd()
-		b.Put(r)
-		b.Announce(api.RequestExpiring, r)
+		tx.Put(r)
+		tx.RecordEvent(api.RequestExpiring, r)
 	}
 }
 
-// Park puts a request in the line for capacity. It writes nothing if it is there for the same reason.
-func (b *Books) Park(r *Request, why Wait, fit string) {
-	if r.Queued && r.Wait == why {
+// MarkUnschedulable puts a request in the line for capacity. It writes nothing if it is there for the same reason.
+func (tx *Txn) MarkUnschedulable(r *Request, why Reason, fit string) {
+	if r.Queued && r.Waiting == why {
 		return
 	}
-	if r.Wait.Reason != why.Reason {
-		b.Announce(api.RequestWaiting, r)
+	if r.Waiting.Code != why.Code {
+		tx.RecordEvent(api.RequestWaiting, r)
 	}
-	r.Wait, r.Queued = why, true
-	r.waiter = Waiter{Request: r.Name, Created: r.Created, Fit: fit, Reason: why.Reason}
-	b.Put(r)
-	b.Put(&r.waiter)
+	r.Waiting, r.Queued = why, true
+	r.entry = PendingEntry{Request: r.Name, Created: r.Created, SchedulingKey: fit, Reason: why.Code}
+	tx.Put(r)
+	tx.Put(&r.entry)
 }
 
-func (b *Books) unpark(r *Request) {
+func (tx *Txn) dequeue(r *Request) {
 	if r.Queued {
-		r.Queued, r.waiter = false, Waiter{Request: r.Name, Created: r.Created}
-		b.Put(r)
-		b.Delete(&r.waiter)
+		r.Queued, r.entry = false, PendingEntry{Request: r.Name, Created: r.Created}
+		tx.Put(r)
+		tx.Delete(&r.entry)
 	}
 }
 
-// lose reports a machine's loss on its request, which replaces it only while Pending.
-func (b *Books) lose(r *Request, c *Claim, reason EndReason, message string) {
+// recordLoss reports a machine's loss on its request, which replaces it only while Pending.
+func (tx *Txn) recordLoss(r *Request, c *NodeClaim, reason TerminationReason, message string) {
 	if r.Phase == api.Pending {
 		r.place(c, -1)
-	} else if r.Stop == nil && r.Phase == api.Fulfilled && r.Loss.Reason == "" {
-		b.Announce(api.RequestDegraded, r)
+	} else if r.Termination == nil && r.Phase == api.Fulfilled && r.Loss.Code == "" {
+		tx.RecordEvent(api.RequestDegraded, r)
 	}
-	r.Loss = Wait{Reason: string(reason), Message: c.ID + ": " + message}
-	b.Put(r)
+	r.Loss = Reason{Code: string(reason), Message: c.ID + ": " + message}
+	tx.Put(r)
 }
 
-func (r *Request) place(c *Claim, sign int) {
+func (r *Request) place(c *NodeClaim, sign int) {
 	r.Placed += sign
 	for name, replicas := range c.Workloads {
-		add(&r.PlacedWork, name, sign*replicas)
+		add(&r.PlacedReplicas, name, sign*replicas)
 	}
 }
 
-// advance moves a request to the phase that its tally calls for.
-func (b *Books) advance(r *Request) {
+// updatePhase moves a request to the phase that its tally calls for.
+func (tx *Txn) updatePhase(r *Request) {
 	if r.Missing() == 0 {
-		b.unpark(r)
+		tx.dequeue(r)
 	}
 	if r.Launch != "" || !r.Finished.IsZero() {
 		return
 	}
-	if r.Phase == api.Pending && r.Stop == nil && r.Missing() == 0 && r.Ready == r.Active && r.Booted {
-		r.Phase, r.Wait, r.Loss = api.Fulfilled, Wait{}, Wait{}
-		b.Put(r)
-		b.Announce(api.RequestFulfilled, r)
+	if r.Phase == api.Pending && r.Termination == nil && r.Missing() == 0 && r.Ready == r.Active && r.Booted {
+		r.Phase, r.Waiting, r.Loss = api.Fulfilled, Reason{}, Reason{}
+		tx.Put(r)
+		tx.RecordEvent(api.RequestFulfilled, r)
 	}
 	if r.Machines > 0 || r.Missing() > 0 {
 		return
 	}
-	r.Finished = b.Now
-	b.Put(r)
+	r.Finished = tx.Now
+	tx.Put(r)
 	if r.Phase != api.Failed {
 		r.Phase = api.Ended
-		b.Announce(api.RequestEnded, r)
+		tx.RecordEvent(api.RequestEnded, r)
 	}
 	if r.Deleting() {
-		b.Announce(api.RequestDeleted, r)
+		tx.RecordEvent(api.RequestDeleted, r)
 	}
 }

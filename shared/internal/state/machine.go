@@ -12,75 +12,75 @@ import (
 )
 
 const (
-	// firstLook covers a running event that came before the claim existed.
-	firstLook = 10 * time.Second
-	nextLook  = time.Minute
+	// firstDescribe covers a running event that came before the claim existed.
+	firstDescribe    = 10 * time.Second
+	describeInterval = time.Minute
 	// EC2 can hide a new instance for minutes, so absence proves nothing before this age.
-	absenceAge    = 10 * time.Minute
-	absenceMisses = 2
-	signalLife    = time.Hour
+	notFoundMinAge = 10 * time.Minute
+	notFoundLimit  = 2
+	signalLife     = time.Hour
 )
 
 // Signal applies a machine's word, or keeps it until its claim exists.
-func (b *Books) Signal(m Machine, s EarlySignal) {
+func (tx *Txn) Signal(m ClaimLookup, s EarlySignal) {
 	c := m.Claim
 	switch {
 	case c == nil:
-		if !slices.Contains(m.Locator.Early, s) {
-			m.Locator.Early, m.Locator.Until = append(m.Locator.Early, s), b.Now.Add(signalLife)
-			b.Put(m.Locator)
+		if !slices.Contains(m.Index.Early, s) {
+			m.Index.Early, m.Index.Until = append(m.Index.Early, s), tx.Now.Add(signalLife)
+			tx.Put(m.Index)
 		}
 	case s.RequestsOnly && c.Request == "":
 	case s.State == api.SignalReady:
-		b.ready(c)
+		tx.markReady(c)
 	case s.State == api.SignalDone:
-		b.ready(c)
-		b.EndNow(c, Done, "the machine signalled done")
+		tx.markReady(c)
+		tx.Terminate(c, Done, "the machine signalled done")
 	case s.State == api.SignalDrained && !c.Active():
-		b.EndNow(c, c.Ending.Reason, c.Ending.Message)
+		tx.Terminate(c, c.Termination.Reason, c.Termination.Message)
 	}
 }
 
 // Observe applies what EC2 says of a machine. Reports may be late or out of
 // order, so a claim only ever moves forward.
-func (b *Books) Observe(m Machine, seen compute.Instance) {
+func (tx *Txn) Observe(m ClaimLookup, seen compute.Instance) {
 	c := m.Claim
 	switch seen.State {
 	case compute.Pending, compute.Running:
-		b.alive(c, seen)
+		tx.observeRunning(c, seen)
 	default:
-		b.dead(c, seen)
+		tx.observeStopped(c, seen)
 		if seen.State == compute.Terminated {
-			b.remove(m)
+			tx.removeClaim(m)
 		}
 	}
 }
 
-func (b *Books) alive(c *Claim, seen compute.Instance) {
-	ip, running, look := cmp.Or(seen.PrivateIP, c.PrivateIP), c.Running, c.LookAt
+func (tx *Txn) observeRunning(c *NodeClaim, seen compute.Instance) {
+	ip, running, look := cmp.Or(seen.PrivateIP, c.PrivateIP), c.Running, c.NextDescribeAt
 	if seen.State == compute.Running && running.IsZero() {
-		running = b.Now
+		running = tx.Now
 	}
 	if !running.IsZero() && ip != "" {
 		look = never
-	} else if reached(look, b.Now) {
-		look = b.Now.Add(nextLook)
+	} else if reached(look, tx.Now) {
+		look = tx.Now.Add(describeInterval)
 	}
-	if ip != c.PrivateIP || !running.Equal(c.Running) || !look.Equal(c.LookAt) || c.Missed > 0 {
-		c.PrivateIP, c.Running, c.LookAt, c.Missed = ip, running, look, 0
-		b.Put(c)
+	if ip != c.PrivateIP || !running.Equal(c.Running) || !look.Equal(c.NextDescribeAt) || c.NotFoundCount > 0 {
+		c.PrivateIP, c.Running, c.NextDescribeAt, c.NotFoundCount = ip, running, look, 0
+		tx.Put(c)
 	}
 	if !running.IsZero() && c.Spec.ReadyTimeout.Value() == 0 {
-		b.ready(c)
+		tx.markReady(c)
 	}
 }
 
-func (b *Books) dead(c *Claim, seen compute.Instance) {
+func (tx *Txn) observeStopped(c *NodeClaim, seen compute.Instance) {
 	// Somebody stopped it, so it had started, whatever events we missed. Taking
 	// it for a failed boot could run a finished job again.
 	deliberate := seen.ReasonCode == "Client.InstanceInitiatedShutdown" || seen.ReasonCode == "Client.UserInitiatedShutdown"
 	if deliberate && c.Spec.ReadyTimeout.Value() == 0 {
-		b.ready(c)
+		tx.markReady(c)
 	}
 	reason := Lost
 	switch {
@@ -91,125 +91,127 @@ func (b *Books) dead(c *Claim, seen compute.Instance) {
 	case seen.ReasonCode == "Client.InstanceInitiatedShutdown":
 		reason = ShutDown
 	}
-	b.EndNow(c, reason, fmt.Sprintf("EC2 reports the instance %s: %s", seen.State, cmp.Or(seen.Reason, "no reason given")))
+	tx.Terminate(c, reason, fmt.Sprintf("EC2 reports the instance %s: %s", seen.State, cmp.Or(seen.Reason, "no reason given")))
 }
 
-// Miss notes that DescribeInstances did not show a machine.
-func (b *Books) Miss(m Machine) {
+// MarkNotFound notes that DescribeInstances did not show a machine.
+func (tx *Txn) MarkNotFound(m ClaimLookup) {
 	c := m.Claim
-	if b.Now.Before(c.LookAt) {
+	if tx.Now.Before(c.NextDescribeAt) {
 		return // two looks in quick succession are one
 	}
-	if b.Now.Sub(c.Launched) >= absenceAge {
-		c.Missed++
+	if tx.Now.Sub(c.Launched) >= notFoundMinAge {
+		c.NotFoundCount++
 	}
-	c.LookAt = b.Now.Add(nextLook)
-	b.Put(c)
-	if c.Missed >= absenceMisses {
-		b.EndNow(c, Lost, "EC2 no longer knows the instance")
-		b.remove(m)
+	c.NextDescribeAt = tx.Now.Add(describeInterval)
+	tx.Put(c)
+	if c.NotFoundCount >= notFoundLimit {
+		tx.Terminate(c, Lost, "EC2 no longer knows the instance")
+		tx.removeClaim(m)
 	}
 }
 
 // Interrupt ends a machine that EC2 is about to take, and steers launches away from where it ran.
-func (b *Books) Interrupt(c *Claim, reason EndReason, message string) {
+func (tx *Txn) Interrupt(c *NodeClaim, reason TerminationReason, message string) {
 	if !c.Active() {
 		return
 	}
-	mark := Shortage{Cause: compute.Shortage, Code: string(reason)}
+	mark := Unavailable{Cause: compute.InsufficientCapacity, Code: string(reason)}
 	if reason == SpotInterrupted {
 		key := OfferingKey(compute.Spot, c.Labels[requirement.InstanceType], c.Zone(), c.Labels[requirement.PlacementGroupID])
-		b.MarkShort(map[ShortageKey]Shortage{key: mark})
+		tx.MarkUnavailable(map[UnavailableKey]Unavailable{key: mark})
 	} else if id := c.Labels[requirement.ReservationID]; reason == ReservationInterrupted && id != "" {
-		b.MarkShort(map[ShortageKey]Shortage{ReservationKey(id): mark})
+		tx.MarkUnavailable(map[UnavailableKey]Unavailable{ReservationKey(id): mark})
 	}
-	b.End(c, reason, message)
+	tx.Drain(c, reason, message)
 }
 
 // Rebalance passes on EC2's advice, once, and does nothing else.
-func (b *Books) Rebalance(c *Claim) {
+func (tx *Txn) Rebalance(c *NodeClaim) {
 	if !c.Rebalanced {
 		c.Rebalanced = true
-		b.Put(c)
-		b.Announce(api.NodeClaimRebalance, c)
+		tx.Put(c)
+		tx.RecordEvent(api.NodeClaimRebalance, c)
 	}
 }
 
-// Age applies a machine's ready timeout and its expiry.
-func (b *Books) Age(c *Claim) {
+// ApplyClaimTimeouts applies a machine's ready timeout and its expiry.
+func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
 	switch {
 	case !c.Active():
-	case reached(c.readyBy(), b.Now):
-		b.End(c, ReadyTimeout, fmt.Sprintf("the machine did not signal ready within %s", c.Spec.ReadyTimeout))
-	case !reached(c.expiry(), b.Now):
+	case reached(c.readyBy(), tx.Now):
+		tx.Drain(c, ReadyTimeout, fmt.Sprintf("the machine did not signal ready within %s", c.Spec.ReadyTimeout))
+	case !reached(c.expiry(), tx.Now):
 	case c.Request != "":
-		b.End(c, Expired, fmt.Sprintf("the machine reached its expireAfter of %s", c.Spec.ExpireAfter))
+		tx.Drain(c, Expired, fmt.Sprintf("the machine reached its expireAfter of %s", c.Spec.ExpireAfter))
 	default:
-		b.amend(c, func() { c.Expired = true })
-		b.Announce(api.NodeClaimDrifted, c)
+		tx.updateClaim(c, func() { c.Expired = true })
+		tx.RecordEvent(api.NodeClaimDrifted, c)
 	}
 }
 
 // SetDrift records how a machine differs from its pool. A zero Drift clears it.
-func (b *Books) SetDrift(c *Claim, d Drift) {
+func (tx *Txn) SetDrift(c *NodeClaim, d Drift) {
 	was := c.Drift
 	if d.Same(was) {
 		return
 	}
 	if d.Reason == "" {
-		b.Announce(api.NodeClaimDriftCleared, c)
+		tx.RecordEvent(api.NodeClaimDriftCleared, c)
 	} else {
-		d.Since = earliest(was.Since, b.Now)
-		b.Announce(api.NodeClaimDrifted, c)
+		d.Since = earliest(was.Since, tx.Now)
+		tx.RecordEvent(api.NodeClaimDrifted, c)
 	}
-	b.amend(c, func() { c.Drift = d })
+	tx.updateClaim(c, func() { c.Drift = d })
 }
 
-func (b *Books) ready(c *Claim) {
+func (tx *Txn) markReady(c *NodeClaim) {
 	if c.IsReady() || !c.Active() {
 		return
 	}
-	if u := b.UsageOf(c.Pool); u.Boots.Basis.launchesLike(c.Basis) {
-		u.Boots = Boots{}
-		b.retract(api.NodePoolPaused, b.Pool(c.Pool))
+	if u := tx.UsageOf(c.Pool); u.BootFailures.Config.sameSpec(c.Config) {
+		u.BootFailures = BootFailures{}
+		tx.dropEvent(api.NodePoolPaused, tx.Pool(c.Pool))
 	}
-	b.Announce(api.NodeClaimReady, c)
-	b.amend(c, func() { c.Ready = b.Now })
+	tx.RecordEvent(api.NodeClaimReady, c)
+	tx.updateClaim(c, func() { c.Ready = tx.Now })
 }
 
-// amend changes a claim and keeps its tallies true.
-func (b *Books) amend(c *Claim, change func()) {
-	before := c.tally()
+// updateClaim changes a claim and keeps its tallies true.
+func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
+	before := c.counts()
 	change()
-	b.Put(c)
-	b.post(c, c.tally().plus(before, -1))
-	b.reviewOwner(c)
+	tx.Put(c)
+	tx.addCounts(c, c.counts().plus(before, -1))
+	tx.updateOwnerPhase(c)
 }
 
-// account adds a claim to its tallies, or with sign -1 takes it out.
-func (b *Books) account(c *Claim, sign int) { b.post(c, Tally{}.plus(c.tally(), sign)) }
+// countClaim adds a claim to its tallies, or with sign -1 takes it out.
+func (tx *Txn) countClaim(c *NodeClaim, sign int) {
+	tx.addCounts(c, ClaimCounts{}.plus(c.counts(), sign))
+}
 
-func (b *Books) post(c *Claim, delta Tally) {
-	if u := b.UsageOf(c.Pool); delta != (Tally{}) {
-		u.Tally = u.plus(delta, 1)
-		b.Put(u)
+func (tx *Txn) addCounts(c *NodeClaim, delta ClaimCounts) {
+	if u := tx.UsageOf(c.Pool); delta != (ClaimCounts{}) {
+		u.ClaimCounts = u.plus(delta, 1)
+		tx.Put(u)
 	}
 	delta.Drifted = 0 // an edit of a class should not rewrite every request
-	if r := b.Requests[c.Request]; r != nil && delta != (Tally{}) {
-		r.Tally, r.Booted = r.plus(delta, 1), r.Booted || delta.Ready > 0
-		b.Put(r)
+	if r := tx.Requests[c.Request]; r != nil && delta != (ClaimCounts{}) {
+		r.ClaimCounts, r.Booted = r.plus(delta, 1), r.Booted || delta.Ready > 0
+		tx.Put(r)
 	}
 }
 
-func (b *Books) hold(c *Claim, sign int) {
-	u := b.UsageOf(c.Pool)
+func (tx *Txn) addRefs(c *NodeClaim, sign int) {
+	u := tx.UsageOf(c.Pool)
 	add(&u.Classes, c.Class(), sign)
 	add(&u.Templates, c.Template, sign)
 	add(&u.Profiles, c.Profile, sign)
 }
 
-func (b *Books) reviewOwner(c *Claim) {
-	if r := b.Requests[c.Request]; r != nil {
-		b.advance(r)
+func (tx *Txn) updateOwnerPhase(c *NodeClaim) {
+	if r := tx.Requests[c.Request]; r != nil {
+		tx.updatePhase(r)
 	}
 }

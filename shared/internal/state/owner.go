@@ -9,8 +9,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/userdata"
 )
 
-// Owner is what classes and pools have in common.
-type Owner struct {
+// ObjectMeta is what classes and pools have in common.
+type ObjectMeta struct {
 	Versioned
 	Identity
 	// Sent is the time of the last message that took effect. Older ones are ignored.
@@ -18,15 +18,15 @@ type Owner struct {
 	Hash Hash `json:"hash,omitzero"`
 	// Warnings names the fields that were accepted and have no effect.
 	Warnings []string `json:"warnings,omitempty"`
-	// Gone is when the deletion finished. The record is then a tombstone.
-	Gone time.Time `json:"gone,omitzero"`
+	// Finalized is when the deletion finished. The record is then a tombstone.
+	Finalized time.Time `json:"gone,omitzero"`
 }
 
 // Expires implements Expiring.
-func (o *Owner) Expires() time.Time { return after(o.Gone, 2*Retention) }
+func (o *ObjectMeta) Expires() time.Time { return after(o.Finalized, 2*Retention) }
 
 // Revision names the owner's current spec.
-func (o *Owner) Revision() RevisionID { return RevisionID{o.UID, o.Generation} }
+func (o *ObjectMeta) Revision() RevisionID { return RevisionID{o.UID, o.Generation} }
 
 // Hash is derived from a revision. It is for people and their tools: drift compares the revisions themselves.
 type Hash struct {
@@ -52,15 +52,15 @@ func (h Hash) Or(next Hash) Hash {
 
 // Class is a stored EC2NodeClass.
 type Class struct {
-	Owner
+	ObjectMeta
 	Spec   api.NodeClassSpec   `json:"spec,omitzero"`
 	Status api.NodeClassStatus `json:"status,omitzero"`
 	// Cluster and Validated are kept by resolution, beside Status.
 	Cluster   *userdata.Cluster `json:"cluster,omitempty"`
 	Validated Validation        `json:"validated,omitzero"`
 	Resolved  time.Time         `json:"resolved,omitzero"`
-	// Epoch rises whenever anything that machines are compared with changes.
-	Epoch int64 `json:"epoch,omitempty"`
+	// ResolvedGeneration rises whenever anything that machines are compared with changes.
+	ResolvedGeneration int64 `json:"epoch,omitempty"`
 	// HadRole is set once the class may own instance profiles.
 	HadRole bool `json:"hadRole,omitempty"`
 	// Purging is set once the deletion has passed the point where a new apply could cancel it.
@@ -80,12 +80,12 @@ func (c *Class) Ready() bool {
 
 // Pool is a stored NodePool. What it uses is in its Usage, so launches do not rewrite it.
 type Pool struct {
-	Owner
+	ObjectMeta
 	Spec            api.NodePoolSpec `json:"spec,omitzero"`
 	Conditions      api.Conditions   `json:"conditions,omitempty"`
 	ClassGeneration int64            `json:"classGeneration,omitempty"`
 	// Checked is what all of the pool's machines were last compared with.
-	Checked Basis `json:"checked,omitzero"`
+	Checked ConfigVersion `json:"checked,omitzero"`
 	// CheckedBy is the hash version of the worker that compared them, and so the least that they all have.
 	CheckedBy int `json:"checkedBy,omitempty"`
 	// Tagged holds, by class, the generation whose tags all of the pool's machines have.
@@ -108,12 +108,12 @@ func (p *Pool) Replicas() int {
 	return *p.Spec.Replicas
 }
 
-// Basis identifies everything that a pool's machines are launched from and compared with.
-type Basis struct {
-	Pool       RevisionID `json:"pool"`
-	PoolHash   Hash       `json:"poolHash"`
-	ClassUID   string     `json:"classUID,omitempty"`
-	ClassEpoch int64      `json:"classEpoch,omitempty"`
+// ConfigVersion identifies everything that a pool's machines are launched from and compared with.
+type ConfigVersion struct {
+	Pool                    RevisionID `json:"pool"`
+	PoolHash                Hash       `json:"poolHash"`
+	ClassUID                string     `json:"classUID,omitempty"`
+	ClassResolvedGeneration int64      `json:"classEpoch,omitempty"`
 }
 
 // RevisionID names one generation of a class or pool.

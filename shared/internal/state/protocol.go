@@ -11,69 +11,69 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 )
 
-// Open is the Intent step: it stores the launch and reserves its worst case. The
+// OpenLaunch is the Intent step: it stores the launch and reserves its worst case. The
 // change holds only if the requests, pool, class and usage are as they were read.
-func (b *Books) Open(l *Launch, token string) {
-	l.ID, l.Call.Token, l.Origin.Launch, l.Call.Tags[tags.Launch] = token, token, token, token
-	l.Created, l.LastAttempt, l.Attempts = b.Now, b.Now, 1
-	b.Put(l)
+func (tx *Txn) OpenLaunch(l *Launch, token string) {
+	l.ID, l.Call.Token, l.ClaimTemplate.Launch, l.Call.Tags[tags.Launch] = token, token, token, token
+	l.Created, l.LastAttempt, l.Attempts = tx.Now, tx.Now, 1
+	tx.Put(l)
 
-	reserved := Reservation{Count: l.Call.Count, Each: l.Worst(), Basis: l.Origin.Basis, Class: l.Origin.Class(), Profile: l.Origin.Profile}
+	reserved := InFlightLaunch{Count: l.Call.Count, Each: l.MaxSize(), Config: l.ClaimTemplate.Config, Class: l.ClaimTemplate.Class(), Profile: l.ClaimTemplate.Profile}
 	for _, t := range l.Templates {
 		reserved.Templates = append(reserved.Templates, t.Name)
 	}
-	u := b.UsageOf(l.Origin.Pool)
-	if u.Open == nil {
-		u.Open = map[string]Reservation{}
+	u := tx.UsageOf(l.ClaimTemplate.Pool)
+	if u.InFlight == nil {
+		u.InFlight = map[string]InFlightLaunch{}
 	}
-	u.Open[l.ID] = reserved
-	b.Put(u)
+	u.InFlight[l.ID] = reserved
+	tx.Put(u)
 
 	for _, name := range l.RequestNames() {
-		r := b.Requests[name]
-		r.Launch, r.Wait.Until = l.ID, never
-		b.unpark(r)
-		b.Put(r)
+		r := tx.Requests[name]
+		r.Launch, r.Waiting.RetryAt = l.ID, never
+		tx.dequeue(r)
+		tx.Put(r)
 	}
-	b.DependOn(b.Pools[l.Origin.Pool])
-	b.Check(&b.Gate)
+	tx.DependOn(tx.Pools[l.ClaimTemplate.Pool])
+	tx.Check(&tx.Freeze)
 }
 
 // Unrecorded returns the next machines to record, as many as one transaction takes.
-func (l *Launch) Unrecorded() []compute.Machine {
+func (l *Launch) Unrecorded() []compute.LaunchedInstance {
 	const page = 30 // each has a claim and a locator
-	rest := l.Result.Machines[l.Recorded:]
+	rest := l.Result.Instances[l.Recorded:]
 	return rest[:min(page, len(rest))]
 }
 
-// Record is one page of the Record step. It creates the claims of l.Unrecorded,
+// RecordLaunch is one page of the RecordLaunch step. It creates the claims of l.Unrecorded,
 // and closes the launch after the last. Locators holds those that are stored.
-func (b *Books) Record(l *Launch, locators map[string]*Locator) {
-	u := b.UsageOf(l.Origin.Pool)
+func (tx *Txn) RecordLaunch(l *Launch, indexes map[string]*InstanceIndex) {
+	u := tx.UsageOf(l.ClaimTemplate.Pool)
 	for _, m := range l.Unrecorded() {
-		b.claim(l, m, ensure(locators, m.ID))
+		tx.createClaim(l, m, ensure(indexes, m.ID))
 		l.Recorded++
 	}
-	reserved, open := u.Open[l.ID] // absent only in books that are about to prove stale
-	reserved.Count = len(l.Result.Machines) - l.Recorded
+	reserved, open := u.InFlight[l.ID] // absent only in books that are about to prove stale
+	reserved.Count = len(l.Result.Instances) - l.Recorded
 	if reserved.Count > 0 && open {
-		u.Open[l.ID] = reserved
+		u.InFlight[l.ID] = reserved
 	} else if reserved.Count == 0 {
-		delete(u.Open, l.ID)
-		b.close(l)
+		delete(u.InFlight, l.ID)
+		tx.closeLaunch(l)
 	}
-	b.Put(u)
-	b.Put(l)
+	tx.Put(u)
+	tx.Put(l)
 }
 
-func (b *Books) claim(l *Launch, m compute.Machine, locator *Locator) {
-	share, shared := l.shareOf(l.Recorded)
-	c := l.claimOf(m, b.Now)
-	r := b.Requests[share.Request]
-	if r != nil && r.UID == share.UID {
+func (tx *Txn) createClaim(l *Launch, m compute.LaunchedInstance, index *InstanceIndex) {
+	allocation, shared := l.allocationOf(l.Recorded)
+	c := l.claimOf(m, tx.Now)
+	r := tx.Requests[allocation.Request]
+	if r != nil && r.UID == allocation.UID {
 		c.Request, c.Labels[api.LabelRequest] = r.Name, r.Name
 		r.place(c, 1)
-		r.FirstLaunch, r.Wait = earliest(r.FirstLaunch, b.Now), Wait{}
+		r.FirstLaunch, r.Waiting = earliest(r.FirstLaunch, tx.Now), Reason{}
 		if !slices.Contains(r.Pools, c.Pool) {
 			r.Pools = append(r.Pools, c.Pool)
 		}
@@ -81,49 +81,49 @@ func (b *Books) claim(l *Launch, m compute.Machine, locator *Locator) {
 			r.Pin = Pin{c.Pool, c.Labels[requirement.InstanceType], c.Zone()}
 		}
 	}
-	c.Replaces = share.Replaces
-	b.account(c, 1)
-	b.hold(c, 1)
-	b.Put(c)
-	b.Announce(api.NodeClaimLaunched, c)
+	c.Replaces = allocation.Replaces
+	tx.countClaim(c, 1)
+	tx.addRefs(c, 1)
+	tx.Put(c)
+	tx.RecordEvent(api.NodeClaimLaunched, c)
 
-	early := locator.Early
-	*locator = Locator{Versioned: locator.Versioned, ID: c.ID, Pool: c.Pool, Request: c.Request}
-	b.Put(locator)
+	early := index.Early
+	*index = InstanceIndex{Versioned: index.Versioned, ID: c.ID, Pool: c.Pool, Request: c.Request}
+	tx.Put(index)
 	for _, s := range early {
-		b.Signal(Machine{locator, c}, s)
+		tx.Signal(ClaimLookup{index, c}, s)
 	}
-	if !shared || c.Request != share.Request {
-		b.End(c, Unwanted, "nobody holds the machine")
-	} else if r != nil && r.Stop != nil {
-		b.End(c, r.Stop.Reason, r.Stop.Message)
+	if !shared || c.Request != allocation.Request {
+		tx.Drain(c, Unwanted, "nobody holds the machine")
+	} else if r != nil && r.Termination != nil {
+		tx.Drain(c, r.Termination.Reason, r.Termination.Message)
 	}
 }
 
-func (l *Launch) shareOf(index int) (Share, bool) {
-	for _, s := range l.Shares {
+func (l *Launch) allocationOf(index int) (Allocation, bool) {
+	for _, s := range l.Allocations {
 		if index < s.Count {
 			return s, true
 		}
 		index -= s.Count
 	}
-	return Share{}, false
+	return Allocation{}, false
 }
 
 // claimOf describes a machine from the response. What that leaves out is taken from the call.
-func (l *Launch) claimOf(m compute.Machine, now time.Time) *Claim {
-	candidate, offer := l.offerOf(m.Override)
-	c := &Claim{
-		ID: m.ID, Origin: l.Origin, Template: offer.Template, Subnet: offer.Subnet,
-		Size: Size(candidate.Capacity, offer.Price), Allocatable: candidate.Allocatable,
-		Launched: now, LookAt: now.Add(firstLook),
+func (l *Launch) claimOf(m compute.LaunchedInstance, now time.Time) *NodeClaim {
+	candidate, offering := l.offeringOf(m.Override)
+	c := &NodeClaim{
+		ID: m.ID, ClaimTemplate: l.ClaimTemplate, Template: offering.Template, Subnet: offering.Subnet,
+		Size: Size(candidate.Capacity, offering.Price), Allocatable: candidate.Allocatable,
+		Launched: now, NextDescribeAt: now.Add(firstDescribe),
 	}
-	c.Labels = maps.Clone(l.Origin.Labels)
+	c.Labels = maps.Clone(l.ClaimTemplate.Labels)
 	maps.Copy(c.Labels, candidate.Labels)
-	c.Labels[requirement.Zone], c.Labels[requirement.ZoneID] = offer.Zone, offer.ZoneID
+	c.Labels[requirement.Zone], c.Labels[requirement.ZoneID] = offering.Zone, offering.ZoneID
 	for key, value := range map[string]string{
 		requirement.InstanceType: m.InstanceType, requirement.Zone: m.Zone,
-		api.LabelImageID: m.Image, requirement.ReservationID: offer.Reservation,
+		api.LabelImageID: m.Image, requirement.ReservationID: offering.Reservation,
 	} {
 		if value != "" {
 			c.Labels[key] = value
@@ -137,25 +137,25 @@ func (l *Launch) claimOf(m compute.Machine, now time.Time) *Claim {
 	return c
 }
 
-// offerOf finds the offer that EC2 is speaking of.
-func (l *Launch) offerOf(o compute.Override) (Candidate, Offer) {
+// offeringOf finds the offer that EC2 is speaking of.
+func (l *Launch) offeringOf(o compute.Override) (Candidate, Offering) {
 	i := slices.IndexFunc(l.Candidates, func(c Candidate) bool { return c.Name == o.InstanceType })
 	candidate := l.Candidates[max(i, 0)]
-	j := slices.IndexFunc(candidate.Offers, func(offer Offer) bool { return offer.Subnet == o.Subnet || offer.Zone == o.Zone })
-	return candidate, candidate.Offers[max(j, 0)]
+	j := slices.IndexFunc(candidate.Offerings, func(offering Offering) bool { return offering.Subnet == o.Subnet || offering.Zone == o.Zone })
+	return candidate, candidate.Offerings[max(j, 0)]
 }
 
-func (b *Books) close(l *Launch) {
+func (tx *Txn) closeLaunch(l *Launch) {
 	for _, name := range l.RequestNames() {
-		if r := b.Requests[name]; r != nil && r.Launch == l.ID {
+		if r := tx.Requests[name]; r != nil && r.Launch == l.ID {
 			r.Launch = ""
-			b.Put(r)
-			b.advance(r)
+			tx.Put(r)
+			tx.updatePhase(r)
 		}
 	}
 	*l = Launch{
 		Versioned: l.Versioned, ID: l.ID, Created: l.Created, Attempts: l.Attempts, LastAttempt: l.LastAttempt,
-		Result: &compute.Result{FleetID: l.Result.FleetID}, Recorded: l.Recorded, Closed: b.Now,
-		Origin: Origin{Pool: l.Origin.Pool, Spec: api.NodeClaimSpec{NodeClassRef: l.Origin.Spec.NodeClassRef}},
+		Result: &compute.Result{FleetID: l.Result.FleetID}, Recorded: l.Recorded, Closed: tx.Now,
+		ClaimTemplate: ClaimTemplate{Pool: l.ClaimTemplate.Pool, Spec: api.NodeClaimSpec{NodeClassRef: l.ClaimTemplate.Spec.NodeClassRef}},
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // ClassReadiness is the NodeClassReady condition that a pool of the named class inherits.
-func (c *Config) ClassReadiness(name string) api.Condition {
+func (c *Snapshot) ClassReadiness(name string) api.Condition {
 	class := c.Class(name)
 	switch {
 	case class == nil:
@@ -29,40 +29,40 @@ func (c *Config) ClassReadiness(name string) api.Condition {
 }
 
 // poolStatus derives a pool's stored status from its class.
-func (b *Books) poolStatus(p *Pool) (cs api.Conditions, classGeneration int64) {
-	cs = condition.Set(p.Conditions, condition.True(api.ValidationSucceeded), p.Generation, b.Now)
-	cs = condition.Set(cs, b.ClassReadiness(p.ClassName()), p.Generation, b.Now)
-	cs = condition.Set(cs, condition.Ready(cs, p.Generation, api.ValidationSucceeded, api.NodeClassReady), p.Generation, b.Now)
-	if class := b.Class(p.ClassName()); class != nil {
+func (tx *Txn) poolStatus(p *Pool) (cs api.Conditions, classGeneration int64) {
+	cs = condition.Set(p.Conditions, condition.True(api.ValidationSucceeded), p.Generation, tx.Now)
+	cs = condition.Set(cs, tx.ClassReadiness(p.ClassName()), p.Generation, tx.Now)
+	cs = condition.Set(cs, condition.Ready(cs, p.Generation, api.ValidationSucceeded, api.NodeClassReady), p.Generation, tx.Now)
+	if class := tx.Class(p.ClassName()); class != nil {
 		classGeneration = class.Generation
 	}
 	return cs, classGeneration
 }
 
-// ReviewPool brings a pool's conditions in line with its class.
-func (b *Books) ReviewPool(p *Pool) {
-	if !b.statusLags(p) {
+// UpdatePoolStatus brings a pool's conditions in line with its class.
+func (tx *Txn) UpdatePoolStatus(p *Pool) {
+	if !tx.statusOutdated(p) {
 		return
 	}
 	was := p.Conditions.Get(api.Ready).Status
-	p.Conditions, p.ClassGeneration = b.poolStatus(p)
-	b.Put(p)
+	p.Conditions, p.ClassGeneration = tx.poolStatus(p)
+	tx.Put(p)
 	switch p.Conditions.Get(api.Ready).Status {
 	case was:
 	case api.True:
-		b.Announce(api.NodePoolReady, p)
+		tx.RecordEvent(api.NodePoolReady, p)
 	default:
-		b.Announce(api.NodePoolNotReady, p)
+		tx.RecordEvent(api.NodePoolNotReady, p)
 	}
 }
 
-func (b *Books) statusLags(p *Pool) bool {
-	cs, generation := b.poolStatus(p)
+func (tx *Txn) statusOutdated(p *Pool) bool {
+	cs, generation := tx.poolStatus(p)
 	return generation != p.ClassGeneration || !SameJSON(cs, p.Conditions)
 }
 
 // TagTargets returns, for each class that has machines in a pool, the generation whose tags they should have.
-func (c *Config) TagTargets(p *Pool) map[string]int64 {
+func (c *Snapshot) TagTargets(p *Pool) map[string]int64 {
 	targets := map[string]int64{}
 	for _, name := range append(slices.Collect(maps.Keys(c.UsageOf(p.Name).Classes)), p.ClassName()) {
 		if class := c.Class(name); class != nil {
@@ -72,32 +72,32 @@ func (c *Config) TagTargets(p *Pool) map[string]int64 {
 	return targets
 }
 
-// NeedsCheck reports whether a pool's machines have yet to be compared with what it is now.
-func (c *Config) NeedsCheck(p *Pool) bool {
-	return p.Checked != c.BasisOf(p) || !maps.Equal(p.Tagged, c.TagTargets(p))
+// NeedsDriftCheck reports whether a pool's machines have yet to be compared with what it is now.
+func (c *Snapshot) NeedsDriftCheck(p *Pool) bool {
+	return p.Checked != c.ConfigVersionOf(p) || !maps.Equal(p.Tagged, c.TagTargets(p))
 }
 
-// PoolLags reports whether the nodeclass function has work to do on a pool.
-func (b *Books) PoolLags(p *Pool) bool {
-	return b.statusLags(p) || b.NeedsCheck(p) || p.Deleting() && b.UsageOf(p.Name).Idle()
+// PoolNeedsReconcile reports whether the nodeclass function has work to do on a pool.
+func (tx *Txn) PoolNeedsReconcile(p *Pool) bool {
+	return tx.statusOutdated(p) || tx.NeedsDriftCheck(p) || p.Deleting() && tx.UsageOf(p.Name).Idle()
 }
 
-// Unsteady reports whether a static pool has machines to launch, end or replace.
-func (c *Config) Unsteady(p *Pool) bool {
+// NeedsScalingOrRoll reports whether a static pool has machines to launch, end or replace.
+func (c *Snapshot) NeedsScalingOrRoll(p *Pool) bool {
 	u := c.UsageOf(p.Name)
 	rolling := u.Drifted > 0 && p.Spec.Disruption.OnDrift == api.Replace
-	return p.Static() && (u.Active != p.Replicas() || rolling || u.Wait.Reason != "")
+	return p.Static() && (u.Active != p.Replicas() || rolling || u.Blocked.Code != "")
 }
 
-// Stall records why a static pool is not getting on. A zero Wait clears it.
-func (b *Books) Stall(p *Pool, why Wait) {
-	u := b.UsageOf(p.Name)
-	if u.Wait == why {
+// SetBlocked records why a static pool is not getting on. A zero Wait clears it.
+func (tx *Txn) SetBlocked(p *Pool, why Reason) {
+	u := tx.UsageOf(p.Name)
+	if u.Blocked == why {
 		return
 	}
-	if why.Reason != "" && why.Reason != u.Wait.Reason {
-		b.Announce(api.NodePoolStalled, p)
+	if why.Code != "" && why.Code != u.Blocked.Code {
+		tx.RecordEvent(api.NodePoolStalled, p)
 	}
-	u.Wait = why
-	b.Put(u)
+	u.Blocked = why
+	tx.Put(u)
 }

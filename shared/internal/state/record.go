@@ -42,12 +42,12 @@ type Expiring interface {
 // longest retention, so no late message outlives them.
 const Retention = 14 * 24 * time.Hour
 
-// Wait says why something cannot go on yet.
-type Wait struct {
-	Reason  string `json:"reason"`
+// Reason says why something cannot go on yet.
+type Reason struct {
+	Code    string `json:"reason"`
 	Message string `json:"message"`
-	// Until, if set, is the earliest time to try again.
-	Until time.Time `json:"until,omitzero"`
+	// RetryAt, if set, is the earliest time to try again.
+	RetryAt time.Time `json:"until,omitzero"`
 }
 
 // Sent is when a message was sent.

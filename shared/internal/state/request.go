@@ -21,16 +21,16 @@ type Request struct {
 	LastSent Sent `json:"lastSent,omitzero"`
 
 	Phase api.Phase `json:"phase"`
-	// Wait is why machines are missing. Loss is the last machine that was lost.
-	Wait Wait `json:"wait,omitzero"`
-	Loss Wait `json:"loss,omitzero"`
-	// Stop is set once all of the request's machines are to be ended.
-	Stop *Ending `json:"stop,omitempty"`
+	// Waiting is why machines are missing. Loss is the last machine that was lost.
+	Waiting Reason `json:"wait,omitzero"`
+	Loss    Reason `json:"loss,omitzero"`
+	// Termination is set once all of the request's machines are to be ended.
+	Termination *Termination `json:"stop,omitempty"`
 
-	Tally
+	ClaimCounts
 	// Placed and PlacedWork count what has been launched and need not be launched again.
-	Placed     int            `json:"placed,omitempty"`
-	PlacedWork map[string]int `json:"placedWork,omitempty"`
+	Placed         int            `json:"placed,omitempty"`
+	PlacedReplicas map[string]int `json:"placedWork,omitempty"`
 	// Booted is set once any of its machines has been ready.
 	Booted bool `json:"booted,omitempty"`
 	// Launch is the open launch, of which there is at most one.
@@ -48,7 +48,7 @@ type Request struct {
 	// Finished is when the last machine went.
 	Finished time.Time `json:"finished,omitzero"`
 
-	waiter Waiter
+	entry PendingEntry
 }
 
 // Pin is one type in one zone of one pool.
@@ -58,20 +58,20 @@ type Pin struct {
 	Zone         string `json:"zone"`
 }
 
-// Waiter is a request's place in the line for capacity. It is written along with
+// PendingEntry is a request's place in the line for capacity. It is written along with
 // the request, whose version guards it.
-type Waiter struct {
+type PendingEntry struct {
 	Versioned
 	Request string    `json:"request"`
 	Created time.Time `json:"created"`
-	// Fit is equal for requests that the same machines would suit, and Reason is what they last showed.
-	Fit    string `json:"fit"`
-	Reason string `json:"reason"`
+	// SchedulingKey is equal for requests that the same machines would suit, and Reason is what they last showed.
+	SchedulingKey string `json:"fit"`
+	Reason        string `json:"reason"`
 }
 
 // Missing is how many machines, or with workloads how many replicas, are still to be launched.
 func (r *Request) Missing() int {
-	if r.Phase != api.Pending || r.Stop != nil {
+	if r.Phase != api.Pending || r.Termination != nil {
 		return 0
 	}
 	if len(r.Spec.Workloads) == 0 {
@@ -79,14 +79,14 @@ func (r *Request) Missing() int {
 	}
 	missing := 0
 	for _, w := range r.Spec.Workloads {
-		missing += max(w.Count-r.PlacedWork[w.Name], 0)
+		missing += max(w.Count-r.PlacedReplicas[w.Name], 0)
 	}
 	return missing
 }
 
-// Wants reports whether a launch should be planned for the request now.
-func (r *Request) Wants(now time.Time) bool {
-	return r.Missing() > 0 && r.Launch == "" && !now.Before(r.Wait.Until)
+// NeedsLaunch reports whether a launch should be planned for the request now.
+func (r *Request) NeedsLaunch(now time.Time) bool {
+	return r.Missing() > 0 && r.Launch == "" && !now.Before(r.Waiting.RetryAt)
 }
 
 // Visible reports whether users see the request: a deleted one goes with its last machine.
@@ -117,13 +117,13 @@ func (r *Request) warnAt() time.Time {
 // Due implements Scheduled.
 func (r *Request) Due(now time.Time) time.Time {
 	switch {
-	case !r.Finished.IsZero() || r.Stop != nil && r.Active == 0:
+	case !r.Finished.IsZero() || r.Termination != nil && r.Active == 0:
 		return never
-	case r.Stop != nil:
+	case r.Termination != nil:
 		return now
 	}
-	retry := r.Wait.Until
-	if r.Wants(now) && !r.Queued {
+	retry := r.Waiting.RetryAt
+	if r.NeedsLaunch(now) && !r.Queued {
 		retry = now
 	}
 	return earliest(r.deadline(), r.warnAt(), r.LeaseEnd(), retry)

@@ -10,20 +10,20 @@ import (
 )
 
 const (
-	// shortageLife is Karpenter's figure.
-	shortageLife = 3 * time.Minute
-	// maxShortages keeps the item small when a whole region runs dry.
-	maxShortages = 3000
+	// unavailableTTL is Karpenter's figure.
+	unavailableTTL = 3 * time.Minute
+	// maxUnavailable keeps the item small when a whole region runs dry.
+	maxUnavailable = 3000
 )
 
-// Shortages lists what EC2 has lately refused, so that all workers learn from one failure.
-type Shortages struct {
+// UnavailableOfferings lists what EC2 has lately refused, so that all workers learn from one failure.
+type UnavailableOfferings struct {
 	Versioned
-	Marks map[ShortageKey]Shortage `json:"marks,omitempty"`
+	Entries map[UnavailableKey]Unavailable `json:"marks,omitempty"`
 }
 
-// Shortage is one refusal.
-type Shortage struct {
+// Unavailable is one refusal.
+type Unavailable struct {
 	Cause compute.Cause `json:"cause"`
 	Code  string        `json:"code"`
 	Until time.Time     `json:"until"`
@@ -31,64 +31,64 @@ type Shortage struct {
 	AtLeast int `json:"atLeast,omitempty"`
 }
 
-// ShortageKey names what is short.
-type ShortageKey string
+// UnavailableKey names what is short.
+type UnavailableKey string
 
 // AllSpot is short when the account may not use spot.
-const AllSpot ShortageKey = "spot"
+const AllSpot UnavailableKey = "spot"
 
 // OfferingKey names a type in a zone, within a placement group if there is one.
-func OfferingKey(capacity compute.CapacityType, instanceType, zone, group string) ShortageKey {
-	return ShortageKey(string(capacity) + "/" + instanceType + "/" + zone + "/" + group)
+func OfferingKey(capacity compute.CapacityType, instanceType, zone, group string) UnavailableKey {
+	return UnavailableKey(string(capacity) + "/" + instanceType + "/" + zone + "/" + group)
 }
 
 // SubnetKey names a subnet's free addresses.
-func SubnetKey(id string) ShortageKey { return ShortageKey("subnet/" + id) }
+func SubnetKey(id string) UnavailableKey { return UnavailableKey("subnet/" + id) }
 
 // ReservationKey names a capacity reservation.
-func ReservationKey(id string) ShortageKey { return ShortageKey("reservation/" + id) }
+func ReservationKey(id string) UnavailableKey { return UnavailableKey("reservation/" + id) }
 
 // Blocks returns the shortage, if any, that stands in the way of launching atOnce machines together.
-func (s *Shortages) Blocks(key ShortageKey, atOnce int, now time.Time) (Shortage, bool) {
-	mark := s.Marks[key]
+func (s *UnavailableOfferings) Blocks(key UnavailableKey, atOnce int, now time.Time) (Unavailable, bool) {
+	mark := s.Entries[key]
 	return mark, now.Before(mark.Until) && atOnce >= mark.AtLeast
 }
 
-// MarkShort stores refusals, and forgets those that have lapsed.
-func (b *Books) MarkShort(marks map[ShortageKey]Shortage) {
+// MarkUnavailable stores refusals, and forgets those that have lapsed.
+func (tx *Txn) MarkUnavailable(marks map[UnavailableKey]Unavailable) {
 	if len(marks) == 0 {
 		return
 	}
-	s := &b.Shortages
-	if s.Marks == nil {
-		s.Marks = map[ShortageKey]Shortage{}
+	s := &tx.Unavailable
+	if s.Entries == nil {
+		s.Entries = map[UnavailableKey]Unavailable{}
 	}
-	maps.DeleteFunc(s.Marks, func(_ ShortageKey, m Shortage) bool { return reached(m.Until, b.Now) })
-	if excess := len(s.Marks) + len(marks) - maxShortages; excess > 0 {
-		oldest := slices.Sorted(maps.Keys(s.Marks))
-		slices.SortStableFunc(oldest, func(x, y ShortageKey) int { return s.Marks[x].Until.Compare(s.Marks[y].Until) })
+	maps.DeleteFunc(s.Entries, func(_ UnavailableKey, m Unavailable) bool { return reached(m.Until, tx.Now) })
+	if excess := len(s.Entries) + len(marks) - maxUnavailable; excess > 0 {
+		oldest := slices.Sorted(maps.Keys(s.Entries))
+		slices.SortStableFunc(oldest, func(x, y UnavailableKey) int { return s.Entries[x].Until.Compare(s.Entries[y].Until) })
 		for _, key := range oldest[:min(excess, len(oldest))] {
-			delete(s.Marks, key)
+			delete(s.Entries, key)
 		}
 	}
 	for key, mark := range marks {
-		mark.Until = b.Now.Add(shortageLife)
-		s.Marks[key] = mark
+		mark.Until = tx.Now.Add(unavailableTTL)
+		s.Entries[key] = mark
 	}
-	b.Put(s)
+	tx.Put(s)
 }
 
-// Shortages returns what a result of the launch shows to be unavailable.
-func (l *Launch) Shortages(result *compute.Result) map[ShortageKey]Shortage {
-	marks := map[ShortageKey]Shortage{}
+// UnavailableOfferings returns what a result of the launch shows to be unavailable.
+func (l *Launch) UnavailableOfferings(result *compute.Result) map[UnavailableKey]Unavailable {
+	marks := map[UnavailableKey]Unavailable{}
 	for _, f := range result.Failures {
-		mark := Shortage{Cause: f.Cause, Code: f.Code}
+		mark := Unavailable{Cause: f.Cause, Code: f.Code}
 		if l.Call.AllOrNothing {
 			mark.AtLeast = l.Call.Count
 		}
 		for _, c := range l.Candidates {
-			for _, o := range c.Offers {
-				if key := l.shortageKey(f, c.Name, o); key != "" {
+			for _, o := range c.Offerings {
+				if key := l.unavailableKey(f, c.Name, o); key != "" {
 					marks[key] = mark
 				}
 			}
@@ -97,8 +97,8 @@ func (l *Launch) Shortages(result *compute.Result) map[ShortageKey]Shortage {
 	return marks
 }
 
-// shortageKey returns what a failure says about an offer. One that names no override is about all of them.
-func (l *Launch) shortageKey(f compute.Failure, instanceType string, o Offer) ShortageKey {
+// unavailableKey returns what a failure says about an offer. One that names no override is about all of them.
+func (l *Launch) unavailableKey(f compute.Failure, instanceType string, o Offering) UnavailableKey {
 	differs := func(said, is string) bool { return said != "" && said != is }
 	switch {
 	case f.Cause == compute.SpotNotEnabled:
@@ -107,11 +107,11 @@ func (l *Launch) shortageKey(f compute.Failure, instanceType string, o Offer) Sh
 		return ""
 	case f.Cause == compute.SubnetFull:
 		return SubnetKey(o.Subnet)
-	case f.Cause != compute.Shortage && f.Cause != compute.Quota:
+	case f.Cause != compute.InsufficientCapacity && f.Cause != compute.Quota:
 		return ""
 	case o.Reservation != "":
 		return ReservationKey(o.Reservation)
 	default:
-		return OfferingKey(l.CapacityType(), instanceType, o.Zone, l.Origin.Labels[requirement.PlacementGroupID])
+		return OfferingKey(l.CapacityType(), instanceType, o.Zone, l.ClaimTemplate.Labels[requirement.PlacementGroupID])
 	}
 }

@@ -31,8 +31,8 @@ func annotate(meta *api.ObjectMeta, key, versionKey string, h Hash) {
 	meta.Annotations = annotations
 }
 
-// warned shows an owner's warnings on its ValidationSucceeded condition.
-func (o *Owner) warned(cs api.Conditions) api.Conditions {
+// withWarnings shows an owner's warnings on its ValidationSucceeded condition.
+func (o *ObjectMeta) withWarnings(cs api.Conditions) api.Conditions {
 	cs = slices.Clone(cs)
 	for i, c := range cs {
 		if c.Type == api.ValidationSucceeded && c.Status == api.True && len(o.Warnings) > 0 {
@@ -46,37 +46,37 @@ func (o *Owner) warned(cs api.Conditions) api.Conditions {
 func (c *Class) View() *api.EC2NodeClass {
 	v := &api.EC2NodeClass{TypeMeta: api.TypeOf(api.KindNodeClass), Metadata: c.meta(c.Versioned), Spec: c.Spec, Status: c.Status}
 	annotate(&v.Metadata, api.AnnotationNodeClassHash, api.AnnotationNodeClassHashVersion, c.Hash)
-	v.Status.Conditions = c.warned(c.Status.Conditions)
+	v.Status.Conditions = c.withWarnings(c.Status.Conditions)
 	return v
 }
 
 // ViewPool returns a pool as users read it.
-func (c *Config) ViewPool(p *Pool) *api.NodePool {
+func (c *Snapshot) ViewPool(p *Pool) *api.NodePool {
 	u := c.UsageOf(p.Name)
 	v := &api.NodePool{TypeMeta: api.TypeOf(api.KindNodePool), Metadata: p.meta(p.Versioned), Spec: p.Spec}
 	annotate(&v.Metadata, api.AnnotationNodePoolHash, api.AnnotationNodePoolHashVersion, p.Hash)
 	var more []api.Condition
-	if u.Boots.Failing(c.BasisOf(p)) {
-		more = append(more, condition.False(api.NodeRegistrationHealthy, string(BootFailed), u.Boots.Describe()))
+	if u.BootFailures.Failing(c.ConfigVersionOf(p)) {
+		more = append(more, condition.False(api.NodeRegistrationHealthy, string(BootFailed), u.BootFailures.Describe()))
 	} else if u.Ready > 0 {
 		more = append(more, condition.True(api.NodeRegistrationHealthy))
 	}
-	if u.Wait.Reason != "" {
-		more = append(more, condition.False(api.Progressing, u.Wait.Reason, u.Wait.Message))
+	if u.Blocked.Code != "" {
+		more = append(more, condition.False(api.Progressing, u.Blocked.Code, u.Blocked.Message))
 	} else if p.Static() {
-		more = append(more, holds(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted), never))
+		more = append(more, trueCondition(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted), never))
 	}
 	if p.TagProblem != "" {
 		more = append(more, condition.False(api.TagsApplied, "RetagFailed", p.TagProblem+"; it is tried again every minute"))
 	}
 	if p.Deleting() && !u.Idle() {
 		message := fmt.Sprintf("waiting for %s and %s; delete their requests to end them sooner",
-			plural.Count(u.Machines, "machine"), plural.Count(len(u.Open), "open call"))
-		more = append(more, holds(api.Terminating, "WaitingOnNodeClaimTermination", message, p.Deleted))
+			plural.Count(u.Machines, "machine"), plural.Count(len(u.InFlight), "open call"))
+		more = append(more, trueCondition(api.Terminating, "WaitingOnNodeClaimTermination", message, p.Deleted))
 	}
 	v.Status = api.NodePoolStatus{
 		Resources: u.Used.Quantities(), Nodes: u.Machines, NodeClassObservedGeneration: p.ClassGeneration,
-		Conditions: append(p.warned(p.Conditions), more...),
+		Conditions: append(p.withWarnings(p.Conditions), more...),
 	}
 	return v
 }
@@ -94,22 +94,22 @@ func (r *Request) View(nodes []string) *api.CapacityRequest {
 
 func (r *Request) progress() (reason, message string) {
 	lost := ""
-	if r.Loss.Reason != "" {
-		lost = fmt.Sprintf(" (last loss: %s, %s)", r.Loss.Reason, r.Loss.Message)
+	if r.Loss.Code != "" {
+		lost = fmt.Sprintf(" (last loss: %s, %s)", r.Loss.Code, r.Loss.Message)
 	}
 	switch {
-	case r.Stop != nil:
-		return string(r.Stop.Reason), r.Stop.Message
-	case r.Phase != api.Pending && r.Loss.Reason != "":
-		return r.Loss.Reason, fmt.Sprintf("%d of %d machines left; a lost machine is not replaced: %s", r.Active, r.Placed, r.Loss.Message)
+	case r.Termination != nil:
+		return string(r.Termination.Reason), r.Termination.Message
+	case r.Phase != api.Pending && r.Loss.Code != "":
+		return r.Loss.Code, fmt.Sprintf("%d of %d machines left; a lost machine is not replaced: %s", r.Active, r.Placed, r.Loss.Message)
 	case r.Phase == api.Ended:
 		return "Completed", "all of its machines have ended"
 	case r.Phase == api.Fulfilled && r.LeaseEnd().IsZero():
 		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready", r.Ready, r.Placed)
 	case r.Phase == api.Fulfilled:
 		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready; the lease ends at %s", r.Ready, r.Placed, seconds(r.LeaseEnd()).Format(time.RFC3339))
-	case r.Launch == "" && r.Missing() > 0 && r.Wait.Reason != "":
-		return r.Wait.Reason, r.Wait.Message + lost
+	case r.Launch == "" && r.Missing() > 0 && r.Waiting.Code != "":
+		return r.Waiting.Code, r.Waiting.Message + lost
 	case r.Launch != "" || r.Missing() > 0:
 		return "Launching", "waiting for EC2 to answer a launch, which is repeated until it does" + lost
 	default:
@@ -118,10 +118,10 @@ func (r *Request) progress() (reason, message string) {
 }
 
 // View returns the claim as users read it.
-func (c *Claim) View() *api.NodeClaim {
+func (c *NodeClaim) View() *api.NodeClaim {
 	identity := Identity{Name: c.ID, UID: c.Launch + "/" + c.ID, Generation: 1, Labels: c.Labels, Annotations: c.Annotations, Created: c.Launched}
 	if !c.Active() {
-		identity.Deleted = c.Ending.At
+		identity.Deleted = c.Termination.At
 	}
 	capacity := c.Size
 	capacity[resources.Nodes], capacity[resources.HourlyPrice] = 0, 0
@@ -138,44 +138,44 @@ func (c *Claim) View() *api.NodeClaim {
 	return v
 }
 
-func (c *Claim) conditions() api.Conditions {
-	ready := holds(api.Ready, api.Ready, "", c.Ready)
+func (c *NodeClaim) conditions() api.Conditions {
+	ready := trueCondition(api.Ready, api.Ready, "", c.Ready)
 	switch {
 	case !c.Active():
-		ready = holds(api.Ready, string(c.Ending.Reason), c.Ending.Message, c.Ending.At)
+		ready = trueCondition(api.Ready, string(c.Termination.Reason), c.Termination.Message, c.Termination.At)
 		ready.Status = api.False
 	case !c.IsReady():
 		awaited := "EC2 to report it running"
 		if c.Spec.ReadyTimeout.Value() > 0 {
 			awaited = "its ready Signal, for at most " + string(c.Spec.ReadyTimeout)
 		}
-		ready = holds(api.Ready, "Booting", "waiting for "+awaited, c.Launched)
+		ready = trueCondition(api.Ready, "Booting", "waiting for "+awaited, c.Launched)
 		ready.Status = api.Unknown
 	}
-	cs := api.Conditions{holds(api.Launched, api.Launched, "", c.Launched), ready}
+	cs := api.Conditions{trueCondition(api.Launched, api.Launched, "", c.Launched), ready}
 	if c.Drifted() {
 		expired := fmt.Sprintf("spec.template.spec.expireAfter: older than %s", c.Spec.ExpireAfter)
-		cs = append(cs, holds(api.Drifted, cmp.Or(c.Drift.Reason, string(Expired)), cmp.Or(c.Drift.Message, expired), c.DriftedSince()))
+		cs = append(cs, trueCondition(api.Drifted, cmp.Or(c.Drift.Reason, string(Expired)), cmp.Or(c.Drift.Message, expired), c.DriftedSince()))
 	}
 	if !c.Active() {
-		message := fmt.Sprintf("%s; it is terminated when it signals drained, or at %s", c.Ending.Message, seconds(c.Ending.Terminate).Format(time.RFC3339))
-		reason := string(c.Ending.Reason)
-		if c.Ending.Refusal != "" {
-			reason, message = "TerminationFailed", c.Ending.Refusal+"; it is tried again every minute"
+		message := fmt.Sprintf("%s; it is terminated when it signals drained, or at %s", c.Termination.Message, seconds(c.Termination.Deadline).Format(time.RFC3339))
+		reason := string(c.Termination.Reason)
+		if c.Termination.Refusal != "" {
+			reason, message = "TerminationFailed", c.Termination.Refusal+"; it is tried again every minute"
 		}
-		cs = append(cs, holds(api.Draining, reason, message, c.Ending.At))
+		cs = append(cs, trueCondition(api.Draining, reason, message, c.Termination.At))
 	}
 	return cs
 }
 
 // DriftedSince returns when a drifted machine drifted or expired.
-func (c *Claim) DriftedSince() time.Time {
+func (c *NodeClaim) DriftedSince() time.Time {
 	if c.Expired {
 		return earliest(c.Drift.Since, c.Launched.Add(c.Spec.ExpireAfter.Value()))
 	}
 	return c.Drift.Since
 }
 
-func holds(conditionType, reason, message string, since time.Time) api.Condition {
+func trueCondition(conditionType, reason, message string, since time.Time) api.Condition {
 	return api.Condition{Type: conditionType, Status: api.True, Reason: reason, Message: message, LastTransitionTime: seconds(since)}
 }

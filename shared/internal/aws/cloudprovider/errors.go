@@ -33,7 +33,7 @@ func causeOf(code, message string) compute.Cause {
 	case "InsufficientInstanceCapacity", "InsufficientCapacity", "InsufficientCapacityOnHost", "InsufficientHostCapacity",
 		"InsufficientReservedInstanceCapacity", "UnfulfillableCapacity", "Unsupported", "ReservationCapacityExceeded",
 		"SpotMaxPriceTooLow":
-		return compute.Shortage
+		return compute.InsufficientCapacity
 	case "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded",
 		"MaxSpotFleetRequestCountExceeded", "TargetCapacityLimitExceededException", "ResourceLimitExceeded",
 		"VolumeLimitExceeded", "NetworkInterfaceLimitExceeded", "LaunchTemplateLimitExceeded", codeEntityLimit:
@@ -143,7 +143,7 @@ func refusal(err error) compute.Failure {
 func dryRunResult(err error) error {
 	err = translate(err)
 	switch f := refusal(err); {
-	case f.Code == codeDryRunPassed, f.Cause == compute.Shortage, f.Cause == compute.Quota, f.Cause == compute.SubnetFull:
+	case f.Code == codeDryRunPassed, f.Cause == compute.InsufficientCapacity, f.Cause == compute.Quota, f.Cause == compute.SubnetFull:
 		return nil
 	case f.Cause == compute.Other && slices.Contains([]string{"InvalidParameterValue", "InvalidParameterCombination", "UnsupportedOperation"}, f.Code):
 		return nil

@@ -33,7 +33,7 @@ func (c *Client) CreateFleet(ctx context.Context, call compute.Call) (compute.Re
 		where.Zone = cmp.Or(value(group.AvailabilityZone), where.Zone)
 		where.Subnet = cmp.Or(value(group.SubnetId), where.Subnet)
 		for _, id := range group.InstanceIds {
-			result.Machines = append(result.Machines, compute.Machine{ID: id, Override: where, Spot: group.Lifecycle == types.InstanceLifecycleSpot})
+			result.Instances = append(result.Instances, compute.LaunchedInstance{ID: id, Override: where, Spot: group.Lifecycle == types.InstanceLifecycleSpot})
 		}
 	}
 	for _, e := range out.Errors {

@@ -26,11 +26,11 @@ func TestFleetIsReadFromTheResponseAndReplaysToTheSameMachines(t *testing.T) {
 			again, err := w.client.CreateFleet(t.Context(), call)
 			must(t, err)
 
-			var want []compute.Machine
+			var want []compute.LaunchedInstance
 			for _, i := range w.EC2.Instances() {
-				want = append(want, compute.Machine{ID: i.ID, Override: call.Configs[0].Overrides[0], Spot: market == compute.MarketSpot})
+				want = append(want, compute.LaunchedInstance{ID: i.ID, Override: call.Configs[0].Overrides[0], Spot: market == compute.MarketSpot})
 			}
-			if len(want) != 2 || !cmp.Equal(first.Machines, want) || !cmp.Equal(first, again) {
+			if len(want) != 2 || !cmp.Equal(first.Instances, want) || !cmp.Equal(first, again) {
 				t.Errorf("got %+v, then %+v; EC2 has %+v", first, again, want)
 			}
 			instance := w.EC2.Instances()[0]
@@ -54,7 +54,7 @@ func TestOnlyADefiniteRefusalIsAFailure(t *testing.T) {
 		{503, "RequestLimitExceeded", "", compute.Throttled},
 		{400, "MaxFleetCountExceeded", "", compute.Quota},
 		{400, "VcpuLimitExceeded", "", compute.Quota},
-		{400, "UnfulfillableCapacity", "", compute.Shortage},
+		{400, "UnfulfillableCapacity", "", compute.InsufficientCapacity},
 		{400, "InsufficientFreeAddressesInSubnet", "", compute.SubnetFull},
 		{403, "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "", compute.SpotNotEnabled},
 		{403, "UnauthorizedOperation", "", compute.Unauthorized},
@@ -101,10 +101,10 @@ func TestShortageNamesItsOverride(t *testing.T) {
 			call.AllOrNothing = allOrNothing
 			result, err := w.client.CreateFleet(t.Context(), call)
 			must(t, err)
-			if len(result.Machines) != want || len(result.Failures) == 0 {
+			if len(result.Instances) != want || len(result.Failures) == 0 {
 				t.Fatalf("allOrNothing %t: got %+v, want %d machines and a failure", allOrNothing, result, want)
 			}
-			if f := result.Failures[0]; f.Cause != compute.Shortage || f.Override != call.Configs[0].Overrides[0] {
+			if f := result.Failures[0]; f.Cause != compute.InsufficientCapacity || f.Override != call.Configs[0].Overrides[0] {
 				t.Errorf("got %+v", f)
 			}
 		})

@@ -121,7 +121,7 @@ func leaving(i *types.Instance) bool {
 func instanceOf(i *types.Instance) compute.Instance {
 	reason := value(i.StateReason)
 	return compute.Instance{
-		Machine: compute.Machine{
+		LaunchedInstance: compute.LaunchedInstance{
 			ID:   value(i.InstanceId),
 			Spot: i.InstanceLifecycle == types.InstanceLifecycleTypeSpot,
 			Override: compute.Override{

@@ -86,7 +86,7 @@ func TestMotoResolvesLaunchesAndCleansUp(t *testing.T) {
 	}}})
 	must(t, err)
 	launched, err := client.Launched(ctx, d.Name)
-	if err != nil || len(result.Machines) != 2 || len(launched) != 2 {
+	if err != nil || len(result.Instances) != 2 || len(launched) != 2 {
 		t.Fatalf("launched %+v and found %+v: %v", result, launched, err)
 	}
 

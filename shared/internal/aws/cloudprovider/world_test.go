@@ -75,7 +75,7 @@ func (w *world) call(d deployment.Deployment, token string, count int) compute.C
 func (w *world) launch(d deployment.Deployment, token string, count int) (ids []string) {
 	result, err := w.clientOf(d).CreateFleet(w.t.Context(), w.call(d, token, count))
 	must(w.t, err)
-	for _, machine := range result.Machines {
+	for _, machine := range result.Instances {
 		ids = append(ids, machine.ID)
 	}
 	if len(ids) != count {

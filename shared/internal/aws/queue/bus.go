@@ -28,8 +28,8 @@ const (
 	maxBatchBytes = 250_000
 )
 
-// Bus is one deployment's queues and event bus.
-type Bus struct {
+// Client is one deployment's queues and event bus.
+type Client struct {
 	sqs        *sqs.Client
 	events     *eventbridge.Client
 	deployment deployment.Deployment
@@ -37,8 +37,8 @@ type Bus struct {
 }
 
 // New returns the bus of a deployment. It makes no call.
-func New(cfg aws.Config, d deployment.Deployment) *Bus {
-	return &Bus{sqs: sqs.NewFromConfig(cfg), events: eventbridge.NewFromConfig(cfg), deployment: d}
+func New(cfg aws.Config, d deployment.Deployment) *Client {
+	return &Client{sqs: sqs.NewFromConfig(cfg), events: eventbridge.NewFromConfig(cfg), deployment: d}
 }
 
 // Message is one message to send.
@@ -49,7 +49,7 @@ type Message struct {
 }
 
 // Send sends messages to a queue and returns their ids. After an error some may have been sent.
-func (b *Bus) Send(ctx context.Context, q deployment.Queue, messages ...Message) ([]string, error) {
+func (b *Client) Send(ctx context.Context, q deployment.Queue, messages ...Message) ([]string, error) {
 	url, err := b.url(ctx, q)
 	if err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func (m Message) entry(index int) sqstypes.SendMessageBatchRequestEntry {
 }
 
 // Redeliver has a received message delivered again after a delay, and not after the whole visibility timeout.
-func (b *Bus) Redeliver(ctx context.Context, q deployment.Queue, receipt string, delay time.Duration) error {
+func (b *Client) Redeliver(ctx context.Context, q deployment.Queue, receipt string, delay time.Duration) error {
 	url, err := b.url(ctx, q)
 	if err == nil {
 		_, err = b.sqs.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{
@@ -110,7 +110,7 @@ func (b *Bus) Redeliver(ctx context.Context, q deployment.Queue, receipt string,
 }
 
 // Publish puts events on the bus, in order. After an error some may have been put.
-func (b *Bus) Publish(ctx context.Context, events []api.Event) error {
+func (b *Client) Publish(ctx context.Context, events []api.Event) error {
 	const envelope = 100 // the time, source and detail-type
 	for _, batch := range batches(events, func(e api.Event) int { return len(e.Detail) + envelope }) {
 		in := &eventbridge.PutEventsInput{}
@@ -133,7 +133,7 @@ func (b *Bus) Publish(ctx context.Context, events []api.Event) error {
 	return nil
 }
 
-func (b *Bus) url(ctx context.Context, q deployment.Queue) (*string, error) {
+func (b *Client) url(ctx context.Context, q deployment.Queue) (*string, error) {
 	if url, ok := b.urls.Load(q); ok {
 		return url.(*string), nil
 	}

@@ -18,12 +18,12 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
-// hold is how long a pass hides the letters that it has read, should it die before it can show them again.
-const hold = 10 * time.Minute
+// scanVisibility is how long a pass hides the letters that it has read, should it die before it can show them again.
+const scanVisibility = 10 * time.Minute
 
-// Letter is a message in the dead queue.
-type Letter struct {
-	Postmark
+// DeadLetter is a message in the dead queue.
+type DeadLetter struct {
+	MessageOrigin
 	Body   string
 	Reason string
 	// Queue is where the message was first sent, or empty if nothing says.
@@ -32,10 +32,10 @@ type Letter struct {
 }
 
 // Resendable reports whether the letter may go back to its queue.
-func (l Letter) Resendable() bool { return !l.Forbidden && l.Queue != "" }
+func (l DeadLetter) Resendable() bool { return !l.Forbidden && l.Queue != "" }
 
-// CountDead returns about how many letters the dead queue holds.
-func (b *Bus) CountDead(ctx context.Context) (int, error) {
+// CountDeadLetters returns about how many letters the dead queue holds.
+func (b *Client) CountDeadLetters(ctx context.Context) (int, error) {
 	url, err := b.url(ctx, deployment.DeadQueue)
 	if err != nil {
 		return 0, err
@@ -54,24 +54,24 @@ func (b *Bus) CountDead(ctx context.Context) (int, error) {
 	return total, nil
 }
 
-// ReviewDead makes one pass over the dead queue and returns its letters, without their bodies.
+// ScanDeadLetters makes one pass over the dead queue and returns its letters, without their bodies.
 // With resend it moves the resendable back to their queues, once each even if they come
 // straight back. All that is left is visible again when it returns, after an error too.
-func (b *Bus) ReviewDead(ctx context.Context, resend bool) (letters []Letter, err error) {
+func (b *Client) ScanDeadLetters(ctx context.Context, resend bool) (letters []DeadLetter, err error) {
 	url, err := b.url(ctx, deployment.DeadQueue)
 	if err != nil {
 		return nil, err
 	}
 	// A call that is cut short would hide letters with no handle to show them by.
-	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), hold)
+	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanVisibility)
 	defer cancel()
 	held := map[string]*string{}
 	defer func() { err = errors.Join(err, b.release(calls, url, held)) }()
 
 	resent := map[[sha256.Size]byte]bool{}
-	for start := time.Now(); time.Since(start) < hold/2 && ctx.Err() == nil; {
+	for start := time.Now(); time.Since(start) < scanVisibility/2 && ctx.Err() == nil; {
 		out, err := b.sqs.ReceiveMessage(calls, &sqs.ReceiveMessageInput{
-			QueueUrl: url, MaxNumberOfMessages: maxEntries, VisibilityTimeout: int32(hold / time.Second),
+			QueueUrl: url, MaxNumberOfMessages: maxEntries, VisibilityTimeout: int32(scanVisibility / time.Second),
 			WaitTimeSeconds:       1, // a short poll asks only some of SQS's servers
 			MessageAttributeNames: []string{"All"}, MessageSystemAttributeNames: []sqstypes.MessageSystemAttributeName{sqstypes.MessageSystemAttributeNameAll},
 		})
@@ -89,7 +89,7 @@ func (b *Bus) ReviewDead(ctx context.Context, resend bool) (letters []Letter, er
 			held[*m.MessageId] = m.ReceiptHandle
 		}
 		for _, m := range fresh {
-			l := b.letterOf(m)
+			l := b.deadLetterOf(m)
 			key := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", l.ID, l.Queue, l.Body))
 			if resent[key] {
 				continue
@@ -108,12 +108,12 @@ func (b *Bus) ReviewDead(ctx context.Context, resend bool) (letters []Letter, er
 	return letters, cmp.Or(ctx.Err(), errors.New("the dead queue is too long for one pass: run it again"))
 }
 
-func (b *Bus) letterOf(m sqstypes.Message) Letter {
+func (b *Client) deadLetterOf(m sqstypes.Message) DeadLetter {
 	attributes := map[string]string{}
 	for name, a := range m.MessageAttributes {
 		attributes[name] = aws.ToString(a.StringValue)
 	}
-	l := Letter{Postmark: PostmarkOf(*m.MessageId, m.Attributes, attributes), Body: aws.ToString(m.Body), Forbidden: attributes[ForbiddenAttribute] != ""}
+	l := DeadLetter{MessageOrigin: OriginOf(*m.MessageId, m.Attributes, attributes), Body: aws.ToString(m.Body), Forbidden: attributes[ForbiddenAttribute] != ""}
 	var origin string
 	switch source := m.Attributes[string(sqstypes.MessageSystemAttributeNameDeadLetterQueueSourceArn)]; {
 	case source != "":
@@ -133,7 +133,7 @@ func (b *Bus) letterOf(m sqstypes.Message) Letter {
 }
 
 // resend deletes the letter last, so that a failure can repeat a message and never lose one.
-func (b *Bus) resend(ctx context.Context, l Letter, dead, handle *string) error {
+func (b *Client) resend(ctx context.Context, l DeadLetter, dead, handle *string) error {
 	if _, err := b.Send(ctx, l.Queue, Message{Body: l.Body, Attributes: l.Attributes()}); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (b *Bus) resend(ctx context.Context, l Letter, dead, handle *string) error 
 	return nil
 }
 
-func (b *Bus) release(ctx context.Context, dead *string, held map[string]*string) error {
+func (b *Client) release(ctx context.Context, dead *string, held map[string]*string) error {
 	var calls errgroup.Group
 	calls.SetLimit(maxEntries)
 	for _, handle := range held {
@@ -153,7 +153,7 @@ func (b *Bus) release(ctx context.Context, dead *string, held map[string]*string
 		})
 	}
 	if err := calls.Wait(); err != nil {
-		return fmt.Errorf("some dead letters stay hidden for up to %s: %w", hold, err)
+		return fmt.Errorf("some dead letters stay hidden for up to %s: %w", scanVisibility, err)
 	}
 	return nil
 }

@@ -20,18 +20,18 @@ const (
 	machineAttribute = "machine"
 )
 
-// Postmark is where and when a message first came from.
-type Postmark struct {
+// MessageOrigin is where and when a message first came from.
+type MessageOrigin struct {
 	ID   string
 	Sent time.Time
 	// Machine is the sender's instance id, if the sender is an EC2 instance.
 	Machine string
 }
 
-// PostmarkOf reads a message's postmark. Any sender can set attributes, so they
+// OriginOf reads a message's postmark. Any sender can set attributes, so they
 // can only make a message older or its sender weaker.
-func PostmarkOf(id string, system, attributes map[string]string) Postmark {
-	p := Postmark{ID: id, Sent: millis(system["SentTimestamp"]), Machine: attributes[machineAttribute]}
+func OriginOf(id string, system, attributes map[string]string) MessageOrigin {
+	p := MessageOrigin{ID: id, Sent: millis(system["SentTimestamp"]), Machine: attributes[machineAttribute]}
 	if first := attributes[idAttribute]; first != "" {
 		p.ID = first
 	}
@@ -46,12 +46,12 @@ func PostmarkOf(id string, system, attributes map[string]string) Postmark {
 }
 
 // Attributes returns the attributes that keep the postmark on a copy of the message.
-func (p Postmark) Attributes() map[string]string {
+func (p MessageOrigin) Attributes() map[string]string {
 	return map[string]string{idAttribute: p.ID, sentAttribute: strconv.FormatInt(p.Sent.UnixMilli(), 10), machineAttribute: p.Machine}
 }
 
-// DeadLetter returns the copy of a rejected message that goes to the dead queue.
-func DeadLetter(body string, p Postmark, from deployment.Queue, reason string, forbidden bool) Message {
+// DeadLetterMessage returns the copy of a rejected message that goes to the dead queue.
+func DeadLetterMessage(body string, p MessageOrigin, from deployment.Queue, reason string, forbidden bool) Message {
 	attributes := p.Attributes()
 	attributes[ReasonAttribute], attributes[QueueAttribute] = reason, string(from)
 	if forbidden {

@@ -28,9 +28,9 @@ type frozen struct {
 func allRecords() map[string]state.Record {
 	all := map[string]state.Record{}
 	for _, r := range []state.Record{
-		&state.Class{}, &state.Pool{}, &state.Usage{}, &state.Shortages{}, &state.CatalogPointer{}, &state.Gate{}, &state.Heartbeat{},
-		&state.Request{}, &state.Claim{}, &state.Locator{}, &state.Launch{}, &state.Waiter{}, &state.Revision{}, &state.Journal{},
-		&state.Unsent{}, &state.CatalogChunk{},
+		&state.Class{}, &state.Pool{}, &state.Usage{}, &state.UnavailableOfferings{}, &state.CatalogPointer{}, &state.LaunchFreeze{}, &state.Heartbeat{},
+		&state.Request{}, &state.NodeClaim{}, &state.InstanceIndex{}, &state.Launch{}, &state.PendingEntry{}, &state.Revision{}, &state.EventBatch{},
+		&state.OutboxEntry{}, &state.CatalogChunk{},
 	} {
 		all[fmt.Sprintf("%T", r)] = r
 	}
@@ -58,7 +58,7 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 			if err := decode(item{formatAttribute: number(int64(format)), plainAttribute: &types.AttributeValueMemberS{Value: string(was.Doc)}}, r); err != nil {
 				t.Fatalf("%s: %v", was.Type, err)
 			}
-			if k := placeOf(r).key; k != (key{was.Partition, was.Sort}) {
+			if k := locationOf(r).key; k != (key{was.Partition, was.Sort}) {
 				t.Errorf("%s is now looked for at %v", was.Type, k)
 			}
 			if path := lost(generic(t, was.Doc), generic(t, r), was.Type); path != "" {
@@ -109,7 +109,7 @@ func writeSample(t *testing.T, file string) {
 		r := allRecords()[name]
 		populate(reflect.ValueOf(r).Elem(), "")
 		doc, _ := json.Marshal(r)
-		line, _ := json.Marshal(frozen{name, placeOf(r).partition, placeOf(r).sort, doc})
+		line, _ := json.Marshal(frozen{name, locationOf(r).partition, locationOf(r).sort, doc})
 		lines = append(append(lines, line...), '\n')
 	}
 	if err := os.WriteFile(file, lines, 0o644); err != nil {

@@ -38,7 +38,7 @@ var compressors = sync.Pool{New: func() any {
 }}
 
 // encode returns the item of a record's next version.
-func encode(r state.Record, p place, now time.Time) (item, error) {
+func encode(r state.Record, p location, now time.Time) (item, error) {
 	doc, err := json.Marshal(r)
 	if err != nil {
 		return nil, err

@@ -14,8 +14,8 @@ import (
 const (
 	configPartition   = "config"
 	requestPartition  = "request"
-	waiterPartition   = "waiter"
-	journalPartition  = "journal"
+	pendingPartition  = "waiter"
+	eventPartition    = "journal"
 	catalogPartition  = "catalog"
 	claimPartition    = "claim#"
 	revisionPartition = "revision#"
@@ -29,7 +29,7 @@ const (
 	DueRequests Shard = "request"
 	DueClaims   Shard = "claim"
 	DueLaunches Shard = "launch"
-	DueJournals Shard = "unsent"
+	DueOutbox   Shard = "unsent"
 )
 
 // SortableTime is a layout whose text sorts as time does.
@@ -37,48 +37,48 @@ const SortableTime = "2006-01-02T15:04:05.000000000Z"
 
 type key struct{ partition, sort string }
 
-// place says where a record is kept and how it is written.
-type place struct {
+// location says where a record is kept and how it is written.
+type location struct {
 	key
 	shard Shard
-	// unguarded records never change, or are only written along with one that is guarded.
-	unguarded bool
+	// unconditional records never change, or are only written along with one that is guarded.
+	unconditional bool
 }
 
-func placeOf(record state.Record) place {
+func locationOf(record state.Record) location {
 	switch r := record.(type) {
 	case *state.Class:
-		return place{key: key{configPartition, "class#" + r.Name}}
+		return location{key: key{configPartition, "class#" + r.Name}}
 	case *state.Pool:
-		return place{key: key{configPartition, "pool#" + r.Name}}
+		return location{key: key{configPartition, "pool#" + r.Name}}
 	case *state.Usage:
-		return place{key: key{configPartition, "usage#" + r.Pool}}
-	case *state.Shortages:
-		return place{key: key{configPartition, "shortages"}}
+		return location{key: key{configPartition, "usage#" + r.Pool}}
+	case *state.UnavailableOfferings:
+		return location{key: key{configPartition, "shortages"}}
 	case *state.CatalogPointer:
-		return place{key: key{configPartition, "catalog"}}
-	case *state.Gate:
-		return place{key: key{configPartition, "gate"}}
+		return location{key: key{configPartition, "catalog"}}
+	case *state.LaunchFreeze:
+		return location{key: key{configPartition, "gate"}}
 	case *state.Heartbeat:
-		return place{key: key{configPartition, "heartbeat"}}
+		return location{key: key{configPartition, "heartbeat"}}
 	case *state.Request:
-		return place{key: key{requestPartition, r.Name}, shard: DueRequests}
-	case *state.Claim:
-		return place{key: key{claimPartition + r.Pool, r.Request + "#" + r.ID}, shard: DueClaims}
-	case *state.Locator:
-		return place{key: key{"locator#" + r.ID, r.ID}}
+		return location{key: key{requestPartition, r.Name}, shard: DueRequests}
+	case *state.NodeClaim:
+		return location{key: key{claimPartition + r.Pool, r.Request + "#" + r.ID}, shard: DueClaims}
+	case *state.InstanceIndex:
+		return location{key: key{"locator#" + r.ID, r.ID}}
 	case *state.Launch:
-		return place{key: key{"launch#" + r.ID, r.ID}, shard: DueLaunches}
-	case *state.Waiter:
-		return place{key: key{waiterPartition, r.Created.UTC().Format(SortableTime) + "#" + r.Request}, unguarded: true}
+		return location{key: key{"launch#" + r.ID, r.ID}, shard: DueLaunches}
+	case *state.PendingEntry:
+		return location{key: key{pendingPartition, r.Created.UTC().Format(SortableTime) + "#" + r.Request}, unconditional: true}
 	case *state.Revision:
-		return place{key: key{revisionPartition + r.ID.UID, fmt.Sprintf("%012d", r.ID.Generation)}, unguarded: true}
-	case *state.Journal:
-		return place{key: key{journalPartition, r.ID}, unguarded: true}
-	case *state.Unsent:
-		return place{key: key{"unsent#" + r.Journal, r.Journal}, shard: DueJournals, unguarded: true}
+		return location{key: key{revisionPartition + r.ID.UID, fmt.Sprintf("%012d", r.ID.Generation)}, unconditional: true}
+	case *state.EventBatch:
+		return location{key: key{eventPartition, r.ID}, unconditional: true}
+	case *state.OutboxEntry:
+		return location{key: key{"unsent#" + r.Batch, r.Batch}, shard: DueOutbox, unconditional: true}
 	case *state.CatalogChunk:
-		return place{key: key{catalogPartition, fmt.Sprintf("%s#%03d", r.Catalog, r.Index)}, unguarded: true}
+		return location{key: key{catalogPartition, fmt.Sprintf("%s#%03d", r.Catalog, r.Index)}, unconditional: true}
 	default:
 		panic(fmt.Sprintf("store: %T has no place in the table", record))
 	}

@@ -90,7 +90,7 @@ func fill[R state.Record](ctx context.Context, s *Store, stubs []R) error {
 	byKey := map[key]R{}
 	var keys []item
 	for _, r := range stubs {
-		k := placeOf(r).key
+		k := locationOf(r).key
 		byKey[k], keys = r, append(keys, k.item())
 	}
 	for batch := range slices.Chunk(keys, 100) {

@@ -14,10 +14,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Config reads all classes, pools and usage.
-func (s *Store) Config(ctx context.Context) (*state.Config, error) {
-	c := state.NewConfig()
-	singles := map[string]state.Record{"shortages": &c.Shortages, "catalog": &c.Catalog, "gate": &c.Gate, "heartbeat": &c.Heartbeat}
+// Snapshot reads all classes, pools and usage.
+func (s *Store) Snapshot(ctx context.Context) (*state.Snapshot, error) {
+	c := state.NewSnapshot()
+	singles := map[string]state.Record{"shortages": &c.Unavailable, "catalog": &c.Catalog, "gate": &c.Freeze, "heartbeat": &c.Heartbeat}
 	for it, err := range s.items(ctx, s.query(configPartition, "", "")) {
 		if err != nil {
 			return nil, err
@@ -57,14 +57,14 @@ func (s *Store) AllRequests(ctx context.Context) iter.Seq2[*state.Request, error
 	return records[state.Request](ctx, s, s.query(requestPartition, "", ""))
 }
 
-// Waiters lists the requests that wait for capacity, oldest first.
-func (s *Store) Waiters(ctx context.Context) iter.Seq2[*state.Waiter, error] {
-	return records[state.Waiter](ctx, s, s.query(waiterPartition, "", ""))
+// PendingEntries lists the requests that wait for capacity, oldest first.
+func (s *Store) PendingEntries(ctx context.Context) iter.Seq2[*state.PendingEntry, error] {
+	return records[state.PendingEntry](ctx, s, s.query(pendingPartition, "", ""))
 }
 
-// AnyWaiter reports whether a request waits for capacity.
-func (s *Store) AnyWaiter(ctx context.Context) (bool, error) {
-	in := s.query(waiterPartition, "", "")
+// AnyPending reports whether a request waits for capacity.
+func (s *Store) AnyPending(ctx context.Context) (bool, error) {
+	in := s.query(pendingPartition, "", "")
 	in.Limit = aws.Int32(1)
 	for _, err := range s.items(ctx, in) {
 		return err == nil, err
@@ -77,49 +77,49 @@ func (s *Store) Launches(ctx context.Context, ids ...string) (map[string]*state.
 	return lookUp(ctx, s, ids, func(id string) *state.Launch { return &state.Launch{ID: id} })
 }
 
-// Locators reads those of the instances' locators that are stored.
-func (s *Store) Locators(ctx context.Context, ids ...string) (map[string]*state.Locator, error) {
-	return lookUp(ctx, s, ids, func(id string) *state.Locator { return &state.Locator{ID: id} })
+// InstanceIndexes reads those of the instances' locators that are stored.
+func (s *Store) InstanceIndexes(ctx context.Context, ids ...string) (map[string]*state.InstanceIndex, error) {
+	return lookUp(ctx, s, ids, func(id string) *state.InstanceIndex { return &state.InstanceIndex{ID: id} })
 }
 
-// Machines returns an entry for each id. When none is ours, that takes one batched read.
-func (s *Store) Machines(ctx context.Context, ids ...string) (map[string]state.Machine, error) {
-	locators, err := s.Locators(ctx, ids...)
+// LookUpClaims returns an entry for each id. When none is ours, that takes one batched read.
+func (s *Store) LookUpClaims(ctx context.Context, ids ...string) (map[string]state.ClaimLookup, error) {
+	indexes, err := s.InstanceIndexes(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}
 	var ours []string
 	for _, id := range ids {
-		if locators[id] == nil {
-			locators[id] = &state.Locator{ID: id}
-		} else if locators[id].Pool != "" {
+		if indexes[id] == nil {
+			indexes[id] = &state.InstanceIndex{ID: id}
+		} else if indexes[id].Pool != "" {
 			ours = append(ours, id)
 		}
 	}
-	claims, err := lookUp(ctx, s, ours, func(id string) *state.Claim {
-		return &state.Claim{ID: id, Request: locators[id].Request, Origin: state.Origin{Pool: locators[id].Pool}}
+	claims, err := lookUp(ctx, s, ours, func(id string) *state.NodeClaim {
+		return &state.NodeClaim{ID: id, Request: indexes[id].Request, ClaimTemplate: state.ClaimTemplate{Pool: indexes[id].Pool}}
 	})
-	machines := map[string]state.Machine{}
-	for id, locator := range locators {
-		machines[id] = state.Machine{Locator: locator, Claim: claims[id]}
+	machines := map[string]state.ClaimLookup{}
+	for id, index := range indexes {
+		machines[id] = state.ClaimLookup{Index: index, Claim: claims[id]}
 	}
 	return machines, err
 }
 
 // Claims lists the claims of pools.
-func (s *Store) Claims(ctx context.Context, pools ...string) iter.Seq2[*state.Claim, error] {
+func (s *Store) Claims(ctx context.Context, pools ...string) iter.Seq2[*state.NodeClaim, error] {
 	return s.claims(ctx, pools, "")
 }
 
 // ClaimsOf lists a request's claims.
-func (s *Store) ClaimsOf(ctx context.Context, r *state.Request) iter.Seq2[*state.Claim, error] {
+func (s *Store) ClaimsOf(ctx context.Context, r *state.Request) iter.Seq2[*state.NodeClaim, error] {
 	return s.claims(ctx, r.Pools, r.Name+"#")
 }
 
-func (s *Store) claims(ctx context.Context, pools []string, prefix string) iter.Seq2[*state.Claim, error] {
-	return func(yield func(*state.Claim, error) bool) {
+func (s *Store) claims(ctx context.Context, pools []string, prefix string) iter.Seq2[*state.NodeClaim, error] {
+	return func(yield func(*state.NodeClaim, error) bool) {
 		for _, pool := range pools {
-			for c, err := range records[state.Claim](ctx, s, s.query(claimPartition+pool, startsWith, prefix)) {
+			for c, err := range records[state.NodeClaim](ctx, s, s.query(claimPartition+pool, startsWith, prefix)) {
 				if !yield(c, err) || err != nil {
 					return
 				}
@@ -128,8 +128,8 @@ func (s *Store) claims(ctx context.Context, pools []string, prefix string) iter.
 	}
 }
 
-// Nodes returns the instance ids of a request's claims.
-func (s *Store) Nodes(ctx context.Context, r *state.Request) ([]string, error) {
+// InstanceIDs returns the instance ids of a request's claims.
+func (s *Store) InstanceIDs(ctx context.Context, r *state.Request) ([]string, error) {
 	var ids []string
 	for _, pool := range r.Pools {
 		for it, err := range s.items(ctx, s.query(claimPartition+pool, startsWith, r.Name+"#")) {
@@ -147,14 +147,14 @@ func (s *Store) Revisions(ctx context.Context, ids ...state.RevisionID) (map[sta
 	return lookUp(ctx, s, ids, func(id state.RevisionID) *state.Revision { return &state.Revision{ID: id} })
 }
 
-// Journals lists stored events, oldest first, from after a journal id or a SortableTime.
-func (s *Store) Journals(ctx context.Context, after string) iter.Seq2[*state.Journal, error] {
-	return records[state.Journal](ctx, s, s.query(journalPartition, isAfter, after))
+// EventBatches lists stored events, oldest first, from after a journal id or a SortableTime.
+func (s *Store) EventBatches(ctx context.Context, after string) iter.Seq2[*state.EventBatch, error] {
+	return records[state.EventBatch](ctx, s, s.query(eventPartition, isAfter, after))
 }
 
-// JournalsByID reads those of the journals that are stored.
-func (s *Store) JournalsByID(ctx context.Context, ids ...string) (map[string]*state.Journal, error) {
-	return lookUp(ctx, s, ids, func(id string) *state.Journal { return &state.Journal{ID: id} })
+// EventBatchesByID reads those of the journals that are stored.
+func (s *Store) EventBatchesByID(ctx context.Context, ids ...string) (map[string]*state.EventBatch, error) {
+	return lookUp(ctx, s, ids, func(id string) *state.EventBatch { return &state.EventBatch{ID: id} })
 }
 
 // CatalogChunks lists the chunks of a catalog in order, or with no id those of all catalogs.
@@ -162,15 +162,15 @@ func (s *Store) CatalogChunks(ctx context.Context, id string) iter.Seq2[*state.C
 	return records[state.CatalogChunk](ctx, s, s.query(catalogPartition, startsWith, id))
 }
 
-// Appointment is an entry of the index of what is due.
-type Appointment struct {
+// DueItem is an entry of the index of what is due.
+type DueItem struct {
 	Name string
 	At   time.Time
 }
 
 // Due lists what is due by a time, earliest first. The index can lag, so it is only a hint of where to look.
-func (s *Store) Due(ctx context.Context, shard Shard, by time.Time) ([]Appointment, error) {
-	var due []Appointment
+func (s *Store) Due(ctx context.Context, shard Shard, by time.Time) ([]DueItem, error) {
+	var due []DueItem
 	for it, err := range s.items(ctx, &dynamodb.QueryInput{
 		TableName: s.table, IndexName: aws.String(deployment.DueIndex),
 		KeyConditionExpression:    aws.String(deployment.DueShard + " = :p AND " + deployment.Due + " <= :s"),
@@ -179,7 +179,7 @@ func (s *Store) Due(ctx context.Context, shard Shard, by time.Time) ([]Appointme
 		if err != nil {
 			return nil, err
 		}
-		due = append(due, Appointment{keyOf(it).name(), time.Unix(integer(it, deployment.Due), 0)})
+		due = append(due, DueItem{keyOf(it).name(), time.Unix(integer(it, deployment.Due), 0)})
 	}
 	return due, nil
 }

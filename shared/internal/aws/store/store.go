@@ -17,8 +17,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// ErrStale means that another worker got there first: read again, and decide again.
-var ErrStale = errors.New("another worker changed the table first")
+// ErrConflict means that another worker got there first: read again, and decide again.
+var ErrConflict = errors.New("another worker changed the table first")
 
 // MaxWrites is the most records that one change can hold.
 const MaxWrites = 100
@@ -42,8 +42,8 @@ func (s *Store) Commit(ctx context.Context, c state.Change, now time.Time) error
 	if err == nil {
 		err = s.write(ctx, writes)
 	}
-	if isStale(err) {
-		return ErrStale
+	if isConflict(err) {
+		return ErrConflict
 	} else if err != nil {
 		return fmt.Errorf("writing to table %s: %w", *s.table, err)
 	}
@@ -69,35 +69,35 @@ func (s *Store) Discard(ctx context.Context, records []state.Record) error {
 func (s *Store) writes(c state.Change, now time.Time) ([]types.TransactWriteItem, error) {
 	var writes []types.TransactWriteItem
 	for _, r := range c.Puts {
-		p := placeOf(r)
+		p := locationOf(r)
 		it, err := encode(r, p, now)
 		if err != nil {
 			return nil, fmt.Errorf("encoding item %v: %w", p.key, err)
 		}
 		put := &types.Put{TableName: s.table, Item: it}
-		put.ConditionExpression, put.ExpressionAttributeNames, put.ExpressionAttributeValues = guard(r, p)
+		put.ConditionExpression, put.ExpressionAttributeNames, put.ExpressionAttributeValues = versionCondition(r, p)
 		writes = append(writes, types.TransactWriteItem{Put: put})
 	}
 	for _, r := range c.Deletes {
-		p := placeOf(r)
+		p := locationOf(r)
 		del := &types.Delete{TableName: s.table, Key: p.item()}
-		del.ConditionExpression, del.ExpressionAttributeNames, del.ExpressionAttributeValues = guard(r, p)
+		del.ConditionExpression, del.ExpressionAttributeNames, del.ExpressionAttributeValues = versionCondition(r, p)
 		writes = append(writes, types.TransactWriteItem{Delete: del})
 	}
 	for _, r := range c.Checks {
-		p := placeOf(r)
+		p := locationOf(r)
 		check := &types.ConditionCheck{TableName: s.table, Key: p.item()}
-		check.ConditionExpression, check.ExpressionAttributeNames, check.ExpressionAttributeValues = guard(r, p)
+		check.ConditionExpression, check.ExpressionAttributeNames, check.ExpressionAttributeValues = versionCondition(r, p)
 		writes = append(writes, types.TransactWriteItem{ConditionCheck: check})
 	}
 	return writes, nil
 }
 
-// guard is the condition that a record is still as it was read.
-func guard(r state.Record, p place) (*string, map[string]string, item) {
+// versionCondition is the condition that a record is still as it was read.
+func versionCondition(r state.Record, p location) (*string, map[string]string, item) {
 	names := map[string]string{"#v": versionAttribute}
 	switch version := r.Stored().Version; {
-	case p.unguarded:
+	case p.unconditional:
 		return nil, nil, nil
 	case version == 0:
 		return aws.String("attribute_not_exists(#v)"), names, nil
@@ -127,7 +127,7 @@ func (s *Store) write(ctx context.Context, writes []types.TransactWriteItem) (er
 	return err
 }
 
-func isStale(err error) bool {
+func isConflict(err error) bool {
 	if canceled, ok := errors.AsType[*types.TransactionCanceledException](err); ok {
 		// The SDK does not retry a transaction that one hot item has throttled, and the caller will.
 		return slices.ContainsFunc(canceled.CancellationReasons, func(r types.CancellationReason) bool {

@@ -108,40 +108,40 @@ func (tbl table) commit(want error, c state.Change) {
 
 func puts(records ...state.Record) state.Change { return state.Change{Puts: records} }
 
-func claim(request, id string) *state.Claim {
-	return &state.Claim{ID: id, Request: request, Origin: state.Origin{Pool: "p"}}
+func claim(request, id string) *state.NodeClaim {
+	return &state.NodeClaim{ID: id, Request: request, ClaimTemplate: state.ClaimTemplate{Pool: "p"}}
 }
 
 func staleWrites(t *testing.T, tbl table) {
 	first := &state.Usage{Pool: "p"}
 	tbl.commit(nil, puts(first))
-	tbl.commit(store.ErrStale, puts(&state.Usage{Pool: "p"}))
-	second := must(tbl.Config(t.Context())).Usage["p"]
+	tbl.commit(store.ErrConflict, puts(&state.Usage{Pool: "p"}))
+	second := must(tbl.Snapshot(t.Context())).Usage["p"]
 	first.Machines = 1
 	tbl.commit(nil, puts(first))
-	tbl.commit(store.ErrStale, puts(second))
-	tbl.commit(store.ErrStale, state.Change{Deletes: []state.Record{second}})
-	if got := must(tbl.Config(t.Context())).Usage["p"]; got.Machines != 1 || got.Version != 2 {
+	tbl.commit(store.ErrConflict, puts(second))
+	tbl.commit(store.ErrConflict, state.Change{Deletes: []state.Record{second}})
+	if got := must(tbl.Snapshot(t.Context())).Usage["p"]; got.Machines != 1 || got.Version != 2 {
 		t.Errorf("stored usage is %+v, want one machine at version 2", got)
 	}
 }
 
 func wholeChanges(t *testing.T, tbl table) {
 	tbl.commit(nil, puts(&state.Usage{Pool: "p"}))
-	tbl.commit(store.ErrStale, puts(&state.Launch{ID: "l"}, &state.Usage{Pool: "p"}))
+	tbl.commit(store.ErrConflict, puts(&state.Launch{ID: "l"}, &state.Usage{Pool: "p"}))
 	if got := must(tbl.Launches(t.Context(), "l")); len(got) != 0 {
 		t.Error("half of a stale change was written")
 	}
 }
 
 func checks(t *testing.T, tbl table) {
-	absent := &state.Gate{}
+	absent := &state.LaunchFreeze{}
 	tbl.commit(nil, state.Change{Puts: []state.Record{&state.Launch{ID: "a"}}, Checks: []state.Record{absent}})
-	if must(tbl.Config(t.Context())).Gate.Version != 0 {
+	if must(tbl.Snapshot(t.Context())).Freeze.Version != 0 {
 		t.Error("a check wrote its record")
 	}
-	tbl.commit(nil, puts(&state.Gate{ClosedUntil: now}))
-	tbl.commit(store.ErrStale, state.Change{Puts: []state.Record{&state.Launch{ID: "b"}}, Checks: []state.Record{absent}})
+	tbl.commit(nil, puts(&state.LaunchFreeze{Until: now}))
+	tbl.commit(store.ErrConflict, state.Change{Puts: []state.Record{&state.Launch{ID: "b"}}, Checks: []state.Record{absent}})
 }
 
 func largeListings(t *testing.T, tbl table) {
@@ -155,9 +155,9 @@ func largeListings(t *testing.T, tbl table) {
 		}
 		c.Annotations, notes[c.ID], ids = map[string]string{"note": text.String()}, text.String(), append(ids, c.ID)
 		tbl.commit(nil, puts(c))
-		tbl.commit(nil, puts(&state.Locator{ID: c.ID, Pool: "p", Request: "r"}))
+		tbl.commit(nil, puts(&state.InstanceIndex{ID: c.ID, Pool: "p", Request: "r"}))
 	}
-	listed, machines := must(store.Collect(tbl.Claims(t.Context(), "p"))), must(tbl.Machines(t.Context(), append(ids, "i-foreign")...))
+	listed, machines := must(store.Collect(tbl.Claims(t.Context(), "p"))), must(tbl.LookUpClaims(t.Context(), append(ids, "i-foreign")...))
 	if len(listed) != len(ids) || machines["i-foreign"].Claim != nil {
 		t.Fatalf("listed %d claims of %d; the foreign one is %v", len(listed), len(ids), machines["i-foreign"].Claim)
 	}
@@ -171,20 +171,20 @@ func largeListings(t *testing.T, tbl table) {
 func claimsByRequest(t *testing.T, tbl table) {
 	tbl.commit(nil, puts(claim("job", "i-1"), claim("job-2", "i-2"), claim("", "i-3"), claim("job", "i-4")))
 	request := &state.Request{Identity: state.Identity{Name: "job"}, Pools: []string{"p"}}
-	if got := must(tbl.Nodes(t.Context(), request)); !slices.Equal(got, []string{"i-1", "i-4"}) {
+	if got := must(tbl.InstanceIDs(t.Context(), request)); !slices.Equal(got, []string{"i-1", "i-4"}) {
 		t.Errorf("the request's nodes are %v", got)
 	}
 }
 
 func dueIndex(t *testing.T, tbl table) {
 	soon, later := claim("r", "i-soon"), claim("r", "i-later")
-	soon.LookAt, later.LookAt = now.Add(1500*time.Millisecond), now.Add(time.Hour)
+	soon.NextDescribeAt, later.NextDescribeAt = now.Add(1500*time.Millisecond), now.Add(time.Hour)
 	tbl.commit(nil, puts(soon, later))
 	due := must(tbl.Due(t.Context(), store.DueClaims, now.Add(time.Minute)))
 	if len(due) != 1 || due[0].Name != "i-soon" || !due[0].At.Equal(now.Add(2*time.Second)) {
 		t.Fatalf("due: %v, want i-soon at the next whole second", due)
 	}
-	soon.LookAt = time.Time{}
+	soon.NextDescribeAt = time.Time{}
 	tbl.commit(nil, puts(soon))
 	if due := must(tbl.Due(t.Context(), store.DueClaims, now.Add(time.Minute))); len(due) != 0 {
 		t.Errorf("still due: %v", due)
@@ -192,11 +192,11 @@ func dueIndex(t *testing.T, tbl table) {
 }
 
 func waiters(t *testing.T, tbl table) {
-	if must(tbl.AnyWaiter(t.Context())) {
+	if must(tbl.AnyPending(t.Context())) {
 		t.Error("an empty table has a waiter")
 	}
-	tbl.commit(nil, puts(&state.Waiter{Request: "a", Created: now.Add(time.Second / 2)}, &state.Waiter{Request: "b", Created: now}))
-	if line := must(store.Collect(tbl.Waiters(t.Context()))); len(line) != 2 || line[0].Request != "b" || !must(tbl.AnyWaiter(t.Context())) {
+	tbl.commit(nil, puts(&state.PendingEntry{Request: "a", Created: now.Add(time.Second / 2)}, &state.PendingEntry{Request: "b", Created: now}))
+	if line := must(store.Collect(tbl.PendingEntries(t.Context()))); len(line) != 2 || line[0].Request != "b" || !must(tbl.AnyPending(t.Context())) {
 		t.Errorf("the line is %v, want b first", line)
 	}
 }

@@ -88,7 +88,7 @@ func (r *rig) refresh(ctx context.Context) error { return r.tick(ctx, "catalog")
 
 // resolve sends the wake that the sweep sends every five minutes.
 func (r *rig) resolve(ctx context.Context) error {
-	wake, err := json.Marshal(reconcile.Wake{Subject: reconcile.Classes, Names: []string{"default"}})
+	wake, err := json.Marshal(reconcile.Requeue{Subject: reconcile.Classes, Names: []string{"default"}})
 	if err != nil {
 		return err
 	}
@@ -99,11 +99,11 @@ func (r *rig) resolve(ctx context.Context) error {
 // outdateCatalog spoils one type's stored spot prices. The sandbox's never move, while
 // EC2's do within every hour, and then a refresh writes the whole catalog again.
 func (r *rig) outdateCatalog(ctx context.Context) error {
-	config, err := r.table.Config(ctx)
+	snapshot, err := r.table.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	chunks, err := store.Collect(r.table.CatalogChunks(ctx, config.Catalog.ID))
+	chunks, err := store.Collect(r.table.CatalogChunks(ctx, snapshot.Catalog.ID))
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (b *bench) largest(ctx context.Context) error {
 			"%s, for %d machines", used, v.machines)
 
 		r.send(deployment.CapacityQueue, largestRequest())
-		fulfilled := func(*state.Config) bool {
+		fulfilled := func(*state.Snapshot) bool {
 			stored, err := r.table.Requests(ctx, "largest")
 			return err == nil && stored["largest"].Phase == api.Fulfilled
 		}

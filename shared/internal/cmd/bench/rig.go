@@ -85,7 +85,7 @@ func (b *bench) withRig(ctx context.Context, measure func(*rig) error) error {
 		}
 	}()
 	r.send(deployment.NodeClassQueue, class+"---\n"+pool)
-	if err := r.settle(ctx, 1, func(c *state.Config) bool { return c.ClassReadiness("default").Status == api.True }); err != nil {
+	if err := r.settle(ctx, 1, func(c *state.Snapshot) bool { return c.ClassReadiness("default").Status == api.True }); err != nil {
 		return err
 	}
 	r.proxy.take()
@@ -152,7 +152,7 @@ func (r *rig) deliver(ctx context.Context, q deployment.Queue, batchSize int) (b
 const hurried = 1000
 
 // settle delivers messages until none is waiting and done is true.
-func (r *rig) settle(ctx context.Context, batchSize int, done func(*state.Config) bool) error {
+func (r *rig) settle(ctx context.Context, batchSize int, done func(*state.Snapshot) bool) error {
 	const patience = time.Minute
 	for lastBusy := time.Now(); time.Since(lastBusy) < patience; {
 		busy := false
@@ -171,9 +171,9 @@ func (r *rig) settle(ctx context.Context, batchSize int, done func(*state.Config
 			continue
 		}
 		before := r.Cloud.DynamoDB.Usage().ReadUnits
-		config, err := r.table.Config(ctx)
+		snapshot, err := r.table.Snapshot(ctx)
 		r.ownReads += r.Cloud.DynamoDB.Usage().ReadUnits - before
-		if err != nil || done(config) {
+		if err != nil || done(snapshot) {
 			return err
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -182,8 +182,8 @@ func (r *rig) settle(ctx context.Context, batchSize int, done func(*state.Config
 }
 
 // running is true once the pool has exactly n machines, all ready.
-func running(n int) func(*state.Config) bool {
-	return func(c *state.Config) bool {
+func running(n int) func(*state.Snapshot) bool {
+	return func(c *state.Snapshot) bool {
 		u := c.UsageOf("default")
 		return u.Ready == n && u.Machines == n
 	}

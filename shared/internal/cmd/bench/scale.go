@@ -67,7 +67,7 @@ func (r *rig) load(ctx context.Context, machines int) (l load, err error) {
 	}
 	r.stop("nodeclass")
 	r.send(deployment.NodeClassQueue, edit)
-	if err := r.settle(ctx, deployment.BatchSize, func(c *state.Config) bool { return !c.NeedsCheck(c.Pool("default")) }); err != nil {
+	if err := r.settle(ctx, deployment.BatchSize, func(c *state.Snapshot) bool { return !c.NeedsDriftCheck(c.Pool("default")) }); err != nil {
 		return l, err
 	}
 	l.drift = r.stop("nodeclass")

@@ -23,7 +23,7 @@ import (
 type stage struct {
 	ctx   context.Context
 	box   *sandbox.Sandbox
-	bus   *queue.Bus
+	bus   *queue.Client
 	store *store.Store
 	err   error
 
@@ -78,16 +78,16 @@ func (s *stage) until(what string, holds func() bool) bool {
 }
 
 func (s *stage) read() error {
-	config, err := s.store.Config(s.ctx)
+	snapshot, err := s.store.Snapshot(s.ctx)
 	if err != nil {
 		return err
 	}
 	s.class, s.pool, s.claims = nil, nil, nil
-	if c := config.Class("default"); c != nil {
+	if c := snapshot.Class("default"); c != nil {
 		s.class = c.View()
 	}
-	if p := config.Pool("default"); p != nil {
-		s.pool = config.ViewPool(p)
+	if p := snapshot.Pool("default"); p != nil {
+		s.pool = snapshot.ViewPool(p)
 	}
 	requests, err := s.store.Requests(s.ctx, requestName)
 	if err != nil {

@@ -23,14 +23,14 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// rehearsal is one preview under way.
-type rehearsal struct {
+// dryRun is one preview under way.
+type dryRun struct {
 	Result
 	store      *store.Store
 	deployment deployment.Deployment
-	classes    nodeclass.Worker
+	classes    nodeclass.Controller
 	planner    *provisioning.Planner
-	books      *state.Books
+	tx         *state.Txn
 
 	// requests lists those to launch for. stopped are those to end, and leaving the single machines, with why.
 	requests []string
@@ -41,26 +41,26 @@ type rehearsal struct {
 
 // Run previews manifests against a deployment. An error that a worker would reject them with is an error here.
 func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment) resolve.Cloud, d deployment.Deployment, docs []manifest.Document) (*Result, error) {
-	config, err := s.Config(ctx)
+	snapshot, err := s.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	types, err := catalog.Load(ctx, s, config.Catalog)
+	types, err := catalog.Load(ctx, s, snapshot.Catalog)
 	if err != nil {
 		return nil, err
 	}
-	d.Cluster = config.Catalog.Cluster
-	r := &rehearsal{
+	d.Cluster = snapshot.Catalog.Cluster
+	r := &dryRun{
 		store: s, deployment: d, planner: provisioning.New(d, types), leaving: map[string]string{},
-		classes: nodeclass.Worker{Resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true}, Hasher: specdiff.Current()},
-		books:   &state.Books{Config: config, Requests: map[string]*state.Request{}, Now: time.Now().UTC()},
+		classes: nodeclass.Controller{Resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true}, Hasher: specdiff.Current()},
+		tx:      &state.Txn{Snapshot: snapshot, Requests: map[string]*state.Request{}, Now: time.Now().UTC()},
 		Result: Result{
 			Objects: []Object{}, Launches: []Launch{}, Waiting: []Wait{},
 			Drifted: []Machine{}, Cleared: []Machine{}, Retagged: []Machine{}, Replaced: []Machine{}, Ended: []Machine{},
 		},
 	}
 	r.HourlyPriceBefore = r.cost()
-	for _, step := range []func(context.Context, []manifest.Document) error{r.enterOwners, r.enterRequests, r.reviewPools, r.fill} {
+	for _, step := range []func(context.Context, []manifest.Document) error{r.applyClassesAndPools, r.applyRequests, r.reviewPools, r.fill} {
 		if err := step(ctx, docs); err != nil {
 			return nil, err
 		}
@@ -69,39 +69,39 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 	return &r.Result, nil
 }
 
-func (r *rehearsal) cost() (total api.Price) {
-	for _, u := range r.books.Usage {
+func (r *dryRun) cost() (total api.Price) {
+	for _, u := range r.tx.Usage {
 		total += api.Price(u.Used[resources.HourlyPrice])
 	}
 	return total
 }
 
-// arrival makes each manifest later than all that is stored, whatever this machine's clock says.
-func (r *rehearsal) arrival() state.Arrival {
-	return state.Arrival{Sent: state.Sent{Time: r.books.Now.Add(time.Hour)}, UID: r.newID()}
+// applyOptions makes each manifest later than all that is stored, whatever this machine's clock says.
+func (r *dryRun) applyOptions() state.ApplyOptions {
+	return state.ApplyOptions{Sent: state.Sent{Time: r.tx.Now.Add(time.Hour)}, UID: r.newID()}
 }
 
-func (r *rehearsal) newID() string {
+func (r *dryRun) newID() string {
 	r.serial++
 	return fmt.Sprint("planned-", r.serial)
 }
 
-// enterOwners applies classes, pools and their Deletes, then resolves the classes.
-func (r *rehearsal) enterOwners(ctx context.Context, docs []manifest.Document) error {
-	b := r.books
+// applyClassesAndPools applies classes, pools and their Deletes, then resolves the classes.
+func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Document) error {
+	tx := r.tx
 	for _, doc := range docs {
-		object, ok := r.describeOwner(doc.Manifest)
+		object, ok := r.describeObject(doc.Manifest)
 		if !ok {
 			continue
 		}
-		if err := nodeclass.Apply(b, doc, r.arrival(), r.classes.Hasher); err != nil {
+		if err := nodeclass.Apply(tx, doc, r.applyOptions(), r.classes.Hasher); err != nil {
 			return err
 		}
 		r.Objects = append(r.Objects, object)
 	}
 	for i, o := range r.Objects {
-		if class := b.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
-			if err := r.classes.Resolve(ctx, b, class); err != nil {
+		if class := tx.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
+			if err := r.classes.Resolve(ctx, tx, class); err != nil {
 				return err
 			}
 			resolved := class.Status
@@ -110,47 +110,47 @@ func (r *rehearsal) enterOwners(ctx context.Context, docs []manifest.Document) e
 		}
 	}
 	for i, o := range r.Objects {
-		if pool := b.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
+		if pool := tx.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
 			r.Objects[i].Ready = r.readiness(pool.ClassName())
 		}
 	}
-	b.Take()
+	tx.Flush()
 	return nil
 }
 
-func (r *rehearsal) readiness(class string) *api.Condition {
-	c := r.books.ClassReadiness(class)
+func (r *dryRun) readiness(class string) *api.Condition {
+	c := r.tx.ClassReadiness(class)
 	if c.Type = api.Ready; c.Status == api.True {
 		// That message says when the role could not be checked.
-		c.Reason, c.Message = api.Ready, r.books.Class(class).Status.Conditions.Get(api.InstanceProfileReady).Message
+		c.Reason, c.Message = api.Ready, r.tx.Class(class).Status.Conditions.Get(api.InstanceProfileReady).Message
 	}
 	return &c
 }
 
-// describeOwner says what a manifest does to the class or pool that it names, if it names one.
-func (r *rehearsal) describeOwner(m api.Manifest) (Object, bool) {
+// describeObject says what a manifest does to the class or pool that it names, if it names one.
+func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 	o := Object{Ref: m.Ref(), Action: Create}
 	switch m := m.(type) {
 	case *api.EC2NodeClass:
-		if old := r.books.Class(o.Name); old != nil {
-			o.update(&old.Owner, m.Metadata, specdiff.Class(&old.Spec, &m.Spec))
+		if old := r.tx.Class(o.Name); old != nil {
+			o.update(&old.ObjectMeta, m.Metadata, specdiff.Class(&old.Spec, &m.Spec))
 		}
 	case *api.NodePool:
-		if old := r.books.Pool(o.Name); old != nil {
-			o.update(&old.Owner, m.Metadata, specdiff.Pool(&old.Spec, &m.Spec))
+		if old := r.tx.Pool(o.Name); old != nil {
+			o.update(&old.ObjectMeta, m.Metadata, specdiff.Pool(&old.Spec, &m.Spec))
 		}
 	case *api.Delete:
 		o = Object{Ref: m.Target, Action: Unchanged, Note: "it does not exist, or is being deleted already"}
-		if class := r.books.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
+		if class := r.tx.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
 			o.Action, o.Note = Delete, "its templates and profiles go once it has no machines"
-		} else if pool := r.books.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
+		} else if pool := r.tx.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
 			o.Action, o.Note = Delete, "it goes once it has no machines"
 		}
 	}
 	return o, o.Kind == api.KindNodeClass || o.Kind == api.KindNodePool
 }
 
-func (o *Object) update(old *state.Owner, meta api.ObjectMeta, changes []specdiff.Change) {
+func (o *Object) update(old *state.ObjectMeta, meta api.ObjectMeta, changes []specdiff.Change) {
 	for _, c := range changes {
 		o.Fields = append(o.Fields, Change{c.Field, c.Old, c.New})
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 // reviewPools goes through the machines of each pool that the manifests touch.
-func (r *rehearsal) reviewPools(ctx context.Context, _ []manifest.Document) error {
-	named, err := r.store.Locators(ctx, slices.Sorted(maps.Keys(r.leaving))...)
+func (r *dryRun) reviewPools(ctx context.Context, _ []manifest.Document) error {
+	named, err := r.store.InstanceIndexes(ctx, slices.Sorted(maps.Keys(r.leaving))...)
 	if err != nil {
 		return err
 	}
@@ -26,17 +26,17 @@ func (r *rehearsal) reviewPools(ctx context.Context, _ []manifest.Document) erro
 		}
 	}
 	touched := map[string]bool{}
-	for _, locator := range named {
-		touched[locator.Pool] = true
+	for _, index := range named {
+		touched[index.Pool] = true
 	}
 	for _, request := range r.stopped {
 		for _, pool := range request.Pools {
 			touched[pool] = true
 		}
 	}
-	for _, pool := range r.books.AllPools() {
+	for _, pool := range r.tx.AllPools() {
 		listed := slices.ContainsFunc(r.Objects, func(o Object) bool { return o.Ref == api.Ref{Kind: api.KindNodePool, Name: pool.Name} })
-		if listed || touched[pool.Name] || r.books.NeedsCheck(pool) {
+		if listed || touched[pool.Name] || r.tx.NeedsDriftCheck(pool) {
 			if err := r.review(ctx, pool); err != nil {
 				return err
 			}
@@ -46,41 +46,41 @@ func (r *rehearsal) reviewPools(ctx context.Context, _ []manifest.Document) erro
 }
 
 // review holds a page of claims at a time, but for a static pool, which has a few thousand at most.
-func (r *rehearsal) review(ctx context.Context, pool *state.Pool) error {
-	b := r.books
-	judge, retagger := provisioning.NewJudge(b.Config, pool, r.classes.Hasher), provisioning.NewRetagger(r.deployment, b.Config, pool)
-	var members []*state.Claim
+func (r *dryRun) review(ctx context.Context, pool *state.Pool) error {
+	tx := r.tx
+	detector, retagger := provisioning.NewDetector(tx.Snapshot, pool, r.classes.Hasher), provisioning.NewRetagger(r.deployment, tx.Snapshot, pool)
+	var members []*state.NodeClaim
 	for c, err := range r.store.Claims(ctx, pool.Name) {
 		if err == nil {
-			err = nodeclass.Teach(ctx, r.store, c, judge, retagger)
+			err = nodeclass.Teach(ctx, r.store, c, detector, retagger)
 		}
 		if err != nil {
 			return err
 		}
-		switch request := b.Requests[c.Request]; {
+		switch request := tx.Requests[c.Request]; {
 		case !c.Active():
-			r.drop(c) // it is on its way out already
+			r.assumeTerminated(c) // it is on its way out already
 		case r.leaving[c.ID] != "":
 			r.end(&r.Ended, c, r.leaving[c.ID])
-		case request != nil && request.Stop != nil:
-			r.end(&r.Ended, c, request.Stop.Message)
+		case request != nil && request.Termination != nil:
+			r.end(&r.Ended, c, request.Termination.Message)
 		default:
-			r.judge(c, judge, retagger)
+			r.checkDrift(c, detector, retagger)
 			if pool.Static() {
 				members = append(members, c)
 			}
 		}
 	}
-	if pool.Checked = b.BasisOf(pool); pool.Static() {
-		r.steer(pool, members)
+	if pool.Checked = tx.ConfigVersionOf(pool); pool.Static() {
+		r.runStaticPool(pool, members)
 	}
 	return nil
 }
 
-func (r *rehearsal) judge(c *state.Claim, judge *provisioning.Judge, retagger *provisioning.Retagger) {
+func (r *dryRun) checkDrift(c *state.NodeClaim, checkDrift *provisioning.Detector, retagger *provisioning.Retagger) {
 	was := c.Drift
-	judge.Pronounce(r.books, c)
-	r.books.Take()
+	checkDrift.Apply(r.tx, c)
+	r.tx.Flush()
 	switch {
 	case c.Drift.Same(was):
 	case c.Drift.Reason == "":
@@ -89,7 +89,7 @@ func (r *rehearsal) judge(c *state.Claim, judge *provisioning.Judge, retagger *p
 		r.Drifted = append(r.Drifted, Machine{c.ID, c.Pool, c.Drift.Fields, c.Drift.Message})
 	}
 	if retag := retagger.For(c); retag != nil && retag.Refused != nil {
-		r.wait(api.KindNodePool, c.Pool, state.Wait{Reason: provisioning.TooManyTags, Message: retag.Refused.Error()})
+		r.wait(api.KindNodePool, c.Pool, state.Reason{Code: provisioning.TooManyTags, Message: retag.Refused.Error()})
 	} else if retag != nil {
 		m := Machine{Name: c.ID, NodePool: c.Pool}
 		for _, key := range retag.Keys() {
@@ -99,62 +99,62 @@ func (r *rehearsal) judge(c *state.Claim, judge *provisioning.Judge, retagger *p
 	}
 }
 
-// steer plays a static pool forward until it is steady, or stands still.
-func (r *rehearsal) steer(pool *state.Pool, members []*state.Claim) {
-	if disruption := &pool.Spec.Disruption; budget.Allowed(disruption.Budgets, pool.Replicas(), r.books.Now) > 0 {
+// runStaticPool plays a static pool forward until it is steady, or stands still.
+func (r *dryRun) runStaticPool(pool *state.Pool, members []*state.NodeClaim) {
+	if disruption := &pool.Spec.Disruption; budget.Allowed(disruption.Budgets, pool.Replicas(), r.tx.Now) > 0 {
 		disruption.Budgets = []api.Budget{{Nodes: "100%"}} // an open budget sets a roll's pace, not where it ends
 	}
 	for {
-		s := provisioning.Steer(r.books, pool, members)
-		for _, e := range s.End {
+		s := provisioning.PlanStaticPool(r.tx, pool, members)
+		for _, e := range s.Drain {
 			if e.Reason == state.Replaced {
 				r.end(&r.Replaced, e.Claim, e.Claim.View().Status.Conditions.Get(api.Drifted).Message)
 			} else {
 				r.end(&r.Ended, e.Claim, e.Message)
 			}
 		}
-		members = slices.DeleteFunc(members, func(c *state.Claim) bool { return !c.Active() })
-		if len(s.End) > 0 || r.boot(members) {
+		members = slices.DeleteFunc(members, func(c *state.NodeClaim) bool { return !c.Active() })
+		if len(s.Drain) > 0 || r.assumeReady(members) {
 			continue
 		}
 		var l *state.Launch
-		if len(s.Shares) > 0 {
-			l, s.Wait = r.planner.NextStatic(r.books, pool, s, provisioning.Tried{})
+		if len(s.Launch) > 0 {
+			l, s.Blocked = r.planner.NextStatic(r.tx, pool, s, provisioning.History{})
 		}
 		if l == nil {
-			r.wait(api.KindNodePool, pool.Name, s.Wait)
+			r.wait(api.KindNodePool, pool.Name, s.Blocked)
 			return
 		}
-		members = append(members, r.grant(l, "")...)
+		members = append(members, r.assumeLaunched(l, "")...)
 	}
 }
 
-func (r *rehearsal) wait(kind api.Kind, name string, why state.Wait) {
-	if w := (Wait{api.Ref{Kind: kind, Name: name}, why.Reason, why.Message}); why.Reason != "" && !slices.Contains(r.Waiting, w) {
+func (r *dryRun) wait(kind api.Kind, name string, why state.Reason) {
+	if w := (Wait{api.Ref{Kind: kind, Name: name}, why.Code, why.Message}); why.Code != "" && !slices.Contains(r.Waiting, w) {
 		r.Waiting = append(r.Waiting, w)
 	}
 }
 
-// boot supposes that machines which are booting turn ready, and reports whether there were any.
-func (r *rehearsal) boot(members []*state.Claim) (some bool) {
+// assumeReady supposes that machines which are booting turn ready, and reports whether there were any.
+func (r *dryRun) assumeReady(members []*state.NodeClaim) (some bool) {
 	for _, c := range members {
 		if !c.IsReady() {
 			some = true
-			r.books.Signal(state.Machine{Claim: c}, state.EarlySignal{State: api.SignalReady})
-			r.books.Take()
+			r.tx.Signal(state.ClaimLookup{Claim: c}, state.EarlySignal{State: api.SignalReady})
+			r.tx.Flush()
 		}
 	}
 	return some
 }
 
-func (r *rehearsal) end(list *[]Machine, c *state.Claim, why string) {
+func (r *dryRun) end(list *[]Machine, c *state.NodeClaim, why string) {
 	*list = append(*list, Machine{c.ID, c.Pool, c.Drift.Fields, why})
-	r.drop(c)
+	r.assumeTerminated(c)
 }
 
-// drop takes a machine out of the books, as once EC2 has terminated it.
-func (r *rehearsal) drop(c *state.Claim) {
-	r.books.EndNow(c, state.Deleted, "")
-	r.books.Observe(state.Machine{Locator: &state.Locator{ID: c.ID}, Claim: c}, compute.Instance{State: compute.Terminated})
-	r.books.Take()
+// assumeTerminated takes a machine out of the books, as once EC2 has terminated it.
+func (r *dryRun) assumeTerminated(c *state.NodeClaim) {
+	r.tx.Terminate(c, state.Deleted, "")
+	r.tx.Observe(state.ClaimLookup{Index: &state.InstanceIndex{ID: c.ID}, Claim: c}, compute.Instance{State: compute.Terminated})
+	r.tx.Flush()
 }

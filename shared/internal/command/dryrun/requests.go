@@ -16,25 +16,25 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// enterRequests applies requests, their Deletes, and what is said about single machines.
-func (r *rehearsal) enterRequests(ctx context.Context, docs []manifest.Document) error {
+// applyRequests applies requests, their Deletes, and what is said about single machines.
+func (r *dryRun) applyRequests(ctx context.Context, docs []manifest.Document) error {
 	for i, doc := range docs {
 		var err error
 		switch m := doc.Manifest.(type) {
 		case *api.CapacityRequest:
 			request := *m
 			request.Metadata.Name = cmp.Or(m.Metadata.Name, fmt.Sprintf("%s(%d)", m.Metadata.GenerateName, i+1))
-			err = r.enterRequest(ctx, &request)
+			err = r.applyRequest(ctx, &request)
 		case *api.Delete:
 			switch m.Target.Kind {
 			case api.KindRequest:
 				err = r.deleteRequest(ctx, m.Target)
 			case api.KindNodeClaim:
-				r.leaving[inbox.MachineOf(m)] = "its claim is deleted"
+				r.leaving[inbox.InstanceOf(m)] = "its claim is deleted"
 			}
 		case *api.Signal:
 			if m.Spec.State == api.SignalDone {
-				r.leaving[inbox.MachineOf(m)] = "it signals done"
+				r.leaving[inbox.InstanceOf(m)] = "it signals done"
 			}
 		}
 		if err != nil {
@@ -45,31 +45,31 @@ func (r *rehearsal) enterRequests(ctx context.Context, docs []manifest.Document)
 }
 
 // load adds stored requests to the books, without overwriting what the rehearsal has changed.
-func (r *rehearsal) load(ctx context.Context, names ...string) error {
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.books.Requests[name] != nil })
+func (r *dryRun) load(ctx context.Context, names ...string) error {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.tx.Requests[name] != nil })
 	stored, err := r.store.Requests(ctx, names...)
-	maps.Copy(r.books.Requests, stored)
+	maps.Copy(r.tx.Requests, stored)
 	return err
 }
 
-func (r *rehearsal) enterRequest(ctx context.Context, m *api.CapacityRequest) error {
+func (r *dryRun) applyRequest(ctx context.Context, m *api.CapacityRequest) error {
 	name := m.Metadata.Name
 	if err := r.load(ctx, name); err != nil {
 		return err
 	}
-	old := r.books.Requests[name]
+	old := r.tx.Requests[name]
 	var was api.RequestSpec
 	if old != nil {
 		was = old.Spec
 	}
-	if err := r.books.ApplyRequest(m, r.arrival()); err != nil {
+	if err := r.tx.ApplyRequest(m, r.applyOptions()); err != nil {
 		return fmt.Errorf("%s: %w", m.Ref(), err)
 	}
 	o := Object{Ref: m.Ref(), Action: Unchanged}
-	switch now := r.books.Requests[name]; {
+	switch now := r.tx.Requests[name]; {
 	case now != old:
 		o.Action = Create
-	case now.Stop != nil || !now.Finished.IsZero():
+	case now.Termination != nil || !now.Finished.IsZero():
 		o.Note = "it has ended and its name stays taken, so it launches nothing"
 	default:
 		terms := func(s api.RequestSpec) map[string]api.Duration {
@@ -86,43 +86,43 @@ func (r *rehearsal) enterRequest(ctx context.Context, m *api.CapacityRequest) er
 	return nil
 }
 
-func (r *rehearsal) deleteRequest(ctx context.Context, target api.Ref) error {
+func (r *dryRun) deleteRequest(ctx context.Context, target api.Ref) error {
 	if err := r.load(ctx, target.Name); err != nil {
 		return err
 	}
 	o := Object{Ref: target, Action: Unchanged, Note: "it does not exist, or is deleted already; its name stays taken"}
-	if old := r.books.Requests[target.Name]; old != nil && old.Visible() && !old.Deleting() {
+	if old := r.tx.Requests[target.Name]; old != nil && old.Visible() && !old.Deleting() {
 		o.Action, o.Note, r.stopped = Delete, "", append(r.stopped, old)
 	}
-	r.books.DeleteRequest(target.Name)
+	r.tx.DeleteRequest(target.Name)
 	r.Objects = append(r.Objects, o)
 	return nil
 }
 
 // fill launches for the requests that already wait, whom an edit may let through, and then for the manifests' own.
-func (r *rehearsal) fill(ctx context.Context, _ []manifest.Document) error {
+func (r *dryRun) fill(ctx context.Context, _ []manifest.Document) error {
 	var line []string
-	for waiter, err := range r.store.Waiters(ctx) {
+	for entry, err := range r.store.PendingEntries(ctx) {
 		if err != nil {
 			return err
 		}
-		line = append(line, waiter.Request)
+		line = append(line, entry.Request)
 	}
 	if err := r.load(ctx, line...); err != nil {
 		return err
 	}
 	served := map[string]bool{}
 	for _, name := range slices.Concat(line, r.requests) {
-		request := r.books.Requests[name]
+		request := r.tx.Requests[name]
 		if served[name] || request == nil {
 			continue
 		}
 		served[name] = true
-		var course provisioning.Course
+		var sequence provisioning.LaunchSequence
 		for request.Missing() > 0 && request.Launch == "" {
-			l, why := course.Next(r.planner, r.books, []*state.Request{request}, provisioning.Tried{})
+			l, why := sequence.Next(r.planner, r.tx, []*state.Request{request}, provisioning.History{})
 			if l != nil {
-				r.grant(l, name)
+				r.assumeLaunched(l, name)
 				continue
 			}
 			if slices.Contains(r.requests, name) {
@@ -134,30 +134,30 @@ func (r *rehearsal) fill(ctx context.Context, _ []manifest.Document) error {
 	return nil
 }
 
-// grant records a launch as if EC2 had filled it at its cheapest offering, and returns the claims.
-func (r *rehearsal) grant(l *state.Launch, request string) (claims []*state.Claim) {
+// assumeLaunched records a launch as if EC2 had filled it at its cheapest offering, and returns the claims.
+func (r *dryRun) assumeLaunched(l *state.Launch, request string) (claims []*state.NodeClaim) {
 	candidate := l.Candidates[0]
-	offer, count := candidate.Offers[0], l.Call.Count
-	reservations := r.books.Class(l.Origin.Class()).Status.CapacityReservations
-	if i := slices.IndexFunc(reservations, func(res api.Reservation) bool { return res.ID == offer.Reservation }); i >= 0 {
+	offering, count := candidate.Offerings[0], l.Call.Count
+	reservations := r.tx.Class(l.ClaimTemplate.Class()).Status.CapacityReservations
+	if i := slices.IndexFunc(reservations, func(res api.Reservation) bool { return res.ID == offering.Reservation }); i >= 0 {
 		count = min(count, reservations[i].AvailableInstanceCount)
 		reservations[i].AvailableInstanceCount -= count
 	}
 	r.report(Launch{
-		Request: request, NodePool: l.Origin.Pool, InstanceType: candidate.Name, CapacityType: string(l.CapacityType()), Zone: offer.Zone,
-		Count: count, HourlyPrice: api.Price(offer.Price), Workloads: l.Origin.Workloads, Alternatives: len(l.Candidates) - 1,
+		Request: request, NodePool: l.ClaimTemplate.Pool, InstanceType: candidate.Name, CapacityType: string(l.CapacityType()), Zone: offering.Zone,
+		Count: count, HourlyPrice: api.Price(offering.Price), Workloads: l.ClaimTemplate.Workloads, Alternatives: len(l.Candidates) - 1,
 	})
 
-	r.books.Open(l, r.newID())
+	r.tx.OpenLaunch(l, r.newID())
 	l.Result = &compute.Result{}
 	for range count {
-		place := compute.Override{InstanceType: candidate.Name, Subnet: offer.Subnet, Zone: offer.Zone}
-		l.Result.Machines = append(l.Result.Machines, compute.Machine{ID: r.newID(), Override: place, Spot: l.CapacityType() == compute.Spot})
+		place := compute.Override{InstanceType: candidate.Name, Subnet: offering.Subnet, Zone: offering.Zone}
+		l.Result.Instances = append(l.Result.Instances, compute.LaunchedInstance{ID: r.newID(), Override: place, Spot: l.CapacityType() == compute.Spot})
 	}
 	for !l.IsClosed() {
-		r.books.Record(l, map[string]*state.Locator{})
-		for _, record := range r.books.Take().Puts {
-			if c, ok := record.(*state.Claim); ok {
+		r.tx.RecordLaunch(l, map[string]*state.InstanceIndex{})
+		for _, record := range r.tx.Flush().Puts {
+			if c, ok := record.(*state.NodeClaim); ok {
 				claims = append(claims, c)
 			}
 		}
@@ -165,7 +165,7 @@ func (r *rehearsal) grant(l *state.Launch, request string) (claims []*state.Clai
 	return claims
 }
 
-func (r *rehearsal) report(l Launch) {
+func (r *dryRun) report(l Launch) {
 	r.HourlyPrice += l.HourlyPrice * api.Price(l.Count)
 	if n := len(r.Launches); n > 0 {
 		last, same := &r.Launches[n-1], l

@@ -33,7 +33,7 @@ func Load(ctx context.Context, s *store.Store, pointer state.CatalogPointer) (*i
 		return nil, fmt.Errorf("loading the catalog: %w", err)
 	}
 	if len(chunks) != pointer.Chunks {
-		return nil, fmt.Errorf("catalog %s has %d of %d chunks: %w", pointer.ID, len(chunks), pointer.Chunks, store.ErrStale)
+		return nil, fmt.Errorf("catalog %s has %d of %d chunks: %w", pointer.ID, len(chunks), pointer.Chunks, store.ErrConflict)
 	}
 	for _, chunk := range chunks {
 		c.Types = append(c.Types, chunk.Types...)
@@ -58,43 +58,43 @@ func (c *Cache) Planner(ctx context.Context, s *store.Store, d deployment.Deploy
 
 // Refresh fetches the catalog and stores it: the chunks, then the pointer.
 func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
-	b, err := run.Books(ctx)
+	tx, err := run.Begin(ctx)
 	if err != nil {
 		return err
 	}
-	old := b.Catalog
+	old := tx.Catalog
 	previous, err := Load(ctx, run.Store, old)
 	if err != nil {
 		// Whatever is wrong with the stored catalog, a new one mends it.
 		run.Log.WarnContext(ctx, "fetching the catalog from scratch", "error", err)
 		previous = &instancetype.Catalog{}
 	}
-	complete := len(previous.Types) == 0 || old.Problem != "" || b.Now.Sub(old.Complete) >= completeEvery-time.Minute
-	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, b.Now, complete)
+	complete := len(previous.Types) == 0 || old.Problem != "" || tx.Now.Sub(old.Complete) >= completeEvery-time.Minute
+	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, tx.Now, complete)
 	next := old
 	next.Cluster = run.Deployment.Cluster
 	if next.Problem = problem; fetchErr != nil {
 		next.Problem = fmt.Sprintf("%.500s", fetchErr)
-	} else if next.Updated = b.Now; complete {
-		next.Complete = b.Now
+	} else if next.Updated = tx.Now; complete {
+		next.Complete = tx.Now
 	}
 	if fetchErr == nil && !state.SameJSON(types, previous.Types) {
-		next.ID, next.Types = b.Now.Format(store.SortableTime)+"-"+run.NewID()[:8], len(types)
+		next.ID, next.Types = tx.Now.Format(store.SortableTime)+"-"+run.NewID()[:8], len(types)
 		if next.Chunks, err = writeChunks(ctx, run, next.ID, types); err != nil {
 			return err
 		}
 	}
-	if _, err = run.Update(ctx, nil, func(b *state.Books) error {
-		if b.Catalog.ID == old.ID { // or a concurrent run has stored one as fresh
-			next.Versioned = b.Catalog.Versioned
-			b.Put(&next)
+	if _, err = run.Update(ctx, nil, func(tx *state.Txn) error {
+		if tx.Catalog.ID == old.ID { // or a concurrent run has stored one as fresh
+			next.Versioned = tx.Catalog.Versioned
+			tx.Put(&next)
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
 	run.Log.InfoContext(ctx, "catalog refreshed", "types", next.Types, "complete", complete, "problem", next.Problem)
-	if run.Wake(reconcile.Waiters, ""); fetchErr != nil || next.ID == old.ID {
+	if run.Requeue(reconcile.PendingRequests, ""); fetchErr != nil || next.ID == old.ID {
 		return fetchErr
 	}
 	return prune(ctx, run.Store, old.ID)
@@ -103,7 +103,7 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 func writeChunks(ctx context.Context, run *reconcile.Run, id string, types []instancetype.Info) (n int, err error) {
 	for chunk := range slices.Chunk(types, typesPerChunk) {
 		change := state.Change{Puts: []state.Record{&state.CatalogChunk{Catalog: id, Index: n, Types: chunk}}}
-		if err := run.Retry(ctx, func() error { return run.Store.Commit(ctx, change, time.Now()) }); err != nil {
+		if err := run.RetryOnConflict(ctx, func() error { return run.Store.Commit(ctx, change, time.Now()) }); err != nil {
 			return 0, fmt.Errorf("storing the catalog: %w", err)
 		}
 		n++

@@ -20,20 +20,20 @@ type Cloud interface {
 	Instances(ctx context.Context, ids []string) ([]compute.Instance, error)
 }
 
-// news is all that a batch says about one instance.
-type news struct {
-	notices []inbox.Notice
-	// look is set when EC2 is to be asked. Then seen is its answer, unless it gave none (blind).
-	look, blind bool
-	seen        *compute.Instance
+// observations is all that a batch says about one instance.
+type observations struct {
+	events []inbox.EC2Event
+	// describe is set when EC2 is to be asked. Then seen is its answer, unless it gave none (blind).
+	describe, describeFailed bool
+	described                *compute.Instance
 }
 
 // Handle serves one batch of the instance queue. Signals go first, so that one beats a timeout in the same batch.
 func Handle(ctx context.Context, run *reconcile.Run, cloud Cloud, messages []*inbox.Message) {
-	Obey(ctx, run, messages, false)
-	err := follow(ctx, run, cloud, gather(messages))
+	HandleSignalsAndDeletes(ctx, run, messages, false)
+	err := reconcileClaims(ctx, run, cloud, gather(messages))
 	for _, m := range messages {
-		if m.Notice.Type != "" {
+		if m.EC2Event.Type != "" {
 			m.Fail(err)
 		}
 	}
@@ -42,118 +42,118 @@ func Handle(ctx context.Context, run *reconcile.Run, cloud Cloud, messages []*in
 	}
 }
 
-func gather(messages []*inbox.Message) map[string]*news {
-	all := map[string]*news{}
-	about := func(id string) *news {
+func gather(messages []*inbox.Message) map[string]*observations {
+	all := map[string]*observations{}
+	about := func(id string) *observations {
 		if all[id] == nil {
-			all[id] = &news{}
+			all[id] = &observations{}
 		}
 		return all[id]
 	}
 	for _, m := range messages {
-		for _, id := range m.Notice.Instances {
+		for _, id := range m.EC2Event.Instances {
 			n := about(id)
 			// An event has neither the private IP nor the reason for a stop.
-			n.notices, n.look = append(n.notices, m.Notice), n.look || m.Notice.Type == deployment.StateChange
+			n.events, n.describe = append(n.events, m.EC2Event), n.describe || m.EC2Event.Type == deployment.StateChange
 		}
-		for _, id := range m.Wake.Names {
-			about(id).look = about(id).look || m.Wake.Subject == reconcile.Suspects
+		for _, id := range m.Requeue.Names {
+			about(id).describe = about(id).describe || m.Requeue.Subject == reconcile.ClaimsToVerify
 		}
 	}
 	return all
 }
 
-func follow(ctx context.Context, run *reconcile.Run, cloud Cloud, all map[string]*news) error {
+func reconcileClaims(ctx context.Context, run *reconcile.Run, cloud Cloud, all map[string]*observations) error {
 	ids := slices.Sorted(maps.Keys(all))
-	machines, err := run.Store.Machines(ctx, ids...)
+	machines, err := run.Store.LookUpClaims(ctx, ids...)
 	if err != nil {
 		return err
 	}
-	var ours, asked []string
+	var ours, toDescribe []string
 	for _, id := range ids {
 		c, n, now := machines[id].Claim, all[id], time.Now()
 		if c == nil {
 			continue
 		}
-		if n.look = n.look || c.NeedsLook(now); n.look {
-			asked = append(asked, id)
+		if n.describe = n.describe || c.NeedsDescribe(now); n.describe {
+			toDescribe = append(toDescribe, id)
 		}
-		if n.look || len(n.notices) > 0 || c.IsDue(now) {
+		if n.describe || len(n.events) > 0 || c.IsDue(now) {
 			ours = append(ours, id)
 		}
-		if c.Doomed(now) {
-			run.Doom(id)
+		if c.ShouldTerminate(now) {
+			run.QueueTermination(id)
 		}
 	}
-	ask(ctx, run, cloud, asked, all)
-	return run.UpdateMachines(ctx, ours, func(b *state.Books, m state.Machine) error {
+	describe(ctx, run, cloud, toDescribe, all)
+	return run.UpdateClaims(ctx, ours, func(tx *state.Txn, m state.ClaimLookup) error {
 		if m.Claim != nil {
-			all[m.Claim.ID].apply(run, b, m)
+			all[m.Claim.ID].apply(run, tx, m)
 		}
 		return nil
 	})
 }
 
-// ask does not fail the batch: an interruption or a timeout must not wait for DescribeInstances.
-func ask(ctx context.Context, run *reconcile.Run, cloud Cloud, ids []string, all map[string]*news) {
+// describe does not fail the batch: an interruption or a timeout must not wait for DescribeInstances.
+func describe(ctx context.Context, run *reconcile.Run, cloud Cloud, ids []string, all map[string]*observations) {
 	instances, err := cloud.Instances(ctx, ids)
 	if err != nil {
 		run.Log.WarnContext(ctx, "machines will be looked at again", "error", err)
 		for _, id := range ids {
-			all[id].blind = true
-			run.WakeAt(reconcile.Suspects, id, time.Now().Add(run.Backoff()))
+			all[id].describeFailed = true
+			run.RequeueAt(reconcile.ClaimsToVerify, id, time.Now().Add(run.Backoff()))
 		}
 		return
 	}
 	for _, seen := range instances {
 		if n := all[seen.ID]; n != nil {
-			n.seen = &seen
+			n.described = &seen
 		}
 	}
 }
 
-// progress orders the states as a machine passes through them.
-var progress = []compute.State{compute.Pending, compute.Running, compute.Stopping, compute.Stopped, compute.ShuttingDown, compute.Terminated}
+// stateOrder orders the states as a machine passes through them.
+var stateOrder = []compute.State{compute.Pending, compute.Running, compute.Stopping, compute.Stopped, compute.ShuttingDown, compute.Terminated}
 
-func over(s compute.State) bool {
-	return slices.Index(progress, s) > slices.Index(progress, compute.Running)
+func stopped(s compute.State) bool {
+	return slices.Index(stateOrder, s) > slices.Index(stateOrder, compute.Running)
 }
 
-func (n *news) apply(run *reconcile.Run, b *state.Books, m state.Machine) {
+func (n *observations) apply(run *reconcile.Run, tx *state.Txn, m state.ClaimLookup) {
 	c := m.Claim
 	var latest compute.Instance
-	if n.seen != nil {
-		latest = *n.seen
+	if n.described != nil {
+		latest = *n.described
 	}
-	for _, notice := range n.notices {
-		switch notice.Type {
+	for _, event := range n.events {
+		switch event.Type {
 		case deployment.SpotInterruption:
-			b.Interrupt(c, state.SpotInterrupted, "EC2 takes the spot instance back within two minutes")
+			tx.Interrupt(c, state.SpotInterrupted, "EC2 takes the spot instance back within two minutes")
 		case deployment.ReservationInterruption:
-			b.Interrupt(c, state.ReservationInterrupted, "the reservation's owner takes it back within two minutes")
+			tx.Interrupt(c, state.ReservationInterrupted, "the reservation's owner takes it back within two minutes")
 		case deployment.Health:
-			b.Interrupt(c, state.ScheduledMaintenance, "AWS Health has scheduled "+notice.Code)
+			tx.Interrupt(c, state.ScheduledMaintenance, "AWS Health has scheduled "+event.Code)
 		case deployment.Rebalance:
-			b.Rebalance(c)
+			tx.Rebalance(c)
 		case deployment.StateChange:
-			if notice.State == compute.Running {
-				b.Observe(m, compute.Instance{State: compute.Running, PrivateIP: latest.PrivateIP})
-			} else if slices.Index(progress, notice.State) > slices.Index(progress, latest.State) {
-				latest.State = notice.State
+			if event.State == compute.Running {
+				tx.Observe(m, compute.Instance{State: compute.Running, PrivateIP: latest.PrivateIP})
+			} else if slices.Index(stateOrder, event.State) > slices.Index(stateOrder, latest.State) {
+				latest.State = event.State
 			}
 		}
 	}
-	if latest.State == compute.Terminated && n.seen != nil && n.seen.State != compute.Terminated && n.seen.State != compute.ShuttingDown {
+	if latest.State == compute.Terminated && n.described != nil && n.described.State != compute.Terminated && n.described.State != compute.ShuttingDown {
 		latest.State = compute.ShuttingDown // its room is not freed while EC2 shows it alive
 	}
 	switch {
-	case !c.IsReady() && c.Active() && over(latest.State) && (n.seen == nil || !over(n.seen.State)):
+	case !c.IsReady() && c.Active() && stopped(latest.State) && (n.described == nil || !stopped(n.described.State)):
 		// Whether it failed to boot or ran and stopped is in the reason, which only Describe has.
-		run.WakeAt(reconcile.Suspects, c.ID, b.Now.Add(run.Backoff()))
+		run.RequeueAt(reconcile.ClaimsToVerify, c.ID, tx.Now.Add(run.Backoff()))
 	case latest.State != "":
-		b.Observe(m, latest)
-	case n.look && !n.blind:
-		b.Miss(m)
+		tx.Observe(m, latest)
+	case n.describe && !n.describeFailed:
+		tx.MarkNotFound(m)
 	}
-	b.Age(c)
+	tx.ApplyClaimTimeouts(c)
 }

@@ -16,82 +16,82 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-func (w *Worker) reconcileClass(ctx context.Context, run *reconcile.Run, name string) error {
-	b, err := run.Books(ctx)
+func (w *Controller) reconcileClass(ctx context.Context, run *reconcile.Run, name string) error {
+	tx, err := run.Begin(ctx)
 	if err != nil {
 		return err
 	}
-	switch c := b.Class(name); {
+	switch c := tx.Class(name); {
 	case c == nil:
 		return nil
 	case c.Deleting():
-		return w.deleteClass(ctx, run, b, c)
-	case b.Gate.Closed(b.Now):
+		return w.deleteClass(ctx, run, tx, c)
+	case tx.Freeze.Active(tx.Now):
 		return nil // resolving would make again what the teardown removes
 	default:
-		passing := w.Resolve(ctx, b, c)
-		if err := run.Commit(ctx, b); err != nil {
+		transientErr := w.Resolve(ctx, tx, c)
+		if err := run.Commit(ctx, tx); err != nil {
 			return err
 		}
-		return passing
+		return transientErr
 	}
 }
 
 // Resolve brings a class's status and hash up to date in the books. Its error is a passing one, and the books are good to commit.
-func (w *Worker) Resolve(ctx context.Context, b *state.Books, c *state.Class) error {
+func (w *Controller) Resolve(ctx context.Context, tx *state.Txn, c *state.Class) error {
 	was := *c
-	passing := w.Resolver.Class(ctx, c, b.Now)
+	transientErr := w.Resolver.Class(ctx, c, tx.Now)
 	c.Hash = c.Hash.Or(state.ClassHash(w.Hasher, &c.Spec))
 	moved := c.Hash != was.Hash || !provisioning.SameResolution(was.Status, c.Status) || !state.SameJSON(was.Cluster, c.Cluster)
 	if moved {
-		c.Epoch++
+		c.ResolvedGeneration++
 	}
-	if passing == nil && c.Ready() {
-		c.Resolved = b.Now
+	if transientErr == nil && c.Ready() {
+		c.Resolved = tx.Now
 	}
 	switch before, after := was.Status.Conditions.Get(api.Ready).Status, c.Status.Conditions.Get(api.Ready).Status; {
 	case after == api.True && before != api.True:
-		b.Announce(api.NodeClassBecameReady, c)
+		tx.RecordEvent(api.NodeClassBecameReady, c)
 	case after == api.False && before != api.False:
-		b.Announce(api.NodeClassNotReady, c)
+		tx.RecordEvent(api.NodeClassNotReady, c)
 	case moved:
-		b.Announce(api.NodeClassChanged, c)
+		tx.RecordEvent(api.NodeClassChanged, c)
 	}
 	if !state.SameJSON(&was, c) {
-		b.Put(c)
+		tx.Put(c)
 	}
-	return passing
+	return transientErr
 }
 
 // deleteClass takes a deletion as far as it can go. Every step can be repeated.
-func (w *Worker) deleteClass(ctx context.Context, run *reconcile.Run, b *state.Books, c *state.Class) error {
+func (w *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *state.Txn, c *state.Class) error {
 	// No launch starts once the class is marked, so what usage shows can only shrink.
-	holders := slices.DeleteFunc(b.AllPools(), func(p *state.Pool) bool { return !b.UsageOf(p.Name).NeedsClass(c.Name) })
+	holders := slices.DeleteFunc(tx.AllPools(), func(p *state.Pool) bool { return !tx.UsageOf(p.Name).NeedsClass(c.Name) })
 	if len(holders) > 0 {
-		blockers, err := describeHolders(ctx, run.Store, b, c, holders)
+		blockers, err := describeHolders(ctx, run.Store, tx, c, holders)
 		if err != nil {
 			return err
 		}
-		return blocked(ctx, run, b, c, "WaitingOnNodeClaimTermination", blockers)
+		return blocked(ctx, run, tx, c, "WaitingOnNodeClaimTermination", blockers)
 	}
 	if !c.Purging {
 		c.Purging = true
-		b.Put(c)
-		if err := run.Commit(ctx, b); err != nil {
+		tx.Put(c)
+		if err := run.Commit(ctx, tx); err != nil {
 			return err
 		}
 	}
 	if err := w.purge(ctx, c); err != nil {
-		return errors.Join(err, blocked(ctx, run, b, c, "CleanupFailed", err.Error()+"; it is tried again every minute"))
+		return errors.Join(err, blocked(ctx, run, tx, c, "CleanupFailed", err.Error()+"; it is tried again every minute"))
 	}
 	if err := discardRevisions(ctx, run, c.Revision()); err != nil {
 		return err
 	}
-	b.BuryClass(c)
-	return run.Commit(ctx, b)
+	tx.FinalizeClass(c)
+	return run.Commit(ctx, tx)
 }
 
-func (w *Worker) purge(ctx context.Context, c *state.Class) error {
+func (w *Controller) purge(ctx context.Context, c *state.Class) error {
 	_, err := reconcile.DeleteAll(ctx, c.Name, w.Cloud.Templates, w.Cloud.DeleteTemplate)
 	if err == nil && c.HadRole {
 		_, err = reconcile.DeleteAll(ctx, c.UID, w.Cloud.Profiles, w.Cloud.DeleteProfile)
@@ -99,22 +99,22 @@ func (w *Worker) purge(ctx context.Context, c *state.Class) error {
 	return err
 }
 
-func blocked(ctx context.Context, run *reconcile.Run, b *state.Books, c *state.Class, reason, message string) error {
+func blocked(ctx context.Context, run *reconcile.Run, tx *state.Txn, c *state.Class, reason, message string) error {
 	if old := c.Status.Conditions.Get(api.Terminating); old.Reason == reason && old.Message == message {
 		return nil
 	}
 	terminating := api.Condition{Type: api.Terminating, Status: api.True, Reason: reason, Message: message}
-	c.Status.Conditions = condition.Set(c.Status.Conditions, terminating, c.Generation, b.Now)
-	b.Put(c)
-	return run.Commit(ctx, b)
+	c.Status.Conditions = condition.Set(c.Status.Conditions, terminating, c.Generation, tx.Now)
+	tx.Put(c)
+	return run.Commit(ctx, tx)
 }
 
-func describeHolders(ctx context.Context, s *store.Store, b *state.Books, c *state.Class, holders []*state.Pool) (string, error) {
+func describeHolders(ctx context.Context, s *store.Store, tx *state.Txn, c *state.Class, holders []*state.Pool) (string, error) {
 	const mostNamed = 20
 	var pools, ids []string
 	machines := 0
 	for _, p := range holders {
-		pools, machines = append(pools, p.Name), machines+b.UsageOf(p.Name).Classes[c.Name]
+		pools, machines = append(pools, p.Name), machines+tx.UsageOf(p.Name).Classes[c.Name]
 	}
 	if machines == 0 {
 		return "waiting for an open launch in pool " + strings.Join(pools, ", "), nil

@@ -23,18 +23,18 @@ import (
 // Cloud is what the nodeclass function needs besides resolution. It lists only what the deployment owns.
 type Cloud interface {
 	Retag(ctx context.Context, ids []string, set tags.Set, remove []string) error
-	reconcile.Janitor
+	reconcile.ResourceDeleter
 }
 
-// Worker is the nodeclass function.
-type Worker struct {
+// Controller is the nodeclass function.
+type Controller struct {
 	Cloud    Cloud
 	Resolver resolve.Resolver
 	Hasher   specdiff.Hasher
 }
 
 // Handle serves one batch. A message is done once its manifests are stored: what follows from them stays due until it succeeds.
-func (w *Worker) Handle(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+func (w *Controller) Handle(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 	classes, pools := inbox.Names(messages, reconcile.Classes), inbox.Names(messages, reconcile.Pools)
 	for _, m := range messages {
 		for _, ref := range w.store(ctx, run, m) {
@@ -45,7 +45,7 @@ func (w *Worker) Handle(ctx context.Context, run *reconcile.Run, messages []*inb
 			}
 		}
 	}
-	nodeclaim.Obey(ctx, run, messages, false)
+	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, false)
 
 	for _, name := range classes {
 		w.attempt(ctx, run, reconcile.Classes, name, w.reconcileClass)
@@ -58,26 +58,26 @@ func (w *Worker) Handle(ctx context.Context, run *reconcile.Run, messages []*inb
 	}
 }
 
-func (w *Worker) attempt(ctx context.Context, run *reconcile.Run, subject reconcile.Subject, name string, do func(context.Context, *reconcile.Run, string) error) {
+func (w *Controller) attempt(ctx context.Context, run *reconcile.Run, subject reconcile.Subject, name string, do func(context.Context, *reconcile.Run, string) error) {
 	err := reconcile.ErrOutOfTime
-	if !reconcile.Hurried(ctx) {
-		err = run.Retry(ctx, func() error { return do(ctx, run, name) })
+	if !reconcile.NearDeadline(ctx) {
+		err = run.RetryOnConflict(ctx, func() error { return do(ctx, run, name) })
 	}
 	if err != nil {
 		run.Log.WarnContext(ctx, "will be tried again", "subject", subject, "name", name, "error", err)
-		run.WakeAt(subject, name, time.Now().Add(run.Backoff()))
+		run.RequeueAt(subject, name, time.Now().Add(run.Backoff()))
 	}
 }
 
 // withLagging adds the pools that a change of their class has left behind.
 func withLagging(ctx context.Context, run *reconcile.Run, pools []string) []string {
-	b, err := run.Books(ctx)
+	tx, err := run.Begin(ctx)
 	if err != nil {
 		run.Log.WarnContext(ctx, "pools left to the sweep", "error", err)
 		return pools
 	}
-	for _, p := range b.AllPools() {
-		if b.PoolLags(p) && !slices.Contains(pools, p.Name) {
+	for _, p := range tx.AllPools() {
+		if tx.PoolNeedsReconcile(p) && !slices.Contains(pools, p.Name) {
 			pools = append(pools, p.Name)
 		}
 	}
@@ -88,14 +88,14 @@ func withLagging(ctx context.Context, run *reconcile.Run, pools []string) []stri
 const manifestsPerChange = 20
 
 // store applies a message's classes, pools and their Deletes, and returns what they name.
-func (w *Worker) store(ctx context.Context, run *reconcile.Run, m *inbox.Message) (refs []api.Ref) {
+func (w *Controller) store(ctx context.Context, run *reconcile.Run, m *inbox.Message) (refs []api.Ref) {
 	for chunk := range slices.Chunk(m.Documents, manifestsPerChange) {
-		_, err := run.Update(ctx, nil, func(b *state.Books) error {
-			if err := admit(b, m); err != nil {
+		_, err := run.Update(ctx, nil, func(tx *state.Txn) error {
+			if err := admit(tx, m); err != nil {
 				return err
 			}
 			for _, doc := range chunk {
-				if err := Apply(b, doc, state.Arrival{Sent: m.Sent, UID: run.NewID()}, w.Hasher); err != nil {
+				if err := Apply(tx, doc, state.ApplyOptions{Sent: m.Sent, UID: run.NewID()}, w.Hasher); err != nil {
 					return err
 				}
 			}
@@ -119,10 +119,10 @@ func (w *Worker) store(ctx context.Context, run *reconcile.Run, m *inbox.Message
 }
 
 // admit checks the whole message, so that none of it takes effect if any is refused.
-func admit(b *state.Books, m *inbox.Message) error {
+func admit(tx *state.Txn, m *inbox.Message) error {
 	for _, doc := range m.Documents {
 		if pool, ok := doc.Manifest.(*api.NodePool); ok {
-			if err := b.AdmitPool(pool, m.Sent); err != nil {
+			if err := tx.AdmitPool(pool, m.Sent); err != nil {
 				return fmt.Errorf("%s: %w", pool.Ref(), err)
 			}
 		}
@@ -131,25 +131,25 @@ func admit(b *state.Books, m *inbox.Message) error {
 }
 
 // Apply enters a class, a pool or a Delete of either in the books. It passes over other manifests.
-func Apply(b *state.Books, doc manifest.Document, a state.Arrival, hasher specdiff.Hasher) error {
+func Apply(tx *state.Txn, doc manifest.Document, a state.ApplyOptions, hasher specdiff.Hasher) error {
 	for _, warning := range doc.Warnings {
 		a.Warnings = append(a.Warnings, warning.Field+": "+warning.Message)
 	}
 	switch m := doc.Manifest.(type) {
 	case *api.EC2NodeClass:
 		a.Hash = state.ClassHash(hasher, &m.Spec)
-		b.ApplyClass(m, a)
+		tx.ApplyClass(m, a)
 	case *api.NodePool:
 		a.Hash = state.PoolHash(hasher, &m.Spec)
-		if err := b.ApplyPool(m, a); err != nil {
+		if err := tx.ApplyPool(m, a); err != nil {
 			return fmt.Errorf("%s: %w", m.Ref(), err)
 		}
 	case *api.Delete:
 		switch m.Target.Kind {
 		case api.KindNodeClass:
-			b.DeleteClass(m.Target.Name, a.Sent)
+			tx.DeleteClass(m.Target.Name, a.Sent)
 		case api.KindNodePool:
-			b.DeletePool(m.Target.Name, a.Sent)
+			tx.DeletePool(m.Target.Name, a.Sent)
 		}
 	}
 	return nil

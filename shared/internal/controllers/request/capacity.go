@@ -16,41 +16,41 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Worker is the capacity function. It is not safe for concurrent use.
-type Worker struct {
+// Controller is the capacity function. It is not safe for concurrent use.
+type Controller struct {
 	launcher *launch.Launcher
 	catalog  catalog.Cache
 }
 
 // New returns a worker with cold caches.
-func New(cloud launch.Cloud) *Worker { return &Worker{launcher: launch.New(cloud)} }
+func New(cloud launch.Cloud) *Controller { return &Controller{launcher: launch.New(cloud)} }
 
 // Handle serves one batch. A wake is never delivered again: what it names stays due.
-func (w *Worker) Handle(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+func (w *Controller) Handle(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 	woken := w.resume(ctx, run, inbox.Names(messages, reconcile.Launches), false)
-	if slices.ContainsFunc(messages, func(m *inbox.Message) bool { return m.Wake.Subject == reconcile.Waiters }) {
+	if slices.ContainsFunc(messages, func(m *inbox.Message) bool { return m.Requeue.Subject == reconcile.PendingRequests }) {
 		logged(ctx, run, w.serveWaiters(ctx, run))
 	}
 	w.serveMessages(ctx, run, messages)
-	nodeclaim.Obey(ctx, run, messages, true)
+	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, true)
 
 	woken = append(woken, inbox.Names(messages, reconcile.Requests)...)
 	slices.Sort(woken)
-	for names := range slices.Chunk(slices.Compact(woken), state.MaxShares) {
-		logged(ctx, run, (&desk{Worker: w, run: run, names: names}).serve(ctx))
+	for names := range slices.Chunk(slices.Compact(woken), state.MaxAllocations) {
+		logged(ctx, run, (&batch{Controller: w, run: run, names: names}).reconcile(ctx))
 	}
 	for _, pool := range inbox.Names(messages, reconcile.StaticPools) {
-		logged(ctx, run, (&desk{Worker: w, run: run}).steer(ctx, pool))
+		logged(ctx, run, (&batch{Controller: w, run: run}).steer(ctx, pool))
 	}
 }
 
 // resume takes over open launches that are due or, if eager, at once. It returns the requests of those that it closed.
-func (w *Worker) resume(ctx context.Context, run *reconcile.Run, ids []string, eager bool) (requests []string) {
+func (w *Controller) resume(ctx context.Context, run *reconcile.Run, ids []string, eager bool) (requests []string) {
 	launches, err := run.Store.Launches(ctx, ids...)
 	logged(ctx, run, err)
 	for _, id := range ids {
 		l, now := launches[id], time.Now()
-		if l == nil || l.IsClosed() || reconcile.Hurried(ctx) || !eager && l.Result == nil && now.Before(l.NextTry(now)) {
+		if l == nil || l.IsClosed() || reconcile.NearDeadline(ctx) || !eager && l.Result == nil && now.Before(l.NextTry(now)) {
 			continue
 		}
 		served := l.RequestNames()
@@ -64,26 +64,26 @@ func (w *Worker) resume(ctx context.Context, run *reconcile.Run, ids []string, e
 }
 
 // serveWaiters goes down the line, oldest first.
-func (w *Worker) serveWaiters(ctx context.Context, run *reconcile.Run) error {
+func (w *Controller) serveWaiters(ctx context.Context, run *reconcile.Run) error {
 	blocked := map[string]string{} // what a fit was last refused for
 	var names []string
 	serve := func() error {
-		d := &desk{Worker: w, run: run, names: names, inOrder: true}
-		if err := d.serve(ctx); err != nil {
+		d := &batch{Controller: w, run: run, names: names, fifo: true}
+		if err := d.reconcile(ctx); err != nil {
 			return err
 		}
 		maps.Copy(blocked, d.blocked)
 		names = nil
 		return nil
 	}
-	for waiter, err := range run.Store.Waiters(ctx) {
-		if err != nil || reconcile.Hurried(ctx) {
+	for entry, err := range run.Store.PendingEntries(ctx) {
+		if err != nil || reconcile.NearDeadline(ctx) {
 			return err
 		}
-		if blocked[waiter.Fit] == waiter.Reason {
+		if blocked[entry.SchedulingKey] == entry.Reason {
 			continue // it would be told what it already shows
 		}
-		if names = append(names, waiter.Request); len(names) == state.MaxShares {
+		if names = append(names, entry.Request); len(names) == state.MaxAllocations {
 			if err := serve(); err != nil {
 				return err
 			}

@@ -11,95 +11,95 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// order is a request or its Delete, with the message that brought it.
-type order struct {
+// requestOp is a request or its Delete, with the message that brought it.
+type requestOp struct {
 	message *inbox.Message
 	name    string
 	// request is nil for a Delete.
 	request *api.CapacityRequest
 }
 
-func ordersOf(messages []*inbox.Message) (orders []order, names []string) {
+func opsOf(messages []*inbox.Message) (ops []requestOp, names []string) {
 	for _, m := range messages {
 		for _, doc := range m.Documents {
 			if r, ok := doc.Manifest.(*api.CapacityRequest); ok {
-				orders = append(orders, order{m, r.Metadata.Name, r})
+				ops = append(ops, requestOp{m, r.Metadata.Name, r})
 			} else if d, ok := doc.Manifest.(*api.Delete); ok && d.Target.Kind == api.KindRequest {
-				orders = append(orders, order{m, d.Target.Name, nil})
+				ops = append(ops, requestOp{m, d.Target.Name, nil})
 			}
 		}
 	}
-	for _, o := range orders {
+	for _, o := range ops {
 		if !slices.Contains(names, o.name) {
 			names = append(names, o.name)
 		}
 	}
-	return orders, names
+	return ops, names
 }
 
 // apply is repeatable: an order that the books already show changes nothing.
-func (o order) apply(run *reconcile.Run, b *state.Books) {
+func (o requestOp) apply(run *reconcile.Run, tx *state.Txn) {
 	if !o.message.Live() {
 		return
 	}
 	if o.request == nil {
-		b.DeleteRequest(o.name)
-	} else if err := b.ApplyRequest(o.request, state.Arrival{Sent: o.message.Sent, UID: run.NewID()}); err != nil {
+		tx.DeleteRequest(o.name)
+	} else if err := tx.ApplyRequest(o.request, state.ApplyOptions{Sent: o.message.Sent, UID: run.NewID()}); err != nil {
 		o.reject(err)
 	}
 }
 
-func (o order) reject(err error) {
+func (o requestOp) reject(err error) {
 	o.message.Reject(fmt.Errorf("%s %q: %w", api.KindRequest, o.name, err))
 }
 
 // serveMessages applies the batch's requests and their Deletes, and launches for them.
-func (w *Worker) serveMessages(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+func (w *Controller) serveMessages(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 	admitMachines(ctx, run, messages)
-	orders, names := ordersOf(messages)
-	if len(orders) == 0 {
+	ops, names := opsOf(messages)
+	if len(ops) == 0 {
 		return
 	}
-	b, err := run.Books(ctx, names...)
+	tx, err := run.Begin(ctx, names...)
 	if err != nil {
-		fail(orders, err)
+		fail(ops, err)
 		return
 	}
-	admit(b, orders)
+	admit(tx, ops)
 
 	// A request that comes again while its launch is open has probably lost its worker.
 	var open []string
-	for _, o := range orders {
-		if r := b.Requests[o.name]; r != nil && r.Launch != "" && o.message.Live() && !slices.Contains(open, r.Launch) {
+	for _, o := range ops {
+		if r := tx.Requests[o.name]; r != nil && r.Launch != "" && o.message.Live() && !slices.Contains(open, r.Launch) {
 			open = append(open, r.Launch)
 		}
 	}
 	if len(open) > 0 {
 		w.resume(ctx, run, open, true)
-		b = nil
+		tx = nil
 	}
-	for chunk := range slices.Chunk(names, state.MaxShares) {
-		d := &desk{Worker: w, run: run, names: chunk, books: b}
-		d.orders = slices.DeleteFunc(slices.Clone(orders), func(o order) bool { return !slices.Contains(chunk, o.name) })
-		fail(d.orders, d.serve(ctx))
-		b = nil
+	for chunk := range slices.Chunk(names, state.MaxAllocations) {
+		d := &batch{Controller: w, run: run, names: chunk, tx: tx}
+		d.ops = slices.DeleteFunc(slices.Clone(ops), func(o requestOp) bool { return !slices.Contains(chunk, o.name) })
+		fail(d.ops, d.reconcile(ctx))
+		tx = nil
 	}
 }
 
 // admit rejects, before any of it takes effect, each message that reuses a name: a stored one, or one earlier in the batch.
-func admit(b *state.Books, orders []order) {
-	first := map[string]order{}
-	for _, o := range orders {
+func admit(tx *state.Txn, ops []requestOp) {
+	first := map[string]requestOp{}
+	for _, o := range ops {
 		if o.request == nil || !o.message.Live() {
 			continue
 		}
 		earlier, seen := first[o.name]
-		switch err := b.AdmitRequest(o.request); {
+		switch err := tx.AdmitRequest(o.request); {
 		case err != nil:
 			o.reject(err)
 		case !seen || !earlier.message.Live():
 			first[o.name] = o
-		case !state.SameAsk(earlier.request.Spec, o.request.Spec):
+		case !state.SameSpec(earlier.request.Spec, o.request.Spec):
 			o.reject(state.ErrNameTaken)
 		}
 	}
@@ -110,20 +110,20 @@ func admitMachines(ctx context.Context, run *reconcile.Run, messages []*inbox.Me
 	for _, m := range messages {
 		var ids []string
 		for _, doc := range m.Documents {
-			if id := inbox.MachineOf(doc.Manifest); id != "" {
+			if id := inbox.InstanceOf(doc.Manifest); id != "" {
 				ids = append(ids, id)
 			}
 		}
-		machines, err := run.Store.Machines(ctx, ids...)
+		machines, err := run.Store.LookUpClaims(ctx, ids...)
 		m.Fail(err)
 		for _, doc := range m.Documents {
-			m.Reject(inbox.ForRequestsOnly(doc.Manifest, machines[inbox.MachineOf(doc.Manifest)].Claim))
+			m.Reject(inbox.ForRequestsOnly(doc.Manifest, machines[inbox.InstanceOf(doc.Manifest)].Claim))
 		}
 	}
 }
 
-func fail(orders []order, err error) {
-	for _, o := range orders {
+func fail(ops []requestOp, err error) {
+	for _, o := range ops {
 		o.message.Fail(err)
 	}
 }

@@ -21,19 +21,19 @@ func (w *Worker) collectTemplates(ctx context.Context, run *reconcile.Run) error
 	if err != nil {
 		return err
 	}
-	b, unused, err := notHeld(ctx, run, templates, (*state.Usage).NeedsTemplate)
+	tx, unused, err := notHeld(ctx, run, templates, (*state.Usage).NeedsTemplate)
 	if len(unused) == 0 {
 		return err
 	}
-	planner, err := w.catalog.Planner(ctx, run.Store, run.Deployment, b.Catalog)
+	planner, err := w.catalog.Planner(ctx, run.Store, run.Deployment, tx.Catalog)
 	if err != nil {
 		return err
 	}
 	var current []string
-	for _, p := range b.AllPools() {
-		current = append(current, planner.Templates(b, p)...)
+	for _, p := range tx.AllPools() {
+		current = append(current, planner.Templates(tx, p)...)
 	}
-	for _, c := range b.AllClasses() {
+	for _, c := range tx.AllClasses() {
 		current = append(current, c.Spec.LaunchTemplate)
 	}
 	return remove(ctx, run, "template", unused, current, w.Cloud.DeleteTemplate)
@@ -45,40 +45,40 @@ func (w *Worker) collectProfiles(ctx context.Context, run *reconcile.Run) error 
 	if err != nil {
 		return err
 	}
-	b, unused, err := notHeld(ctx, run, profiles, (*state.Usage).NeedsProfile)
+	tx, unused, err := notHeld(ctx, run, profiles, (*state.Usage).NeedsProfile)
 	if len(unused) == 0 {
 		return err
 	}
 	var current []string
-	for _, c := range b.AllClasses() {
+	for _, c := range tx.AllClasses() {
 		current = append(current, c.Status.InstanceProfile, resolve.ManagedProfile(run.Deployment, c))
 	}
 	return remove(ctx, run, "profile", unused, current, w.Cloud.DeleteProfile)
 }
 
 // notHeld reads the books after the listing, so that they show whatever a listed resource was made for.
-func notHeld(ctx context.Context, run *reconcile.Run, listed []compute.Resource, needs func(*state.Usage, string) bool) (*state.Books, []string, error) {
+func notHeld(ctx context.Context, run *reconcile.Run, listed []compute.Resource, needs func(*state.Usage, string) bool) (*state.Txn, []string, error) {
 	if len(listed) == 0 {
 		return nil, nil, nil
 	}
-	b, err := run.Books(ctx)
+	tx, err := run.Begin(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	var unused []string
 	for _, r := range listed {
-		held := slices.ContainsFunc(b.AllPools(), func(p *state.Pool) bool { return needs(b.UsageOf(p.Name), r.Name) })
-		if !held && b.Now.Sub(r.Created) >= youngest {
+		held := slices.ContainsFunc(tx.AllPools(), func(p *state.Pool) bool { return needs(tx.UsageOf(p.Name), r.Name) })
+		if !held && tx.Now.Sub(r.Created) >= youngest {
 			unused = append(unused, r.Name)
 		}
 	}
-	return b, unused, nil
+	return tx, unused, nil
 }
 
 func remove(ctx context.Context, run *reconcile.Run, kind string, unused, current []string, del func(context.Context, string) error) error {
 	var errs []error
 	for _, name := range unused {
-		if slices.Contains(current, name) || reconcile.Hurried(ctx) {
+		if slices.Contains(current, name) || reconcile.NearDeadline(ctx) {
 			continue
 		}
 		if err := del(ctx, name); err != nil {

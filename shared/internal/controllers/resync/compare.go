@@ -27,16 +27,16 @@ func (w *Worker) compare(ctx context.Context, run *reconcile.Run, reported []str
 	for _, instance := range instances {
 		unclaimed[instance.ID] = instance
 	}
-	b, err := run.Books(ctx)
+	tx, err := run.Begin(ctx)
 	if err != nil {
 		return reported, err
 	}
-	for c, err := range run.Store.Claims(ctx, slices.Sorted(maps.Keys(b.Usage))...) {
+	for c, err := range run.Store.Claims(ctx, slices.Sorted(maps.Keys(tx.Usage))...) {
 		if err != nil {
 			return reported, err
 		}
 		if unclaimed[c.ID].State != compute.Running {
-			run.Wake(reconcile.Suspects, c.ID)
+			run.Requeue(reconcile.ClaimsToVerify, c.ID)
 		}
 		delete(unclaimed, c.ID)
 	}
@@ -55,7 +55,7 @@ func (w *Worker) strays(ctx context.Context, run *reconcile.Run, unclaimed map[s
 	if err != nil {
 		return reported, err
 	}
-	machines, err := run.Store.Machines(ctx, ids...)
+	machines, err := run.Store.LookUpClaims(ctx, ids...)
 	if err != nil {
 		return reported, err
 	}

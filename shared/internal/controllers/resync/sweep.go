@@ -27,7 +27,7 @@ type Cloud interface {
 	reconcile.Terminator
 	// Owned lists the instances that are not terminated or on their way there.
 	Owned(ctx context.Context) ([]compute.Instance, error)
-	reconcile.Janitor
+	reconcile.ResourceDeleter
 }
 
 // Worker is the sweep function. It is not safe for concurrent use.
@@ -39,44 +39,44 @@ type Worker struct {
 
 // Sweep runs once. Its parts are independent, so one that fails does not stop the rest.
 func (w *Worker) Sweep(ctx context.Context, run *reconcile.Run) error {
-	b, err := run.Books(ctx)
+	tx, err := run.Begin(ctx)
 	if err != nil {
 		return err
 	}
-	w.wakeOwners(run, b)
-	err = errors.Join(wakeDue(ctx, run, b.Now), run.SendWakes(ctx), resend(ctx, run, b.Now))
+	w.wakeOwners(run, tx)
+	err = errors.Join(wakeDue(ctx, run, tx.Now), run.SendRequeues(ctx), resend(ctx, run, tx.Now))
 
-	beat := b.Heartbeat
-	if beat.Swept = b.Now; b.Now.Sub(beat.Compared) >= compareEvery {
+	beat := tx.Heartbeat
+	if beat.Swept = tx.Now; tx.Now.Sub(beat.Compared) >= compareEvery {
 		var compareErr error
 		if beat.Unknown, compareErr = w.compare(ctx, run, beat.Unknown); compareErr == nil {
-			beat.Compared = b.Now
+			beat.Compared = tx.Now
 		}
 		err = errors.Join(err, compareErr, w.collectTemplates(ctx, run), w.collectProfiles(ctx, run))
 	}
-	b.Put(&beat)
-	if beatErr := run.Commit(ctx, b); !errors.Is(beatErr, store.ErrStale) { // stale: another sweep has beaten
+	tx.Put(&beat)
+	if beatErr := run.Commit(ctx, tx); !errors.Is(beatErr, store.ErrConflict) { // stale: another sweep has beaten
 		err = errors.Join(err, beatErr)
 	}
 	return err
 }
 
 // wakeOwners needs no index: classes, pools and usage are in the configuration.
-func (w *Worker) wakeOwners(run *reconcile.Run, b *state.Books) {
-	for _, c := range b.AllClasses() {
-		if !c.Ready() || b.Now.Sub(c.Resolved) >= resolveEvery || c.Hash != c.Hash.Or(state.ClassHash(w.Hasher, &c.Spec)) {
-			run.Wake(reconcile.Classes, c.Name)
+func (w *Worker) wakeOwners(run *reconcile.Run, tx *state.Txn) {
+	for _, c := range tx.AllClasses() {
+		if !c.Ready() || tx.Now.Sub(c.Resolved) >= resolveEvery || c.Hash != c.Hash.Or(state.ClassHash(w.Hasher, &c.Spec)) {
+			run.Requeue(reconcile.Classes, c.Name)
 		}
 	}
-	for _, p := range b.AllPools() {
-		if b.PoolLags(p) || p.CheckedBy < w.Hasher.Version || p.Hash != p.Hash.Or(state.PoolHash(w.Hasher, &p.Spec)) {
-			run.Wake(reconcile.Pools, p.Name)
+	for _, p := range tx.AllPools() {
+		if tx.PoolNeedsReconcile(p) || p.CheckedBy < w.Hasher.Version || p.Hash != p.Hash.Or(state.PoolHash(w.Hasher, &p.Spec)) {
+			run.Requeue(reconcile.Pools, p.Name)
 		}
-		if b.Unsteady(p) {
-			run.Wake(reconcile.StaticPools, p.Name)
+		if tx.NeedsScalingOrRoll(p) {
+			run.Requeue(reconcile.StaticPools, p.Name)
 		}
 	}
-	run.Wake(reconcile.Waiters, "")
+	run.Requeue(reconcile.PendingRequests, "")
 }
 
 // wakeDue looks a Horizon ahead, so that a deadline is kept to the second and not to the minute.
@@ -86,10 +86,10 @@ func wakeDue(ctx context.Context, run *reconcile.Run, now time.Time) error {
 		shard   store.Shard
 		subject reconcile.Subject
 	}{{store.DueLaunches, reconcile.Launches}, {store.DueRequests, reconcile.Requests}, {store.DueClaims, reconcile.Claims}} {
-		due, err := run.Store.Due(ctx, kind.shard, now.Add(reconcile.Horizon))
+		due, err := run.Store.Due(ctx, kind.shard, now.Add(reconcile.MaxRequeueDelay))
 		errs = append(errs, err)
 		for _, a := range due {
-			run.WakeAt(kind.subject, a.Name, a.At)
+			run.RequeueAt(kind.subject, a.Name, a.At)
 		}
 	}
 	return errors.Join(errs...)
@@ -97,7 +97,7 @@ func wakeDue(ctx context.Context, run *reconcile.Run, now time.Time) error {
 
 // resend publishes the events whose worker did not.
 func resend(ctx context.Context, run *reconcile.Run, now time.Time) error {
-	due, err := run.Store.Due(ctx, store.DueJournals, now)
+	due, err := run.Store.Due(ctx, store.DueOutbox, now)
 	if err != nil {
 		return err
 	}
@@ -107,20 +107,20 @@ func resend(ctx context.Context, run *reconcile.Run, now time.Time) error {
 	}
 	slices.Sort(ids)
 	for chunk := range slices.Chunk(ids, 25) {
-		if reconcile.Hurried(ctx) {
+		if reconcile.NearDeadline(ctx) {
 			return reconcile.ErrOutOfTime
 		}
-		stored, err := run.Store.JournalsByID(ctx, chunk...)
+		stored, err := run.Store.EventBatchesByID(ctx, chunk...)
 		if err != nil {
 			return err
 		}
-		journals := make([]*state.Journal, len(chunk))
+		batches := make([]*state.EventBatch, len(chunk))
 		for i, id := range chunk {
-			if journals[i] = stored[id]; journals[i] == nil {
-				journals[i] = &state.Journal{ID: id} // it has expired, and only its marker is left
+			if batches[i] = stored[id]; batches[i] == nil {
+				batches[i] = &state.EventBatch{ID: id} // it has expired, and only its marker is left
 			}
 		}
-		if err := run.PublishJournals(ctx, journals); err != nil && !errors.Is(err, store.ErrStale) {
+		if err := run.PublishBatches(ctx, batches); err != nil && !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 	}

@@ -19,21 +19,21 @@ import (
 // Cloud is what the teardown needs of EC2 and IAM.
 type Cloud interface {
 	reconcile.Terminator
-	reconcile.Janitor
+	reconcile.ResourceDeleter
 	Owned(ctx context.Context) ([]compute.Instance, error)
 	Instances(ctx context.Context, ids []string) ([]compute.Instance, error)
 }
 
 const (
-	// closedFor outlasts the rest of a stack's deletion.
-	closedFor = time.Hour
+	// frozenFor outlasts the rest of a stack's deletion.
+	frozenFor = time.Hour
 	poll      = 5 * time.Second
 )
 
 // Run refuses while machines run, unless it may terminate them. Its errors say what to do next.
 func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) error {
 	// The gate closes first, or a launch could slip in behind the count.
-	if err := setGate(ctx, run, closedFor); err != nil {
+	if err := setFreeze(ctx, run, frozenFor); err != nil {
 		return err
 	}
 	for {
@@ -44,13 +44,13 @@ func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) e
 		case len(machines.running) > 0 && !terminate:
 			refusal := fmt.Errorf("machines are running: %s. Delete their requests and static pools, then destroy again",
 				list(machines.running))
-			run.Wake(reconcile.Waiters, "")
-			return errors.Join(refusal, setGate(ctx, run, 0))
-		case len(machines.running)+len(machines.leaving)+open == 0:
+			run.Requeue(reconcile.PendingRequests, "")
+			return errors.Join(refusal, setFreeze(ctx, run, 0))
+		case len(machines.running)+len(machines.shuttingDown)+open == 0:
 			return purge(ctx, cloud)
-		case reconcile.Hurried(ctx):
+		case reconcile.NearDeadline(ctx):
 			return fmt.Errorf("%d launches are open and these machines are not terminated yet: %s. Destroy again to go on",
-				open, list(slices.Concat(machines.running, machines.leaving)))
+				open, list(slices.Concat(machines.running, machines.shuttingDown)))
 		}
 		if _, err := cloud.Terminate(ctx, machines.running); err != nil {
 			return fmt.Errorf("%w. Destroy again to go on", err)
@@ -59,29 +59,29 @@ func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) e
 	}
 }
 
-func setGate(ctx context.Context, run *reconcile.Run, closed time.Duration) error {
-	_, err := run.Update(ctx, nil, func(b *state.Books) error {
-		b.Gate.ClosedUntil = b.Now.Add(closed)
-		b.Put(&b.Gate)
+func setFreeze(ctx context.Context, run *reconcile.Run, closed time.Duration) error {
+	_, err := run.Update(ctx, nil, func(tx *state.Txn) error {
+		tx.Freeze.Until = tx.Now.Add(closed)
+		tx.Put(&tx.Freeze)
 		return nil
 	})
 	return err
 }
 
-// census lists the machines that are not terminated. Those leaving still hold their network and profile.
-type census struct{ running, leaving []string }
+// instanceLists lists the machines that are not terminated. Those leaving still hold their network and profile.
+type instanceLists struct{ running, shuttingDown []string }
 
 // remaining asks both the table and EC2: a new machine may be hidden in one, and an orphan is missing from the other.
-func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c census, open int, err error) {
-	b, err := run.Books(ctx)
+func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c instanceLists, open int, err error) {
+	tx, err := run.Begin(ctx)
 	if err != nil {
 		return c, 0, err
 	}
-	for _, u := range b.Usage {
-		open += len(u.Open)
+	for _, u := range tx.Usage {
+		open += len(u.InFlight)
 	}
 	states := map[string]compute.State{}
-	for claim, err := range run.Store.Claims(ctx, slices.Sorted(maps.Keys(b.Usage))...) {
+	for claim, err := range run.Store.Claims(ctx, slices.Sorted(maps.Keys(tx.Usage))...) {
 		if err != nil {
 			return c, 0, err
 		}
@@ -100,7 +100,7 @@ func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c census, 
 	}
 	for _, id := range slices.Sorted(maps.Keys(states)) {
 		if states[id] == compute.ShuttingDown {
-			c.leaving = append(c.leaving, id)
+			c.shuttingDown = append(c.shuttingDown, id)
 		} else if states[id] != compute.Terminated {
 			c.running = append(c.running, id)
 		}
@@ -110,7 +110,7 @@ func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c census, 
 
 // purge goes round until a listing is empty, for a worker that was making something as the gate closed.
 func purge(ctx context.Context, cloud Cloud) error {
-	for !reconcile.Hurried(ctx) {
+	for !reconcile.NearDeadline(ctx) {
 		time.Sleep(poll)
 		templates, err := reconcile.DeleteAll(ctx, "", cloud.Templates, cloud.DeleteTemplate)
 		if err != nil {

@@ -13,9 +13,9 @@ import (
 )
 
 // available drops the offerings that EC2 has lately refused, and says why if none is left.
-func (s *search) available(options []option) ([]option, state.Wait) {
-	if len(s.books.Shortages.Marks)+len(s.demand.Tried.Failed) == 0 {
-		return options, state.Wait{}
+func (s *search) available(options []option) ([]option, state.Reason) {
+	if len(s.tx.Unavailable.Entries)+len(s.demand.History.Failed) == 0 {
+		return options, state.Reason{}
 	}
 	var cause compute.Failure
 	overQuota := map[compute.CapacityType]int64{} // the lowest price that a quota has refused
@@ -24,7 +24,7 @@ func (s *search) available(options []option) ([]option, state.Wait) {
 		if lowest, ok := overQuota[f.capacity]; failure.Cause == compute.Quota && (!ok || f.price < lowest) {
 			overQuota[f.capacity] = f.price
 		}
-		if blocked && telling(failure.Cause) > telling(cause.Cause) {
+		if blocked && causeRank(failure.Cause) > causeRank(cause.Cause) {
 			cause = failure
 		}
 		return !blocked
@@ -35,7 +35,7 @@ func (s *search) available(options []option) ([]option, state.Wait) {
 		return !ok || f.price <= lowest
 	})
 	if len(left) > 0 {
-		return left, state.Wait{}
+		return left, state.Reason{}
 	}
 	if cause.Cause == compute.SubnetFull {
 		var full []string
@@ -50,26 +50,26 @@ func (s *search) available(options []option) ([]option, state.Wait) {
 	return nil, Refused(cause)
 }
 
-// telling ranks causes by how much the user can do about them.
-func telling(c compute.Cause) int {
-	if i := slices.Index([]compute.Cause{"", compute.Shortage, compute.SpotNotEnabled, compute.SubnetFull, compute.Quota}, c); i >= 0 {
+// causeRank ranks causes by how much the user can do about them.
+func causeRank(c compute.Cause) int {
+	if i := slices.Index([]compute.Cause{"", compute.InsufficientCapacity, compute.SpotNotEnabled, compute.SubnetFull, compute.Quota}, c); i >= 0 {
 		return i
 	}
 	return 100
 }
 
 func (s *search) blocked(t *instancetype.Type, f offering) (compute.Failure, bool) {
-	if failure, ok := s.demand.Tried.Failed[Route{s.pool.Name, f.capacity}]; ok {
+	if failure, ok := s.demand.History.Failed[Route{s.pool.Name, f.capacity}]; ok {
 		return failure, true
 	}
-	keys := []state.ShortageKey{state.SubnetKey(f.subnet.ID), state.OfferingKey(f.capacity, t.Name, f.subnet.Zone, f.labels[requirement.PlacementGroupID])}
+	keys := []state.UnavailableKey{state.SubnetKey(f.subnet.ID), state.OfferingKey(f.capacity, t.Name, f.subnet.Zone, f.labels[requirement.PlacementGroupID])}
 	if f.capacity == compute.Spot {
 		keys = append(keys, state.AllSpot)
 	} else if f.reservation != nil {
 		keys = append(keys, state.ReservationKey(f.reservation.ID))
 	}
 	for _, key := range keys {
-		if mark, ok := s.books.Shortages.Blocks(key, s.atOnce(), s.books.Now); ok {
+		if mark, ok := s.tx.Unavailable.Blocks(key, s.minBatch(), s.tx.Now); ok {
 			return compute.Failure{Cause: mark.Cause, Code: mark.Code}, true
 		}
 	}

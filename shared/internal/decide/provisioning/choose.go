@@ -16,16 +16,16 @@ import (
 const maxTypes = 60
 
 // launch chooses the candidates of one call: of the first capacity type that has any, the cheapest that limits allow.
-func (s *search) launch() (*state.Launch, state.Wait) {
+func (s *search) launch() (*state.Launch, state.Reason) {
 	options, why := s.options()
-	if why.Reason != "" {
+	if why.Code != "" {
 		return nil, why
 	}
 	options = s.withoutExotic(options)
-	if why = s.tooUniform(options); why.Reason != "" {
+	if why = s.checkMinValues(options); why.Code != "" {
 		return nil, why
 	}
-	options, why = s.available(withoutDearSpot(options))
+	options, why = s.available(withoutExpensiveSpot(options))
 	for _, tier := range s.tiers(options) {
 		fitting, count, full := s.withinLimits(tier)
 		if count > 0 {
@@ -36,11 +36,11 @@ func (s *search) launch() (*state.Launch, state.Wait) {
 	return nil, why
 }
 
-// tooUniform holds the cheapest available types to minValues. It comes before
+// checkMinValues holds the cheapest available types to minValues. It comes before
 // dear spot is dropped, or a spot pool would pay on-demand prices for variety.
-func (s *search) tooUniform(options []option) state.Wait {
+func (s *search) checkMinValues(options []option) state.Reason {
 	if !slices.ContainsFunc(slices.Concat(s.ofType, s.ofOffering), func(r api.Requirement) bool { return r.MinValues != nil }) {
-		return state.Wait{}
+		return state.Reason{}
 	}
 	options, why := s.available(options)
 	sortByPrice(options)
@@ -56,7 +56,7 @@ func (s *search) withoutExotic(options []option) []option {
 	plain := slices.DeleteFunc(slices.Clone(options), func(o option) bool {
 		return o.Exotic && !slices.ContainsFunc(o.offerings, func(f offering) bool { return f.reservation != nil })
 	})
-	if !slices.ContainsFunc(plain, func(o option) bool { return !o.Exotic }) || s.unmetMinValues(plain).Reason != "" {
+	if !slices.ContainsFunc(plain, func(o option) bool { return !o.Exotic }) || s.unmetMinValues(plain).Code != "" {
 		return options
 	}
 	if !slices.ContainsFunc(plain, func(o option) bool { return o.Exotic }) {
@@ -65,9 +65,9 @@ func (s *search) withoutExotic(options []option) []option {
 	return narrow(plain, func(t *instancetype.Type, f offering) bool { return !t.Exotic || f.reservation != nil })
 }
 
-// withoutDearSpot drops spot offerings that cost more than the cheapest on-demand
+// withoutExpensiveSpot drops spot offerings that cost more than the cheapest on-demand
 // one, short or not: EC2 picks spot by capacity too, and could pick a far larger type.
-func withoutDearSpot(options []option) []option {
+func withoutExpensiveSpot(options []option) []option {
 	worthIt := int64(math.MaxInt64)
 	for _, o := range options {
 		for _, f := range o.offerings {
@@ -92,7 +92,7 @@ func (s *search) tiers(options []option) [][]option {
 		tiers = append(tiers, tier)
 	}
 	tiers[0] = oneReservationKind(tiers[0])
-	if s.demand.Tried.SpotLast {
+	if s.demand.History.SpotLast {
 		tiers[1], tiers[2] = tiers[2], tiers[1]
 	}
 	return slices.DeleteFunc(tiers, func(tier []option) bool { return len(tier) == 0 })
@@ -119,14 +119,14 @@ func oneReservationKind(reserved []option) []option {
 	})
 }
 
-// room is what the pool's limits leave.
-func (s *search) room() resources.Vector {
-	return resources.Limits(s.pool.Spec.Limits).Minus(s.books.UsageOf(s.pool.Name).Committed())
+// headroom is what the pool's limits leave.
+func (s *search) headroom() resources.Vector {
+	return resources.Limits(s.pool.Spec.Limits).Minus(s.tx.UsageOf(s.pool.Name).Committed())
 }
 
 // withinLimits drops the largest candidates, then lowers the count, until the worst case fits.
-func (s *search) withinLimits(tier []option) ([]option, int, state.Wait) {
-	room := s.room().Minus(s.demand.Keep)
+func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
+	room := s.headroom().Minus(s.demand.ReservedHeadroom)
 	holds := func(t *instancetype.Type, f offering) int {
 		n, _ := room.Holds(state.Size(t.Capacity, f.price))
 		return n
@@ -135,7 +135,7 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Wait) {
 	for _, o := range tier {
 		most = max(most, holds(o.Type, o.offerings[0]))
 	}
-	if most < s.atOnce() {
+	if most < s.minBatch() {
 		return nil, 0, s.limitReached(room, state.Size(tier[0].Capacity, tier[0].offerings[0].price))
 	}
 	count := min(s.demand.Count, state.MaxLaunch, most)
@@ -143,11 +143,11 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Wait) {
 	if s.demand.AllOrNothing { // EC2 is not reliable at all-or-nothing over several types or zones
 		tier = []option{{tier[0].Type, tier[0].offerings[:1]}}
 	}
-	return tier, count, state.Wait{}
+	return tier, count, state.Reason{}
 }
 
-func (s *search) limitReached(room, smallest resources.Vector) state.Wait {
+func (s *search) limitReached(room, smallest resources.Vector) state.Reason {
 	_, scarce := room.Holds(smallest)
 	return wait(LimitReached, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
-		scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.atOnce())))
+		scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
 }

@@ -22,10 +22,10 @@ const (
 )
 
 // compose writes out the launch of count machines from options of one tier.
-func (s *search) compose(options []option, count int) (*state.Launch, state.Wait) {
+func (s *search) compose(options []option, count int) (*state.Launch, state.Reason) {
 	first := options[0].offerings[0]
 	l := &state.Launch{
-		Shares: s.demand.shares(count), Origin: s.origin(first.place),
+		Allocations: s.demand.allocations(count), ClaimTemplate: s.claimTemplate(first.placement),
 		Call: compute.Call{
 			Count: count, Market: first.market(), AllOrNothing: s.demand.AllOrNothing, Context: s.class.Spec.Context,
 			Tags: tags.For(s.deployment, s.class.Name, s.pool.Name, s.class.Spec.Tags, s.demand.Tags),
@@ -48,16 +48,16 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Wait
 				continue
 			}
 			config.Overrides = append(config.Overrides, compute.Override{InstanceType: o.Name, Subnet: f.subnet.ID, Zone: f.subnet.Zone, Image: o.Image})
-			candidate.Offers = append(candidate.Offers, state.Offer{
+			candidate.Offerings = append(candidate.Offerings, state.Offering{
 				Zone: f.subnet.Zone, ZoneID: f.subnet.ZoneID, Subnet: f.subnet.ID, Price: f.price,
 				Template: config.Template, Reservation: f.labels[requirement.ReservationID],
 			})
 		}
-		if len(candidate.Offers) > 0 {
+		if len(candidate.Offerings) > 0 {
 			l.Candidates = append(l.Candidates, candidate)
 		}
 	}
-	return l, state.Wait{}
+	return l, state.Reason{}
 }
 
 // configFor returns the launch's config for an offering, adding it if the call has room for one more.
@@ -124,11 +124,11 @@ func (ts *templates) of(t *instancetype.Type, f offering) (launchtemplate.Templa
 }
 
 // Templates returns the names of the templates that a pool could launch from as it is now.
-func (p *Planner) Templates(b *state.Books, pool *state.Pool) []string {
-	if class := b.Class(pool.ClassName()); class == nil || !class.Ready() || class.Spec.LaunchTemplate != "" {
+func (p *Planner) Templates(tx *state.Txn, pool *state.Pool) []string {
+	if class := tx.Class(pool.ClassName()); class == nil || !class.Ready() || class.Spec.LaunchTemplate != "" {
 		return nil
 	}
-	s := p.search(b, pool, Demand{Static: pool.Static()})
+	s := p.search(tx, pool, Demand{Static: pool.Static()})
 	options, _ := s.options()
 	ts, names := s.templates(), map[string]bool{}
 	for _, o := range options {
@@ -141,20 +141,20 @@ func (p *Planner) Templates(b *state.Books, pool *state.Pool) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (s *search) origin(p *place) state.Origin {
+func (s *search) claimTemplate(p *placement) state.ClaimTemplate {
 	template, status := s.pool.Spec.Template, s.class.Status
 	labels := s.poolLabels()
 	maps.Copy(labels, p.labels)
 	for _, key := range []string{requirement.Zone, requirement.ZoneID, requirement.ReservationID} {
 		delete(labels, key) // each machine has its own
 	}
-	return state.Origin{
-		Pool: s.pool.Name, Basis: s.books.BasisOf(s.pool), ClassRevision: s.class.Revision(), ClassHash: s.class.Hash, PoolHash: s.pool.Hash,
+	return state.ClaimTemplate{
+		Pool: s.pool.Name, Config: s.tx.ConfigVersionOf(s.pool), ClassRevision: s.class.Revision(), ClassHash: s.class.Hash, PoolHash: s.pool.Hash,
 		Spec: api.NodeClaimSpec{
 			NodeClassRef: template.Spec.NodeClassRef, Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
 			ExpireAfter: template.Spec.ExpireAfter, TerminationGracePeriod: template.Spec.TerminationGracePeriod, ReadyTimeout: template.Spec.ReadyTimeout,
 		},
-		Labels: labels, Annotations: template.Metadata.Annotations, Workloads: s.demand.Work,
+		Labels: labels, Annotations: template.Metadata.Annotations, Workloads: s.demand.Replicas,
 		SecurityGroups: groupIDs(status), Profile: status.InstanceProfile, OwnTemplate: status.LaunchTemplate,
 		Tagged: s.class.Generation, RequestTags: slices.Sorted(maps.Keys(s.demand.Tags)),
 	}

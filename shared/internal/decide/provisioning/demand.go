@@ -21,25 +21,25 @@ type Demand struct {
 	Static bool
 	Count  int
 	// Need is each machine's least nominal size or, with Work, its least allocatable.
-	Need resources.Vector
-	Work map[string]int
+	Need     resources.Vector
+	Replicas map[string]int
 	// Exotic lets metal and accelerated types compete with plain ones, because the packer chose one.
 	Exotic bool
-	// Keep is room under the pool's limits that later launches of the same plan will need.
-	Keep resources.Vector
+	// ReservedHeadroom is room under the pool's limits that later launches of the same plan will need.
+	ReservedHeadroom resources.Vector
 
 	Requirements []api.Requirement
 	Tags         tags.Set
 	MaxPrice     int64
 	AllOrNothing bool
-	// Shares says who gets the machines.
-	Shares []state.Share
+	// Allocations says who gets the machines.
+	Allocations []state.Allocation
 
-	Tried Tried
+	History History
 }
 
-// Tried is what one invocation has learnt beyond the stored shortages.
-type Tried struct {
+// History is what one invocation has learnt beyond the stored shortages.
+type History struct {
 	// SpotLast puts on-demand first, once spot has come up short.
 	SpotLast bool
 	// Failed holds the routes that EC2 has refused outright.
@@ -61,7 +61,7 @@ func demandOf(requests []*state.Request) Demand {
 	}
 	for _, r := range requests {
 		d.Count += r.Missing()
-		d.Shares = append(d.Shares, state.Share{Request: r.Name, UID: r.UID, Count: r.Missing()})
+		d.Allocations = append(d.Allocations, state.Allocation{Request: r.Name, UID: r.UID, Count: r.Missing()})
 	}
 	if d.AllOrNothing && first.Placed > 0 {
 		d.Pool = first.Pin.Pool
@@ -75,9 +75,9 @@ func (d Demand) with(key, value string) Demand {
 	return d
 }
 
-// Fit is equal for requests that the same machines would suit, so that what stops one stops them all.
-func Fit(r *state.Request) string {
-	ask := state.CanonicalAsk(r.Spec)
+// SchedulingKey is equal for requests that the same machines would suit, so that what stops one stops them all.
+func SchedulingKey(r *state.Request) string {
+	ask := state.CanonicalSpec(r.Spec)
 	ask.Count, ask.Tags = len(ask.Tags), nil // only their number can stop a launch
 	if ask.AllOrNothing || len(ask.Workloads) > 0 {
 		ask.NodePool += "/" + r.Name
@@ -85,9 +85,9 @@ func Fit(r *state.Request) string {
 	return digest(ask)
 }
 
-// Group is equal for requests that would make the same call, and so can share one.
-func Group(r *state.Request) string {
-	return Fit(r) + digest(api.RequestSpec{Tags: r.Spec.Tags})
+// BatchKey is equal for requests that would make the same call, and so can share one.
+func BatchKey(r *state.Request) string {
+	return SchedulingKey(r) + digest(api.RequestSpec{Tags: r.Spec.Tags})
 }
 
 func digest(spec api.RequestSpec) string {
@@ -96,13 +96,13 @@ func digest(spec api.RequestSpec) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// shares returns the demand's shares of the first count machines.
-func (d Demand) shares(count int) []state.Share {
-	var shares []state.Share
-	for _, s := range d.Shares {
+// allocations returns the demand's shares of the first count machines.
+func (d Demand) allocations(count int) []state.Allocation {
+	var allocations []state.Allocation
+	for _, s := range d.Allocations {
 		if s.Count = min(s.Count, count); s.Count > 0 {
-			shares, count = append(shares, s), count-s.Count
+			allocations, count = append(allocations, s), count-s.Count
 		}
 	}
-	return shares
+	return allocations
 }

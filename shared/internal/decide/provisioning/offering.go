@@ -22,36 +22,36 @@ type option struct {
 
 // offering is a type in a place, at a price. A reservation is paid for already, so its price is zero.
 type offering struct {
-	*place
+	*placement
 	price int64
 }
 
-// place is a zone and a way of paying, that the requirements allow.
-type place struct {
+// placement is a zone and a way of paying, that the requirements allow.
+type placement struct {
 	capacity    compute.CapacityType
 	subnet      api.Subnet
 	reservation *api.Reservation
 	labels      requirement.Labels
 }
 
-// places lists where the demand may launch.
-func (s *search) places() []*place {
+// placements lists where the demand may launch.
+func (s *search) placements() []*placement {
 	// Interruption breaks what these are for, so they take spot only when asked for it.
 	spot := !s.demand.Static && !s.demand.AllOrNothing || s.ofOffering.Names(requirement.CapacityType, string(compute.Spot))
-	var places []*place
-	consider := func(p *place) {
-		if p.labels = s.placeLabels(p); s.ofOffering.Matches(p.labels) {
+	var places []*placement
+	consider := func(p *placement) {
+		if p.labels = s.placementLabels(p); s.ofOffering.Matches(p.labels) {
 			places = append(places, p)
 		}
 	}
 	for _, subnet := range s.subnets() {
-		consider(&place{capacity: compute.OnDemand, subnet: subnet})
+		consider(&placement{capacity: compute.OnDemand, subnet: subnet})
 		if spot {
-			consider(&place{capacity: compute.Spot, subnet: subnet})
+			consider(&placement{capacity: compute.Spot, subnet: subnet})
 		}
 		for _, r := range s.class.Status.CapacityReservations {
-			if r.AvailabilityZone == subnet.Zone && r.State != "expiring" && r.AvailableInstanceCount >= s.atOnce() {
-				consider(&place{capacity: compute.Reserved, subnet: subnet, reservation: &r})
+			if r.AvailabilityZone == subnet.Zone && r.State != "expiring" && r.AvailableInstanceCount >= s.minBatch() {
+				consider(&placement{capacity: compute.Reserved, subnet: subnet, reservation: &r})
 			}
 		}
 	}
@@ -70,18 +70,18 @@ func (s *search) subnets() []api.Subnet {
 }
 
 func (s *search) full(subnet api.Subnet) bool {
-	_, full := s.books.Shortages.Blocks(state.SubnetKey(subnet.ID), s.atOnce(), s.books.Now)
+	_, full := s.tx.Unavailable.Blocks(state.SubnetKey(subnet.ID), s.minBatch(), s.tx.Now)
 	return full
 }
 
-func (s *search) atOnce() int {
+func (s *search) minBatch() int {
 	if s.demand.AllOrNothing {
 		return s.demand.Count
 	}
 	return 1
 }
 
-func (s *search) placeLabels(p *place) requirement.Labels {
+func (s *search) placementLabels(p *placement) requirement.Labels {
 	labels := requirement.Labels{
 		requirement.Region: s.deployment.Region, requirement.Zone: p.subnet.Zone, requirement.ZoneID: p.subnet.ZoneID,
 		requirement.CapacityType: string(p.capacity), requirement.Tenancy: "default",
@@ -107,7 +107,7 @@ func (s *search) placeLabels(p *place) requirement.Labels {
 	return labels
 }
 
-func offeringsOf(t *instancetype.Type, places []*place) []offering {
+func offeringsOf(t *instancetype.Type, places []*placement) []offering {
 	offerings := make([]offering, 0, len(places))
 	for _, p := range places {
 		price := t.OnDemand
@@ -138,21 +138,23 @@ func narrow(options []option, passes func(*instancetype.Type, offering) bool) []
 // sortByPrice sorts options, and the offerings of each. Reservations go by what their type would cost.
 func sortByPrice(options []option) {
 	for _, o := range options {
-		slices.SortStableFunc(o.offerings, func(x, y offering) int { return cmp.Or(cmp.Compare(x.price, y.price), cmp.Compare(y.room(), x.room())) })
+		slices.SortStableFunc(o.offerings, func(x, y offering) int {
+			return cmp.Or(cmp.Compare(x.price, y.price), cmp.Compare(y.freeSlots(), x.freeSlots()))
+		})
 	}
 	slices.SortStableFunc(options, func(x, y option) int {
 		return cmp.Or(cmp.Compare(x.offerings[0].price, y.offerings[0].price), cmp.Compare(x.OnDemand, y.OnDemand))
 	})
 }
 
-func (p *place) room() int {
+func (p *placement) freeSlots() int {
 	if p.reservation == nil {
 		return 0
 	}
 	return p.reservation.AvailableInstanceCount
 }
 
-func (p *place) market() compute.Market {
+func (p *placement) market() compute.Market {
 	switch {
 	case p.capacity == compute.Spot:
 		return compute.MarketSpot

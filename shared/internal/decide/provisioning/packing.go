@@ -13,17 +13,17 @@ import (
 )
 
 // pack places as much of the work as the pool can take, on at most maxMachines.
-func (s *search) pack(work []api.Workload, maxMachines int) ([]lot, state.Wait) {
-	problem, replicas := binpack.Problem{Room: s.room()}, 0
+func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.Reason) {
+	problem, replicas := binpack.Problem{Room: s.headroom()}, 0
 	for _, w := range work {
 		problem.Items, replicas = append(problem.Items, binpack.Item{Size: sizeOf(w), Count: w.Count}), replicas+w.Count
 	}
 	problem.Room[resources.Nodes] = min(problem.Room[resources.Nodes], int64(maxMachines))
 	options, why := s.options()
-	if why.Reason == "" {
+	if why.Code == "" {
 		options, why = s.available(neededFor(problem.Items, options))
 	}
-	if why.Reason != "" {
+	if why.Code != "" {
 		return nil, why
 	}
 	for _, round := range s.rounds(options) {
@@ -36,31 +36,31 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]lot, state.Wait) 
 			}
 			problem.Bins = append(problem.Bins, bin)
 		}
-		var lots []lot
+		var groups []nodeGroup
 		machines, placed := 0, 0
 		for _, l := range binpack.Solve(problem) {
-			next := lot{s.demand, problem.Bins[l.Bin].Uses}
-			next.Pool, next.Count, next.Exotic, next.Work = s.pool.Name, l.Count, round[l.Bin].Exotic, map[string]int{}
+			next := nodeGroup{s.demand, problem.Bins[l.Bin].Uses}
+			next.Pool, next.Count, next.Exotic, next.Replicas = s.pool.Name, l.Count, round[l.Bin].Exotic, map[string]int{}
 			for _, share := range l.Share {
 				next.Need = next.Need.Plus(problem.Items[share.Item].Size.Times(share.Count))
-				next.Work[work[share.Item].Name] += share.Count
+				next.Replicas[work[share.Item].Name] += share.Count
 				placed += share.Count * l.Count
 			}
-			lots, machines = append(lots, next), machines+l.Count
+			groups, machines = append(groups, next), machines+l.Count
 		}
 		if machines >= maxMachines && placed < replicas {
 			return nil, wait(TooManyMachines, "the workloads need more than the %d machines that a request may have: split it, or allow larger types", manifest.MaxMachines)
 		}
-		if len(lots) > 0 {
-			return lots, state.Wait{}
+		if len(groups) > 0 {
+			return groups, state.Reason{}
 		}
 	}
 	// Nothing could be placed. Asking for one replica says why.
 	one := s.demand.replicaOf(work[0])
-	if l, why := s.search(s.books, s.pool, one).launch(); l == nil {
-		return nil, about(work[0], why)
+	if l, why := s.search(s.tx, s.pool, one).launch(); l == nil {
+		return nil, forWorkload(work[0], why)
 	}
-	return []lot{{Demand: one}}, state.Wait{}
+	return []nodeGroup{{Demand: one}}, state.Reason{}
 }
 
 // neededFor drops the metal and accelerated types, but for those that hold an item which no plain type does, or are reserved.
@@ -83,7 +83,7 @@ func (s *search) rounds(options []option) [][]option {
 		return narrow(options, func(_ *instancetype.Type, f offering) bool { return slices.Contains(capacities, f.capacity) })
 	}
 	rounds := [][]option{of(compute.Reserved), nil, of(compute.Spot, compute.OnDemand)}
-	if s.demand.Tried.SpotLast {
+	if s.demand.History.SpotLast {
 		rounds[1] = of(compute.OnDemand)
 	}
 	return slices.DeleteFunc(rounds, func(round []option) bool { return len(round) == 0 })

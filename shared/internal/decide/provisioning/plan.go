@@ -33,11 +33,11 @@ const (
 	DeploymentClosing = "DeploymentClosing"
 )
 
-// hopeless orders reasons. Of several pools, a request shows the reason of the one that came nearest.
-var hopeless = []string{LimitReached, LaunchesInFlight, PoolPaused, PoolNotReady, TemplateInvalid, TooManyTags, TooManyMachines, MinValuesNotMet, NothingFits}
+// reasonPriority orders reasons. Of several pools, a request shows the reason of the one that came nearest.
+var reasonPriority = []string{LimitReached, LaunchesInFlight, PoolPaused, PoolNotReady, TemplateInvalid, TooManyTags, TooManyMachines, MinValuesNotMet, NothingFits}
 
-// maxOpen bounds a pool's usage item while EC2 is not answering.
-const maxOpen = 40
+// maxInFlight bounds a pool's usage item while EC2 is not answering.
+const maxInFlight = 40
 
 // Planner plans against one catalog. It caches what it derives for each class, and is not safe for concurrent use.
 type Planner struct {
@@ -61,7 +61,7 @@ func (p *Planner) CatalogID() string { return p.catalog.ID }
 
 func (p *Planner) typesOf(c *state.Class) []instancetype.Type {
 	const mostCached = 16 // a few megabytes each
-	key := classKey{c.UID, c.Epoch}
+	key := classKey{c.UID, c.ResolvedGeneration}
 	if p.types[key] == nil {
 		if len(p.types) == mostCached {
 			clear(p.types)
@@ -73,29 +73,29 @@ func (p *Planner) typesOf(c *state.Class) []instancetype.Type {
 
 // Next returns the next launch toward a demand, which may be for fewer machines
 // than it asks, or why there can be none now. The launch has no token and no shares yet.
-func (p *Planner) Next(b *state.Books, d Demand) (*state.Launch, state.Wait) {
-	return inFirstPool(p, b, d, (*search).launch)
+func (p *Planner) Next(tx *state.Txn, d Demand) (*state.Launch, state.Reason) {
+	return inFirstPool(p, tx, d, (*search).launch)
 }
 
 // inFirstPool tries the pools that may serve a demand, by weight, until one does.
-func inFirstPool[T any](p *Planner, b *state.Books, d Demand, try func(*search) (T, state.Wait)) (none T, _ state.Wait) {
-	pools, why := p.poolsFor(b, d)
+func inFirstPool[T any](p *Planner, tx *state.Txn, d Demand, try func(*search) (T, state.Reason)) (none T, _ state.Reason) {
+	pools, why := p.poolsFor(tx, d)
 	if len(pools) == 0 {
 		return none, why
 	}
-	var waits []state.Wait
+	var waits []state.Reason
 	for _, pool := range pools {
-		if why = barred(b, pool); why.Reason == "" {
+		if why = poolBlocker(tx, pool); why.Code == "" {
 			var result T
-			if result, why = try(p.search(b, pool, d)); why.Reason == "" {
+			if result, why = try(p.search(tx, pool, d)); why.Code == "" {
 				return result, why
 			}
 		}
 		why.Message = fmt.Sprintf("pool %q: %s", pool.Name, why.Message)
 		waits = append(waits, why)
 	}
-	slices.SortStableFunc(waits, func(x, y state.Wait) int {
-		return cmp.Compare(slices.Index(hopeless, x.Reason), slices.Index(hopeless, y.Reason))
+	slices.SortStableFunc(waits, func(x, y state.Reason) int {
+		return cmp.Compare(slices.Index(reasonPriority, x.Code), slices.Index(reasonPriority, y.Code))
 	})
 	why = waits[0]
 	for _, other := range waits[1:min(len(waits), 4)] {
@@ -104,15 +104,15 @@ func inFirstPool[T any](p *Planner, b *state.Books, d Demand, try func(*search) 
 	return none, why
 }
 
-func (p *Planner) poolsFor(b *state.Books, d Demand) ([]*state.Pool, state.Wait) {
-	named := b.Pool(d.Pool)
+func (p *Planner) poolsFor(tx *state.Txn, d Demand) ([]*state.Pool, state.Reason) {
+	named := tx.Pool(d.Pool)
 	switch {
-	case b.Gate.Closed(b.Now):
+	case tx.Freeze.Active(tx.Now):
 		return nil, wait(DeploymentClosing, "the deployment is being removed")
 	case len(p.catalog.Types) == 0:
 		return nil, wait(CatalogNotLoaded, "the catalog of instance types is empty: invoke the catalog function, and see `fleetwright status`")
 	case d.Pool == "":
-		return openPools(b), wait(PoolNotFound, "no untainted pool without replicas exists: apply one, or name a pool in spec.nodePool")
+		return openPools(tx), wait(PoolNotFound, "no untainted pool without replicas exists: apply one, or name a pool in spec.nodePool")
 	case named == nil:
 		return nil, wait(PoolNotFound, "pool %q does not exist: apply it", d.Pool)
 	case named.Deleting():
@@ -120,12 +120,12 @@ func (p *Planner) poolsFor(b *state.Books, d Demand) ([]*state.Pool, state.Wait)
 	case named.Static() != d.Static:
 		return nil, wait(PoolIsStatic, "pool %q has replicas, so it takes no requests: use another", d.Pool)
 	}
-	return []*state.Pool{named}, state.Wait{}
+	return []*state.Pool{named}, state.Reason{}
 }
 
 // openPools returns the pools for a request that names none: by weight, then as in Karpenter by name descending.
-func openPools(b *state.Books) []*state.Pool {
-	pools := slices.DeleteFunc(b.AllPools(), func(p *state.Pool) bool {
+func openPools(tx *state.Txn) []*state.Pool {
+	pools := slices.DeleteFunc(tx.AllPools(), func(p *state.Pool) bool {
 		return p.Deleting() || p.Static() || len(p.Spec.Template.Spec.Taints) > 0
 	})
 	weight := func(p *state.Pool) int { return *cmp.Or(p.Spec.Weight, new(int)) }
@@ -135,38 +135,38 @@ func openPools(b *state.Books) []*state.Pool {
 	return pools
 }
 
-// barred says why a pool can launch nothing at all.
-func barred(b *state.Books, pool *state.Pool) state.Wait {
-	u := b.UsageOf(pool.Name)
-	switch class := b.ClassReadiness(pool.ClassName()); {
+// poolBlocker says why a pool can launch nothing at all.
+func poolBlocker(tx *state.Txn, pool *state.Pool) state.Reason {
+	u := tx.UsageOf(pool.Name)
+	switch class := tx.ClassReadiness(pool.ClassName()); {
 	case class.Status != api.True:
 		return wait(PoolNotReady, "%s", class.Message)
-	case u.Boots.Failing(b.BasisOf(pool)) && b.Now.Before(u.Boots.Resume):
-		return wait(PoolPaused, "paused until %s: %s", u.Boots.Resume.Format("15:04:05 MST"), u.Boots.Describe())
-	case len(u.Open) >= maxOpen:
-		return wait(LaunchesInFlight, "%d launches are waiting for EC2 to answer; more follow as they settle", maxOpen)
+	case u.BootFailures.Failing(tx.ConfigVersionOf(pool)) && tx.Now.Before(u.BootFailures.Resume):
+		return wait(PoolPaused, "paused until %s: %s", u.BootFailures.Resume.Format("15:04:05 MST"), u.BootFailures.Describe())
+	case len(u.InFlight) >= maxInFlight:
+		return wait(LaunchesInFlight, "%d launches are waiting for EC2 to answer; more follow as they settle", maxInFlight)
 	}
-	return state.Wait{}
+	return state.Reason{}
 }
 
-func wait(reason, format string, args ...any) state.Wait {
-	return state.Wait{Reason: reason, Message: fmt.Sprintf(format, args...)}
+func wait(reason, format string, args ...any) state.Reason {
+	return state.Reason{Code: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 var remedies = map[compute.Cause]string{
-	compute.Shortage:          "it is tried again within minutes; allowing more types, zones or capacity types helps",
-	compute.Quota:             "raise the quota in Service Quotas, or end other instances",
-	compute.SubnetFull:        "free addresses, or select more subnets in the class",
-	compute.SpotNotEnabled:    "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`, or allow on-demand",
-	compute.Throttled:         "it is tried again shortly",
-	compute.TemplateMissing:   "it is tried again shortly; if the class names the template, check that it exists",
-	compute.ProfileNotVisible: "a new profile takes IAM some seconds, and it is tried again; otherwise check that the profile exists",
-	compute.ImageMissing:      "check that the class's image still exists and is shared with the account",
-	compute.Unauthorized:      "check that the deployment may pass the node role (nodeRoles), and the account's service control policies",
-	compute.Other:             "fix what EC2 names; it is tried again until the deadline",
+	compute.InsufficientCapacity: "it is tried again within minutes; allowing more types, zones or capacity types helps",
+	compute.Quota:                "raise the quota in Service Quotas, or end other instances",
+	compute.SubnetFull:           "free addresses, or select more subnets in the class",
+	compute.SpotNotEnabled:       "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`, or allow on-demand",
+	compute.Throttled:            "it is tried again shortly",
+	compute.TemplateMissing:      "it is tried again shortly; if the class names the template, check that it exists",
+	compute.ProfileNotVisible:    "a new profile takes IAM some seconds, and it is tried again; otherwise check that the profile exists",
+	compute.ImageMissing:         "check that the class's image still exists and is shared with the account",
+	compute.Unauthorized:         "check that the deployment may pass the node role (nodeRoles), and the account's service control policies",
+	compute.Other:                "fix what EC2 names; it is tried again until the deadline",
 }
 
 // Refused turns EC2's failure into a reason to wait.
-func Refused(f compute.Failure) state.Wait {
+func Refused(f compute.Failure) state.Reason {
 	return wait(string(f.Cause), "EC2 answered %s (%.300s): %s", f.Code, f.Message, remedies[f.Cause])
 }

@@ -27,25 +27,25 @@ func (r *Retag) Keys() []string {
 	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(r.Remove), maps.Keys(r.Set))))
 }
 
-// Note records that a machine has been retagged. If the class has been edited
+// Record records that a machine has been retagged. If the class has been edited
 // meanwhile, these tags may have landed on top of newer ones, so it is done again.
-func (r *Retag) Note(b *state.Books, c *state.Claim, pool *state.Pool) {
-	class := b.Class(r.class)
+func (r *Retag) Record(tx *state.Txn, c *state.NodeClaim, pool *state.Pool) {
+	class := tx.Class(r.class)
 	if c == nil || class == nil || pool == nil {
 		return
 	}
 	if c.Tagged = r.to; class.Generation != r.to {
 		c.Tagged, pool.Tagged = r.from, nil
-		b.Put(pool)
+		tx.Put(pool)
 	}
-	b.Put(c)
-	b.Check(class)
+	tx.Put(c)
+	tx.Check(class)
 }
 
 // Retagger works out the tag edits that a pool's machines have yet to get.
 type Retagger struct {
 	deployment deployment.Deployment
-	config     *state.Config
+	snapshot   *state.Snapshot
 	pool       string
 	history    map[state.RevisionID]tags.Set
 	retags     map[retagKey]*Retag
@@ -58,37 +58,37 @@ type retagKey struct {
 }
 
 // NewRetagger returns a retagger that knows no revisions yet.
-func NewRetagger(d deployment.Deployment, c *state.Config, pool *state.Pool) *Retagger {
-	return &Retagger{deployment: d, config: c, pool: pool.Name, history: map[state.RevisionID]tags.Set{}, retags: map[retagKey]*Retag{}}
+func NewRetagger(d deployment.Deployment, c *state.Snapshot, pool *state.Pool) *Retagger {
+	return &Retagger{deployment: d, snapshot: c, pool: pool.Name, history: map[state.RevisionID]tags.Set{}, retags: map[retagKey]*Retag{}}
 }
 
 // since returns the revisions whose tags a machine may have. A worker that died
 // may have applied any of them without saying so.
-func (t *Retagger) since(c *state.Claim) (ids []state.RevisionID) {
-	class := t.config.Class(c.Class())
+func (t *Retagger) since(c *state.NodeClaim) (ids []state.RevisionID) {
+	class := t.snapshot.Class(c.Class())
 	for generation := c.Tagged; class != nil && generation < class.Generation; generation++ {
 		ids = append(ids, state.RevisionID{UID: c.ClassRevision.UID, Generation: generation})
 	}
 	return ids
 }
 
-// Unknown returns the revisions of a claim that the retagger has yet to Learn.
-func (t *Retagger) Unknown(c *state.Claim) []state.RevisionID {
+// MissingRevisions returns the revisions of a claim that the retagger has yet to Learn.
+func (t *Retagger) MissingRevisions(c *state.NodeClaim) []state.RevisionID {
 	return slices.DeleteFunc(t.since(c), func(id state.RevisionID) bool {
 		_, known := t.history[id]
 		return known
 	})
 }
 
-// Learn takes in a revision's tags.
-func (t *Retagger) Learn(r *state.Revision) {
+// AddRevision takes in a revision's tags.
+func (t *Retagger) AddRevision(r *state.Revision) {
 	if r.Class != nil {
 		t.history[r.ID] = r.Class.Tags
 	}
 }
 
 // For returns the edit that a machine needs, or nil. Machines that need the same get the same value.
-func (t *Retagger) For(c *state.Claim) *Retag {
+func (t *Retagger) For(c *state.NodeClaim) *Retag {
 	revisions := t.since(c)
 	if len(revisions) == 0 || !c.Active() {
 		return nil
@@ -105,8 +105,8 @@ func (t *Retagger) For(c *state.Claim) *Retag {
 // All returns the edits that For has given, in that order.
 func (t *Retagger) All() []*Retag { return t.all }
 
-func (t *Retagger) edit(c *state.Claim, revisions []state.RevisionID) *Retag {
-	class := t.config.Class(c.Class())
+func (t *Retagger) edit(c *state.NodeClaim, revisions []state.RevisionID) *Retag {
+	class := t.snapshot.Class(c.Class())
 	want := tags.For(t.deployment, class.Name, t.pool, class.Spec.Tags)
 	r := &Retag{Set: tags.Set{}, class: class.Name, from: c.Tagged, to: class.Generation}
 	for _, id := range revisions {

@@ -16,19 +16,19 @@ import (
 // search looks for one demand's machines in one pool.
 type search struct {
 	*Planner
-	books  *state.Books
+	tx     *state.Txn
 	pool   *state.Pool
 	class  *state.Class
 	demand Demand
 
 	// The pool's and the demand's requirements, by what decides the label.
 	ofType, ofOffering, custom requirement.Set
-	// funnel says how many types each filter has left.
-	funnel []string
+	// filterCounts says how many types each filter has left.
+	filterCounts []string
 }
 
-func (p *Planner) search(b *state.Books, pool *state.Pool, d Demand) *search {
-	s := &search{Planner: p, books: b, pool: pool, class: b.Class(pool.ClassName()), demand: d}
+func (p *Planner) search(tx *state.Txn, pool *state.Pool, d Demand) *search {
+	s := &search{Planner: p, tx: tx, pool: pool, class: tx.Class(pool.ClassName()), demand: d}
 	var labels []api.Requirement // a well-known label on the template can only be true of machines that have it
 	for _, key := range slices.Sorted(maps.Keys(pool.Spec.Template.Metadata.Labels)) {
 		if requirement.WellKnown(requirement.Canonical(key)) {
@@ -70,7 +70,7 @@ func (s *search) poolLabels() requirement.Labels {
 }
 
 // options returns the types that suit the demand, each with its offerings, shortages aside.
-func (s *search) options() ([]option, state.Wait) {
+func (s *search) options() ([]option, state.Reason) {
 	if r, unmet := s.custom.Unmet(s.poolLabels()); unmet {
 		return nil, wait(NothingFits, "its labels do not meet %s: change the requirement, or label the pool", requirement.Describe(r))
 	}
@@ -79,44 +79,44 @@ func (s *search) options() ([]option, state.Wait) {
 	for i := range types {
 		options[i].Type = &types[i]
 	}
-	s.funnel = []string{fmt.Sprintf("%d instance types", len(options))}
-	options = s.keep(options, "suit the class and its images", func(o *option) bool { return o.Image != "" && o.Unsuited == "" })
+	s.filterCounts = []string{fmt.Sprintf("%d instance types", len(options))}
+	options = s.filter(options, "suit the class and its images", func(o *option) bool { return o.Image != "" && o.Unsuited == "" })
 	for _, r := range s.ofType {
-		options = s.keep(options, "meet "+requirement.Describe(r), func(o *option) bool {
+		options = s.filter(options, "meet "+requirement.Describe(r), func(o *option) bool {
 			value, present := o.Labels[r.Key]
 			return requirement.Accepts(r, value, present)
 		})
 	}
-	options = s.keep(options, "have "+s.demand.Need.String(), func(o *option) bool {
+	options = s.filter(options, "have "+s.demand.Need.String(), func(o *option) bool {
 		fit, _ := s.size(o.Type).Holds(s.demand.Need)
 		return fit > 0
 	})
-	places := s.places()
-	options = s.keep(options, "are sold, at a known price, in the class's zones"+s.describePlaces(), func(o *option) bool {
+	places := s.placements()
+	options = s.filter(options, "are sold, at a known price, in the class's zones"+s.describePlacements(), func(o *option) bool {
 		o.offerings = offeringsOf(o.Type, places)
 		return len(o.offerings) > 0
 	})
 	if limit := s.demand.MaxPrice; limit > 0 {
-		options = s.keep(options, fmt.Sprintf("cost at most $%s an hour", api.Price(limit)), func(o *option) bool {
+		options = s.filter(options, fmt.Sprintf("cost at most $%s an hour", api.Price(limit)), func(o *option) bool {
 			o.offerings = slices.DeleteFunc(o.offerings, func(f offering) bool { return f.price > limit })
 			return len(o.offerings) > 0
 		})
 	}
 	if len(options) == 0 {
-		return nil, wait(NothingFits, "%s: loosen the last of these", strings.Join(s.funnel, "; "))
+		return nil, wait(NothingFits, "%s: loosen the last of these", strings.Join(s.filterCounts, "; "))
 	}
-	return options, state.Wait{}
+	return options, state.Reason{}
 }
 
 func (s *search) size(t *instancetype.Type) resources.Vector {
-	if s.demand.Work != nil {
+	if s.demand.Replicas != nil {
 		return t.Allocatable
 	}
 	return t.Nominal
 }
 
-// keep filters options, and notes how many are left if that is news.
-func (s *search) keep(options []option, rule string, passes func(*option) bool) []option {
+// filter filters options, and notes how many are left if that is news.
+func (s *search) filter(options []option, rule string, passes func(*option) bool) []option {
 	kept := options[:0]
 	for i := range options {
 		if passes(&options[i]) {
@@ -124,12 +124,12 @@ func (s *search) keep(options []option, rule string, passes func(*option) bool) 
 		}
 	}
 	if len(kept) < len(options) {
-		s.funnel = append(s.funnel, fmt.Sprintf("%d %s", len(kept), rule))
+		s.filterCounts = append(s.filterCounts, fmt.Sprintf("%d %s", len(kept), rule))
 	}
 	return kept
 }
 
-func (s *search) describePlaces() string {
+func (s *search) describePlacements() string {
 	var rules []string
 	for _, r := range s.ofOffering {
 		rules = append(rules, requirement.Describe(r))
@@ -141,7 +141,7 @@ func (s *search) describePlaces() string {
 }
 
 // unmetMinValues returns a requirement for which the options offer too few values.
-func (s *search) unmetMinValues(options []option) (why state.Wait) {
+func (s *search) unmetMinValues(options []option) (why state.Reason) {
 	for _, r := range slices.Concat(s.ofType, s.ofOffering) {
 		if r.MinValues == nil {
 			continue

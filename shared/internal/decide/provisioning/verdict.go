@@ -13,78 +13,78 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Judge compares the machines of one pool with what the pool and its class are now.
-type Judge struct {
+// Detector compares the machines of one pool with what the pool and its class are now.
+type Detector struct {
 	pool *state.Pool
 	// class is nil if the pool's class does not exist, which is no drift.
 	class        *state.Class
 	requirements requirement.Set
 	hasher       specdiff.Hasher
-	revisions    map[state.RevisionID]verdict
+	revisions    map[state.RevisionID]revisionDiff
 }
 
-// verdict is what holds for all machines of one revision.
-type verdict struct {
+// revisionDiff is what holds for all machines of one revision.
+type revisionDiff struct {
 	changes []specdiff.Change
 	hash    state.Hash
 }
 
-// NewJudge returns a judge that knows no revisions yet.
-func NewJudge(c *state.Config, pool *state.Pool, hasher specdiff.Hasher) *Judge {
-	return &Judge{
+// NewDetector returns a judge that knows no revisions yet.
+func NewDetector(c *state.Snapshot, pool *state.Pool, hasher specdiff.Hasher) *Detector {
+	return &Detector{
 		pool: pool, class: c.Class(pool.ClassName()), hasher: hasher,
-		requirements: requirement.Join(pool.Spec.Template.Spec.Requirements), revisions: map[state.RevisionID]verdict{},
+		requirements: requirement.Join(pool.Spec.Template.Spec.Requirements), revisions: map[state.RevisionID]revisionDiff{},
 	}
 }
 
-// Unknown returns the revisions of a claim that the judge has yet to Learn.
-func (j *Judge) Unknown(c *state.Claim) []state.RevisionID {
-	return slices.DeleteFunc([]state.RevisionID{c.ClassRevision, c.Basis.Pool}, func(id state.RevisionID) bool {
-		_, known := j.revisions[id]
+// MissingRevisions returns the revisions of a claim that the judge has yet to Learn.
+func (dt *Detector) MissingRevisions(c *state.NodeClaim) []state.RevisionID {
+	return slices.DeleteFunc([]state.RevisionID{c.ClassRevision, c.Config.Pool}, func(id state.RevisionID) bool {
+		_, known := dt.revisions[id]
 		return known
 	})
 }
 
-// Learn compares a revision with the current spec.
-func (j *Judge) Learn(r *state.Revision) {
-	var v verdict
+// AddRevision compares a revision with the current spec.
+func (dt *Detector) AddRevision(r *state.Revision) {
+	var v revisionDiff
 	if r.Pool != nil {
-		v.hash, v.changes = state.PoolHash(j.hasher, r.Pool), specdiff.Pool(r.Pool, &j.pool.Spec)
-	} else if v.hash = state.ClassHash(j.hasher, r.Class); j.class != nil {
-		v.changes = specdiff.Class(r.Class, &j.class.Spec)
+		v.hash, v.changes = state.PoolHash(dt.hasher, r.Pool), specdiff.Pool(r.Pool, &dt.pool.Spec)
+	} else if v.hash = state.ClassHash(dt.hasher, r.Class); dt.class != nil {
+		v.changes = specdiff.Class(r.Class, &dt.class.Spec)
 	}
 	v.changes = slices.DeleteFunc(v.changes, func(c specdiff.Change) bool { return c.Effect != specdiff.Replaces })
-	j.revisions[r.ID] = v
+	dt.revisions[r.ID] = v
 }
 
-// Disagrees reports whether Pronounce would change a claim.
-func (j *Judge) Disagrees(c *state.Claim) bool {
-	class, pool := j.hashes(c)
-	return class != c.ClassHash || pool != c.PoolHash || c.Active() && (!j.Drift(c).Same(c.Drift) || j.blockEnding(c))
+// NeedsUpdate reports whether Pronounce would change a claim.
+func (dt *Detector) NeedsUpdate(c *state.NodeClaim) bool {
+	class, pool := dt.hashes(c)
+	return class != c.ClassHash || pool != c.PoolHash || c.Active() && (!dt.Drift(c).Same(c.Drift) || dt.blockEnding(c))
 }
 
-// Pronounce enters the verdict on a claim in the books. It ends a machine only where EC2 is about to.
-func (j *Judge) Pronounce(b *state.Books, c *state.Claim) {
-	if class, pool := j.hashes(c); class != c.ClassHash || pool != c.PoolHash {
+// Apply enters the verdict on a claim in the books. It ends a machine only where EC2 is about to.
+func (dt *Detector) Apply(tx *state.Txn, c *state.NodeClaim) {
+	if class, pool := dt.hashes(c); class != c.ClassHash || pool != c.PoolHash {
 		c.ClassHash, c.PoolHash = class, pool
-		b.Put(c)
+		tx.Put(c)
 	}
 	if !c.Active() {
 		return
 	}
-	b.SetDrift(c, j.Drift(c))
-	if j.blockEnding(c) {
-		b.End(c, state.ReservationInterrupted, "its Capacity Block is about to end")
+	tx.SetDrift(c, dt.Drift(c))
+	if dt.blockEnding(c) {
+		tx.Drain(c, state.ReservationInterrupted, "its Capacity Block is about to end")
 	}
 }
 
 // hashes returns the class and pool hashes that a claim should carry: those of its own revisions.
-func (j *Judge) hashes(c *state.Claim) (class, pool state.Hash) {
-	return c.ClassHash.Or(j.revisions[c.ClassRevision].hash), c.PoolHash.Or(j.revisions[c.Basis.Pool].hash)
+func (dt *Detector) hashes(c *state.NodeClaim) (class, pool state.Hash) {
+	return c.ClassHash.Or(dt.revisions[c.ClassRevision].hash), c.PoolHash.Or(dt.revisions[c.Config.Pool].hash)
 }
 
 // Drift says how a claim differs. The reason is that of the first cause, in Karpenter's order, and the fields are of all.
-func (j *Judge) Drift(c *state.Claim) state.Drift {
+func (dt *Detector) Drift(c *state.NodeClaim) state.Drift {
 	var d state.Drift
 	var lines []string
 	note := func(reason string, changes ...specdiff.Change) {
@@ -92,13 +92,13 @@ func (j *Judge) Drift(c *state.Claim) state.Drift {
 			d.Reason, d.Fields, lines = cmp.Or(d.Reason, reason), append(d.Fields, change.Field), append(lines, change.String())
 		}
 	}
-	note("NodePoolDrifted", j.revisions[c.Basis.Pool].changes...)
-	if r, unmet := j.requirements.Unmet(c.Labels); unmet {
+	note("NodePoolDrifted", dt.revisions[c.Config.Pool].changes...)
+	if r, unmet := dt.requirements.Unmet(c.Labels); unmet {
 		note("RequirementsDrifted", replaced("spec.template.spec.requirements["+r.Key+"]", c.Labels[r.Key], requirement.Describe(r)))
 	}
-	if j.class != nil && j.class.Name == c.Class() {
-		note("NodeClassDrift", j.revisions[c.ClassRevision].changes...)
-		j.resolvedDrift(c, note)
+	if dt.class != nil && dt.class.Name == c.Class() {
+		note("NodeClassDrift", dt.revisions[c.ClassRevision].changes...)
+		dt.resolvedDrift(c, note)
 	}
 	const most = 20
 	if len(lines) > most {
@@ -109,8 +109,8 @@ func (j *Judge) Drift(c *state.Claim) state.Drift {
 }
 
 // resolvedDrift compares a claim with its class's status. A list that is empty is an error, never drift.
-func (j *Judge) resolvedDrift(c *state.Claim, note func(string, ...specdiff.Change)) {
-	status := j.class.Status
+func (dt *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...specdiff.Change)) {
+	status := dt.class.Status
 	if own, was := status.LaunchTemplate, c.OwnTemplate; own != nil && was != nil && own.Name == was.Name && *own != *was {
 		note("LaunchTemplateDrift", replaced("status.launchTemplate.version", fmt.Sprint(was.Version), fmt.Sprint(own.Version)))
 	}
@@ -123,7 +123,7 @@ func (j *Judge) resolvedDrift(c *state.Claim, note func(string, ...specdiff.Chan
 	if subnets := subnetIDs(status); len(subnets) > 0 && !slices.Contains(subnets, c.Subnet) {
 		note("SubnetDrift", replaced("status.subnets", c.Subnet, strings.Join(subnets, ",")))
 	}
-	if id := c.Labels[requirement.ReservationID]; id != "" && j.reservation(c) == nil {
+	if id := c.Labels[requirement.ReservationID]; id != "" && dt.reservation(c) == nil {
 		note("CapacityReservationDrift", replaced("status.capacityReservations", id, ""))
 	}
 	if group, was := status.PlacementGroup, c.Labels[requirement.PlacementGroupID]; group != nil && group.ID != was {
@@ -132,16 +132,16 @@ func (j *Judge) resolvedDrift(c *state.Claim, note func(string, ...specdiff.Chan
 }
 
 // blockEnding reports whether a claim runs in a Capacity Block that EC2 is about to empty.
-func (j *Judge) blockEnding(c *state.Claim) bool {
-	r := j.reservation(c)
+func (dt *Detector) blockEnding(c *state.NodeClaim) bool {
+	r := dt.reservation(c)
 	return r != nil && r.State == "expiring"
 }
 
-func (j *Judge) reservation(c *state.Claim) *api.Reservation {
-	if j.class == nil {
+func (dt *Detector) reservation(c *state.NodeClaim) *api.Reservation {
+	if dt.class == nil {
 		return nil
 	}
-	all := j.class.Status.CapacityReservations
+	all := dt.class.Status.CapacityReservations
 	if i := slices.IndexFunc(all, func(r api.Reservation) bool { return r.ID == c.Labels[requirement.ReservationID] }); i >= 0 {
 		return &all[i]
 	}

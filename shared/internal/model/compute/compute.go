@@ -57,13 +57,13 @@ type Override struct {
 
 // Result is the body of an HTTP 200. Failures can accompany a full launch.
 type Result struct {
-	FleetID  string    `json:"fleetID,omitempty"`
-	Machines []Machine `json:"machines,omitempty"`
-	Failures []Failure `json:"failures,omitempty"`
+	FleetID   string             `json:"fleetID,omitempty"`
+	Instances []LaunchedInstance `json:"machines,omitempty"`
+	Failures  []Failure          `json:"failures,omitempty"`
 }
 
-// Machine is one launched instance, as the response describes it.
-type Machine struct {
+// LaunchedInstance is one launched instance, as the response describes it.
+type LaunchedInstance struct {
 	ID string `json:"id"`
 	Override
 	Spot bool `json:"spot,omitempty"`
@@ -84,7 +84,7 @@ const (
 
 // Instance is a machine as DescribeInstances shows it.
 type Instance struct {
-	Machine
+	LaunchedInstance
 	State State
 	// ReasonCode and Reason say why it stopped, such as Client.InvalidKMSKey.InvalidState.
 	ReasonCode, Reason string

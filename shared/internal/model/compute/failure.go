@@ -5,16 +5,16 @@ type Cause string
 
 // The causes.
 const (
-	Shortage          Cause = "InsufficientCapacity"
-	Quota             Cause = "QuotaExceeded"
-	SubnetFull        Cause = "SubnetFull"
-	SpotNotEnabled    Cause = "SpotNotEnabled"
-	Throttled         Cause = "Throttled"
-	TemplateMissing   Cause = "LaunchTemplateNotFound"
-	ProfileNotVisible Cause = "InstanceProfileNotVisible"
-	ImageMissing      Cause = "AMINotFound"
-	Unauthorized      Cause = "Unauthorized"
-	Other             Cause = "LaunchFailed"
+	InsufficientCapacity Cause = "InsufficientCapacity"
+	Quota                Cause = "QuotaExceeded"
+	SubnetFull           Cause = "SubnetFull"
+	SpotNotEnabled       Cause = "SpotNotEnabled"
+	Throttled            Cause = "Throttled"
+	TemplateMissing      Cause = "LaunchTemplateNotFound"
+	ProfileNotVisible    Cause = "InstanceProfileNotVisible"
+	ImageMissing         Cause = "AMINotFound"
+	Unauthorized         Cause = "Unauthorized"
+	Other                Cause = "LaunchFailed"
 )
 
 // Failure is EC2's definite "no": to one override of a call, or, as an error, to

@@ -26,12 +26,12 @@ import (
 // Message is one opened message. It holds Documents, a Wake or a Notice.
 type Message struct {
 	Documents []manifest.Document
-	Wake      reconcile.Wake
-	Notice    Notice
+	Requeue   reconcile.Requeue
+	EC2Event  EC2Event
 	Sent      state.Sent
 
-	record   events.SQSMessage
-	postmark queue.Postmark
+	record events.SQSMessage
+	origin queue.MessageOrigin
 	// rejected ends in the dead queue. failed is delivered again.
 	rejected, failed error
 }
@@ -58,8 +58,8 @@ func Names(messages []*Message, subject reconcile.Subject) []string {
 	var names []string
 	seen := map[string]bool{}
 	for _, m := range messages {
-		for _, name := range m.Wake.Names {
-			if m.Wake.Subject == subject && !seen[name] {
+		for _, name := range m.Requeue.Names {
+			if m.Requeue.Subject == subject && !seen[name] {
 				names, seen[name] = append(names, name), true
 			}
 		}
@@ -77,34 +77,34 @@ func Handle(ctx context.Context, run *reconcile.Run, q deployment.Queue, batch e
 		}
 	}
 	if len(live) > 0 { // the freshest message decides, or an old wake would silence its whole batch
-		run.Hops = max(slices.MinFunc(live, func(a, b *Message) int { return cmp.Compare(a.Wake.Hops, b.Wake.Hops) }).Wake.Hops, 0)
+		run.Hops = max(slices.MinFunc(live, func(a, b *Message) int { return cmp.Compare(a.Requeue.Hops, b.Requeue.Hops) }).Requeue.Hops, 0)
 	}
 	handle(live)
 
 	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
 	for _, m := range all {
 		if m.rejected != nil {
-			m.failed = bury(ctx, run, q, m)
+			m.failed = deadLetter(ctx, run, q, m)
 		}
 		if m.failed != nil {
 			run.Log.ErrorContext(ctx, "message will be delivered again", "messageID", m.record.MessageId, "error", m.failed)
-			hasten(ctx, run, q, m.record)
+			redeliverSoon(ctx, run, q, m.record)
 			response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: m.record.MessageId})
 		}
 	}
 	return response
 }
 
-// hasten has a failed message return in seconds, then ever more slowly. The visibility
+// redeliverSoon has a failed message return in seconds, then ever more slowly. The visibility
 // timeout alone would outlast a spot warning, a ready timeout or a lease's last minutes.
-func hasten(ctx context.Context, run *reconcile.Run, q deployment.Queue, record events.SQSMessage) {
+func redeliverSoon(ctx context.Context, run *reconcile.Run, q deployment.Queue, record events.SQSMessage) {
 	receives, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"])
-	if err := run.Bus.Redeliver(ctx, q, record.ReceiptHandle, 3*time.Second<<min(max(receives, 1), 8)); err != nil {
+	if err := run.Queues.Redeliver(ctx, q, record.ReceiptHandle, 3*time.Second<<min(max(receives, 1), 8)); err != nil {
 		run.Log.WarnContext(ctx, "message waits out its visibility timeout", "messageID", record.MessageId, "error", err)
 	}
 }
 
-func bury(ctx context.Context, run *reconcile.Run, q deployment.Queue, m *Message) error {
+func deadLetter(ctx context.Context, run *reconcile.Run, q deployment.Queue, m *Message) error {
 	// An attribute takes fewer characters than a reason may quote.
 	reason := strings.Map(func(r rune) rune {
 		if r == '\n' || unicode.IsPrint(r) {
@@ -112,13 +112,13 @@ func bury(ctx context.Context, run *reconcile.Run, q deployment.Queue, m *Messag
 		}
 		return unicode.ReplacementChar
 	}, fmt.Sprintf("%.2000s", m.rejected))
-	letter := queue.DeadLetter(m.record.Body, m.postmark, q, reason, errors.Is(m.rejected, ErrForbidden))
-	if _, err := run.Bus.Send(ctx, deployment.DeadQueue, letter); err != nil {
+	letter := queue.DeadLetterMessage(m.record.Body, m.origin, q, reason, errors.Is(m.rejected, ErrForbidden))
+	if _, err := run.Queues.Send(ctx, deployment.DeadQueue, letter); err != nil {
 		return fmt.Errorf("rejecting a message (%s): %w", reason, err)
 	}
-	run.Log.WarnContext(ctx, "message rejected", "messageID", m.postmark.ID, "reason", reason)
-	rejection := api.Rejection{MessageID: m.postmark.ID, Queue: string(q), Reason: reason}
-	if err := reconcile.Report(ctx, run, api.MessageRejected, m.postmark.ID, rejection); err != nil {
+	run.Log.WarnContext(ctx, "message rejected", "messageID", m.origin.ID, "reason", reason)
+	rejection := api.Rejection{MessageID: m.origin.ID, Queue: string(q), Reason: reason}
+	if err := reconcile.Report(ctx, run, api.MessageRejected, m.origin.ID, rejection); err != nil {
 		return fmt.Errorf("reporting a rejection: %w", err)
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
-// Notice is an EC2 or Health event about instances, which may be anyone's.
-type Notice struct {
+// EC2Event is an EC2 or Health event about instances, which may be anyone's.
+type EC2Event struct {
 	// Type is one of package deployment's detail-types.
 	Type      string
 	Instances []string
@@ -22,7 +22,7 @@ type Notice struct {
 
 var instanceID = regexp.MustCompile(`^i-[0-9a-z]{1,32}$`)
 
-func readNotice(e envelope) (Notice, error) {
+func readEC2Event(e envelope) (EC2Event, error) {
 	var detail struct {
 		InstanceID string        `json:"instance-id"`
 		State      compute.State `json:"state"`
@@ -36,13 +36,13 @@ func readNotice(e envelope) (Notice, error) {
 		} `json:"affectedEntities"`
 	}
 	if err := json.Unmarshal(e.Detail, &detail); err != nil {
-		return Notice{}, fmt.Errorf("reading the detail of %.80q: %w", e.DetailType, err)
+		return EC2Event{}, fmt.Errorf("reading the detail of %.80q: %w", e.DetailType, err)
 	}
-	n := Notice{Type: e.DetailType, State: detail.State, Code: fmt.Sprintf("%.100s", detail.Code)}
+	n := EC2Event{Type: e.DetailType, State: detail.State, Code: fmt.Sprintf("%.100s", detail.Code)}
 	switch e.DetailType {
 	case deployment.SpotInterruption, deployment.Rebalance, deployment.StateChange, deployment.ReservationInterruption:
 		if !instanceID.MatchString(detail.InstanceID) {
-			return Notice{}, fmt.Errorf("event %q has no valid detail.instance-id", e.DetailType)
+			return EC2Event{}, fmt.Errorf("event %q has no valid detail.instance-id", e.DetailType)
 		}
 		n.Instances = []string{detail.InstanceID}
 	case deployment.Health:
@@ -57,7 +57,7 @@ func readNotice(e envelope) (Notice, error) {
 			}
 		}
 	default:
-		return Notice{}, fmt.Errorf("the instance queue does not take events of detail-type %.80q: narrow the rule that sent it", e.DetailType)
+		return EC2Event{}, fmt.Errorf("the instance queue does not take events of detail-type %.80q: narrow the rule that sent it", e.DetailType)
 	}
 	return n, nil
 }

@@ -25,7 +25,7 @@ type envelope struct {
 	DetailType string          `json:"detail-type"`
 	Time       time.Time       `json:"time"`
 	Detail     json.RawMessage `json:"detail"`
-	reconcile.Wake
+	reconcile.Requeue
 }
 
 func open(q deployment.Queue, record events.SQSMessage, now time.Time) *Message {
@@ -35,8 +35,8 @@ func open(q deployment.Queue, record events.SQSMessage, now time.Time) *Message 
 			attributes[name] = *a.StringValue
 		}
 	}
-	m := &Message{record: record, postmark: queue.PostmarkOf(record.MessageId, record.Attributes, attributes)}
-	m.Sent = state.Sent{Time: m.postmark.Sent}
+	m := &Message{record: record, origin: queue.OriginOf(record.MessageId, record.Attributes, attributes)}
+	m.Sent = state.Sent{Time: m.origin.Sent}
 	m.rejected = m.read(q)
 	if m.Sent.Time.IsZero() || m.Sent.Time.After(now) {
 		m.Sent.Time = now.UTC() // or one bad clock would outrank every later edit
@@ -45,34 +45,34 @@ func open(q deployment.Queue, record events.SQSMessage, now time.Time) *Message 
 }
 
 func (m *Message) read(q deployment.Queue) error {
-	body, id := []byte(m.record.Body), m.postmark.ID
+	body, id := []byte(m.record.Body), m.origin.ID
 	var e envelope
 	if json.Unmarshal(body, &e) != nil {
 		e = envelope{}
 	}
 	machine := ""
 	if q == deployment.InstanceQueue {
-		machine = m.postmark.Machine
+		machine = m.origin.Machine
 	}
 	switch isEvent := e.DetailType != "" && e.Detail != nil; {
 	case machine != "" && (isEvent || e.Subject != ""):
 		return forbidden("machine %.40s may only send a Signal about itself", machine)
 	case e.Subject != "":
-		if e.Subject.Queue() != q || len(e.Names) > reconcile.MaxWakeNames {
+		if e.Subject.Queue() != q || len(e.Names) > reconcile.MaxRequeueNames {
 			return forbidden("the %s queue takes no such wake", q)
 		}
-		m.Wake = e.Wake
+		m.Requeue = e.Requeue
 		return checkNames(e.Subject, e.Names)
 	case isEvent && q == deployment.InstanceQueue && strings.HasPrefix(e.Source, "aws."):
 		var err error
-		m.Notice, err = readNotice(e)
+		m.EC2Event, err = readEC2Event(e)
 		return err
 	case isEvent:
 		body, id = e.Detail, cmp.Or(e.ID, id)
 		if !e.Time.IsZero() {
 			// Capped at the time that it was queued, which a repeated delivery does not move.
 			m.Sent = state.Sent{Time: e.Time.UTC(), Coarse: true}
-			if queued := m.postmark.Sent; !queued.IsZero() && e.Time.After(queued) {
+			if queued := m.origin.Sent; !queued.IsZero() && e.Time.After(queued) {
 				m.Sent.Time = queued
 			}
 		}

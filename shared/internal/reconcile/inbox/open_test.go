@@ -36,7 +36,7 @@ func TestHealthEventsNameOnlyMachinesThatAreStillAffected(t *testing.T) {
 	} {
 		body := `{"source":"aws.health","detail-type":"AWS Health Event","resources":"any shape","detail":{` + detail + "," + entities + `}}`
 		m := open(deployment.InstanceQueue, record(body, "AIDA", nil), queued)
-		if diff := cmp.Diff(want, m.Notice.Instances); diff != "" || m.rejected != nil {
+		if diff := cmp.Diff(want, m.EC2Event.Instances); diff != "" || m.rejected != nil {
 			t.Errorf("%s: %v\n%s", detail, m.rejected, diff)
 		}
 	}

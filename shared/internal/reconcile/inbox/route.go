@@ -45,8 +45,8 @@ func permitted(q deployment.Queue, machine string, m api.Manifest) error {
 	return nil
 }
 
-// MachineOf returns the instance id that a manifest is about, or "".
-func MachineOf(m api.Manifest) string {
+// InstanceOf returns the instance id that a manifest is about, or "".
+func InstanceOf(m api.Manifest) string {
 	if d, ok := m.(*api.Delete); ok && d.Target.Kind == api.KindNodeClaim {
 		return d.Target.Name
 	}
@@ -57,7 +57,7 @@ func MachineOf(m api.Manifest) string {
 }
 
 // ForRequestsOnly refuses a manifest on the capacity queue that is about a static pool's machine.
-func ForRequestsOnly(m api.Manifest, c *state.Claim) error {
+func ForRequestsOnly(m api.Manifest, c *state.NodeClaim) error {
 	if c == nil || c.Request != "" {
 		return nil
 	}

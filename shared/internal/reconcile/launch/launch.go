@@ -41,28 +41,28 @@ var ErrUnsettled = errors.New("the launch's outcome is not known yet")
 // Outcome is what a closed launch did.
 type Outcome struct {
 	compute.Result
-	// Books are as the launch left them, or nil if another worker closed it.
-	Books *state.Books
+	// Txn are as the launch left them, or nil if another worker closed it.
+	Txn *state.Txn
 }
 
-// replaysAtOnce is how often a worker repeats its own unanswered call before it leaves that for later.
-const replaysAtOnce = 2
+// immediateReplays is how often a worker repeats its own unanswered call before it leaves that for later.
+const immediateReplays = 2
 
 // Start carries out a planned launch. It returns store.ErrStale, having called nothing, if the books were out of date.
-func (l *Launcher) Start(ctx context.Context, run *reconcile.Run, b *state.Books, launch *state.Launch) (Outcome, error) {
-	b.Open(launch, run.NewID())
-	if err := run.Commit(ctx, b); err != nil {
+func (l *Launcher) Start(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *state.Launch) (Outcome, error) {
+	tx.OpenLaunch(launch, run.NewID())
+	if err := run.Commit(ctx, tx); err != nil {
 		return Outcome{}, fmt.Errorf("storing launch %s: %w", launch.ID, err)
 	}
 	err := l.attempt(ctx, run, launch)
-	for replays := 0; err == nil && launch.Result == nil && len(launch.Refused) == 0 && replays < replaysAtOnce && !reconcile.Hurried(ctx); replays++ {
+	for replays := 0; err == nil && launch.Result == nil && len(launch.Refused) == 0 && replays < immediateReplays && !reconcile.NearDeadline(ctx); replays++ {
 		time.Sleep(200 * time.Millisecond << replays)
 		err = l.replay(ctx, run, launch)
 	}
 	if err != nil {
 		return Outcome{}, err
 	}
-	return record(ctx, run, b, launch)
+	return record(ctx, run, tx, launch)
 }
 
 // Resume takes an open launch as far as it can go now.
@@ -84,7 +84,7 @@ func (l *Launcher) Resume(ctx context.Context, run *reconcile.Run, launch *state
 // replay counts one more attempt, and only then makes it.
 func (l *Launcher) replay(ctx context.Context, run *reconcile.Run, launch *state.Launch) error {
 	attempts := launch.Attempts
-	counted, err := amend(ctx, run, launch, func(now time.Time) bool {
+	counted, err := updateLaunch(ctx, run, launch, func(now time.Time) bool {
 		if launch.Attempts != attempts || !launch.Replayable(now) {
 			return false // another worker has taken it over
 		}
@@ -115,7 +115,7 @@ func (l *Launcher) attempt(ctx context.Context, run *reconcile.Run, launch *stat
 			delete(l.templates, t.Name)
 		}
 	}
-	_, err = amend(ctx, run, launch, func(time.Time) bool {
+	_, err = updateLaunch(ctx, run, launch, func(time.Time) bool {
 		if refused && !slices.Contains(launch.Refused, attempt) {
 			launch.Refused = append(launch.Refused, attempt)
 		}
@@ -154,10 +154,10 @@ func (l *Launcher) settleFromTag(ctx context.Context, run *reconcile.Run, launch
 	}
 	var result compute.Result
 	for _, instance := range instances {
-		result.Machines = append(result.Machines, instance.Machine)
+		result.Instances = append(result.Instances, instance.LaunchedInstance)
 	}
 	attempts := launch.Attempts
-	_, err = amend(ctx, run, launch, func(time.Time) bool {
+	_, err = updateLaunch(ctx, run, launch, func(time.Time) bool {
 		if launch.Attempts == attempts {
 			launch.Result = &result
 		}
@@ -166,10 +166,10 @@ func (l *Launcher) settleFromTag(ctx context.Context, run *reconcile.Run, launch
 	return err
 }
 
-// amend changes an unsettled launch, reading it again whenever it is stale, and reports whether it did.
-func amend(ctx context.Context, run *reconcile.Run, launch *state.Launch, change func(now time.Time) bool) (changed bool, err error) {
+// updateLaunch changes an unsettled launch, reading it again whenever it is stale, and reports whether it did.
+func updateLaunch(ctx context.Context, run *reconcile.Run, launch *state.Launch, change func(now time.Time) bool) (changed bool, err error) {
 	fresh := true
-	err = run.Retry(ctx, func() error {
+	err = run.RetryOnConflict(ctx, func() error {
 		if !fresh {
 			if err := reload(ctx, run, launch); err != nil {
 				return err
@@ -179,10 +179,10 @@ func amend(ctx context.Context, run *reconcile.Run, launch *state.Launch, change
 		if fresh, changed = false, launch.Result == nil && change(now); !changed {
 			return nil
 		}
-		run.WakeAt(reconcile.Launches, launch.ID, launch.Due(now))
+		run.RequeueAt(reconcile.Launches, launch.ID, launch.Due(now))
 		return run.Store.Commit(ctx, state.Change{Puts: []state.Record{launch}}, now)
 	})
-	return changed && err == nil, notStale(err)
+	return changed && err == nil, conflictAsUnsettled(err)
 }
 
 func reload(ctx context.Context, run *reconcile.Run, launch *state.Launch) error {
@@ -197,9 +197,9 @@ func reload(ctx context.Context, run *reconcile.Run, launch *state.Launch) error
 	return nil
 }
 
-// notStale keeps contention after Intent from looking like an Intent that failed.
-func notStale(err error) error {
-	if errors.Is(err, store.ErrStale) {
+// conflictAsUnsettled keeps contention after Intent from looking like an Intent that failed.
+func conflictAsUnsettled(err error) error {
+	if errors.Is(err, store.ErrConflict) {
 		return ErrUnsettled
 	}
 	return err

@@ -41,7 +41,7 @@ func (s *stage) effects(ctx context.Context, since time.Time, seen int) ([]strin
 	}
 	for _, q := range append(workQueues, deployment.DeadQueue) {
 		for _, m := range s.Cloud.SQS.List(sandbox.Demo.QueueName(q)) {
-			var wake reconcile.Wake
+			var wake reconcile.Requeue
 			switch {
 			case !m.Sent.After(since):
 			case q == deployment.DeadQueue:
@@ -54,19 +54,19 @@ func (s *stage) effects(ctx context.Context, since time.Time, seen int) ([]strin
 	for _, r := range s.Responses() {
 		say("cloudformation: %s", strings.TrimSpace(fmt.Sprintln(r.Status, r.PhysicalResourceID, r.Reason)))
 	}
-	config, err := store.New(s.Cloud.Config("stage", nil), sandbox.Demo).Config(ctx)
+	snapshot, err := store.New(s.Cloud.Config("stage", nil), sandbox.Demo).Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, class := range config.AllClasses() {
+	for _, class := range snapshot.AllClasses() {
 		if class.Resolved.After(since) {
 			say("table: class %s resolved", class.Name)
 		}
 	}
-	if config.Catalog.Updated.After(since) {
-		say("table: catalog refreshed, with %d types", config.Catalog.Types)
+	if snapshot.Catalog.Updated.After(since) {
+		say("table: catalog refreshed, with %d types", snapshot.Catalog.Types)
 	}
-	if config.Heartbeat.Swept.After(since) {
+	if snapshot.Heartbeat.Swept.After(since) {
 		say("table: sweep recorded")
 	}
 	return lines, nil

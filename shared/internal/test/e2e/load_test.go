@@ -55,14 +55,14 @@ func load(b *testing.B, machines int, requests []string) {
 		}
 	}
 	must(queues.Send(b.Context(), deployment.NodeClassQueue, queue.Message{Body: class() + "---\n" + pool(fmt.Sprintf("limits: {nodes: %d}", machines))}))
-	await("the class is ready", func() bool { return must(table.Config(b.Context())).ClassReadiness("default").Status == api.True })
+	await("the class is ready", func() bool { return must(table.Snapshot(b.Context())).ClassReadiness("default").Status == api.True })
 
 	var messages []queue.Message
 	for _, r := range requests {
 		messages = append(messages, queue.Message{Body: r})
 	}
 	must(queues.Send(b.Context(), deployment.CapacityQueue, messages...))
-	await("all machines are ready", func() bool { return must(table.Config(b.Context())).UsageOf("default").Ready >= machines })
+	await("all machines are ready", func() bool { return must(table.Snapshot(b.Context())).UsageOf("default").Ready >= machines })
 
 	fulfilled, fleets := 0, map[string]bool{}
 	for _, r := range must(store.Collect(table.AllRequests(b.Context()))) {

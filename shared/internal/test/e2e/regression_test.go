@@ -79,7 +79,7 @@ func TestALaunchThatSlipsInAsItsPoolIsRehashedIsRehashedToo(t *testing.T) {
 			return serve(), nil
 		}
 		w.apply(class())
-		want(t, "the number of open launches", len(w.config().UsageOf("default").Open), 1)
+		want(t, "the number of open launches", len(w.config().UsageOf("default").InFlight), 1)
 		w.Intercept = nil
 		w.Advance(3 * time.Minute)
 		w.wantHashes(w.wantFilled("second")[0], "2", true)

@@ -85,9 +85,9 @@ func TestDestroyCanResume(t *testing.T) {
 func TestAFirstDeployThatFailedRollsBack(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.Cloud.Pricing.Deny("GetProducts")
-		set := operator.New(w.Config("catalog", nil), w.Deployment, operator.Options{})
+		op := operator.New(w.Config("catalog", nil), w.Deployment, operator.Options{})
 		time.Sleep(12 * time.Hour)
-		_, _, err := set.FirstCatalog(t.Context(), cfn.Event{RequestType: cfn.RequestCreate})
+		_, _, err := op.FirstCatalog(t.Context(), cfn.Event{RequestType: cfn.RequestCreate})
 		want(t, "the catalog's error at deploy", err, nil)
 		wantText(t, w.config().Catalog.Problem, "GetProducts")
 		want(t, "the rollback's error", w.destroy("false", nil), nil)

@@ -131,7 +131,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func (w world) config() *state.Config { return must(w.store.Config(w.T.Context())) }
+func (w world) config() *state.Snapshot { return must(w.store.Snapshot(w.T.Context())) }
 
 func (w world) class(name string) *api.EC2NodeClass {
 	w.T.Helper()
@@ -144,11 +144,11 @@ func (w world) class(name string) *api.EC2NodeClass {
 
 func (w world) pool(name string) *api.NodePool {
 	w.T.Helper()
-	config := w.config()
-	if config.Pool(name) == nil {
+	snapshot := w.config()
+	if snapshot.Pool(name) == nil {
 		w.T.Fatalf("pool %s does not exist", name)
 	}
-	return config.ViewPool(config.Pool(name))
+	return snapshot.ViewPool(snapshot.Pool(name))
 }
 
 func (w world) request(name string) api.RequestStatus {
@@ -157,7 +157,7 @@ func (w world) request(name string) api.RequestStatus {
 	if r == nil {
 		w.T.Fatalf("request %s does not exist", name)
 	}
-	return r.View(must(w.store.Nodes(w.T.Context(), r))).Status
+	return r.View(must(w.store.InstanceIDs(w.T.Context(), r))).Status
 }
 
 // claims returns the claims of all pools.
@@ -172,7 +172,7 @@ func (w world) claims() (claims []*api.NodeClaim) {
 
 func (w world) claim(id string) *api.NodeClaim {
 	w.T.Helper()
-	c := must(w.store.Machines(w.T.Context(), id))[id].Claim
+	c := must(w.store.LookUpClaims(w.T.Context(), id))[id].Claim
 	if c == nil {
 		w.T.Fatalf("claim %s does not exist", id)
 	}

@@ -67,7 +67,7 @@ func (w *world) deadLetter(m *message) (reason string, dead bool) {
 		for name, a := range letter.Attributes {
 			attributes[name] = a.StringValue
 		}
-		if w.messages[queue.PostmarkOf(letter.ID, nil, attributes).ID] == m && letter.Body == m.body {
+		if w.messages[queue.OriginOf(letter.ID, nil, attributes).ID] == m && letter.Body == m.body {
 			if reason, dead = attributes[queue.ReasonAttribute], true; reason != "" {
 				break
 			}

@@ -15,21 +15,21 @@ import (
 
 // tableLeft compares the table with EC2 and with what was sent.
 func (w *world) tableLeft(s *stack) *violation {
-	config := must(s.table.Config(w.ctx))
-	if left := w.classLeft(s, config); left != nil {
+	snapshot := must(s.table.Snapshot(w.ctx))
+	if left := w.classLeft(s, snapshot); left != nil {
 		return left
 	}
 	for _, p := range s.pools {
-		if left := w.poolLeft(s, p, config); left != nil {
+		if left := w.poolLeft(s, p, snapshot); left != nil {
 			return left
 		}
 	}
-	for _, shard := range []store.Shard{store.DueLaunches, store.DueJournals} {
+	for _, shard := range []store.Shard{store.DueLaunches, store.DueOutbox} {
 		if due := must(s.table.Due(w.ctx, shard, time.Now().Add(24*time.Hour))); len(due) > 0 {
 			return undone(settles, "%s %s is still due", shard, due[0].Name)
 		}
 	}
-	if must(s.table.AnyWaiter(w.ctx)) {
+	if must(s.table.AnyPending(w.ctx)) {
 		return undone(settles, "the line for capacity is not empty")
 	}
 	return nil
@@ -43,8 +43,8 @@ func (h history[S]) neverTaken() bool {
 	return !slices.ContainsFunc(h, func(r revision[S]) bool { return !r.acknowledged.IsZero() })
 }
 
-func (w *world) classLeft(s *stack, config *state.Config) *violation {
-	class, expected := config.Class(className), false
+func (w *world) classLeft(s *stack, snapshot *state.Snapshot) *violation {
+	class, expected := snapshot.Class(className), false
 	gone := class == nil || class.Deleting()
 	for _, r := range s.class.outcomes() {
 		expected = expected || r.deleted == gone && (gone || state.SameJSON(class.Spec, r.spec.manifest().(*api.EC2NodeClass).Spec))
@@ -89,8 +89,8 @@ func (w *world) resourcesLeft(s *stack, class *state.Class, live []*machine) *vi
 	return nil
 }
 
-func (w *world) poolLeft(s *stack, p *pool, config *state.Config) *violation {
-	stored, usage := config.Pool(p.name), config.UsageOf(p.name)
+func (w *world) poolLeft(s *stack, p *pool, snapshot *state.Snapshot) *violation {
+	stored, usage := snapshot.Pool(p.name), snapshot.UsageOf(p.name)
 	gone := stored == nil || stored.Deleting()
 	var sent *revision[poolSpec]
 	for _, r := range p.outcomes() {
@@ -114,15 +114,15 @@ func (w *world) poolLeft(s *stack, p *pool, config *state.Config) *violation {
 	switch {
 	case sent == nil && (stored != nil || !p.neverTaken()):
 		return undone(noMessageLost, "%s of %s is not as it was last sent", p, s.Name)
-	case len(usage.Open) > 0:
+	case len(usage.InFlight) > 0:
 		return undone(settles, "%s has an open launch", p)
 	case !slices.Equal(ids, claimed):
 		return undone(noLeak, "%s runs %v, and has claims for %v", p, ids, claimed)
 	case usage.Machines != len(live) || usage.Ready != len(live) || usage.Used[resources.CPU] != runs[resources.CPU] || usage.Used[resources.HourlyPrice] != dollars:
-		return undone(withinLimits, "%s runs %d machines with %d vCPUs for %d, and its usage is %+v", p, len(live), vcpus, dollars, usage.Tally)
+		return undone(withinLimits, "%s runs %d machines with %d vCPUs for %d, and its usage is %+v", p, len(live), vcpus, dollars, usage.ClaimCounts)
 	case stored != nil && stored.Deleting() && (p.static || len(live) == 0):
 		return undone(settles, "the deletion of %s has not finished", p)
-	case gone || config.ClassReadiness(className).Status != api.True:
+	case gone || snapshot.ClassReadiness(className).Status != api.True:
 		return nil
 	}
 	for _, c := range claims {
@@ -138,7 +138,7 @@ func (w *world) poolLeft(s *stack, p *pool, config *state.Config) *violation {
 
 // staticLeft requires a static pool to be at its count and rolled, or to say why it cannot be.
 func staticLeft(p *pool, spec poolSpec, usage *state.Usage) *violation {
-	why := usage.Wait.Reason
+	why := usage.Blocked.Code
 	switch {
 	case !p.static || why == provisioning.LimitReached && spec.limited != nil:
 	case usage.Machines != spec.replicas && (usage.Machines < spec.replicas || spec.allowed() > 0):

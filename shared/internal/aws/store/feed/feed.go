@@ -15,8 +15,8 @@ import (
 // committed, so it can appear behind one that has already been read.
 const overlap = 15 * time.Second
 
-// Feed yields each event once, over any number of reads.
-type Feed struct {
+// Reader yields each event once, over any number of reads.
+type Reader struct {
 	store *store.Store
 	from  string
 	seen  map[string]bool
@@ -25,22 +25,22 @@ type Feed struct {
 }
 
 // New returns a feed of the events from a time on.
-func New(s *store.Store, since time.Time) *Feed {
-	return &Feed{store: s, from: position(since), seen: map[string]bool{}}
+func New(s *store.Store, since time.Time) *Reader {
+	return &Reader{store: s, from: position(since), seen: map[string]bool{}}
 }
 
 func position(t time.Time) string { return t.UTC().Format(store.SortableTime) }
 
 // Next yields the events that no earlier read has, oldest first.
-func (f *Feed) Next(ctx context.Context) iter.Seq2[api.Event, error] {
+func (f *Reader) Next(ctx context.Context) iter.Seq2[api.Event, error] {
 	return func(yield func(api.Event, error) bool) {
 		started := time.Now()
-		for j, err := range f.store.Journals(ctx, f.from) {
+		for batch, err := range f.store.EventBatches(ctx, f.from) {
 			if err != nil {
 				yield(api.Event{}, err)
 				return
 			}
-			for _, e := range j.Events {
+			for _, e := range batch.Events {
 				if f.seen[e.ID] {
 					continue
 				}

@@ -65,7 +65,7 @@ func choose(candidates []candidate, inUse []api.AMI, minimumAge time.Duration, n
 
 // lastImages returns the images that the class already has for the types whose
 // new ones are too young, provided that they can still be launched.
-func (p *pass) lastImages(ctx context.Context, waiting []candidate) ([]candidate, error) {
+func (p *resolution) lastImages(ctx context.Context, waiting []candidate) ([]candidate, error) {
 	if !strings.HasPrefix(p.class.Validated.Key, p.lineage()) {
 		return nil, nil
 	}
@@ -89,19 +89,19 @@ func (p *pass) lastImages(ctx context.Context, waiting []candidate) ([]candidate
 // lineage names the kind of image that the spec calls for. An image is not kept
 // across a change of it, since the new boot data would mean nothing to the image.
 // The validation key starts with the lineage of the images in the status.
-func (p *pass) lineage() string {
+func (p *resolution) lineage() string {
 	aliased, _ := amifamily.Alias(p.spec)
 	return string(cmp.Or(aliased, amifamily.Of(p.spec))) + "/"
 }
 
-func (p *pass) noteLineage() {
+func (p *resolution) noteLineage() {
 	if !strings.HasPrefix(p.class.Validated.Key, p.lineage()) {
 		p.class.Validated = state.Validation{Key: p.lineage()}
 	}
 }
 
 // heldBack says when the first of the waiting images will be old enough.
-func (p *pass) heldBack(waiting []candidate) string {
+func (p *resolution) heldBack(waiting []candidate) string {
 	first := waiting[0]
 	return fmt.Sprintf("image %s (%s) is younger than amiMinimumAge %s until %s", first.ID, first.Name, p.spec.AMIMinimumAge,
 		first.Created.Add(p.spec.AMIMinimumAge.Value()).UTC().Format(time.RFC3339))

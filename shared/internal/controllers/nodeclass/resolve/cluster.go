@@ -11,7 +11,7 @@ import (
 
 // findCluster refreshes the cluster's facts. Custom classes get them too, since
 // an IPv6 cluster changes their network interfaces.
-func (p *pass) findCluster(ctx context.Context) {
+func (p *resolution) findCluster(ctx context.Context) {
 	if p.Deployment.Cluster == "" || p.spec.LaunchTemplate != "" {
 		p.class.Cluster = nil
 		return
@@ -28,7 +28,7 @@ func (p *pass) findCluster(ctx context.Context) {
 }
 
 // noCluster says why there is no cluster to join, and the ways out.
-func (p *pass) noCluster() string {
+func (p *resolution) noCluster() string {
 	if p.Deployment.Cluster == "" {
 		return "this deployment has no EKS cluster, so only launchTemplate classes, and amiFamily: Custom without an alias, can be ready; " +
 			"use one of those, or deploy with " + deployment.ClusterVariable + " set"

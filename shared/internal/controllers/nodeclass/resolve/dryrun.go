@@ -24,7 +24,7 @@ type trial struct {
 	groups []string
 }
 
-func (p *pass) newTrial() (trial, error) {
+func (p *resolution) newTrial() (trial, error) {
 	image := p.status.AMIs[0]
 	var t trial
 	var config compute.Config
@@ -65,14 +65,14 @@ func (p *pass) newTrial() (trial, error) {
 func (t trial) key() string { return digest(fmt.Sprintf("%#v", t.call)) }
 
 // dryRun asks EC2 whether the trial would be allowed. One subnet that passes is enough.
-func (p *pass) dryRun(ctx context.Context, t trial) (verdict, error) {
+func (p *resolution) dryRun(ctx context.Context, t trial) (result, error) {
 	if t.template != nil {
 		if err := p.Cloud.CreateTemplate(ctx, *t.template); err != nil {
 			return denied("CreateLaunchTemplate", err)
 		}
 		defer p.discard(ctx, t.template.Name)
 	}
-	var first verdict
+	var first result
 	config := t.call.Configs[0]
 	for i, override := range config.Overrides {
 		call := t.call
@@ -88,7 +88,7 @@ func (p *pass) dryRun(ctx context.Context, t trial) (verdict, error) {
 	return first, nil
 }
 
-func (p *pass) dryRunIn(ctx context.Context, call compute.Call, groups []string) (verdict, error) {
+func (p *resolution) dryRunIn(ctx context.Context, call compute.Call, groups []string) (result, error) {
 	if err := untilVisible(ctx, func() error { return p.Cloud.DryRunFleet(ctx, call) }); err != nil {
 		return denied("CreateFleet", err)
 	}
@@ -99,16 +99,16 @@ func (p *pass) dryRunIn(ctx context.Context, call compute.Call, groups []string)
 }
 
 // denied makes a verdict of a missing permission, and of no other error.
-func denied(action string, err error) (verdict, error) {
+func denied(action string, err error) (result, error) {
 	if causeOf(err) != compute.Unauthorized {
-		return verdict{}, err
+		return result{}, err
 	}
 	return failed(action+authCheckFailed, "a trial launch failed: %v", err), nil
 }
 
 // discard deletes the trial's template. One that stays behind has the class's
 // ownership tags, and is collected like any other that is unused.
-func (p *pass) discard(ctx context.Context, name string) {
+func (p *resolution) discard(ctx context.Context, name string) {
 	err := untilVisible(ctx, func() error { return p.Cloud.DeleteNewTemplate(ctx, name) })
 	if err != nil && causeOf(err) != compute.TemplateMissing {
 		p.errs = append(p.errs, fmt.Errorf("deleting the trial template of class %q: %w", p.class.Name, err))

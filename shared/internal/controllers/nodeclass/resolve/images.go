@@ -18,11 +18,11 @@ const amiNotFound = "AMINotFound"
 type search struct {
 	candidates []candidate
 	// none is the verdict if there are no candidates.
-	none     verdict
+	none     result
 	template *api.LaunchTemplate
 }
 
-func (p *pass) images(ctx context.Context) (verdict, error) {
+func (p *resolution) images(ctx context.Context) (result, error) {
 	find := p.byTerms
 	if aliased, _ := amifamily.Alias(p.spec); aliased != "" {
 		find = p.byAlias
@@ -31,12 +31,12 @@ func (p *pass) images(ctx context.Context) (verdict, error) {
 	}
 	found, err := find(ctx)
 	if err != nil {
-		return verdict{}, err
+		return result{}, err
 	}
 	chosen, waiting := choose(found.candidates, p.status.AMIs, p.spec.AMIMinimumAge.Value(), p.now)
 	kept, err := p.lastImages(ctx, waiting)
 	if err != nil {
-		return verdict{}, err
+		return result{}, err
 	}
 
 	p.status.AMIs, p.status.LaunchTemplate = statusOf(append(chosen, kept...), p.now), found.template
@@ -52,7 +52,7 @@ func (p *pass) images(ctx context.Context) (verdict, error) {
 	return ready(""), nil
 }
 
-func (p *pass) byAlias(ctx context.Context) (search, error) {
+func (p *resolution) byAlias(ctx context.Context) (search, error) {
 	aliased, version := amifamily.Alias(p.spec)
 	alias := strings.ToLower(string(aliased)) + "@" + version
 	if p.class.Cluster == nil {
@@ -92,7 +92,7 @@ func (p *pass) byAlias(ctx context.Context) (search, error) {
 	return found, err
 }
 
-func (p *pass) byTerms(ctx context.Context) (search, error) {
+func (p *resolution) byTerms(ctx context.Context) (search, error) {
 	var q query
 	var parameters []string
 	for _, term := range p.spec.AMISelectorTerms {
@@ -115,7 +115,7 @@ func (p *pass) byTerms(ctx context.Context) (search, error) {
 	return p.lookUp(ctx, q, parameters, "change spec.amiSelectorTerms")
 }
 
-func (p *pass) byTemplate(ctx context.Context) (search, error) {
+func (p *resolution) byTemplate(ctx context.Context) (search, error) {
 	name := p.spec.LaunchTemplate
 	template, image, err := p.Cloud.LatestTemplate(ctx, name)
 	if errors.Is(err, compute.ErrNotFound) {
@@ -141,7 +141,7 @@ func (p *pass) byTemplate(ctx context.Context) (search, error) {
 
 // lookUp finds the images that a query matches or SSM parameters name. Nothing is
 // known of their drivers, so each serves every type of its architecture.
-func (p *pass) lookUp(ctx context.Context, q query, parameters []string, fix string) (search, error) {
+func (p *resolution) lookUp(ctx context.Context, q query, parameters []string, fix string) (search, error) {
 	ids, err := p.imageIDs(ctx, parameters)
 	if err != nil {
 		return search{}, err
@@ -166,7 +166,7 @@ func (p *pass) lookUp(ctx context.Context, q query, parameters []string, fix str
 }
 
 // imageIDs drops any value that is no image id, so that a secret named by mistake goes no further.
-func (p *pass) imageIDs(ctx context.Context, parameters []string) (map[string]string, error) {
+func (p *resolution) imageIDs(ctx context.Context, parameters []string) (map[string]string, error) {
 	values, err := p.Cloud.Parameters(ctx, parameters)
 	ids := map[string]string{}
 	for name, value := range values {
@@ -177,7 +177,7 @@ func (p *pass) imageIDs(ctx context.Context, parameters []string) (map[string]st
 	return ids, err
 }
 
-func (p *pass) describe(ctx context.Context, q query) ([]compute.Image, error) {
+func (p *resolution) describe(ctx context.Context, q query) ([]compute.Image, error) {
 	images, err := union(ctx, q, p.Cloud.Images, func(i compute.Image) string { return i.ID })
 	return slices.DeleteFunc(images, func(i compute.Image) bool { return i.Arch == "" }), err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 )
 
-func (p *pass) subnets(ctx context.Context) (verdict, error) {
+func (p *resolution) subnets(ctx context.Context) (result, error) {
 	var q query
 	for _, term := range p.spec.SubnetSelectorTerms {
 		if term.ID != "" {
@@ -19,7 +19,7 @@ func (p *pass) subnets(ctx context.Context) (verdict, error) {
 	}
 	found, err := union(ctx, q, p.Cloud.Subnets, func(s compute.Subnet) string { return s.ID })
 	if err != nil {
-		return verdict{}, err
+		return result{}, err
 	}
 	slices.SortStableFunc(found, func(a, b compute.Subnet) int { return b.FreeAddresses - a.FreeAddresses })
 	p.status.Subnets = nil
@@ -32,7 +32,7 @@ func (p *pass) subnets(ctx context.Context) (verdict, error) {
 	return ready(""), nil
 }
 
-func (p *pass) securityGroups(ctx context.Context) (verdict, error) {
+func (p *resolution) securityGroups(ctx context.Context) (result, error) {
 	if p.spec.LaunchTemplate != "" {
 		p.status.SecurityGroups = nil
 		return ready("the launch template's groups are used"), nil
@@ -50,7 +50,7 @@ func (p *pass) securityGroups(ctx context.Context) (verdict, error) {
 	}
 	found, err := union(ctx, q, p.Cloud.SecurityGroups, func(g api.SecurityGroup) string { return g.ID })
 	if err != nil {
-		return verdict{}, err
+		return result{}, err
 	}
 	p.status.SecurityGroups = found
 	if len(found) == 0 {

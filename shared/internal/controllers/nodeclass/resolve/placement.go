@@ -16,7 +16,7 @@ import (
 const blockNotice = 40 * time.Minute
 
 // reservations is ready even with no match, since launches can go on without them.
-func (p *pass) reservations(ctx context.Context) (verdict, error) {
+func (p *resolution) reservations(ctx context.Context) (result, error) {
 	var q query
 	for _, term := range p.spec.CapacityReservationSelectorTerms {
 		if term.ID != "" {
@@ -32,7 +32,7 @@ func (p *pass) reservations(ctx context.Context) (verdict, error) {
 	}
 	found, err := union(ctx, q, p.Cloud.Reservations, func(r api.Reservation) string { return r.ID })
 	if err != nil {
-		return verdict{}, err
+		return result{}, err
 	}
 	p.status.CapacityReservations = nil
 	for _, r := range found {
@@ -53,7 +53,7 @@ func (p *pass) reservations(ctx context.Context) (verdict, error) {
 	return ready(""), nil
 }
 
-func (p *pass) placementGroup(ctx context.Context) (verdict, error) {
+func (p *resolution) placementGroup(ctx context.Context) (result, error) {
 	selector := p.spec.PlacementGroupSelector
 	if selector == nil {
 		p.status.PlacementGroup = nil
@@ -66,7 +66,7 @@ func (p *pass) placementGroup(ctx context.Context) (verdict, error) {
 		return failed("PlacementGroupNotFound", "no placement group %q is available in %s; create it, or change spec.placementGroupSelector",
 			cmp.Or(selector.ID, selector.Name), p.Deployment.Region), nil
 	case err != nil:
-		return verdict{}, err
+		return result{}, err
 	}
 	p.status.PlacementGroup = &group
 	return ready(""), nil

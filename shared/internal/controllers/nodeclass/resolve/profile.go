@@ -32,7 +32,7 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func (p *pass) profile(ctx context.Context) (verdict, error) {
+func (p *resolution) profile(ctx context.Context) (result, error) {
 	switch {
 	case p.spec.LaunchTemplate != "":
 		p.status.InstanceProfile = ""
@@ -46,7 +46,7 @@ func (p *pass) profile(ctx context.Context) (verdict, error) {
 	var err error
 	if !p.ReadOnly {
 		err = untilVisible(ctx, func() error { return p.Cloud.EnsureProfile(ctx, name, role, p.class.Name, p.class.UID) })
-	} else if v, ok := p.standing(api.InstanceProfileReady); ok {
+	} else if v, ok := p.current(api.InstanceProfileReady); ok {
 		return v, nil
 	} else if err = p.Cloud.FindRole(ctx, role); causeOf(err) == compute.Unauthorized {
 		note, err = fmt.Sprintf("role %q was not checked; allow iam:GetRole to check that it exists", role), nil
@@ -59,7 +59,7 @@ func (p *pass) profile(ctx context.Context) (verdict, error) {
 		p.status.InstanceProfile = ""
 		return failed("InstanceProfileNotOwned", "instance profile %s exists, but %v; restore its tags, or delete it", name, err), nil
 	case err != nil:
-		return verdict{}, err
+		return result{}, err
 	}
 	p.status.InstanceProfile = name
 	return ready(note), nil

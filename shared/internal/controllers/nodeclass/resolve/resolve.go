@@ -55,11 +55,11 @@ type Resolver struct {
 // whatever happens to the others. A step that gets no answer from AWS keeps its
 // list and its verdict, and its error is among those returned.
 func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) error {
-	p := &pass{Resolver: r, class: class, spec: &class.Spec, status: &class.Status, now: now}
+	p := &resolution{Resolver: r, class: class, spec: &class.Spec, status: &class.Status, now: now}
 	p.findCluster(ctx)
 	steps := []struct {
 		condition string
-		run       func(context.Context) (verdict, error)
+		run       func(context.Context) (result, error)
 	}{
 		{api.AMIsReady, p.images},
 		{api.CapacityReservationsReady, p.reservations},
@@ -72,7 +72,7 @@ func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) 
 	for _, step := range steps {
 		v, err := step.run(ctx)
 		if err != nil {
-			v = p.unanswered(step.condition, err)
+			v = p.onError(step.condition, err)
 		}
 		c := api.Condition{Type: step.condition, Status: v.status, Reason: v.reason, Message: v.message}
 		if c.Status == api.True {
@@ -85,9 +85,9 @@ func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) 
 	return errors.Join(p.errs...)
 }
 
-// pass is one resolution of one class. Its steps replace the status's lists and
+// resolution is one resolution of one class. Its steps replace the status's lists and
 // never edit them, since the caller may hold the old ones to compare.
-type pass struct {
+type resolution struct {
 	Resolver
 	class  *state.Class
 	spec   *api.NodeClassSpec
@@ -101,41 +101,41 @@ type pass struct {
 	errs []error
 }
 
-// verdict is what a step found.
-type verdict struct {
+// result is what a step found.
+type result struct {
 	status          api.ConditionStatus
 	reason, message string
 }
 
 // ready is a good verdict. Its note, which may be empty, becomes the condition's message.
-func ready(note string) verdict { return verdict{status: api.True, message: note} }
+func ready(note string) result { return result{status: api.True, message: note} }
 
-func failed(reason, format string, args ...any) verdict {
-	return verdict{api.False, reason, fmt.Sprintf(format, args...)}
+func failed(reason, format string, args ...any) result {
+	return result{api.False, reason, fmt.Sprintf(format, args...)}
 }
 
-func (p *pass) set(c api.Condition) {
+func (p *resolution) set(c api.Condition) {
 	p.status.Conditions = condition.Set(p.status.Conditions, c, p.class.Generation, p.now)
 }
 
-// standing returns the verdict already reached at this generation, if there is one.
-func (p *pass) standing(conditionType string) (verdict, bool) {
+// current returns the verdict already reached at this generation, if there is one.
+func (p *resolution) current(conditionType string) (result, bool) {
 	c := p.status.Conditions.Get(conditionType)
-	return verdict{c.Status, c.Reason, c.Message}, c.Status != api.Unknown && c.ObservedGeneration == p.class.Generation
+	return result{c.Status, c.Reason, c.Message}, c.Status != api.Unknown && c.ObservedGeneration == p.class.Generation
 }
 
-// unanswered notes a step's error, and returns what its condition says meanwhile.
-func (p *pass) unanswered(conditionType string, err error) verdict {
+// onError notes a step's error, and returns what its condition says meanwhile.
+func (p *resolution) onError(conditionType string, err error) result {
 	if !errors.Is(err, p.clusterErr) {
 		p.errs = append(p.errs, fmt.Errorf("checking %s of class %q: %w", conditionType, p.class.Name, err))
 	}
-	if v, ok := p.standing(conditionType); ok {
+	if v, ok := p.current(conditionType); ok {
 		return v
 	}
 	if causeOf(err) == compute.Unauthorized {
-		return verdict{api.Unknown, string(compute.Unauthorized), err.Error()}
+		return result{api.Unknown, string(compute.Unauthorized), err.Error()}
 	}
-	return verdict{api.Unknown, "AwaitingReconciliation", err.Error() + "; this is tried again automatically"}
+	return result{api.Unknown, "AwaitingReconciliation", err.Error() + "; this is tried again automatically"}
 }
 
 func causeOf(err error) compute.Cause {

@@ -17,10 +17,10 @@ import (
 const validFor = 30 * time.Minute
 
 // validate checks that a launch from the resolved status could work.
-func (p *pass) validate(ctx context.Context) (verdict, error) {
+func (p *resolution) validate(ctx context.Context) (result, error) {
 	if p.class.Cluster == nil {
 		if p.clusterErr != nil {
-			return verdict{}, p.clusterErr
+			return result{}, p.clusterErr
 		}
 		if amifamily.Of(p.spec) != api.Custom {
 			return failed("ClusterCIDRResolutionFailed", "%s boot data joins a cluster, but %s", amifamily.Of(p.spec), p.noCluster()), nil
@@ -53,7 +53,7 @@ func (p *pass) validate(ctx context.Context) (verdict, error) {
 }
 
 // blocked mirrors the earlier conditions, if one of them is not True.
-func (p *pass) blocked() (verdict, bool) {
+func (p *resolution) blocked() (result, bool) {
 	for _, status := range []api.ConditionStatus{api.False, api.Unknown} {
 		var names []string
 		for _, name := range p.done {
@@ -62,13 +62,13 @@ func (p *pass) blocked() (verdict, bool) {
 			}
 		}
 		if len(names) > 0 {
-			return verdict{status, "DependenciesNotReady", "waiting for " + strings.Join(names, ", ")}, true
+			return result{status, "DependenciesNotReady", "waiting for " + strings.Join(names, ", ")}, true
 		}
 	}
-	return verdict{}, false
+	return result{}, false
 }
 
-func (p *pass) check(ctx context.Context, t trial) (verdict, error) {
+func (p *resolution) check(ctx context.Context, t trial) (result, error) {
 	if name := p.spec.InstanceProfile; name != "" {
 		// To EC2, a profile that does not exist looks like one that is not visible yet.
 		// Launching does not need the right to read it, so neither does this check.
@@ -76,13 +76,13 @@ func (p *pass) check(ctx context.Context, t trial) (verdict, error) {
 		case errors.Is(err, compute.ErrNotFound):
 			return failed("InstanceProfileNotFound", "IAM has no instance profile %q; create it, or change spec.instanceProfile", name), nil
 		case err != nil && causeOf(err) != compute.Unauthorized:
-			return verdict{}, err
+			return result{}, err
 		}
 	}
 	if !p.ReadOnly {
 		return p.dryRun(ctx, t)
 	}
-	if v, ok := p.standing(api.ValidationSucceeded); ok && strings.HasSuffix(v.reason, authCheckFailed) {
+	if v, ok := p.current(api.ValidationSucceeded); ok && strings.HasSuffix(v.reason, authCheckFailed) {
 		return v, nil
 	}
 	return ready(""), nil
