@@ -14,8 +14,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -32,18 +32,18 @@ type Receipt struct {
 	// Warning, if set, says why the manifest is known to have no effect.
 	Warning string
 
-	body  []byte
-	route route
-	sent  time.Time
+	body   []byte
+	queues queuePair
+	sent   time.Time
 	// before is the object's version ahead of the send, if it could be read.
 	before int64
 }
 
-// route is a manifest's queue, and another that also takes it, for a sender with no right to the first.
-type route struct{ queue, fallback deployment.Queue }
+// queuePair is a manifest's queue, and another that also takes it, for a sender with no right to the first.
+type queuePair struct{ queue, fallback deployment.Queue }
 
-// routes is in the order of sending: classes and pools go first.
-var routes = []route{
+// sendOrder is in the order of sending: classes and pools go first.
+var sendOrder = []queuePair{
 	{queue: deployment.NodeClassQueue}, {deployment.NodeClassQueue, deployment.CapacityQueue},
 	{queue: deployment.CapacityQueue}, {deployment.CapacityQueue, deployment.NodeClassQueue}, {deployment.CapacityQueue, deployment.InstanceQueue},
 	{queue: deployment.InstanceQueue}, {deployment.InstanceQueue, deployment.CapacityQueue},
@@ -120,14 +120,14 @@ func prepare(m api.Manifest) (Receipt, error) {
 // admit routes a manifest, and fails if the workers would reject it.
 func (s *snapshot) admit(r *Receipt) error {
 	r.before = s.version(r.Ref)
-	weak, strong := inbox.QueueFor(r.Manifest, false), inbox.QueueFor(r.Manifest, true)
+	weak, strong := route.QueueFor(r.Manifest), route.PrivilegedQueueFor(r.Manifest)
 	switch claim := s.machines[r.Ref.Name].Claim; {
 	case weak == strong || claim != nil && claim.Request == "":
-		r.route = route{queue: strong}
+		r.queues = queuePair{queue: strong}
 	case claim != nil:
-		r.route = route{weak, strong}
+		r.queues = queuePair{weak, strong}
 	default: // it may be a static pool's, and the stronger queue reaches any machine
-		r.route = route{strong, weak}
+		r.queues = queuePair{strong, weak}
 	}
 	switch m := r.Manifest.(type) {
 	case *api.NodePool:
@@ -144,11 +144,11 @@ func (s *snapshot) admit(r *Receipt) error {
 
 // pack divides receipts into messages.
 func pack(receipts []Receipt) (messages [][]*Receipt) {
-	for _, route := range routes {
+	for _, queues := range sendOrder {
 		room := 0
 		for i := range receipts {
 			r := &receipts[i]
-			if r.route != route {
+			if r.queues != queues {
 				continue
 			}
 			if len(r.body) >= room || len(messages[len(messages)-1]) == manifest.MaxManifests {
@@ -163,10 +163,10 @@ func pack(receipts []Receipt) (messages [][]*Receipt) {
 
 func (c *Client) post(ctx context.Context, receipts []*Receipt) error {
 	message := queue.Message{Body: "[" + strings.Join(views(receipts, func(r *Receipt) string { return string(r.body) }), ",") + "]"}
-	route, sent := receipts[0].route, time.Now()
-	ids, err := c.bus.Send(ctx, route.queue, message)
-	if route.fallback != "" && outOfReach(err) {
-		ids, err = c.bus.Send(ctx, route.fallback, message)
+	queues, sent := receipts[0].queues, time.Now()
+	ids, err := c.bus.Send(ctx, queues.queue, message)
+	if queues.fallback != "" && outOfReach(err) {
+		ids, err = c.bus.Send(ctx, queues.fallback, message)
 	}
 	if err != nil {
 		return err
@@ -174,7 +174,7 @@ func (c *Client) post(ctx context.Context, receipts []*Receipt) error {
 	for position, r := range receipts {
 		r.MessageID, r.sent, r.body = ids[0], sent, nil
 		if m, ok := r.Manifest.(*api.CapacityRequest); ok && r.Ref.Name == "" {
-			r.Ref.Name = inbox.GeneratedName(m.Metadata.GenerateName, r.MessageID, position)
+			r.Ref.Name = route.GeneratedName(m.Metadata.GenerateName, r.MessageID, position)
 		}
 	}
 	return nil

@@ -67,7 +67,7 @@ const callTimeout = 45 * time.Second
 func load() *operator.Operator {
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
 	cfg, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
-	d := deployment.FromEnv(cfg.Region)
+	d := deployment.FromEnv(os.Getenv, cfg.Region)
 	if err == nil {
 		err = deployment.CheckName(d.Name)
 	}

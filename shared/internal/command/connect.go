@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -32,7 +33,7 @@ type remote struct {
 const trySandbox = "to try it with no account, run `fleetwright sandbox` and paste its export lines"
 
 func (a *app) connect(ctx context.Context) (*remote, error) {
-	d := deployment.FromEnv("")
+	d := deployment.FromEnv(os.Getenv, "")
 	d.Name = cmp.Or(a.name, d.Name)
 	if err := deployment.CheckName(d.Name); err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -98,7 +97,7 @@ func (r *remote) catalog(ctx context.Context, snapshot *state.Snapshot) (*instan
 	if snapshot.Catalog.ID == "" {
 		return nil, errors.New("the catalog has not been fetched yet: `fleetwright status` says why")
 	}
-	return catalog.Load(ctx, r.store, snapshot.Catalog)
+	return r.store.Catalog(ctx, snapshot.Catalog)
 }
 
 // usableTypes returns the types that a class can launch, each with only the zones of its subnets.

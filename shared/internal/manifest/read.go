@@ -8,15 +8,16 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 )
 
 // The limits on input.
 const (
 	MaxBytes     = 256 << 10 // of a file or a message
 	MaxManifests = 100       // in a file or a message
-	MaxMachines  = 5000      // of a request or a static pool
-	MaxWorkloads = 500       // of a request
-	MaxReplicas  = 100_000   // over all of a request's workloads
+	MaxMachines  = compute.MaxMachines
+	MaxWorkloads = 500     // of a request
+	MaxReplicas  = 100_000 // over all of a request's workloads
 
 	maxAllOrNothing = 500 // one CreateFleet call
 	// These two keep stored items, and the events that carry them, well within what AWS takes.

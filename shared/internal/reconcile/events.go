@@ -75,7 +75,7 @@ func (e *Env) PublishBatches(ctx context.Context, batches []*state.EventBatch) e
 	for _, batch := range batches {
 		events, markers = append(events, batch.Events...), append(markers, &state.OutboxEntry{Batch: batch.ID})
 	}
-	if err := e.Queues.Publish(ctx, events); err != nil {
+	if err := e.Events.Publish(ctx, events); err != nil {
 		return err
 	}
 	return e.Store.Discard(ctx, markers)

@@ -6,6 +6,7 @@
 package state
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -48,6 +49,11 @@ type Reason struct {
 	Message string `json:"message"`
 	// RetryAt, if set, is the earliest time to try again.
 	RetryAt time.Time `json:"until,omitzero"`
+}
+
+// Reasonf returns a Reason with a formatted message.
+func Reasonf(code, format string, args ...any) Reason {
+	return Reason{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 // Sent is when a message was sent.

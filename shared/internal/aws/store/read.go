@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"strings"
 	"time"
@@ -147,6 +148,34 @@ func (s *Store) Revisions(ctx context.Context, ids ...state.RevisionID) (map[sta
 	return lookUp(ctx, s, ids, func(id state.RevisionID) *state.Revision { return &state.Revision{ID: id} })
 }
 
+// RevisionLoader returns a function that reads revisions, in the order asked. A revision is deleted only
+// after its machines are, so one that is missing means that the caller's claims are out of date: ErrConflict.
+func (s *Store) RevisionLoader(ctx context.Context) func([]state.RevisionID) ([]*state.Revision, error) {
+	return func(ids []state.RevisionID) ([]*state.Revision, error) {
+		found, err := s.Revisions(ctx, ids...)
+		if err != nil {
+			return nil, err
+		}
+		revisions := make([]*state.Revision, len(ids))
+		for i, id := range ids {
+			if found[id] == nil {
+				return nil, fmt.Errorf("revision %d is gone: %w", id.Generation, ErrConflict)
+			}
+			revisions[i] = found[id]
+		}
+		return revisions, nil
+	}
+}
+
+// DiscardRevisions deletes every revision of a class or pool, up to its last.
+func (s *Store) DiscardRevisions(ctx context.Context, last state.RevisionID) error {
+	var revisions []state.Record
+	for generation := range last.Generation {
+		revisions = append(revisions, &state.Revision{ID: state.RevisionID{UID: last.UID, Generation: generation + 1}})
+	}
+	return s.Discard(ctx, revisions)
+}
+
 // EventBatches lists stored events, oldest first, from after a journal id or a SortableTime.
 func (s *Store) EventBatches(ctx context.Context, after string) iter.Seq2[*state.EventBatch, error] {
 	return records[state.EventBatch](ctx, s, s.query(eventPartition, isAfter, after))
@@ -155,11 +184,6 @@ func (s *Store) EventBatches(ctx context.Context, after string) iter.Seq2[*state
 // EventBatchesByID reads those of the journals that are stored.
 func (s *Store) EventBatchesByID(ctx context.Context, ids ...string) (map[string]*state.EventBatch, error) {
 	return lookUp(ctx, s, ids, func(id string) *state.EventBatch { return &state.EventBatch{ID: id} })
-}
-
-// CatalogChunks lists the chunks of a catalog in order, or with no id those of all catalogs.
-func (s *Store) CatalogChunks(ctx context.Context, id string) iter.Seq2[*state.CatalogChunk, error] {
-	return records[state.CatalogChunk](ctx, s, s.query(catalogPartition, startsWith, id))
 }
 
 // DueItem is an entry of the index of what is due.

@@ -12,8 +12,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
-	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
-	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
@@ -28,7 +26,7 @@ type dryRun struct {
 	Result
 	store      *store.Store
 	deployment deployment.Deployment
-	classes    nodeclass.Controller
+	resolver   resolve.Resolver
 	planner    *provisioning.Planner
 	tx         *state.Txn
 
@@ -45,15 +43,15 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 	if err != nil {
 		return nil, err
 	}
-	types, err := catalog.Load(ctx, s, snapshot.Catalog)
+	types, err := s.Catalog(ctx, snapshot.Catalog)
 	if err != nil {
 		return nil, err
 	}
 	d.Cluster = snapshot.Catalog.Cluster
 	r := &dryRun{
 		store: s, deployment: d, planner: provisioning.New(d, types), leaving: map[string]string{},
-		classes: nodeclass.Controller{Resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true}, Hasher: specdiff.Current()},
-		tx:      &state.Txn{Snapshot: snapshot, Requests: map[string]*state.Request{}, Now: time.Now().UTC()},
+		resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true},
+		tx:       &state.Txn{Snapshot: snapshot, Requests: map[string]*state.Request{}, Now: time.Now().UTC()},
 		Result: Result{
 			Objects: []Object{}, Launches: []Launch{}, Waiting: []Wait{},
 			Drifted: []Machine{}, Cleared: []Machine{}, Retagged: []Machine{}, Replaced: []Machine{}, Ended: []Machine{},
@@ -94,14 +92,14 @@ func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Docum
 		if !ok {
 			continue
 		}
-		if err := nodeclass.Apply(tx, doc, r.applyOptions(), r.classes.Hasher); err != nil {
+		if err := tx.Apply(doc, r.applyOptions(), specdiff.Current()); err != nil {
 			return err
 		}
 		r.Objects = append(r.Objects, object)
 	}
 	for i, o := range r.Objects {
 		if class := tx.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
-			if err := r.classes.Resolve(ctx, tx, class); err != nil {
+			if err := r.resolver.Update(ctx, tx, class, specdiff.Current()); err != nil {
 				return err
 			}
 			resolved := class.Status

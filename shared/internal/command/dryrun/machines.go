@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drift"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/budget"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -48,11 +50,11 @@ func (r *dryRun) reviewPools(ctx context.Context, _ []manifest.Document) error {
 // review holds a page of claims at a time, but for a static pool, which has a few thousand at most.
 func (r *dryRun) review(ctx context.Context, pool *state.Pool) error {
 	tx := r.tx
-	detector, retagger := provisioning.NewDetector(tx.Snapshot, pool, r.classes.Hasher), provisioning.NewRetagger(r.deployment, tx.Snapshot, pool)
+	detector, retagger := drift.NewDetector(tx.Snapshot, pool, specdiff.Current()), drift.NewRetagger(r.deployment, tx.Snapshot, pool)
 	var members []*state.NodeClaim
 	for c, err := range r.store.Claims(ctx, pool.Name) {
 		if err == nil {
-			err = nodeclass.Teach(ctx, r.store, c, detector, retagger)
+			err = drift.LoadRevisions(c, r.store.RevisionLoader(ctx), detector, retagger)
 		}
 		if err != nil {
 			return err
@@ -77,7 +79,7 @@ func (r *dryRun) review(ctx context.Context, pool *state.Pool) error {
 	return nil
 }
 
-func (r *dryRun) checkDrift(c *state.NodeClaim, checkDrift *provisioning.Detector, retagger *provisioning.Retagger) {
+func (r *dryRun) checkDrift(c *state.NodeClaim, checkDrift *drift.Detector, retagger *drift.Retagger) {
 	was := c.Drift
 	checkDrift.Apply(r.tx, c)
 	r.tx.Flush()
@@ -101,11 +103,11 @@ func (r *dryRun) checkDrift(c *state.NodeClaim, checkDrift *provisioning.Detecto
 
 // runStaticPool plays a static pool forward until it is steady, or stands still.
 func (r *dryRun) runStaticPool(pool *state.Pool, members []*state.NodeClaim) {
-	if disruption := &pool.Spec.Disruption; budget.Allowed(disruption.Budgets, pool.Replicas(), r.tx.Now) > 0 {
-		disruption.Budgets = []api.Budget{{Nodes: "100%"}} // an open budget sets a roll's pace, not where it ends
+	if policy := &pool.Spec.Disruption; budget.Allowed(policy.Budgets, pool.Replicas(), r.tx.Now) > 0 {
+		policy.Budgets = []api.Budget{{Nodes: "100%"}} // an open budget sets a roll's pace, not where it ends
 	}
 	for {
-		s := provisioning.PlanStaticPool(r.tx, pool, members)
+		s := disruption.PlanStaticPool(r.tx, pool, members)
 		for _, e := range s.Drain {
 			if e.Reason == state.Replaced {
 				r.end(&r.Replaced, e.Claim, e.Claim.View().Status.Conditions.Get(api.Drifted).Message)

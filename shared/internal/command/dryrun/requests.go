@@ -10,9 +10,9 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
-	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -30,11 +30,11 @@ func (r *dryRun) applyRequests(ctx context.Context, docs []manifest.Document) er
 			case api.KindRequest:
 				err = r.deleteRequest(ctx, m.Target)
 			case api.KindNodeClaim:
-				r.leaving[inbox.InstanceOf(m)] = "its claim is deleted"
+				r.leaving[route.InstanceOf(m)] = "its claim is deleted"
 			}
 		case *api.Signal:
 			if m.Spec.State == api.SignalDone {
-				r.leaving[inbox.InstanceOf(m)] = "it signals done"
+				r.leaving[route.InstanceOf(m)] = "it signals done"
 			}
 		}
 		if err != nil {

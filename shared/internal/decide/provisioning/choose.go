@@ -148,6 +148,6 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 
 func (s *search) limitReached(room, smallest resources.Vector) state.Reason {
 	_, scarce := room.Holds(smallest)
-	return wait(LimitReached, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
+	return state.Reasonf(LimitReached, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
 		scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
 }

@@ -15,11 +15,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// EC2's limits on one call.
-const (
-	maxConfigs = 50
-	maxTags    = 50
-)
+// maxConfigs is EC2's limit on the launch templates of one call.
+const maxConfigs = 50
 
 // compose writes out the launch of count machines from options of one tier.
 func (s *search) compose(options []option, count int) (*state.Launch, state.Reason) {
@@ -31,8 +28,8 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Reas
 			Tags: tags.For(s.deployment, s.class.Name, s.pool.Name, s.class.Spec.Tags, s.demand.Tags),
 		},
 	}
-	if len(l.Call.Tags)+1 > maxTags { // the launch's own tag is still to come
-		return nil, wait(TooManyTags, "the class's and the request's tags come to more than %d: remove some", tags.MaxUser)
+	if len(l.Call.Tags)+1 > tags.Max { // the launch's own tag is still to come
+		return nil, state.Reasonf(TooManyTags, "the class's and the request's tags come to more than %d: remove some", tags.MaxUser)
 	}
 	templates := s.templates()
 	for _, o := range options {
@@ -42,7 +39,7 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Reas
 		for _, f := range o.offerings {
 			config, err := s.configFor(l, templates, o.Type, f)
 			if err != nil {
-				return nil, wait(TemplateInvalid, "%v", err)
+				return nil, state.Reasonf(TemplateInvalid, "%v", err)
 			}
 			if config == nil {
 				continue
@@ -155,16 +152,7 @@ func (s *search) claimTemplate(p *placement) state.ClaimTemplate {
 			ExpireAfter: template.Spec.ExpireAfter, TerminationGracePeriod: template.Spec.TerminationGracePeriod, ReadyTimeout: template.Spec.ReadyTimeout,
 		},
 		Labels: labels, Annotations: template.Metadata.Annotations, Workloads: s.demand.Replicas,
-		SecurityGroups: groupIDs(status), Profile: status.InstanceProfile, OwnTemplate: status.LaunchTemplate,
+		SecurityGroups: s.class.SecurityGroupIDs(), Profile: status.InstanceProfile, OwnTemplate: status.LaunchTemplate,
 		Tagged: s.class.Generation, RequestTags: slices.Sorted(maps.Keys(s.demand.Tags)),
 	}
-}
-
-func groupIDs(status api.NodeClassStatus) []string {
-	var ids []string
-	for _, group := range status.SecurityGroups {
-		ids = append(ids, group.ID)
-	}
-	slices.Sort(ids)
-	return ids
 }

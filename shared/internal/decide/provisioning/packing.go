@@ -5,7 +5,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/binpack"
-	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -49,7 +48,7 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 			groups, machines = append(groups, next), machines+l.Count
 		}
 		if machines >= maxMachines && placed < replicas {
-			return nil, wait(TooManyMachines, "the workloads need more than the %d machines that a request may have: split it, or allow larger types", manifest.MaxMachines)
+			return nil, state.Reasonf(TooManyMachines, "the workloads need more than the %d machines that a request may have: split it, or allow larger types", compute.MaxMachines)
 		}
 		if len(groups) > 0 {
 			return groups, state.Reason{}

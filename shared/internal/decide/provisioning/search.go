@@ -72,7 +72,7 @@ func (s *search) poolLabels() requirement.Labels {
 // options returns the types that suit the demand, each with its offerings, shortages aside.
 func (s *search) options() ([]option, state.Reason) {
 	if r, unmet := s.custom.Unmet(s.poolLabels()); unmet {
-		return nil, wait(NothingFits, "its labels do not meet %s: change the requirement, or label the pool", requirement.Describe(r))
+		return nil, state.Reasonf(NothingFits, "its labels do not meet %s: change the requirement, or label the pool", requirement.Describe(r))
 	}
 	types := s.typesOf(s.class)
 	options := make([]option, len(types))
@@ -103,7 +103,7 @@ func (s *search) options() ([]option, state.Reason) {
 		})
 	}
 	if len(options) == 0 {
-		return nil, wait(NothingFits, "%s: loosen the last of these", strings.Join(s.filterCounts, "; "))
+		return nil, state.Reasonf(NothingFits, "%s: loosen the last of these", strings.Join(s.filterCounts, "; "))
 	}
 	return options, state.Reason{}
 }
@@ -158,7 +158,7 @@ func (s *search) unmetMinValues(options []option) (why state.Reason) {
 			}
 		}
 		if len(values) < *r.MinValues {
-			return wait(MinValuesNotMet, "the cheapest %d types offer %d values of %s, and minValues is %d: lower it, or loosen the requirements",
+			return state.Reasonf(MinValuesNotMet, "the cheapest %d types offer %d values of %s, and minValues is %d: lower it, or loosen the requirements",
 				len(options), len(values), r.Key, *r.MinValues)
 		}
 	}

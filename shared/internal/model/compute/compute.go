@@ -92,3 +92,6 @@ type Instance struct {
 	// Launch is the value of its fleetwright:launch tag.
 	Launch string
 }
+
+// MaxMachines is the most that a request or a static pool may have.
+const MaxMachines = 5000

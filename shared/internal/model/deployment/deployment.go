@@ -4,9 +4,12 @@ package deployment
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
-	"os"
+	"path"
 	"regexp"
+	"strings"
 )
 
 // The environment variables that select a deployment.
@@ -24,9 +27,9 @@ type Deployment struct {
 	Cluster string
 }
 
-// FromEnv reads the deployment that the environment selects.
-func FromEnv(region string) Deployment {
-	return Deployment{Name: cmp.Or(os.Getenv(NameVariable), DefaultName), Region: region, Cluster: os.Getenv(ClusterVariable)}
+// FromEnv returns the deployment that the environment selects, given a lookup such as os.Getenv.
+func FromEnv(getenv func(string) string, region string) Deployment {
+	return Deployment{Name: cmp.Or(getenv(NameVariable), DefaultName), Region: region, Cluster: getenv(ClusterVariable)}
 }
 
 // A name must fit in those of functions and rules, which take 64 characters.
@@ -51,3 +54,13 @@ func (d Deployment) ClusterTag() string { return cmp.Or(d.Cluster, d.Name) }
 
 // ProfilePath holds the deployment's instance profiles. IAM is global, so it names the region.
 func (d Deployment) ProfilePath() string { return "/fleetwright/" + d.Region + "/" + d.Name + "/" }
+
+// ManagedProfile names the instance profile that the deployment makes for a class's role, or is empty
+// if there is no role. Another role gets another profile, so that running machines keep theirs.
+func (d Deployment) ManagedProfile(classUID, role string) string {
+	if role == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(strings.Join([]string{d.Region, d.Name, classUID, path.Base(role)}, "\x00")))
+	return d.Prefix() + "-" + hex.EncodeToString(sum[:12])
+}

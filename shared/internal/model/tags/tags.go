@@ -58,3 +58,6 @@ func Refused(key string) string {
 	}
 	return ""
 }
+
+// Max is EC2's limit on the tags of one resource.
+const Max = 50

@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -86,7 +86,7 @@ func (m *Message) read(q deployment.Queue) error {
 			return err
 		}
 		if r, ok := d.Manifest.(*api.CapacityRequest); ok && r.Metadata.Name == "" {
-			r.Metadata.Name = GeneratedName(r.Metadata.GenerateName, id, i)
+			r.Metadata.Name = route.GeneratedName(r.Metadata.GenerateName, id, i)
 		}
 	}
 	m.Documents = docs
@@ -101,15 +101,4 @@ func checkNames(subject reconcile.Subject, names []string) error {
 		}
 	}
 	return nil
-}
-
-// GeneratedName completes a generateName from a message's first id and the manifest's position in it.
-func GeneratedName(prefix, messageID string, position int) string {
-	const alphabet = "0123456789abcdefghjkmnpqrstvwxyz"
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d", messageID, position))
-	name := []byte(prefix)
-	for _, b := range sum[:10] {
-		name = append(name, alphabet[b%32])
-	}
-	return string(name)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
@@ -46,7 +47,7 @@ func TestAResentLetterKeepsItsFirstTimeAndName(t *testing.T) {
 	const body = "{kind: CapacityRequest, metadata: {generateName: ci-}, spec: {count: 1}}"
 	first := queued.Add(-time.Hour)
 	m := open(deployment.CapacityQueue, record(body, "AIDA", map[string]string{"firstID": "m1", "firstSent": fmt.Sprint(first.UnixMilli())}), queued)
-	if name := m.Documents[0].Manifest.Ref().Name; name != GeneratedName("ci-", "m1", 0) || !m.Sent.Time.Equal(first) {
+	if name := m.Documents[0].Manifest.Ref().Name; name != route.GeneratedName("ci-", "m1", 0) || !m.Sent.Time.Equal(first) {
 		t.Errorf("it is %s, sent at %v", name, m.Sent.Time)
 	}
 	forged := map[string]string{"firstSent": fmt.Sprint(queued.Add(time.Hour).UnixMilli())}
@@ -57,7 +58,7 @@ func TestAResentLetterKeepsItsFirstTimeAndName(t *testing.T) {
 
 // A request's generated name must be the same in every release, or a redelivery during an upgrade would launch again.
 func TestGeneratedNamesAreStable(t *testing.T) {
-	if got := GeneratedName("ci-", "m1", 0); got != "ci-jvtsmckcfq" {
+	if got := route.GeneratedName("ci-", "m1", 0); got != "ci-jvtsmckcfq" {
 		t.Errorf("the name is %s", got)
 	}
 }

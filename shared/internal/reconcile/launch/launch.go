@@ -48,8 +48,8 @@ type Outcome struct {
 // immediateReplays is how often a worker repeats its own unanswered call before it leaves that for later.
 const immediateReplays = 2
 
-// Start carries out a planned launch. It returns store.ErrStale, having called nothing, if the books were out of date.
-func (l *Launcher) Start(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *state.Launch) (Outcome, error) {
+// start carries out a planned launch. It returns store.ErrStale, having called nothing, if the books were out of date.
+func (l *Launcher) start(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *state.Launch) (Outcome, error) {
 	tx.OpenLaunch(launch, run.NewID())
 	if err := run.Commit(ctx, tx); err != nil {
 		return Outcome{}, fmt.Errorf("storing launch %s: %w", launch.ID, err)
@@ -63,22 +63,6 @@ func (l *Launcher) Start(ctx context.Context, run *reconcile.Run, tx *state.Txn,
 		return Outcome{}, err
 	}
 	return record(ctx, run, tx, launch)
-}
-
-// Resume takes an open launch as far as it can go now.
-func (l *Launcher) Resume(ctx context.Context, run *reconcile.Run, launch *state.Launch) (Outcome, error) {
-	var err error
-	switch now := time.Now(); {
-	case launch.Result != nil:
-	case launch.Replayable(now):
-		err = l.replay(ctx, run, launch)
-	case !now.Before(launch.NextTry(now)):
-		err = l.settleFromTag(ctx, run, launch)
-	}
-	if err != nil {
-		return Outcome{}, err
-	}
-	return record(ctx, run, nil, launch)
 }
 
 // replay counts one more attempt, and only then makes it.
@@ -144,26 +128,6 @@ func (l *Launcher) call(ctx context.Context, launch *state.Launch) (compute.Resu
 		l.templates[t.Name] = true
 	}
 	return l.cloud.CreateFleet(ctx, launch.Call)
-}
-
-// settleFromTag finds out what a launch did once its token can no longer be trusted.
-func (l *Launcher) settleFromTag(ctx context.Context, run *reconcile.Run, launch *state.Launch) error {
-	instances, err := l.cloud.Launched(ctx, launch.ID)
-	if err != nil {
-		return fmt.Errorf("looking for the machines of launch %s: %w", launch.ID, err)
-	}
-	var result compute.Result
-	for _, instance := range instances {
-		result.Instances = append(result.Instances, instance.LaunchedInstance)
-	}
-	attempts := launch.Attempts
-	_, err = updateLaunch(ctx, run, launch, func(time.Time) bool {
-		if launch.Attempts == attempts {
-			launch.Result = &result
-		}
-		return launch.Result != nil
-	})
-	return err
 }
 
 // updateLaunch changes an unsettled launch, reading it again whenever it is stale, and reports whether it did.

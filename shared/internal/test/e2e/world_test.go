@@ -13,9 +13,9 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
-	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -106,7 +106,7 @@ func (w world) send(manifests ...string) {
 		if err != nil {
 			w.T.Fatalf("%v\n%s", err, text)
 		}
-		w.Send(inbox.QueueFor(docs[0].Manifest, true), text)
+		w.Send(route.PrivilegedQueueFor(docs[0].Manifest), text)
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
 )
 
 const lotTag = "lot"
@@ -116,7 +116,7 @@ func (w *world) submit(s *stack, requests ...*request) {
 		w.tally.countIf(requestsSent, len(r.sends) == 0)
 		w.tally.countIf(deletesFirst, len(r.sends) == 0 && r.deletes.acknowledgedBy(m.sent))
 		if r.sends = append(r.sends, m); r.generated() {
-			r.name = inbox.GeneratedName(r.manifest.Metadata.GenerateName, m.id, i)
+			r.name = route.GeneratedName(r.manifest.Metadata.GenerateName, m.id, i)
 			w.tally[generatedNames]++
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
@@ -143,7 +144,7 @@ func staticLeft(p *pool, spec poolSpec, usage *state.Usage) *violation {
 	case !p.static || why == provisioning.LimitReached && spec.limited != nil:
 	case usage.Machines != spec.replicas && (usage.Machines < spec.replicas || spec.allowed() > 0):
 		return undone(settles, "%s has %d machines of %d (%s)", p, usage.Machines, spec.replicas, why)
-	case usage.Drifted > 0 && spec.allowed() > 0 && why != provisioning.RollHalted:
+	case usage.Drifted > 0 && spec.allowed() > 0 && why != disruption.RollHalted:
 		return undone(settles, "%s has not replaced %d drifted machines (%s)", p, usage.Drifted, why)
 	case usage.Drifted > 0 && spec.replace && why == "":
 		return undone(explained, "%s does not say why its roll stands still", p)

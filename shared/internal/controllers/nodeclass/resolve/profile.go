@@ -11,18 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
-	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
-
-// ManagedProfile returns the name of the instance profile for a class's role, or ""
-// if it has no role. Another role gets another profile, so that running machines keep theirs.
-func ManagedProfile(d deployment.Deployment, class *state.Class) string {
-	if class.Spec.Role == "" {
-		return ""
-	}
-	return d.Prefix() + "-" + digest(d.Region, d.Name, class.UID, roleName(class.Spec.Role))
-}
 
 // roleName drops a path or the rest of an ARN, which IAM does not take.
 func roleName(role string) string { return path.Base(role) }
@@ -41,7 +30,7 @@ func (p *resolution) profile(ctx context.Context) (result, error) {
 		p.status.InstanceProfile = p.spec.InstanceProfile
 		return ready(""), nil
 	}
-	name, role := ManagedProfile(p.Deployment, p.class), roleName(p.spec.Role)
+	name, role := p.Deployment.ManagedProfile(p.class.UID, p.class.Spec.Role), roleName(p.spec.Role)
 	var note string
 	var err error
 	if !p.ReadOnly {

@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
@@ -238,7 +237,7 @@ func TestReadOnlyPredictsTheStatus(t *testing.T) {
 		predicted := w.class.Status
 		w.readOnly = false
 		w.resolveReady()
-		if !cmp.Equal(predicted, w.class.Status) || predicted.InstanceProfile != resolve.ManagedProfile(w.deployment, w.class) || !slices.Contains(w.calls, "CreateFleet") {
+		if !cmp.Equal(predicted, w.class.Status) || predicted.InstanceProfile != w.deployment.ManagedProfile(w.class.UID, w.class.Spec.Role) || !slices.Contains(w.calls, "CreateFleet") {
 			t.Errorf("called %v: %s", w.calls, cmp.Diff(predicted, w.class.Status))
 		}
 	})

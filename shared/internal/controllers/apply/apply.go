@@ -1,0 +1,62 @@
+// Package apply stores the classes and pools that a message holds. Their controllers take it from there.
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// manifestsPerChange leaves room in a transaction for each one's revision.
+const manifestsPerChange = 20
+
+// Message stores a message's classes, pools and their Deletes, and returns what they name.
+func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher specdiff.Hasher) (refs []api.Ref) {
+	for chunk := range slices.Chunk(m.Documents, manifestsPerChange) {
+		_, err := run.Update(ctx, nil, func(tx *state.Txn) error {
+			if err := admit(tx, m); err != nil {
+				return err
+			}
+			for _, doc := range chunk {
+				if err := tx.Apply(doc, state.ApplyOptions{Sent: m.Sent, UID: run.NewID()}, hasher); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if errors.Is(err, state.ErrPoolMode) {
+			m.Reject(err)
+		}
+		if err != nil {
+			m.Fail(err)
+			break
+		}
+		for _, doc := range chunk {
+			if d, ok := doc.Manifest.(*api.Delete); ok {
+				refs = append(refs, d.Target)
+			} else {
+				refs = append(refs, doc.Manifest.Ref())
+			}
+		}
+	}
+	return refs
+}
+
+// admit checks the whole message, so that none of it takes effect if any is refused.
+func admit(tx *state.Txn, m *inbox.Message) error {
+	for _, doc := range m.Documents {
+		if pool, ok := doc.Manifest.(*api.NodePool); ok {
+			if err := tx.AdmitPool(pool, m.Sent); err != nil {
+				return fmt.Errorf("%s: %w", pool.Ref(), err)
+			}
+		}
+	}
+	return nil
+}

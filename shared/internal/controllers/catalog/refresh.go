@@ -1,0 +1,90 @@
+// Package catalog keeps a region's instance types, offerings and prices in the table.
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const (
+	// typesPerChunk keeps a chunk under the item limit even before compression.
+	typesPerChunk = 350
+	// completeEvery is how often types and on-demand prices are fetched. Spot prices are on every run.
+	completeEvery = 12 * time.Hour
+)
+
+// Refresh fetches the catalog and stores it: the chunks, then the pointer.
+func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
+	tx, err := run.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	old := tx.Catalog
+	previous, err := run.Store.Catalog(ctx, old)
+	if err != nil {
+		// Whatever is wrong with the stored catalog, a new one mends it.
+		run.Log.WarnContext(ctx, "fetching the catalog from scratch", "error", err)
+		previous = &instancetype.Catalog{}
+	}
+	complete := len(previous.Types) == 0 || old.Problem != "" || tx.Now.Sub(old.Complete) >= completeEvery-time.Minute
+	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, tx.Now, complete)
+	next := old
+	next.Cluster = run.Deployment.Cluster
+	if next.Problem = problem; fetchErr != nil {
+		next.Problem = fmt.Sprintf("%.500s", fetchErr)
+	} else if next.Updated = tx.Now; complete {
+		next.Complete = tx.Now
+	}
+	if fetchErr == nil && !state.SameJSON(types, previous.Types) {
+		next.ID, next.Types = tx.Now.Format(store.SortableTime)+"-"+run.NewID()[:8], len(types)
+		if next.Chunks, err = writeChunks(ctx, run, next.ID, types); err != nil {
+			return err
+		}
+	}
+	if _, err = run.Update(ctx, nil, func(tx *state.Txn) error {
+		if tx.Catalog.ID == old.ID { // or a concurrent run has stored one as fresh
+			next.Versioned = tx.Catalog.Versioned
+			tx.Put(&next)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	run.Log.InfoContext(ctx, "catalog refreshed", "types", next.Types, "complete", complete, "problem", next.Problem)
+	if run.Requeue(reconcile.PendingRequests, ""); fetchErr != nil || next.ID == old.ID {
+		return fetchErr
+	}
+	return prune(ctx, run.Store, old.ID)
+}
+
+func writeChunks(ctx context.Context, run *reconcile.Run, id string, types []instancetype.Info) (n int, err error) {
+	for chunk := range slices.Chunk(types, typesPerChunk) {
+		change := state.Change{Puts: []state.Record{&state.CatalogChunk{Catalog: id, Index: n, Types: chunk}}}
+		if err := run.RetryOnConflict(ctx, func() error { return run.Store.Commit(ctx, change, time.Now()) }); err != nil {
+			return 0, fmt.Errorf("storing the catalog: %w", err)
+		}
+		n++
+	}
+	return n, nil
+}
+
+// prune keeps the last catalog, for workers that have just read its pointer, and drops those before it.
+func prune(ctx context.Context, s *store.Store, last string) error {
+	for chunk, err := range s.CatalogChunks(ctx, "") {
+		if err != nil || chunk.Catalog >= last {
+			return err
+		}
+		// One at a time: deletes are billed by the KB, and twice over in a transaction.
+		if err := s.Discard(ctx, []state.Record{chunk}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

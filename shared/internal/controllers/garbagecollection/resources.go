@@ -1,0 +1,90 @@
+package garbagecollection
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// youngest covers what a worker has made and not yet stored a use for.
+const youngest = 10 * time.Minute
+
+// collectTemplates deletes the templates that no machine, open launch or current spec needs.
+func (w *Controller) collectTemplates(ctx context.Context, run *reconcile.Run) error {
+	templates, err := w.Cloud.Templates(ctx, "")
+	if err != nil {
+		return err
+	}
+	tx, unused, err := notHeld(ctx, run, templates, (*state.Usage).NeedsTemplate)
+	if len(unused) == 0 {
+		return err
+	}
+	planner, err := run.Planner(ctx, tx.Catalog)
+	if err != nil {
+		return err
+	}
+	var current []string
+	for _, p := range tx.AllPools() {
+		current = append(current, planner.Templates(tx, p)...)
+	}
+	for _, c := range tx.AllClasses() {
+		current = append(current, c.Spec.LaunchTemplate)
+	}
+	return remove(ctx, run, "template", unused, current, w.Cloud.DeleteTemplate)
+}
+
+// collectProfiles is collectTemplates for instance profiles.
+func (w *Controller) collectProfiles(ctx context.Context, run *reconcile.Run) error {
+	profiles, err := w.Cloud.Profiles(ctx, "")
+	if err != nil {
+		return err
+	}
+	tx, unused, err := notHeld(ctx, run, profiles, (*state.Usage).NeedsProfile)
+	if len(unused) == 0 {
+		return err
+	}
+	var current []string
+	for _, c := range tx.AllClasses() {
+		current = append(current, c.Status.InstanceProfile, run.Deployment.ManagedProfile(c.UID, c.Spec.Role))
+	}
+	return remove(ctx, run, "profile", unused, current, w.Cloud.DeleteProfile)
+}
+
+// notHeld reads the books after the listing, so that they show whatever a listed resource was made for.
+func notHeld(ctx context.Context, run *reconcile.Run, listed []compute.Resource, needs func(*state.Usage, string) bool) (*state.Txn, []string, error) {
+	if len(listed) == 0 {
+		return nil, nil, nil
+	}
+	tx, err := run.Begin(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var unused []string
+	for _, r := range listed {
+		held := slices.ContainsFunc(tx.AllPools(), func(p *state.Pool) bool { return needs(tx.UsageOf(p.Name), r.Name) })
+		if !held && tx.Now.Sub(r.Created) >= youngest {
+			unused = append(unused, r.Name)
+		}
+	}
+	return tx, unused, nil
+}
+
+func remove(ctx context.Context, run *reconcile.Run, kind string, unused, current []string, del func(context.Context, string) error) error {
+	var errs []error
+	for _, name := range unused {
+		if slices.Contains(current, name) || reconcile.NearDeadline(ctx) {
+			continue
+		}
+		if err := del(ctx, name); err != nil {
+			errs = append(errs, err)
+		} else {
+			run.Log.InfoContext(ctx, "unused resource deleted", "kind", kind, "name", name)
+		}
+	}
+	return errors.Join(errs...)
+}

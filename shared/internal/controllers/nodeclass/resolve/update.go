@@ -1,0 +1,37 @@
+package resolve
+
+import (
+	"context"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drift"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Update resolves a class, and writes its status and hash to the transaction if they changed.
+// A returned error is transient. The caller must still commit the status.
+func (r Resolver) Update(ctx context.Context, tx *state.Txn, c *state.Class, hasher specdiff.Hasher) error {
+	was := *c
+	transientErr := r.Class(ctx, c, tx.Now)
+	c.Hash = c.Hash.Or(state.ClassHash(hasher, &c.Spec))
+	changed := c.Hash != was.Hash || !drift.SameResolution(was.Status, c.Status) || !state.SameJSON(was.Cluster, c.Cluster)
+	if changed {
+		c.ResolvedGeneration++
+	}
+	if transientErr == nil && c.Ready() {
+		c.Resolved = tx.Now
+	}
+	switch before, after := was.Status.Conditions.Get(api.Ready).Status, c.Status.Conditions.Get(api.Ready).Status; {
+	case after == api.True && before != api.True:
+		tx.RecordEvent(api.NodeClassBecameReady, c)
+	case after == api.False && before != api.False:
+		tx.RecordEvent(api.NodeClassNotReady, c)
+	case changed:
+		tx.RecordEvent(api.NodeClassChanged, c)
+	}
+	if !state.SameJSON(&was, c) {
+		tx.Put(c)
+	}
+	return transientErr
+}

@@ -1,0 +1,87 @@
+package nodepool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drift"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// errSuperseded ends a check that a newer edit has overtaken. That edit has its own.
+var errSuperseded = errors.New("the pool or its class has changed again")
+
+// checkDrift compares each of a pool's machines with the pool and its class, a page
+// at a time. It writes only those whose verdict changes, so it can be run again.
+func (w *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *state.Txn, p *state.Pool) error {
+	version, targets := tx.ConfigVersionOf(p), tx.TagTargets(p)
+	// A launch from before the edit may add machines behind us. Its closing wakes the pool.
+	complete := !tx.UsageOf(p.Name).HasStaleLaunch(version)
+	detector, retagger := drift.NewDetector(tx.Snapshot, p, w.Hasher), drift.NewRetagger(run.Deployment, tx.Snapshot, p)
+	var changed []string
+	retags := map[*drift.Retag][]string{}
+	for c, err := range run.Store.Claims(ctx, p.Name) {
+		if err == nil {
+			err = drift.LoadRevisions(c, run.Store.RevisionLoader(ctx), detector, retagger)
+		}
+		if err != nil {
+			return err
+		}
+		if detector.NeedsUpdate(c) {
+			changed = append(changed, c.ID)
+		}
+		if retag := retagger.For(c); retag != nil {
+			retags[retag] = append(retags[retag], c.ID)
+		}
+	}
+	err := run.UpdateClaims(ctx, changed, func(now *state.Txn, m state.ClaimLookup) error {
+		current := now.Pool(p.Name)
+		if current == nil || now.ConfigVersionOf(current) != version {
+			return errSuperseded
+		}
+		now.DependOn(current)
+		if m.Claim != nil {
+			detector.Apply(now, m.Claim)
+		}
+		return nil
+	})
+	if errors.Is(err, errSuperseded) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	retagErr := w.retag(ctx, run, p.Name, retagger, retags)
+	_, err = run.Update(ctx, nil, func(now *state.Txn) error {
+		if current := now.Pool(p.Name); complete && current != nil && now.ConfigVersionOf(current) == version {
+			if current.Checked, current.CheckedBy = version, w.Hasher.Version; retagErr == nil {
+				current.Tagged, current.TagProblem = targets, ""
+			} else {
+				current.TagProblem = fmt.Sprintf("%.500s", retagErr)
+			}
+			now.Put(current)
+		}
+		return nil
+	})
+	return errors.Join(err, retagErr)
+}
+
+// retag applies tag edits in EC2, and only then notes that on the claims.
+func (w *Controller) retag(ctx context.Context, run *reconcile.Run, pool string, retagger *drift.Retagger, machines map[*drift.Retag][]string) error {
+	var errs []error
+	for _, retag := range retagger.All() {
+		err := retag.Refused
+		if err == nil {
+			err = w.Cloud.Retag(ctx, machines[retag], retag.Set, retag.Remove)
+		}
+		if err == nil {
+			err = run.UpdateClaims(ctx, machines[retag], func(tx *state.Txn, m state.ClaimLookup) error {
+				retag.Record(tx, m.Claim, tx.Pool(pool))
+				return nil
+			})
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,86 @@
+// Package nodepool keeps pools' status and hashes, checks their machines for drift, and finishes their deletion.
+package nodepool
+
+import (
+	"context"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Cloud is what the controller needs of EC2.
+type Cloud interface {
+	Retag(ctx context.Context, ids []string, set tags.Set, remove []string) error
+}
+
+// Controller reconciles pools.
+type Controller struct {
+	Cloud  Cloud
+	Hasher specdiff.Hasher
+}
+
+// Outdated returns the pools that a change of their class has left with work to do.
+func Outdated(ctx context.Context, run *reconcile.Run) ([]string, error) {
+	tx, err := run.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, p := range tx.AllPools() {
+		if tx.PoolNeedsReconcile(p) {
+			names = append(names, p.Name)
+		}
+	}
+	return names, nil
+}
+
+// Reconcile brings one pool up to date with its spec and its class.
+func (w *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
+	tx, err := run.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	p := tx.Pool(name)
+	if p == nil {
+		return nil
+	}
+	if !p.Static() {
+		run.Requeue(reconcile.PendingRequests, "")
+	}
+	if p.Deleting() && tx.UsageOf(name).Idle() {
+		last := p.Revision()
+		tx.FinalizePool(p)
+		if err := run.Commit(ctx, tx); err != nil {
+			return err
+		}
+		return run.Store.DiscardRevisions(ctx, last)
+	}
+	if hash := p.Hash.Or(state.PoolHash(w.Hasher, &p.Spec)); hash != p.Hash {
+		p.Hash = hash
+		tx.Put(p)
+	}
+	if p.CheckedBy < w.Hasher.Version && p.Checked != (state.ConfigVersion{}) {
+		p.Checked = state.ConfigVersion{} // an older release could not give the machines our hashes
+		tx.Put(p)
+	}
+	tx.UpdatePoolStatus(p)
+	if tx.NeedsDriftCheck(p) && tx.UsageOf(name).Idle() {
+		p.Checked, p.CheckedBy, p.Tagged = tx.ConfigVersionOf(p), w.Hasher.Version, tx.TagTargets(p) // there is nothing to compare
+		p.TagProblem = ""
+		tx.Put(p)
+	}
+	// What is written here goes by the launches that were open. One that began since would be missed.
+	tx.Check(tx.UsageOf(name))
+	if err := run.Commit(ctx, tx); err != nil {
+		return err
+	}
+	if p.Static() {
+		run.Requeue(reconcile.StaticPools, name)
+	}
+	if !tx.NeedsDriftCheck(p) {
+		return nil
+	}
+	return w.checkDrift(ctx, run, tx, p)
+}

@@ -1,0 +1,112 @@
+package request
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// requestOp is a request or its Delete, with the message that brought it.
+type requestOp struct {
+	message *inbox.Message
+	name    string
+	// request is nil for a Delete.
+	request *api.CapacityRequest
+}
+
+func opsOf(messages []*inbox.Message) (ops []requestOp, names []string) {
+	for _, m := range messages {
+		for _, doc := range m.Documents {
+			if r, ok := doc.Manifest.(*api.CapacityRequest); ok {
+				ops = append(ops, requestOp{m, r.Metadata.Name, r})
+			} else if d, ok := doc.Manifest.(*api.Delete); ok && d.Target.Kind == api.KindRequest {
+				ops = append(ops, requestOp{m, d.Target.Name, nil})
+			}
+		}
+	}
+	for _, o := range ops {
+		if !slices.Contains(names, o.name) {
+			names = append(names, o.name)
+		}
+	}
+	return ops, names
+}
+
+// apply is repeatable: an order that the books already show changes nothing.
+func (o requestOp) apply(run *reconcile.Run, tx *state.Txn) {
+	if !o.message.Live() {
+		return
+	}
+	if o.request == nil {
+		tx.DeleteRequest(o.name)
+	} else if err := tx.ApplyRequest(o.request, state.ApplyOptions{Sent: o.message.Sent, UID: run.NewID()}); err != nil {
+		o.reject(err)
+	}
+}
+
+func (o requestOp) reject(err error) {
+	o.message.Reject(fmt.Errorf("%s %q: %w", api.KindRequest, o.name, err))
+}
+
+// HandleMessages applies the batch's requests and their Deletes, and launches for them.
+func (w *Controller) HandleMessages(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+	ops, names := opsOf(messages)
+	if len(ops) == 0 {
+		return
+	}
+	tx, err := run.Begin(ctx, names...)
+	if err != nil {
+		fail(ops, err)
+		return
+	}
+	admit(tx, ops)
+
+	// A request that comes again while its launch is open has probably lost its worker.
+	var open []string
+	for _, o := range ops {
+		if r := tx.Requests[o.name]; r != nil && r.Launch != "" && o.message.Live() && !slices.Contains(open, r.Launch) {
+			open = append(open, r.Launch)
+		}
+	}
+	if len(open) > 0 {
+		w.Launcher.ResumeNow(ctx, run, open)
+		tx = nil
+	}
+	for chunk := range slices.Chunk(names, state.MaxAllocations) {
+		d := w.newBatch(run, chunk)
+		d.Txn = tx
+		d.ops = slices.DeleteFunc(slices.Clone(ops), func(o requestOp) bool { return !slices.Contains(chunk, o.name) })
+		fail(d.ops, d.reconcile(ctx))
+		tx = nil
+	}
+}
+
+// admit rejects, before any of it takes effect, each message that reuses a name: a stored one, or one earlier in the batch.
+func admit(tx *state.Txn, ops []requestOp) {
+	first := map[string]requestOp{}
+	for _, o := range ops {
+		if o.request == nil || !o.message.Live() {
+			continue
+		}
+		earlier, seen := first[o.name]
+		switch err := tx.AdmitRequest(o.request); {
+		case err != nil:
+			o.reject(err)
+		case !seen || !earlier.message.Live():
+			first[o.name] = o
+		case !state.SameSpec(earlier.request.Spec, o.request.Spec):
+			o.reject(state.ErrNameTaken)
+		}
+	}
+}
+
+func fail(ops []requestOp, err error) {
+	for _, o := range ops {
+		o.message.Fail(err)
+	}
+}

@@ -1,0 +1,186 @@
+// Package drift compares machines with what their pool and class are now. It is pure.
+package drift
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Detector compares the machines of one pool with what the pool and its class are now.
+type Detector struct {
+	pool *state.Pool
+	// class is nil if the pool's class does not exist, which is no drift.
+	class        *state.Class
+	requirements requirement.Set
+	hasher       specdiff.Hasher
+	revisions    map[state.RevisionID]revisionDiff
+}
+
+// revisionDiff is what holds for all machines of one revision.
+type revisionDiff struct {
+	changes []specdiff.Change
+	hash    state.Hash
+}
+
+// NewDetector returns a judge that knows no revisions yet.
+func NewDetector(c *state.Snapshot, pool *state.Pool, hasher specdiff.Hasher) *Detector {
+	return &Detector{
+		pool: pool, class: c.Class(pool.ClassName()), hasher: hasher,
+		requirements: requirement.Join(pool.Spec.Template.Spec.Requirements), revisions: map[state.RevisionID]revisionDiff{},
+	}
+}
+
+// missingRevisions returns the revisions of a claim that the judge has yet to Learn.
+func (dt *Detector) missingRevisions(c *state.NodeClaim) []state.RevisionID {
+	return slices.DeleteFunc([]state.RevisionID{c.ClassRevision, c.Config.Pool}, func(id state.RevisionID) bool {
+		_, known := dt.revisions[id]
+		return known
+	})
+}
+
+// addRevision compares a revision with the current spec.
+func (dt *Detector) addRevision(r *state.Revision) {
+	var v revisionDiff
+	if r.Pool != nil {
+		v.hash, v.changes = state.PoolHash(dt.hasher, r.Pool), specdiff.Pool(r.Pool, &dt.pool.Spec)
+	} else if v.hash = state.ClassHash(dt.hasher, r.Class); dt.class != nil {
+		v.changes = specdiff.Class(r.Class, &dt.class.Spec)
+	}
+	v.changes = slices.DeleteFunc(v.changes, func(c specdiff.Change) bool { return c.Effect != specdiff.Replaces })
+	dt.revisions[r.ID] = v
+}
+
+// NeedsUpdate reports whether Pronounce would change a claim.
+func (dt *Detector) NeedsUpdate(c *state.NodeClaim) bool {
+	class, pool := dt.hashes(c)
+	return class != c.ClassHash || pool != c.PoolHash || c.Active() && (!dt.Drift(c).Same(c.Drift) || dt.blockEnding(c))
+}
+
+// Apply enters the verdict on a claim in the books. It ends a machine only where EC2 is about to.
+func (dt *Detector) Apply(tx *state.Txn, c *state.NodeClaim) {
+	if class, pool := dt.hashes(c); class != c.ClassHash || pool != c.PoolHash {
+		c.ClassHash, c.PoolHash = class, pool
+		tx.Put(c)
+	}
+	if !c.Active() {
+		return
+	}
+	tx.SetDrift(c, dt.Drift(c))
+	if dt.blockEnding(c) {
+		tx.Drain(c, state.ReservationInterrupted, "its Capacity Block is about to end")
+	}
+}
+
+// hashes returns the class and pool hashes that a claim should carry: those of its own revisions.
+func (dt *Detector) hashes(c *state.NodeClaim) (class, pool state.Hash) {
+	return c.ClassHash.Or(dt.revisions[c.ClassRevision].hash), c.PoolHash.Or(dt.revisions[c.Config.Pool].hash)
+}
+
+// Drift says how a claim differs. The reason is that of the first cause, in Karpenter's order, and the fields are of all.
+func (dt *Detector) Drift(c *state.NodeClaim) state.Drift {
+	var d state.Drift
+	var lines []string
+	note := func(reason string, changes ...specdiff.Change) {
+		for _, change := range changes {
+			d.Reason, d.Fields, lines = cmp.Or(d.Reason, reason), append(d.Fields, change.Field), append(lines, change.String())
+		}
+	}
+	note("NodePoolDrifted", dt.revisions[c.Config.Pool].changes...)
+	if r, unmet := dt.requirements.Unmet(c.Labels); unmet {
+		note("RequirementsDrifted", replaced("spec.template.spec.requirements["+r.Key+"]", c.Labels[r.Key], requirement.Describe(r)))
+	}
+	if dt.class != nil && dt.class.Name == c.Class() {
+		note("NodeClassDrift", dt.revisions[c.ClassRevision].changes...)
+		dt.resolvedDrift(c, note)
+	}
+	const most = 20
+	if len(lines) > most {
+		d.Fields, lines = d.Fields[:most], append(lines[:most], fmt.Sprintf("and %d more", len(lines)-most))
+	}
+	d.Message = fmt.Sprintf("%.4000s", strings.Join(lines, "; "))
+	return d
+}
+
+// resolvedDrift compares a claim with its class's status. A list that is empty is an error, never drift.
+func (dt *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...specdiff.Change)) {
+	status := dt.class.Status
+	if own, was := status.LaunchTemplate, c.OwnTemplate; own != nil && was != nil && own.Name == was.Name && *own != *was {
+		note("LaunchTemplateDrift", replaced("status.launchTemplate.version", fmt.Sprint(was.Version), fmt.Sprint(own.Version)))
+	}
+	if image := imageFor(status.AMIs, c.Labels); len(status.AMIs) > 0 && image != c.Labels[api.LabelImageID] {
+		note("AMIDrift", replaced("status.amis", c.Labels[api.LabelImageID], image))
+	}
+	if groups := dt.class.SecurityGroupIDs(); len(groups) > 0 && !slices.Equal(groups, c.SecurityGroups) {
+		note("SecurityGroupDrift", replaced("status.securityGroups", strings.Join(c.SecurityGroups, ","), strings.Join(groups, ",")))
+	}
+	if subnets := subnetIDs(status); len(subnets) > 0 && !slices.Contains(subnets, c.Subnet) {
+		note("SubnetDrift", replaced("status.subnets", c.Subnet, strings.Join(subnets, ",")))
+	}
+	if id := c.Labels[requirement.ReservationID]; id != "" && dt.reservation(c) == nil {
+		note("CapacityReservationDrift", replaced("status.capacityReservations", id, ""))
+	}
+	if group, was := status.PlacementGroup, c.Labels[requirement.PlacementGroupID]; group != nil && group.ID != was {
+		note("PlacementGroupDrift", replaced("status.placementGroup", was, group.ID))
+	}
+}
+
+// blockEnding reports whether a claim runs in a Capacity Block that EC2 is about to empty.
+func (dt *Detector) blockEnding(c *state.NodeClaim) bool {
+	r := dt.reservation(c)
+	return r != nil && r.State == "expiring"
+}
+
+func (dt *Detector) reservation(c *state.NodeClaim) *api.Reservation {
+	if dt.class == nil {
+		return nil
+	}
+	all := dt.class.Status.CapacityReservations
+	if i := slices.IndexFunc(all, func(r api.Reservation) bool { return r.ID == c.Labels[requirement.ReservationID] }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+func replaced(field, was, is string) specdiff.Change {
+	return specdiff.Change{Field: field, Old: cmp.Or(was, "(unset)"), New: cmp.Or(is, "(unset)"), Effect: specdiff.Replaces}
+}
+
+func imageFor(images []api.AMI, labels requirement.Labels) string {
+	for _, image := range images {
+		if requirement.Set(image.Requirements).Matches(labels) {
+			return image.ID
+		}
+	}
+	return ""
+}
+
+func subnetIDs(status api.NodeClassStatus) []string {
+	ids := map[string]bool{}
+	for _, subnet := range status.Subnets {
+		ids[subnet.ID] = true
+	}
+	return slices.Sorted(maps.Keys(ids))
+}
+
+// SameResolution reports whether two statuses would judge and build machines alike.
+// Free addresses and free places in a reservation come and go, and do not count.
+func SameResolution(a, b api.NodeClassStatus) bool {
+	stable := func(s api.NodeClassStatus) api.NodeClassStatus {
+		s.Conditions = nil
+		s.Subnets = slices.SortedFunc(slices.Values(s.Subnets), func(x, y api.Subnet) int { return strings.Compare(x.ID, y.ID) })
+		s.CapacityReservations = slices.Clone(s.CapacityReservations)
+		for i := range s.CapacityReservations {
+			s.CapacityReservations[i].AvailableInstanceCount = 0
+		}
+		return s
+	}
+	return state.SameJSON(stable(a), stable(b))
+}

@@ -1,0 +1,47 @@
+package provisioning
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// NextStatic is Next for a static pool's command. It launches in the emptiest zone that can take machines.
+func (p *Planner) NextStatic(tx *state.Txn, pool *state.Pool, s disruption.Command, tried History) (*state.Launch, state.Reason) {
+	d := Demand{Pool: pool.Name, Static: true, Allocations: s.Launch, History: tried}
+	for _, allocation := range s.Launch {
+		d.Count += allocation.Count
+	}
+	var zones []string
+	if class := tx.Class(pool.ClassName()); class != nil {
+		for _, subnet := range class.Status.Subnets {
+			zones = append(zones, subnet.Zone)
+		}
+	}
+	emptier := func(x, y string) int { return cmp.Or(cmp.Compare(s.Zones[x], s.Zones[y]), strings.Compare(x, y)) }
+	slices.SortFunc(zones, emptier)
+	for zones = slices.Compact(zones); len(zones) > 0; zones = zones[1:] {
+		inZone := d.with(requirement.Zone, zones[0])
+		inZone.Count = evenShare(zones, s.Zones, d.Count)
+		if l, why := p.Next(tx, inZone); why.Code == "" {
+			return l, why
+		}
+	}
+	return p.Next(tx, d)
+}
+
+// evenShare is how many of count machines go to zones[0] if each goes to the emptiest zone.
+func evenShare(zones []string, have map[string]int, count int) int {
+	levels := make([]int, len(zones))
+	for i, zone := range zones {
+		levels[i] = have[zone]
+	}
+	for range count {
+		levels[slices.Index(levels, slices.Min(levels))]++
+	}
+	return levels[0] - have[zones[0]]
+}

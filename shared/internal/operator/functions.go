@@ -1,0 +1,114 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/apply"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/garbagecollection"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclaim"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodepool"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/request"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/resync"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/staticpool"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
+)
+
+// NodeClass handles a batch of the nodeclass queue. A message is done once its manifests
+// are stored: what follows from them stays due until it succeeds.
+func (s *Operator) NodeClass(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	return s.serve(ctx, deployment.NodeClassQueue, batch, s.handleNodeClass), nil
+}
+
+func (s *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+	names := map[api.Kind][]string{
+		api.KindNodeClass: inbox.Names(messages, reconcile.Classes),
+		api.KindNodePool:  inbox.Names(messages, reconcile.Pools),
+	}
+	add := func(kind api.Kind, name string) {
+		if !slices.Contains(names[kind], name) {
+			names[kind] = append(names[kind], name)
+		}
+	}
+	for _, m := range messages {
+		for _, ref := range apply.Message(ctx, run, m, s.hasher) {
+			add(ref.Kind, ref.Name)
+		}
+	}
+	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, nodeclaim.AnyMachine)
+
+	classes := nodeclass.Controller{Cloud: s.cloud, Resolver: resolve.Resolver{Cloud: s.cloud, Deployment: run.Deployment}, Hasher: s.hasher}
+	run.ReconcileEach(ctx, reconcile.Classes, names[api.KindNodeClass], func(name string) error { return classes.Reconcile(ctx, run, name) })
+	if len(names[api.KindNodeClass]) > 0 {
+		outdated, err := nodepool.Outdated(ctx, run)
+		run.LogDeferred(ctx, err)
+		for _, name := range outdated {
+			add(api.KindNodePool, name)
+		}
+	}
+	pools := nodepool.Controller{Cloud: s.cloud, Hasher: s.hasher}
+	run.ReconcileEach(ctx, reconcile.Pools, names[api.KindNodePool], func(name string) error { return pools.Reconcile(ctx, run, name) })
+}
+
+// Capacity handles a batch of the capacity queue. A requeue is never delivered again: what it names stays due.
+func (s *Operator) Capacity(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	return s.serve(ctx, deployment.CapacityQueue, batch, s.handleCapacity), nil
+}
+
+func (s *Operator) handleCapacity(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+	requests, pools := request.Controller{Launcher: s.launcher}, staticpool.Controller{Launcher: s.launcher}
+	resumed := s.launcher.ResumeDue(ctx, run, inbox.Names(messages, reconcile.Launches))
+	if slices.ContainsFunc(messages, func(m *inbox.Message) bool { return m.Requeue.Subject == reconcile.PendingRequests }) {
+		run.LogDeferred(ctx, requests.ReconcilePending(ctx, run))
+	}
+	nodeclaim.RejectPoolMachines(ctx, run, messages)
+	requests.HandleMessages(ctx, run, messages)
+	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, nodeclaim.RequestMachines)
+	requests.Reconcile(ctx, run, append(resumed, inbox.Names(messages, reconcile.Requests)...))
+	for _, name := range inbox.Names(messages, reconcile.StaticPools) {
+		run.LogDeferred(ctx, pools.Reconcile(ctx, run, name))
+	}
+}
+
+// Instance handles a batch of the instance queue.
+func (s *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	return s.serve(ctx, deployment.InstanceQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+		nodeclaim.Handle(ctx, run, s.cloud, messages)
+	}), nil
+}
+
+// Sweep resyncs, collects garbage if that is due, and writes the heartbeat.
+func (s *Operator) Sweep(ctx context.Context) error {
+	run := s.start(ctx)
+	defer run.Finish(ctx)
+	tx, err := run.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	tx.Heartbeat.Swept = tx.Now
+	collector := garbagecollection.Controller{Cloud: s.cloud}
+	err = errors.Join(resync.Run(ctx, run, tx, s.hasher), collector.Collect(ctx, run, &tx.Heartbeat))
+	tx.Put(&tx.Heartbeat)
+	// A conflict means that a concurrent sweep wrote the heartbeat first.
+	if writeErr := run.Commit(ctx, tx); !errors.Is(writeErr, store.ErrConflict) {
+		err = errors.Join(err, writeErr)
+	}
+	return err
+}
+
+// Catalog refreshes the catalog.
+func (s *Operator) Catalog(ctx context.Context) error {
+	run := s.start(ctx)
+	defer run.Finish(ctx)
+	return catalog.Refresh(ctx, run, s.cloud)
+}

@@ -1,0 +1,77 @@
+// Package operator wires the controllers to AWS, and says which each Lambda function runs.
+// The mains, the sandbox and the tests all run these.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"io"
+	"log/slog"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/cloudprovider"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/eventbus"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/launch"
+)
+
+// Options may all be left zero.
+type Options struct {
+	Log    *slog.Logger
+	Hasher specdiff.Hasher
+	Random io.Reader
+	// Metrics receives lines in CloudWatch's embedded metric format.
+	Metrics io.Writer
+}
+
+// Operator is the memory of one process. Like a Lambda environment, it serves one invocation at a time.
+type Operator struct {
+	env      reconcile.Env
+	cloud    *cloudprovider.Client
+	hasher   specdiff.Hasher
+	launcher *launch.Launcher
+	metrics  io.Writer
+}
+
+// New returns cold workers. It makes no call.
+func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
+	if o.Hasher.Sum == nil {
+		o.Hasher = specdiff.Current()
+	}
+	c := cloudprovider.New(cfg, d)
+	return &Operator{
+		env: reconcile.Env{
+			Deployment: d, Store: store.New(withRetries(cfg), d), Queues: queue.New(withRetries(cfg), d),
+			Events: eventbus.New(withRetries(cfg), d), Terminator: c,
+			Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), Random: cmp.Or(o.Random, rand.Reader),
+		},
+		cloud: c, metrics: cmp.Or(o.Metrics, io.Discard),
+		hasher: o.Hasher, launcher: launch.New(c),
+	}
+}
+
+func (s *Operator) serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
+	run := s.start(ctx)
+	response := inbox.Handle(ctx, run, q, batch, func(messages []*inbox.Message) { handle(ctx, run, messages) })
+	run.Finish(ctx)
+	s.count(deployment.MetricLaunched, run.Launched)
+	s.count(deployment.MetricFailures, len(response.BatchItemFailures))
+	return response
+}
+
+func (s *Operator) start(ctx context.Context) *reconcile.Run {
+	run := s.env.Start()
+	if invocation, ok := lambdacontext.FromContext(ctx); ok {
+		run.Log = run.Log.With("requestId", invocation.AwsRequestID)
+	}
+	return run
+}

@@ -1,0 +1,177 @@
+// Package reconcile is what every workflow does around a decision: read the books,
+// commit the change with its events, try again if it was stale, and afterwards
+// send the events and wake whoever has something to do next.
+package reconcile
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/eventbus"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Env is what lasts as long as a worker's process.
+type Env struct {
+	Deployment deployment.Deployment
+	Store      *store.Store
+	Queues     *queue.Client
+	Events     *eventbus.Client
+	Terminator Terminator
+	Log        *slog.Logger
+	Random     io.Reader
+
+	planner *provisioning.Planner
+}
+
+// Run is one invocation. It is not safe for concurrent use.
+type Run struct {
+	*Env
+	// Log adds the invocation's id to the process's logger.
+	Log *slog.Logger
+	// Hops counts the wakes that led here, with no outside cause in between.
+	Hops int
+	// Launched counts the machines that this run has recorded.
+	Launched int
+
+	outbox       []*state.EventBatch
+	requeues     map[requeueKey]time.Time
+	terminations map[string]bool
+}
+
+// Start begins a run. Its caller must Finish it.
+func (e *Env) Start() *Run {
+	return &Run{Env: e, Log: e.Log, requeues: map[requeueKey]time.Time{}, terminations: map[string]bool{}}
+}
+
+// Finish does what the run's commits call for. All of it is stored as due, so the sweep finds whatever fails here.
+func (r *Run) Finish(ctx context.Context) {
+	r.Publish(ctx) // first, so that Draining goes out before the machine does
+	r.terminate(ctx)
+	if err := r.SendRequeues(ctx); err != nil {
+		r.Log.WarnContext(ctx, "wakes left to the sweep", "error", err)
+	}
+}
+
+// NewID returns a random UUID.
+func (e *Env) NewID() string { return uuid.Must(uuid.NewRandomFromReader(e.Random)).String() }
+
+// Begin reads the configuration and the named requests, in one round trip.
+func (r *Run) Begin(ctx context.Context, requests ...string) (*state.Txn, error) {
+	tx := &state.Txn{}
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		tx.Requests, err = r.Store.Requests(ctx, requests...)
+		return err
+	})
+	snapshot, err := r.Store.Snapshot(ctx)
+	if err := errors.Join(err, reads.Wait()); err != nil {
+		return nil, err
+	}
+	tx.Snapshot, tx.Now = snapshot, time.Now().UTC()
+	return tx, nil
+}
+
+// Commit writes what has changed in the books, with its events. After an error the books are spent.
+func (r *Run) Commit(ctx context.Context, tx *state.Txn) error {
+	change := tx.Flush()
+	if change.Empty() {
+		return nil
+	}
+	events, err := r.render(ctx, tx, change)
+	if err != nil {
+		return err
+	}
+	if err := r.commit(ctx, change, events, tx.Now); err != nil {
+		return err
+	}
+	r.requeueChanged(tx, change)
+	tx.Now = time.Now().UTC()
+	return nil
+}
+
+// Update decides on fresh books and commits, until the change is not stale.
+// It returns the books as committed.
+func (r *Run) Update(ctx context.Context, requests []string, decide func(*state.Txn) error) (tx *state.Txn, err error) {
+	err = r.RetryOnConflict(ctx, func() error {
+		if tx, err = r.Begin(ctx, requests...); err != nil {
+			return err
+		}
+		if err := decide(tx); err != nil {
+			return err
+		}
+		return r.Commit(ctx, tx)
+	})
+	return tx, err
+}
+
+const (
+	maxTries    = 40
+	firstJitter = 10 * time.Millisecond
+	// deadlineMargin is kept at the end of an invocation, to finish a launch and send events.
+	deadlineMargin = 20 * time.Second
+)
+
+// RetryOnConflict calls try until it is not stale. All of a pool's writers meet at its
+// usage item, so they back off at random.
+func (r *Run) RetryOnConflict(ctx context.Context, try func() error) error {
+	for tries := 1; ; tries++ {
+		err := try()
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		if tries == maxTries || ctx.Err() != nil {
+			return fmt.Errorf("after %d tries: %w", tries, err)
+		}
+		var random uint32
+		if err := binary.Read(r.Random, binary.BigEndian, &random); err != nil {
+			return err
+		}
+		time.Sleep(time.Duration(random) % (firstJitter << min(tries, 6)))
+	}
+}
+
+// ErrOutOfTime means that work was left undone, so that the invocation can finish in good order.
+var ErrOutOfTime = errors.New("the invocation is about to time out")
+
+// NearDeadline reports whether the invocation is too near its end to start more work.
+func NearDeadline(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && time.Until(deadline) < deadlineMargin
+}
+
+// Backoff is how long to leave something that has just failed. It grows along a chain of wakes.
+func (r *Run) Backoff() time.Duration { return time.Second << min(r.Hops, 5) }
+
+// LogDeferred logs the error, if any, of work that stays due and that the sweep will requeue.
+func (r *Run) LogDeferred(ctx context.Context, err error) {
+	if err != nil {
+		r.Log.ErrorContext(ctx, "work left to the sweep", "error", err)
+	}
+}
+
+// ReconcileEach runs a reconciler on each name. It is run again at once after a conflict, and requeued after any other error.
+func (r *Run) ReconcileEach(ctx context.Context, subject Subject, names []string, reconcile func(name string) error) {
+	for _, name := range names {
+		err := ErrOutOfTime
+		if !NearDeadline(ctx) {
+			err = r.RetryOnConflict(ctx, func() error { return reconcile(name) })
+		}
+		if err != nil {
+			r.Log.WarnContext(ctx, "will be tried again", "subject", subject, "name", name, "error", err)
+			r.RequeueAt(subject, name, time.Now().Add(r.Backoff()))
+		}
+	}
+}

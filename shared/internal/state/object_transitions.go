@@ -1,0 +1,193 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+)
+
+// ApplyOptions is what a manifest brings along besides itself.
+type ApplyOptions struct {
+	Sent Sent
+	// UID is used if the object is new.
+	UID      string
+	Hash     Hash
+	Warnings []string
+}
+
+// Apply applies a class, a pool or a Delete of either. It ignores other manifests.
+func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hasher) error {
+	for _, warning := range doc.Warnings {
+		a.Warnings = append(a.Warnings, warning.Field+": "+warning.Message)
+	}
+	switch m := doc.Manifest.(type) {
+	case *api.EC2NodeClass:
+		a.Hash = ClassHash(hasher, &m.Spec)
+		tx.ApplyClass(m, a)
+	case *api.NodePool:
+		a.Hash = PoolHash(hasher, &m.Spec)
+		if err := tx.ApplyPool(m, a); err != nil {
+			return fmt.Errorf("%s: %w", m.Ref(), err)
+		}
+	case *api.Delete:
+		switch m.Target.Kind {
+		case api.KindNodeClass:
+			tx.DeleteClass(m.Target.Name, a.Sent)
+		case api.KindNodePool:
+			tx.DeletePool(m.Target.Name, a.Sent)
+		}
+	}
+	return nil
+}
+
+// ApplyClass creates or updates a class, unless a later message has been there first.
+// It cancels a deletion that is still waiting for machines.
+func (tx *Txn) ApplyClass(m *api.EC2NodeClass, a ApplyOptions) {
+	c := ensure(tx.Classes, m.Metadata.Name)
+	if c.newerThan(a.Sent) {
+		return
+	}
+	if c.UID == "" || c.Purging {
+		*c = Class{ObjectMeta: c.recreate(m.Metadata, a.UID, tx)}
+	}
+	edited := c.Generation == 0 || !SameJSON(c.Spec, m.Spec)
+	if c.apply(m.Metadata, a, edited) {
+		tx.RecordEvent(api.NodeClassApplied, c)
+	}
+	c.Status.Conditions = condition.Without(c.Status.Conditions, api.Terminating)
+	if edited {
+		c.Spec, c.HadRole = m.Spec, c.HadRole || m.Spec.Role != ""
+		c.ResolvedGeneration++
+		pending := api.Condition{Type: api.Ready, Status: api.Unknown, Reason: "AwaitingReconciliation", Message: "the class is being resolved"}
+		c.Status.Conditions = condition.Set(c.Status.Conditions, pending, c.Generation, tx.Now)
+		tx.Put(&Revision{ID: c.Revision(), Class: &m.Spec})
+	}
+	tx.Put(c)
+}
+
+// ErrPoolMode refuses an edit that would turn a pool's machines into something else.
+var ErrPoolMode = errors.New("spec.replicas cannot be added to or removed from a pool: delete it and wait until it is gone, or use another name")
+
+// AdmitPool says whether ApplyPool would refuse m.
+func (tx *Txn) AdmitPool(m *api.NodePool, sent Sent) error {
+	if p := tx.Pool(m.Metadata.Name); p != nil && !p.newerThan(sent) && p.Static() != (m.Spec.Replicas != nil) {
+		return ErrPoolMode
+	}
+	return nil
+}
+
+// ApplyPool is ApplyClass for pools.
+func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
+	if err := tx.AdmitPool(m, a.Sent); err != nil {
+		return err
+	}
+	p := ensure(tx.Pools, m.Metadata.Name)
+	if p.newerThan(a.Sent) {
+		return nil
+	}
+	if p.UID == "" {
+		*p = Pool{ObjectMeta: p.recreate(m.Metadata, a.UID, tx)}
+	}
+	edited := p.Generation == 0 || !SameJSON(p.Spec, m.Spec)
+	if p.apply(m.Metadata, a, edited) {
+		tx.RecordEvent(api.NodePoolApplied, p)
+	}
+	if edited {
+		p.Spec = m.Spec
+		tx.Put(&Revision{ID: p.Revision(), Pool: &m.Spec})
+	}
+	tx.Put(p)
+	tx.UpdatePoolStatus(p)
+	return nil
+}
+
+// DeleteClass starts a class's deletion, or leaves a tombstone if there is no such class.
+func (tx *Txn) DeleteClass(name string, sent Sent) {
+	c := ensure(tx.Classes, name)
+	tx.deleteObject(c, &c.ObjectMeta, name, sent, api.NodeClassTerminating)
+}
+
+// DeletePool is DeleteClass for pools.
+func (tx *Txn) DeletePool(name string, sent Sent) {
+	p := ensure(tx.Pools, name)
+	tx.deleteObject(p, &p.ObjectMeta, name, sent, api.NodePoolTerminating)
+}
+
+func (tx *Txn) deleteObject(r Record, o *ObjectMeta, name string, sent Sent, started api.EventType) {
+	if sent.Compare(o.Sent) < 0 {
+		return
+	}
+	if o.UID == "" {
+		o.Name, o.Deleted, o.Finalized = name, tx.Now, tx.Now
+	} else if !o.Deleting() {
+		o.Deleted = tx.Now
+		tx.RecordEvent(started, r)
+	}
+	o.Sent = sent
+	tx.Put(r)
+}
+
+// FinalizeClass replaces a class whose deletion is complete with its tombstone.
+func (tx *Txn) FinalizeClass(c *Class) {
+	last := *c
+	tx.RecordEvent(api.NodeClassDeleted, &last)
+	*c = Class{ObjectMeta: c.tombstone(tx)}
+	tx.Put(c)
+}
+
+// FinalizePool is BuryClass for pools. It holds only if the pool is still unused.
+func (tx *Txn) FinalizePool(p *Pool) {
+	last := *p
+	tx.RecordEvent(api.NodePoolDeleted, &last)
+	*p = Pool{ObjectMeta: p.tombstone(tx)}
+	tx.Put(p)
+	tx.Delete(tx.UsageOf(p.Name))
+}
+
+// newerThan reports whether what is stored was sent after an apply. On a tie a Delete wins.
+func (o *ObjectMeta) newerThan(apply Sent) bool {
+	order := apply.Compare(o.Sent)
+	return order < 0 || order == 0 && o.Deleting()
+}
+
+func (o *ObjectMeta) recreate(meta api.ObjectMeta, uid string, tx *Txn) ObjectMeta {
+	return ObjectMeta{Versioned: o.Versioned, Identity: newIdentity(meta, uid, tx.Now)}
+}
+
+func (o *ObjectMeta) tombstone(tx *Txn) ObjectMeta {
+	return ObjectMeta{Versioned: o.Versioned, Identity: Identity{Name: o.Name, Deleted: o.Deleted}, Sent: o.Sent, Finalized: tx.Now}
+}
+
+// apply reports whether anything that users can see has changed.
+func (o *ObjectMeta) apply(meta api.ObjectMeta, a ApplyOptions, edited bool) bool {
+	changed := edited || o.Deleting() || !maps.Equal(o.Labels, meta.Labels) || !maps.Equal(o.Annotations, meta.Annotations)
+	if edited {
+		o.Generation++
+		o.Hash = o.Hash.Or(a.Hash)
+	}
+	o.Identity = Identity{o.Name, o.UID, o.Generation, meta.Labels, meta.Annotations, o.Created, never}
+	o.Sent, o.Warnings = a.Sent, slices.Clone(a.Warnings)
+	return changed
+}
+
+// SameJSON reports whether two values would be stored alike.
+func SameJSON[T any](a, b T) bool {
+	x, errA := json.Marshal(a)
+	y, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(x, y)
+}
+
+func ensure[T any](records map[string]*T, name string) *T {
+	if records[name] == nil {
+		records[name] = new(T)
+	}
+	return records[name]
+}

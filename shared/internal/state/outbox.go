@@ -1,0 +1,27 @@
+package state
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+)
+
+// EventBatch holds the events of one transaction.
+type EventBatch struct {
+	Versioned
+	// ID starts with the time, so that journals sort by it.
+	ID     string      `json:"id"`
+	Events []api.Event `json:"events"`
+}
+
+// Expires implements Expiring.
+func (batch *EventBatch) Expires() time.Time { return batch.Events[0].Time.Add(Retention) }
+
+// OutboxEntry stands beside a Journal until its events are on the bus.
+type OutboxEntry struct {
+	Versioned
+	Batch string `json:"journal"`
+}
+
+// Due implements Scheduled. It leaves the worker that stored the events time to send them.
+func (*OutboxEntry) Due(now time.Time) time.Time { return now.Add(30 * time.Second) }
