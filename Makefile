@@ -15,6 +15,9 @@ export JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION := 1
 CDK := node_modules/.bin/cdk --no-notices
 LINT := $(firstword $(wildcard .tools/lint/bin/golangci-lint) golangci-lint)
 
+# The packages whose tests build without the EC2 SDK, which takes minutes to compile for each set of flags.
+QUICK = $(shell go list -test -f '{{.ImportPath}} {{.Deps}}' ./shared/... | awk '$$1 ~ /\.test$$/ && !/service\/ec2[] ]/ {sub(/\.test$$/, "", $$1); print $$1}')
+
 DATA ?= $(error set DATA to the folder of reference data)
 SEEDS ?= 10000
 FUZZTIME ?= 2m
@@ -22,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo test lint race fuzz simulate check-data bench load synth deploy destroy dist invoke conformance
+.PHONY: help demo test test-quick lint race fuzz simulate check-data bench load synth deploy destroy dist invoke conformance
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -33,12 +36,15 @@ demo: ## Tell the story on the sandbox; needs only Go
 test: node_modules ## Run every test; needs Go and Node
 	$(OFFLINE) go test -timeout 30m ./...
 
+test-quick: ## Run the tests that link neither the EC2 SDK nor the CDK; under a minute when warm
+	$(OFFLINE) go test $(QUICK)
+
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...
 	$(LINT) run --allow-serial-runners ./...
 
 race: ## Run the race detector on the packages that build without the EC2 SDK
-	$(OFFLINE) go test -race $$(go list -test -f '{{.ImportPath}} {{.Deps}}' ./shared/... | awk '$$1 ~ /\.test$$/ && !/service\/ec2[] ]/ {sub(/\.test$$/, "", $$1); print $$1}')
+	$(OFFLINE) go test -race $(QUICK)
 
 fuzz: ## Fuzz the manifest reader and the user data merge, for FUZZTIME each
 	go test ./shared/internal/manifest -run '^$$' -fuzz . -fuzztime $(FUZZTIME)

@@ -12,10 +12,12 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/google/uuid"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/cloudprovider"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/eventbus"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
@@ -47,12 +49,14 @@ func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
 	if o.Hasher.Sum == nil {
 		o.Hasher = specdiff.Current()
 	}
+	random := cmp.Or(o.Random, rand.Reader)
+	persistent := retry.Persistent(cfg, uuid.Must(uuid.NewRandomFromReader(random)).String())
 	c := cloudprovider.New(cfg, d)
 	return &Operator{
 		env: reconcile.Env{
-			Deployment: d, Store: store.New(withRetries(cfg), d), Queues: queue.New(withRetries(cfg), d),
-			Events: eventbus.New(withRetries(cfg), d), Terminator: c,
-			Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), Random: cmp.Or(o.Random, rand.Reader),
+			Deployment: d, Store: store.New(persistent, d), Queues: queue.New(persistent, d),
+			Events: eventbus.New(persistent, d), Terminator: c,
+			Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), Random: random,
 		},
 		cloud: c, metrics: cmp.Or(o.Metrics, io.Discard),
 		hasher: o.Hasher, launcher: launch.New(c),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/teardown"
 )
 
@@ -34,8 +35,11 @@ func (s *Operator) FirstCatalog(ctx context.Context, event cfn.Event) (string, m
 	if event.RequestType != cfn.RequestDelete {
 		err := s.Catalog(ctx)
 		// The function's policy is seconds old, and IAM takes a while to reach every service.
-		for start := time.Now(); err != nil && time.Since(start) < propagation; err = s.Catalog(ctx) {
-			time.Sleep(propagation / 6)
+		for start := time.Now(); err != nil && time.Since(start) < propagation; {
+			if retry.Sleep(ctx, propagation/6) != nil {
+				break
+			}
+			err = s.Catalog(ctx)
 		}
 		if err != nil {
 			s.env.Log.ErrorContext(ctx, "catalog not filled at deploy", "error", err)

@@ -5,7 +5,6 @@ package reconcile
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,8 +16,10 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/eventbus"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -46,6 +47,8 @@ type Run struct {
 	// Launched counts the machines that this run has recorded.
 	Launched int
 
+	// id seeds the jitter, so that what fails together is retried in one message.
+	id           string
 	outbox       []*state.EventBatch
 	requeues     map[requeueKey]time.Time
 	terminations map[string]bool
@@ -53,7 +56,7 @@ type Run struct {
 
 // Start begins a run. Its caller must Finish it.
 func (e *Env) Start() *Run {
-	return &Run{Env: e, Log: e.Log, requeues: map[requeueKey]time.Time{}, terminations: map[string]bool{}}
+	return &Run{Env: e, Log: e.Log, id: e.NewID(), requeues: map[requeueKey]time.Time{}, terminations: map[string]bool{}}
 }
 
 // Finish does what the run's commits call for. All of it is stored as due, so the sweep finds whatever fails here.
@@ -118,10 +121,14 @@ func (r *Run) Update(ctx context.Context, requests []string, decide func(*state.
 }
 
 const (
-	maxTries    = 40
-	firstJitter = 10 * time.Millisecond
+	maxTries = 40
 	// deadlineMargin is kept at the end of an invocation, to finish a launch and send events.
 	deadlineMargin = 20 * time.Second
+)
+
+var (
+	conflictBackoff = backoff.Policy{Base: 8 * time.Millisecond, Cap: 300 * time.Millisecond}
+	requeueBackoff  = backoff.Policy{Base: time.Second, Cap: 32 * time.Second}
 )
 
 // RetryOnConflict calls try until it is not stale. All of a pool's writers meet at its
@@ -135,11 +142,9 @@ func (r *Run) RetryOnConflict(ctx context.Context, try func() error) error {
 		if tries == maxTries || ctx.Err() != nil {
 			return fmt.Errorf("after %d tries: %w", tries, err)
 		}
-		var random uint32
-		if err := binary.Read(r.Random, binary.BigEndian, &random); err != nil {
+		if err := retry.Sleep(ctx, conflictBackoff.Delay(tries-1, r.NewID())); err != nil {
 			return err
 		}
-		time.Sleep(time.Duration(random) % (firstJitter << min(tries, 6)))
 	}
 }
 
@@ -153,7 +158,7 @@ func NearDeadline(ctx context.Context) bool {
 }
 
 // Backoff is how long to leave something that has just failed. It grows along a chain of wakes.
-func (r *Run) Backoff() time.Duration { return time.Second << min(r.Hops, 5) }
+func (r *Run) Backoff() time.Duration { return requeueBackoff.Delay(r.Hops, r.id) }
 
 // LogDeferred logs the error, if any, of work that stays due and that the sweep will requeue.
 func (r *Run) LogDeferred(ctx context.Context, err error) {

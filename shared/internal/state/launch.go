@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
@@ -19,9 +20,11 @@ const (
 	tokenLife = 30 * time.Minute
 	// visibleAfter is how long EC2 may take to show the machines of an attempt.
 	visibleAfter = 10 * time.Minute
-	firstReplay  = 5 * time.Second
-	slowestRetry = 2 * time.Minute
+	// recordTimeout is how long the worker that settled a launch is given to record it.
+	recordTimeout = 5 * time.Second
 )
+
+var replayBackoff = backoff.Policy{Base: 10 * time.Second, Cap: 80 * time.Second}
 
 // Launch is one CreateFleet call, stored before it is made. It holds all that
 // any worker needs to repeat the call and to record its outcome.
@@ -118,7 +121,7 @@ func (l *Launch) Replayable(now time.Time) bool { return now.Sub(l.Created) < to
 // NextTry is when a worker that finds the launch unsettled should act on it.
 func (l *Launch) NextTry(now time.Time) time.Time {
 	if l.Replayable(now) {
-		return l.LastAttempt.Add(min(firstReplay<<min(l.Attempts, 8), slowestRetry))
+		return l.LastAttempt.Add(replayBackoff.Delay(l.Attempts-1, l.ID))
 	}
 	return l.LastAttempt.Add(visibleAfter)
 }
@@ -129,7 +132,7 @@ func (l *Launch) Due(now time.Time) time.Time {
 	case l.IsClosed():
 		return never
 	case l.Result != nil:
-		return now.Add(firstReplay)
+		return now.Add(recordTimeout)
 	default:
 		return l.NextTry(now)
 	}

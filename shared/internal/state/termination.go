@@ -115,7 +115,7 @@ func (tx *Txn) countFailedBoot(c *NodeClaim, cause string) {
 	u.BootFailures.Cause = fmt.Sprintf("%s (%s)", cause, c.ID)
 	if u.BootFailures.Failed >= bootFailuresToPause && !tx.Now.Before(u.BootFailures.Resume) {
 		// The pause doubles with each round, however many machines fail in it.
-		u.BootFailures.Resume = tx.Now.Add(min(firstPause<<min(u.BootFailures.Pauses, 8), longestPause))
+		u.BootFailures.Resume = tx.Now.Add(pauseBackoff.Delay(u.BootFailures.Pauses, c.ID))
 		u.BootFailures.Pauses++
 		tx.RecordEvent(api.NodePoolPaused, p)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
@@ -104,11 +105,10 @@ type BootFailures struct {
 	Resume time.Time     `json:"resume,omitzero"`
 }
 
-const (
-	bootFailuresToPause = 3
-	firstPause          = 2 * time.Minute
-	longestPause        = time.Hour
-)
+const bootFailuresToPause = 3
+
+// With its jitter, the longest pause is an hour.
+var pauseBackoff = backoff.Policy{Base: 2 * time.Minute, Cap: 40 * time.Minute}
 
 // Failing reports whether machines of a basis keep failing to boot.
 func (b BootFailures) Failing(version ConfigVersion) bool {

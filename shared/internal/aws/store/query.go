@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -85,6 +87,8 @@ func Collect[T any](listing iter.Seq2[T, error]) ([]T, error) {
 	return all, nil
 }
 
+var unprocessedBackoff = backoff.Policy{Base: 20 * time.Millisecond, Cap: 500 * time.Millisecond}
+
 // fill reads the stored form of records that have only their keys set. One that is not stored keeps version zero.
 func fill[R state.Record](ctx context.Context, s *Store, stubs []R) error {
 	byKey := map[key]R{}
@@ -96,7 +100,9 @@ func fill[R state.Record](ctx context.Context, s *Store, stubs []R) error {
 	for batch := range slices.Chunk(keys, 100) {
 		for try := 0; len(batch) > 0; try++ {
 			if try > 0 { // DynamoDB leaves keys unprocessed when it is short of throughput
-				time.Sleep(10 * time.Millisecond << min(try, 6))
+				if err := retry.Sleep(ctx, unprocessedBackoff.Delay(try-1, keyOf(batch[0]).sort)); err != nil {
+					return err
+				}
 			}
 			out, err := s.db.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
 				RequestItems: map[string]types.KeysAndAttributes{*s.table: {Keys: batch, ConsistentRead: aws.Bool(true)}},

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -55,7 +56,9 @@ func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) e
 		if _, err := cloud.Terminate(ctx, machines.running); err != nil {
 			return fmt.Errorf("%w. Destroy again to go on", err)
 		}
-		time.Sleep(poll)
+		if err := retry.Sleep(ctx, poll); err != nil {
+			return err
+		}
 	}
 }
 
@@ -111,7 +114,9 @@ func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c instance
 // purge goes round until a listing is empty, for a worker that was making something as the gate closed.
 func purge(ctx context.Context, cloud Cloud) error {
 	for !reconcile.NearDeadline(ctx) {
-		time.Sleep(poll)
+		if err := retry.Sleep(ctx, poll); err != nil {
+			return err
+		}
 		templates, err := reconcile.DeleteAll(ctx, "", cloud.Templates, cloud.DeleteTemplate)
 		if err != nil {
 			return err

@@ -18,6 +18,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -95,11 +96,13 @@ func Handle(ctx context.Context, run *reconcile.Run, q deployment.Queue, batch e
 	return response
 }
 
+var redeliveryBackoff = backoff.Policy{Base: 6 * time.Second, Cap: 10 * time.Minute}
+
 // redeliverSoon has a failed message return in seconds, then ever more slowly. The visibility
 // timeout alone would outlast a spot warning, a ready timeout or a lease's last minutes.
 func redeliverSoon(ctx context.Context, run *reconcile.Run, q deployment.Queue, record events.SQSMessage) {
 	receives, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"])
-	if err := run.Queues.Redeliver(ctx, q, record.ReceiptHandle, 3*time.Second<<min(max(receives, 1), 8)); err != nil {
+	if err := run.Queues.Redeliver(ctx, q, record.ReceiptHandle, redeliveryBackoff.Delay(receives-1, record.MessageId)); err != nil {
 		run.Log.WarnContext(ctx, "message waits out its visibility timeout", "messageID", record.MessageId, "error", err)
 	}
 }

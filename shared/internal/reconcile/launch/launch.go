@@ -9,7 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
@@ -48,6 +50,8 @@ type Outcome struct {
 // immediateReplays is how often a worker repeats its own unanswered call before it leaves that for later.
 const immediateReplays = 2
 
+var replayBackoff = backoff.Policy{Base: 200 * time.Millisecond, Cap: time.Second}
+
 // start carries out a planned launch. It returns store.ErrStale, having called nothing, if the books were out of date.
 func (l *Launcher) start(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *state.Launch) (Outcome, error) {
 	tx.OpenLaunch(launch, run.NewID())
@@ -56,7 +60,9 @@ func (l *Launcher) start(ctx context.Context, run *reconcile.Run, tx *state.Txn,
 	}
 	err := l.attempt(ctx, run, launch)
 	for replays := 0; err == nil && launch.Result == nil && len(launch.Refused) == 0 && replays < immediateReplays && !reconcile.NearDeadline(ctx); replays++ {
-		time.Sleep(200 * time.Millisecond << replays)
+		if err := retry.Sleep(ctx, replayBackoff.Delay(replays, launch.ID)); err != nil {
+			return Outcome{}, err
+		}
 		err = l.replay(ctx, run, launch)
 	}
 	if err != nil {

@@ -5,10 +5,13 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"strconv"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 )
 
 // overlap is how far back each read starts. A journal gets its id before it is
@@ -59,16 +62,17 @@ func (f *Reader) Next(ctx context.Context) iter.Seq2[api.Event, error] {
 	}
 }
 
-// Poll calls look at once and then ever more slowly, down to once a second, until it is done or fails, or ctx ends.
-func Poll(ctx context.Context, look func() (done bool, err error)) error {
-	for pause := 25 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
-		if done, err := look(); done || err != nil {
+var pollBackoff = backoff.Policy{Base: 20 * time.Millisecond, Cap: 700 * time.Millisecond}
+
+// Poll calls check at once and then ever more slowly, down to about once a second, until it is done or fails, or ctx ends.
+func Poll(ctx context.Context, check func() (done bool, err error)) error {
+	const pollsPerStep = 3 // most waits are short, and should end soon after what they wait for
+	for n := 0; ; n++ {
+		if done, err := check(); done || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := retry.Sleep(ctx, pollBackoff.Delay(n/pollsPerStep, strconv.Itoa(n))); err != nil {
+			return err
 		}
 	}
 }

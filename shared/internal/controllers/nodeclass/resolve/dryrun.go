@@ -89,10 +89,10 @@ func (p *resolution) dryRun(ctx context.Context, t trial) (result, error) {
 }
 
 func (p *resolution) dryRunIn(ctx context.Context, call compute.Call, groups []string) (result, error) {
-	if err := untilVisible(ctx, func() error { return p.Cloud.DryRunFleet(ctx, call) }); err != nil {
+	if err := untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DryRunFleet(ctx, call) }); err != nil {
 		return denied("CreateFleet", err)
 	}
-	if err := untilVisible(ctx, func() error { return p.Cloud.DryRunInstances(ctx, call, groups) }); err != nil {
+	if err := untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DryRunInstances(ctx, call, groups) }); err != nil {
 		return denied("RunInstances", err)
 	}
 	return ready(""), nil
@@ -109,7 +109,7 @@ func denied(action string, err error) (result, error) {
 // discard deletes the trial's template. One that stays behind has the class's
 // ownership tags, and is collected like any other that is unused.
 func (p *resolution) discard(ctx context.Context, name string) {
-	err := untilVisible(ctx, func() error { return p.Cloud.DeleteNewTemplate(ctx, name) })
+	err := untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DeleteNewTemplate(ctx, name) })
 	if err != nil && causeOf(err) != compute.TemplateMissing {
 		p.errs = append(p.errs, fmt.Errorf("deleting the trial template of class %q: %w", p.class.Name, err))
 	}

@@ -34,7 +34,7 @@ func (p *resolution) profile(ctx context.Context) (result, error) {
 	var note string
 	var err error
 	if !p.ReadOnly {
-		err = untilVisible(ctx, func() error { return p.Cloud.EnsureProfile(ctx, name, role, p.class.Name, p.class.UID) })
+		err = untilVisible(ctx, p.class.UID, func() error { return p.Cloud.EnsureProfile(ctx, name, role, p.class.Name, p.class.UID) })
 	} else if v, ok := p.current(api.InstanceProfileReady); ok {
 		return v, nil
 	} else if err = p.Cloud.FindRole(ctx, role); causeOf(err) == compute.Unauthorized {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
@@ -145,18 +147,19 @@ func causeOf(err error) compute.Cause {
 	return ""
 }
 
-// untilVisible repeats a call for up to 7.5 seconds while AWS has not caught up
+var visibilityBackoff = backoff.Policy{Base: 500 * time.Millisecond, Cap: 4 * time.Second}
+
+// untilVisible repeats a call for about ten seconds while AWS has not caught up
 // with a template or a profile that was just made.
-func untilVisible(ctx context.Context, call func() error) error {
-	for wait := 500 * time.Millisecond; ; wait *= 2 {
+func untilVisible(ctx context.Context, name string, call func() error) error {
+	const retries = 4
+	for n := 0; ; n++ {
 		err := call()
-		if cause := causeOf(err); cause != compute.TemplateMissing && cause != compute.ProfileNotVisible || wait > 4*time.Second {
+		if cause := causeOf(err); cause != compute.TemplateMissing && cause != compute.ProfileNotVisible || n == retries {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, visibilityBackoff.Delay(n, name)) != nil {
 			return err
-		case <-time.After(wait):
 		}
 	}
 }
