@@ -9,8 +9,8 @@ import (
 )
 
 // record gives each machine of a settled launch its claim, a page to a
-// transaction. It first assumes that b, if any, is current and that no Signal came early.
-func record(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *state.Launch) (Outcome, error) {
+// transaction. It first assumes that current, if not nil, is up to date and that no Signal came early.
+func record(ctx context.Context, run *reconcile.Run, current *state.Txn, launch *state.Launch) (Outcome, error) {
 	if launch.Result == nil {
 		return Outcome{}, ErrUnsettled
 	}
@@ -18,8 +18,9 @@ func record(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *stat
 	requests := launch.RequestNames()
 	for !launch.IsClosed() {
 		err := run.RetryOnConflict(ctx, func() error {
-			tx, indexes := tx, map[string]*state.InstanceIndex{}
-			if tx = nil; tx == nil {
+			tx, indexes := current, map[string]*state.InstanceIndex{}
+			current = nil
+			if tx == nil {
 				var err error
 				if tx, indexes, err = reread(ctx, run, launch, requests); err != nil || launch.IsClosed() {
 					return err
@@ -34,7 +35,8 @@ func record(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *stat
 			if err := run.Commit(ctx, tx); err != nil {
 				return err
 			}
-			tx, run.Launched = tx, run.Launched+page
+			current = tx
+run.Launched += page
 			return nil
 		})
 		if err != nil {
@@ -42,7 +44,7 @@ func record(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *stat
 		}
 	}
 	run.Log.InfoContext(ctx, "launch closed", "launch", launch.ID, "fleet", out.FleetID, "machines", launch.Recorded, "failures", len(out.Failures))
-	out.Txn = tx
+	out.Txn = current
 	return out, nil
 }
 
