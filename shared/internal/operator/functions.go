@@ -26,11 +26,11 @@ import (
 
 // NodeClass handles a batch of the nodeclass queue. A message is done once its manifests
 // are stored: what follows from them stays due until it succeeds.
-func (s *Operator) NodeClass(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	return s.serve(ctx, deployment.NodeClassQueue, batch, s.handleNodeClass), nil
+func (op *Operator) NodeClass(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	return op.serve(ctx, deployment.NodeClassQueue, batch, op.handleNodeClass), nil
 }
 
-func (s *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 	names := map[api.Kind][]string{
 		api.KindNodeClass: inbox.Names(messages, reconcile.Classes),
 		api.KindNodePool:  inbox.Names(messages, reconcile.Pools),
@@ -41,13 +41,13 @@ func (s *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mess
 		}
 	}
 	for _, m := range messages {
-		for _, ref := range apply.Message(ctx, run, m, s.hasher) {
+		for _, ref := range apply.Message(ctx, run, m, op.hasher) {
 			add(ref.Kind, ref.Name)
 		}
 	}
 	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, nodeclaim.AnyMachine)
 
-	classes := nodeclass.Controller{Cloud: s.cloud, Resolver: resolve.Resolver{Cloud: s.cloud, Deployment: run.Deployment}, Hasher: s.hasher}
+	classes := nodeclass.Controller{Cloud: op.cloud, Resolver: resolve.Resolver{Cloud: op.cloud, Deployment: run.Deployment}, Hasher: op.hasher}
 	run.ReconcileEach(ctx, reconcile.Classes, names[api.KindNodeClass], func(name string) error { return classes.Reconcile(ctx, run, name) })
 	if len(names[api.KindNodeClass]) > 0 {
 		outdated, err := nodepool.Outdated(ctx, run)
@@ -56,18 +56,18 @@ func (s *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mess
 			add(api.KindNodePool, name)
 		}
 	}
-	pools := nodepool.Controller{Cloud: s.cloud, Hasher: s.hasher}
+	pools := nodepool.Controller{Cloud: op.cloud, Hasher: op.hasher}
 	run.ReconcileEach(ctx, reconcile.Pools, names[api.KindNodePool], func(name string) error { return pools.Reconcile(ctx, run, name) })
 }
 
 // Capacity handles a batch of the capacity queue. A requeue is never delivered again: what it names stays due.
-func (s *Operator) Capacity(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	return s.serve(ctx, deployment.CapacityQueue, batch, s.handleCapacity), nil
+func (op *Operator) Capacity(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	return op.serve(ctx, deployment.CapacityQueue, batch, op.handleCapacity), nil
 }
 
-func (s *Operator) handleCapacity(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
-	requests, pools := request.Controller{Launcher: s.launcher}, staticpool.Controller{Launcher: s.launcher}
-	resumed := s.launcher.ResumeDue(ctx, run, inbox.Names(messages, reconcile.Launches))
+func (op *Operator) handleCapacity(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+	requests, pools := request.Controller{Launcher: op.launcher}, staticpool.Controller{Launcher: op.launcher}
+	resumed := op.launcher.ResumeDue(ctx, run, inbox.Names(messages, reconcile.Launches))
 	if slices.ContainsFunc(messages, func(m *inbox.Message) bool { return m.Requeue.Subject == reconcile.PendingRequests }) {
 		run.LogDeferred(ctx, requests.ReconcilePending(ctx, run))
 	}
@@ -81,23 +81,23 @@ func (s *Operator) handleCapacity(ctx context.Context, run *reconcile.Run, messa
 }
 
 // Instance handles a batch of the instance queue.
-func (s *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	return s.serve(ctx, deployment.InstanceQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
-		nodeclaim.Handle(ctx, run, s.cloud, messages)
+func (op *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	return op.serve(ctx, deployment.InstanceQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+		nodeclaim.Handle(ctx, run, op.cloud, messages)
 	}), nil
 }
 
 // Sweep resyncs, collects garbage if that is due, and writes the heartbeat.
-func (s *Operator) Sweep(ctx context.Context) error {
-	run := s.start(ctx)
+func (op *Operator) Sweep(ctx context.Context) error {
+	run := op.start(ctx)
 	defer run.Finish(ctx)
 	tx, err := run.Begin(ctx)
 	if err != nil {
 		return err
 	}
 	tx.Heartbeat.Swept = tx.Now
-	collector := garbagecollection.Controller{Cloud: s.cloud}
-	err = errors.Join(resync.Run(ctx, run, tx, s.hasher), collector.Collect(ctx, run, &tx.Heartbeat))
+	collector := garbagecollection.Controller{Cloud: op.cloud}
+	err = errors.Join(resync.Run(ctx, run, tx, op.hasher), collector.Collect(ctx, run, &tx.Heartbeat))
 	tx.Put(&tx.Heartbeat)
 	// A conflict means that a concurrent sweep wrote the heartbeat first.
 	if writeErr := run.Commit(ctx, tx); !errors.Is(writeErr, store.ErrConflict) {
@@ -107,8 +107,8 @@ func (s *Operator) Sweep(ctx context.Context) error {
 }
 
 // Catalog refreshes the catalog.
-func (s *Operator) Catalog(ctx context.Context) error {
-	run := s.start(ctx)
+func (op *Operator) Catalog(ctx context.Context) error {
+	run := op.start(ctx)
 	defer run.Finish(ctx)
-	return catalog.Refresh(ctx, run, s.cloud)
+	return catalog.Refresh(ctx, run, op.cloud)
 }

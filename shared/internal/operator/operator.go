@@ -63,17 +63,17 @@ func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
 	}
 }
 
-func (s *Operator) serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
-	run := s.start(ctx)
+func (op *Operator) serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
+	run := op.start(ctx)
 	response := inbox.Handle(ctx, run, q, batch, func(messages []*inbox.Message) { handle(ctx, run, messages) })
 	run.Finish(ctx)
-	s.count(deployment.MetricLaunched, run.Launched)
-	s.count(deployment.MetricFailures, len(response.BatchItemFailures))
+	op.count(deployment.MetricLaunched, run.Launched)
+	op.count(deployment.MetricFailures, len(response.BatchItemFailures))
 	return response
 }
 
-func (s *Operator) start(ctx context.Context) *reconcile.Run {
-	run := s.env.Start()
+func (op *Operator) start(ctx context.Context) *reconcile.Run {
+	run := op.env.Start()
 	if invocation, ok := lambdacontext.FromContext(ctx); ok {
 		run.Log = run.Log.With("requestId", invocation.AwsRequestID)
 	}

@@ -16,14 +16,14 @@ const propagation = 30 * time.Second
 
 // Teardown is the custom resource whose deletion clears EC2 and IAM. Its id
 // never changes, because CloudFormation would follow a new id with a Delete.
-func (s *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
-	id := s.env.Deployment.Prefix() + "-teardown"
+func (op *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
+	id := op.env.Deployment.Prefix() + "-teardown"
 	if event.RequestType != cfn.RequestDelete {
 		return id, nil, nil
 	}
-	run := s.start(ctx)
+	run := op.start(ctx)
 	defer run.Finish(ctx)
-	if err := teardown.Run(ctx, run, s.cloud, event.ResourceProperties["TerminateOnDestroy"] == "true"); err != nil {
+	if err := teardown.Run(ctx, run, op.cloud, event.ResourceProperties["TerminateOnDestroy"] == "true"); err != nil {
 		return id, nil, fmt.Errorf("%.2000w", err) // CloudFormation drops a longer response, and then waits an hour
 	}
 	return id, nil, nil
@@ -31,19 +31,19 @@ func (s *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[s
 
 // FirstCatalog is the custom resource that fills the catalog at deploy. A failure
 // does not fail the deploy: status shows it, and the schedule tries again.
-func (s *Operator) FirstCatalog(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
+func (op *Operator) FirstCatalog(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
 	if event.RequestType != cfn.RequestDelete {
-		err := s.Catalog(ctx)
+		err := op.Catalog(ctx)
 		// The function's policy is seconds old, and IAM takes a while to reach every service.
 		for start := time.Now(); err != nil && time.Since(start) < propagation; {
 			if retry.Sleep(ctx, propagation/6) != nil {
 				break
 			}
-			err = s.Catalog(ctx)
+			err = op.Catalog(ctx)
 		}
 		if err != nil {
-			s.env.Log.ErrorContext(ctx, "catalog not filled at deploy", "error", err)
+			op.env.Log.ErrorContext(ctx, "catalog not filled at deploy", "error", err)
 		}
 	}
-	return s.env.Deployment.Prefix() + "-catalog", nil, nil
+	return op.env.Deployment.Prefix() + "-catalog", nil, nil
 }

@@ -18,7 +18,7 @@ type Terminator interface {
 	Terminate(ctx context.Context, ids []string) (accepted []string, err error)
 }
 
-// QueueTermination has a machine terminated when the run finishes. Its claim must be stored as doomed.
+// QueueTermination has a machine terminated when the run finishes. Its claim must be stored as due for termination.
 func (r *Run) QueueTermination(id string) { r.terminations[id] = true }
 
 // terminate writes only what went wrong: the claims go when EC2 reports the machines terminated.
@@ -48,7 +48,7 @@ func (r *Run) terminate(ctx context.Context) {
 	}
 }
 
-// claimsPerChange leaves room in a transaction for each claim's locator, request, waiter and usage.
+// claimsPerChange leaves room in a transaction for each claim's index entry, request, pending entry and usage.
 const claimsPerChange = 18
 
 // maxOutbox keeps a pass over a large fleet from holding all of its events in memory.

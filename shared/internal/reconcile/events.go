@@ -68,7 +68,7 @@ func (r *Run) Publish(ctx context.Context) {
 	r.outbox = nil
 }
 
-// PublishBatches puts journals on the bus, and marks them sent.
+// PublishBatches puts event batches on the bus, and marks them sent.
 func (e *Env) PublishBatches(ctx context.Context, batches []*state.EventBatch) error {
 	var events []api.Event
 	var markers []state.Record
@@ -81,7 +81,7 @@ func (e *Env) PublishBatches(ctx context.Context, batches []*state.EventBatch) e
 	return e.Store.Discard(ctx, markers)
 }
 
-// render turns a change's notices into events. Each shows its object as it will be once the change is stored.
+// render turns a change's pending events into events. Each shows its object as it will be once the change is stored.
 func (r *Run) render(ctx context.Context, tx *state.Txn, change state.Change) ([]api.Event, error) {
 	var events []api.Event
 	for _, n := range change.Events {

@@ -22,7 +22,7 @@ type Requeue struct {
 	Hops    int      `json:"hops,omitempty"`
 }
 
-// Subject is what a Wake names.
+// Subject is the kind of record that a Requeue names.
 type Subject string
 
 // The subjects. PendingRequests has no names.
@@ -38,7 +38,7 @@ const (
 	ClaimsToVerify Subject = "suspects"
 )
 
-// Queue returns the queue that takes wakes for the subject, or "" for an unknown one.
+// Queue returns the queue that takes requeues for the subject, or "" for an unknown one.
 func (s Subject) Queue() deployment.Queue {
 	switch s {
 	case Classes, Pools:
@@ -53,9 +53,9 @@ func (s Subject) Queue() deployment.Queue {
 }
 
 const (
-	// MaxRequeueDelay is how far ahead wakes are sent. What is due later, the sweep of that minute finds.
+	// MaxRequeueDelay is how far ahead requeues are sent. What is due later, the sweep of that minute finds.
 	MaxRequeueDelay = time.Minute
-	// maxHops ends a chain of wakes, so that no fault can keep workers waking each other. The sweep starts the next.
+	// maxHops ends a chain of requeues, so that no fault can keep workers sending them to each other. The sweep starts the next.
 	maxHops = 8
 	// MaxRequeueNames keeps the work of one message well within an invocation.
 	MaxRequeueNames = 100
@@ -66,7 +66,7 @@ type requeueKey struct {
 	name    string
 }
 
-// RequeueAt has a record looked at, at a time. It replaces an earlier call, and a zero time cancels one.
+// RequeueAt has a record reconciled at a time. It replaces an earlier call, and a zero time cancels one.
 func (r *Run) RequeueAt(subject Subject, name string, at time.Time) {
 	if at.IsZero() {
 		delete(r.requeues, requeueKey{subject, name})
@@ -75,10 +75,10 @@ func (r *Run) RequeueAt(subject Subject, name string, at time.Time) {
 	}
 }
 
-// Requeue has a record looked at now.
+// Requeue has a record reconciled now.
 func (r *Run) Requeue(subject Subject, name string) { r.RequeueAt(subject, name, time.Now()) }
 
-// requeueChanged sets the wakes that a committed change calls for.
+// requeueChanged sets the requeues that a committed change calls for.
 func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 	for _, record := range change.Puts {
 		switch v := record.(type) {
@@ -107,7 +107,7 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 	}
 }
 
-// requeueAfterRelease wakes whoever may have been waiting for a machine to go or a launch to close.
+// requeueAfterRelease requeues whatever may have been waiting for a machine to go or a launch to close.
 func (r *Run) requeueAfterRelease(tx *state.Txn, pool, class string) {
 	if c := tx.Class(class); c != nil && c.Deleting() {
 		r.Requeue(Classes, class)
@@ -130,7 +130,7 @@ func (r *Run) requeueStaticPool(tx *state.Txn, pool string) {
 	}
 }
 
-// SendRequeues sends the wakes that fall within the Horizon.
+// SendRequeues sends the requeues that fall within MaxRequeueDelay.
 func (r *Run) SendRequeues(ctx context.Context) error {
 	defer clear(r.requeues)
 	if r.Hops >= maxHops {
@@ -139,7 +139,8 @@ func (r *Run) SendRequeues(ctx context.Context) error {
 	var errs []error
 	if _, ok := r.requeues[requeueKey{PendingRequests, ""}]; ok {
 		anyone, err := r.Store.AnyPending(ctx)
-		if errs = append(errs, err); !anyone {
+		errs = append(errs, err)
+		if !anyone {
 			delete(r.requeues, requeueKey{PendingRequests, ""})
 		}
 	}
@@ -158,7 +159,7 @@ func (r *Run) requeueMessages(now time.Time) map[deployment.Queue][]queue.Messag
 	}
 	groups := map[group][]string{}
 	for a, at := range r.requeues {
-		// Rounded up, since a wake that comes early finds nothing to do.
+		// Rounded up, since a requeue that comes early finds nothing to do.
 		if delay := (max(at.Sub(now), 0) + time.Second - 1).Truncate(time.Second); delay <= MaxRequeueDelay {
 			groups[group{a.subject, delay}] = append(groups[group{a.subject, delay}], a.name)
 		}

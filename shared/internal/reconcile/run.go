@@ -1,6 +1,5 @@
-// Package reconcile is what every workflow does around a decision: read the books,
-// commit the change with its events, try again if it was stale, and afterwards
-// send the events and wake whoever has something to do next.
+// Package reconcile is the runtime that every controller shares: read a snapshot, commit the
+// change with its events, try again after a conflict, publish the events, and requeue what has more to do.
 package reconcile
 
 import (
@@ -42,7 +41,7 @@ type Run struct {
 	*Env
 	// Log adds the invocation's id to the process's logger.
 	Log *slog.Logger
-	// Hops counts the wakes that led here, with no outside cause in between.
+	// Hops counts the requeues that led here, with no outside cause in between.
 	Hops int
 	// Launched counts the machines that this run has recorded.
 	Launched int
@@ -64,7 +63,7 @@ func (r *Run) Finish(ctx context.Context) {
 	r.Publish(ctx) // first, so that Draining goes out before the machine does
 	r.terminate(ctx)
 	if err := r.SendRequeues(ctx); err != nil {
-		r.Log.WarnContext(ctx, "wakes left to the sweep", "error", err)
+		r.Log.WarnContext(ctx, "requeues left to the sweep", "error", err)
 	}
 }
 
@@ -87,7 +86,7 @@ func (r *Run) Begin(ctx context.Context, requests ...string) (*state.Txn, error)
 	return tx, nil
 }
 
-// Commit writes what has changed in the books, with its events. After an error the books are spent.
+// Commit writes what the transaction has changed, with its events. After an error it must not be used again.
 func (r *Run) Commit(ctx context.Context, tx *state.Txn) error {
 	change := tx.Flush()
 	if change.Empty() {
@@ -105,8 +104,7 @@ func (r *Run) Commit(ctx context.Context, tx *state.Txn) error {
 	return nil
 }
 
-// Update decides on fresh books and commits, until the change is not stale.
-// It returns the books as committed.
+// Update reads, decides and commits, again after each conflict. It returns the committed transaction.
 func (r *Run) Update(ctx context.Context, requests []string, decide func(*state.Txn) error) (tx *state.Txn, err error) {
 	err = r.RetryOnConflict(ctx, func() error {
 		if tx, err = r.Begin(ctx, requests...); err != nil {
@@ -131,8 +129,8 @@ var (
 	requeueBackoff  = backoff.Policy{Base: time.Second, Cap: 32 * time.Second}
 )
 
-// RetryOnConflict calls try until it is not stale. All of a pool's writers meet at its
-// usage item, so they back off at random.
+// RetryOnConflict calls try again after each conflict. All of a pool's writers contend
+// for its usage item, so they back off with jitter.
 func (r *Run) RetryOnConflict(ctx context.Context, try func() error) error {
 	for tries := 1; ; tries++ {
 		err := try()
@@ -157,7 +155,7 @@ func NearDeadline(ctx context.Context) bool {
 	return ctx.Err() != nil || ok && time.Until(deadline) < deadlineMargin
 }
 
-// Backoff is how long to leave something that has just failed. It grows along a chain of wakes.
+// Backoff is how long to leave something that has just failed. It grows along a chain of requeues.
 func (r *Run) Backoff() time.Duration { return requeueBackoff.Delay(r.Hops, r.id) }
 
 // LogDeferred logs the error, if any, of work that stays due and that the sweep will requeue.

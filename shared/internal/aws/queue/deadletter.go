@@ -22,7 +22,7 @@ import (
 // scanVisibility is how long a pass hides the letters that it has read, should it die before it can show them again.
 const scanVisibility = 10 * time.Minute
 
-// DeadLetter is a message in the dead queue.
+// DeadLetter is a message in the dead-letter queue.
 type DeadLetter struct {
 	MessageOrigin
 	Body   string
@@ -35,7 +35,7 @@ type DeadLetter struct {
 // Resendable reports whether the letter may go back to its queue.
 func (l DeadLetter) Resendable() bool { return !l.Forbidden && l.Queue != "" }
 
-// CountDeadLetters returns about how many letters the dead queue holds.
+// CountDeadLetters returns about how many letters the dead-letter queue holds.
 func (c *Client) CountDeadLetters(ctx context.Context) (int, error) {
 	url, err := c.url(ctx, deployment.DeadQueue)
 	if err != nil {
@@ -55,7 +55,7 @@ func (c *Client) CountDeadLetters(ctx context.Context) (int, error) {
 	return total, nil
 }
 
-// ScanDeadLetters makes one pass over the dead queue and returns its letters, without their bodies.
+// ScanDeadLetters makes one pass over the dead-letter queue and returns its letters, without their bodies.
 // With resend it moves the resendable back to their queues, once each even if they come
 // straight back. All that is left is visible again when it returns, after an error too.
 func (c *Client) ScanDeadLetters(ctx context.Context, resend bool) (letters []DeadLetter, err error) {
@@ -106,7 +106,7 @@ func (c *Client) ScanDeadLetters(ctx context.Context, resend bool) (letters []De
 			letters = append(letters, l)
 		}
 	}
-	return letters, cmp.Or(ctx.Err(), errors.New("the dead queue is too long for one pass: run it again"))
+	return letters, cmp.Or(ctx.Err(), errors.New("the dead-letter queue is too long for one pass: run it again"))
 }
 
 func (c *Client) deadLetterOf(m sqstypes.Message) DeadLetter {

@@ -28,7 +28,7 @@ type MessageOrigin struct {
 	Machine string
 }
 
-// OriginOf reads a message's postmark. Any sender can set attributes, so they
+// OriginOf reads a message's origin. Any sender can set attributes, so they
 // can only make a message older or its sender weaker.
 func OriginOf(id string, system, attributes map[string]string) MessageOrigin {
 	p := MessageOrigin{ID: id, Sent: millis(system["SentTimestamp"]), Machine: attributes[machineAttribute]}
@@ -45,12 +45,12 @@ func OriginOf(id string, system, attributes map[string]string) MessageOrigin {
 	return p
 }
 
-// Attributes returns the attributes that keep the postmark on a copy of the message.
+// Attributes returns the attributes that keep the origin on a copy of the message.
 func (p MessageOrigin) Attributes() map[string]string {
 	return map[string]string{idAttribute: p.ID, sentAttribute: strconv.FormatInt(p.Sent.UnixMilli(), 10), machineAttribute: p.Machine}
 }
 
-// DeadLetterMessage returns the copy of a rejected message that goes to the dead queue.
+// DeadLetterMessage returns the copy of a rejected message that goes to the dead-letter queue.
 func DeadLetterMessage(body string, p MessageOrigin, from deployment.Queue, reason string, forbidden bool) Message {
 	attributes := p.Attributes()
 	attributes[ReasonAttribute], attributes[QueueAttribute] = reason, string(from)

@@ -84,7 +84,7 @@ func locationOf(record state.Record) location {
 	}
 }
 
-// name is the last part of the sort key, which is what users and wakes call the record.
+// name is the last part of the sort key, which is what users and requeues call the record.
 func (k key) name() string { return k.sort[strings.LastIndexByte(k.sort, '#')+1:] }
 
 func (k key) item() item {

@@ -78,7 +78,7 @@ func (s *Store) Launches(ctx context.Context, ids ...string) (map[string]*state.
 	return lookUp(ctx, s, ids, func(id string) *state.Launch { return &state.Launch{ID: id} })
 }
 
-// InstanceIndexes reads those of the instances' locators that are stored.
+// InstanceIndexes reads those of the instances' index entries that are stored.
 func (s *Store) InstanceIndexes(ctx context.Context, ids ...string) (map[string]*state.InstanceIndex, error) {
 	return lookUp(ctx, s, ids, func(id string) *state.InstanceIndex { return &state.InstanceIndex{ID: id} })
 }
@@ -176,12 +176,12 @@ func (s *Store) DiscardRevisions(ctx context.Context, last state.RevisionID) err
 	return s.Discard(ctx, revisions)
 }
 
-// EventBatches lists stored events, oldest first, from after a journal id or a SortableTime.
+// EventBatches lists stored events, oldest first, from after an event batch id or a SortableTime.
 func (s *Store) EventBatches(ctx context.Context, after string) iter.Seq2[*state.EventBatch, error] {
 	return records[state.EventBatch](ctx, s, s.query(eventPartition, isAfter, after))
 }
 
-// EventBatchesByID reads those of the journals that are stored.
+// EventBatchesByID reads those of the event batches that are stored.
 func (s *Store) EventBatchesByID(ctx context.Context, ids ...string) (map[string]*state.EventBatch, error) {
 	return lookUp(ctx, s, ids, func(id string) *state.EventBatch { return &state.EventBatch{ID: id} })
 }

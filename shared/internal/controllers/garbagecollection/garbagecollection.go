@@ -27,14 +27,14 @@ type Cloud interface {
 type Controller struct{ Cloud Cloud }
 
 // Collect runs if it is due, and notes that in the heartbeat. One part that fails does not stop the rest.
-func (w *Controller) Collect(ctx context.Context, run *reconcile.Run, heartbeat *state.Heartbeat) error {
+func (ctl *Controller) Collect(ctx context.Context, run *reconcile.Run, heartbeat *state.Heartbeat) error {
 	if heartbeat.Swept.Sub(heartbeat.Compared) < period {
 		return nil
 	}
-	unknown, err := w.compare(ctx, run, heartbeat.Unknown)
+	unknown, err := ctl.compare(ctx, run, heartbeat.Unknown)
 	heartbeat.Unknown = unknown
 	if err == nil {
 		heartbeat.Compared = heartbeat.Swept
 	}
-	return errors.Join(err, w.collectTemplates(ctx, run), w.collectProfiles(ctx, run))
+	return errors.Join(err, ctl.collectTemplates(ctx, run), ctl.collectProfiles(ctx, run))
 }

@@ -16,10 +16,10 @@ const maxUnknown = 500
 
 // compare finds claims whose EC2 event was lost, and instances without a claim.
 // It returns the instances of unknown launches, or on an error those that it was given.
-func (w *Controller) compare(ctx context.Context, run *reconcile.Run, reported []string) ([]string, error) {
+func (ctl *Controller) compare(ctx context.Context, run *reconcile.Run, reported []string) ([]string, error) {
 	// Instances are read before claims. The other way round, a launch landing
 	// between the two reads would look like an orphan.
-	instances, err := w.Cloud.Owned(ctx)
+	instances, err := ctl.Cloud.Owned(ctx)
 	if err != nil {
 		return reported, err
 	}
@@ -40,11 +40,11 @@ func (w *Controller) compare(ctx context.Context, run *reconcile.Run, reported [
 		}
 		delete(unclaimed, c.ID)
 	}
-	return w.strays(ctx, run, unclaimed, reported)
+	return ctl.strays(ctx, run, unclaimed, reported)
 }
 
 // strays terminates the unclaimed instances that are provably ours, and reports the rest.
-func (w *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed map[string]compute.Instance, reported []string) ([]string, error) {
+func (ctl *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed map[string]compute.Instance, reported []string) ([]string, error) {
 	ids := slices.Sorted(maps.Keys(unclaimed))
 	var launchIDs []string
 	for _, id := range ids {
@@ -70,12 +70,13 @@ func (w *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed m
 			stray.Message = "its launch is closed and no claim holds it, so it is terminated"
 			errs = append(errs, reconcile.Report(ctx, run, api.InstanceOrphaned, id, stray))
 		case launch == nil && len(unknown) < maxUnknown:
-			if unknown = append(unknown, id); !slices.Contains(reported, id) {
+			unknown = append(unknown, id)
+			if !slices.Contains(reported, id) {
 				stray.Message = "it has this deployment's tags, from a launch that the table does not hold; it is left alone, so terminate it if it is not wanted"
 				errs = append(errs, reconcile.Report(ctx, run, api.InstanceUnknown, id, stray))
 			}
 		}
 	}
-	_, err = w.Cloud.Terminate(ctx, orphans)
+	_, err = ctl.Cloud.Terminate(ctx, orphans)
 	return unknown, errors.Join(append(errs, err)...)
 }

@@ -15,8 +15,8 @@ import (
 const youngest = 10 * time.Minute
 
 // collectTemplates deletes the templates that no machine, open launch or current spec needs.
-func (w *Controller) collectTemplates(ctx context.Context, run *reconcile.Run) error {
-	templates, err := w.Cloud.Templates(ctx, "")
+func (ctl *Controller) collectTemplates(ctx context.Context, run *reconcile.Run) error {
+	templates, err := ctl.Cloud.Templates(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -35,12 +35,12 @@ func (w *Controller) collectTemplates(ctx context.Context, run *reconcile.Run) e
 	for _, c := range tx.AllClasses() {
 		current = append(current, c.Spec.LaunchTemplate)
 	}
-	return remove(ctx, run, "template", unused, current, w.Cloud.DeleteTemplate)
+	return remove(ctx, run, "template", unused, current, ctl.Cloud.DeleteTemplate)
 }
 
 // collectProfiles is collectTemplates for instance profiles.
-func (w *Controller) collectProfiles(ctx context.Context, run *reconcile.Run) error {
-	profiles, err := w.Cloud.Profiles(ctx, "")
+func (ctl *Controller) collectProfiles(ctx context.Context, run *reconcile.Run) error {
+	profiles, err := ctl.Cloud.Profiles(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -52,10 +52,10 @@ func (w *Controller) collectProfiles(ctx context.Context, run *reconcile.Run) er
 	for _, c := range tx.AllClasses() {
 		current = append(current, c.Status.InstanceProfile, run.Deployment.ManagedProfile(c.UID, c.Spec.Role))
 	}
-	return remove(ctx, run, "profile", unused, current, w.Cloud.DeleteProfile)
+	return remove(ctx, run, "profile", unused, current, ctl.Cloud.DeleteProfile)
 }
 
-// notHeld reads the books after the listing, so that they show whatever a listed resource was made for.
+// notHeld reads the table after the listing, so that it shows whatever a listed resource was made for.
 func notHeld(ctx context.Context, run *reconcile.Run, listed []compute.Resource, needs func(*state.Usage, string) bool) (*state.Txn, []string, error) {
 	if len(listed) == 0 {
 		return nil, nil, nil

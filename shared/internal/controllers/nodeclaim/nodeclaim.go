@@ -23,7 +23,7 @@ type Cloud interface {
 // observations is all that a batch says about one instance.
 type observations struct {
 	events []inbox.EC2Event
-	// describe is set when EC2 is to be asked. Then seen is its answer, unless it gave none (blind).
+	// describe is set when EC2 is to be asked. Unless that failed, described is its answer, or nil if it does not show the instance.
 	describe, describeFailed bool
 	described                *compute.Instance
 }
@@ -75,7 +75,8 @@ func reconcileClaims(ctx context.Context, run *reconcile.Run, cloud Cloud, all m
 		if c == nil {
 			continue
 		}
-		if n.describe = n.describe || c.NeedsDescribe(now); n.describe {
+		n.describe = n.describe || c.NeedsDescribe(now)
+		if n.describe {
 			toDescribe = append(toDescribe, id)
 		}
 		if n.describe || len(n.events) > 0 || c.IsDue(now) {
@@ -98,7 +99,7 @@ func reconcileClaims(ctx context.Context, run *reconcile.Run, cloud Cloud, all m
 func describe(ctx context.Context, run *reconcile.Run, cloud Cloud, ids []string, all map[string]*observations) {
 	instances, err := cloud.Instances(ctx, ids)
 	if err != nil {
-		run.Log.WarnContext(ctx, "machines will be looked at again", "error", err)
+		run.Log.WarnContext(ctx, "instances will be described again", "error", err)
 		for _, id := range ids {
 			all[id].describeFailed = true
 			run.RequeueAt(reconcile.ClaimsToVerify, id, time.Now().Add(run.Backoff()))

@@ -16,7 +16,7 @@ import (
 )
 
 // deleteClass takes a deletion as far as it can go. Every step can be repeated.
-func (w *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *state.Txn, c *state.Class) error {
+func (ctl *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *state.Txn, c *state.Class) error {
 	// No launch starts once the class is marked, so what usage shows can only shrink.
 	holders := slices.DeleteFunc(tx.AllPools(), func(p *state.Pool) bool { return !tx.UsageOf(p.Name).NeedsClass(c.Name) })
 	if len(holders) > 0 {
@@ -33,7 +33,7 @@ func (w *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *st
 			return err
 		}
 	}
-	if err := w.purge(ctx, c); err != nil {
+	if err := ctl.purge(ctx, c); err != nil {
 		return errors.Join(err, setTerminating(ctx, run, tx, c, "CleanupFailed", err.Error()+"; it is tried again every minute"))
 	}
 	if err := run.Store.DiscardRevisions(ctx, c.Revision()); err != nil {
@@ -43,10 +43,10 @@ func (w *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *st
 	return run.Commit(ctx, tx)
 }
 
-func (w *Controller) purge(ctx context.Context, c *state.Class) error {
-	_, err := reconcile.DeleteAll(ctx, c.Name, w.Cloud.Templates, w.Cloud.DeleteTemplate)
+func (ctl *Controller) purge(ctx context.Context, c *state.Class) error {
+	_, err := reconcile.DeleteAll(ctx, c.Name, ctl.Cloud.Templates, ctl.Cloud.DeleteTemplate)
 	if err == nil && c.HadRole {
-		_, err = reconcile.DeleteAll(ctx, c.UID, w.Cloud.Profiles, w.Cloud.DeleteProfile)
+		_, err = reconcile.DeleteAll(ctx, c.UID, ctl.Cloud.Profiles, ctl.Cloud.DeleteProfile)
 	}
 	return err
 }

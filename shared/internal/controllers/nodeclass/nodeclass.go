@@ -17,7 +17,7 @@ type Controller struct {
 }
 
 // Reconcile resolves one class, or takes its deletion further.
-func (w *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
+func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
 	tx, err := run.Begin(ctx)
 	if err != nil {
 		return err
@@ -26,11 +26,11 @@ func (w *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name str
 	case c == nil:
 		return nil
 	case c.Deleting():
-		return w.deleteClass(ctx, run, tx, c)
+		return ctl.deleteClass(ctx, run, tx, c)
 	case tx.Freeze.Active(tx.Now):
 		return nil // resolving would create again what the teardown removes
 	default:
-		transientErr := w.Resolver.Update(ctx, tx, c, w.Hasher)
+		transientErr := ctl.Resolver.Update(ctx, tx, c, ctl.Hasher)
 		if err := run.Commit(ctx, tx); err != nil {
 			return err
 		}

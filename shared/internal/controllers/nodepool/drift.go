@@ -14,12 +14,12 @@ import (
 var errSuperseded = errors.New("the pool or its class has changed again")
 
 // checkDrift compares each of a pool's machines with the pool and its class, a page
-// at a time. It writes only those whose verdict changes, so it can be run again.
-func (w *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *state.Txn, p *state.Pool) error {
+// at a time. It writes only those whose drift changes, so it can be run again.
+func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *state.Txn, p *state.Pool) error {
 	version, targets := tx.ConfigVersionOf(p), tx.TagTargets(p)
-	// A launch from before the edit may add machines behind us. Its closing wakes the pool.
+	// A launch from before the edit may add machines behind us. Its closing requeues the pool.
 	complete := !tx.UsageOf(p.Name).HasStaleLaunch(version)
-	detector, retagger := drift.NewDetector(tx.Snapshot, p, w.Hasher), drift.NewRetagger(run.Deployment, tx.Snapshot, p)
+	detector, retagger := drift.NewDetector(tx.Snapshot, p, ctl.Hasher), drift.NewRetagger(run.Deployment, tx.Snapshot, p)
 	var changed []string
 	retags := map[*drift.Retag][]string{}
 	for c, err := range run.Store.Claims(ctx, p.Name) {
@@ -52,10 +52,11 @@ func (w *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *sta
 	} else if err != nil {
 		return err
 	}
-	retagErr := w.retag(ctx, run, p.Name, retagger, retags)
+	retagErr := ctl.retag(ctx, run, p.Name, retagger, retags)
 	_, err = run.Update(ctx, nil, func(now *state.Txn) error {
 		if current := now.Pool(p.Name); complete && current != nil && now.ConfigVersionOf(current) == version {
-			if current.Checked, current.CheckedBy = version, w.Hasher.Version; retagErr == nil {
+			current.Checked, current.CheckedBy = version, ctl.Hasher.Version
+			if retagErr == nil {
 				current.Tagged, current.TagProblem = targets, ""
 			} else {
 				current.TagProblem = fmt.Sprintf("%.500s", retagErr)
@@ -68,12 +69,12 @@ func (w *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *sta
 }
 
 // retag applies tag edits in EC2, and only then notes that on the claims.
-func (w *Controller) retag(ctx context.Context, run *reconcile.Run, pool string, retagger *drift.Retagger, machines map[*drift.Retag][]string) error {
+func (ctl *Controller) retag(ctx context.Context, run *reconcile.Run, pool string, retagger *drift.Retagger, machines map[*drift.Retag][]string) error {
 	var errs []error
 	for _, retag := range retagger.All() {
 		err := retag.Refused
 		if err == nil {
-			err = w.Cloud.Retag(ctx, machines[retag], retag.Set, retag.Remove)
+			err = ctl.Cloud.Retag(ctx, machines[retag], retag.Set, retag.Remove)
 		}
 		if err == nil {
 			err = run.UpdateClaims(ctx, machines[retag], func(tx *state.Txn, m state.ClaimLookup) error {

@@ -37,7 +37,7 @@ func Outdated(ctx context.Context, run *reconcile.Run) ([]string, error) {
 }
 
 // Reconcile brings one pool up to date with its spec and its class.
-func (w *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
+func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
 	tx, err := run.Begin(ctx)
 	if err != nil {
 		return err
@@ -57,17 +57,17 @@ func (w *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name str
 		}
 		return run.Store.DiscardRevisions(ctx, last)
 	}
-	if hash := p.Hash.Or(state.PoolHash(w.Hasher, &p.Spec)); hash != p.Hash {
+	if hash := p.Hash.Or(state.PoolHash(ctl.Hasher, &p.Spec)); hash != p.Hash {
 		p.Hash = hash
 		tx.Put(p)
 	}
-	if p.CheckedBy < w.Hasher.Version && p.Checked != (state.ConfigVersion{}) {
+	if p.CheckedBy < ctl.Hasher.Version && p.Checked != (state.ConfigVersion{}) {
 		p.Checked = state.ConfigVersion{} // an older release could not give the machines our hashes
 		tx.Put(p)
 	}
 	tx.UpdatePoolStatus(p)
 	if tx.NeedsDriftCheck(p) && tx.UsageOf(name).Idle() {
-		p.Checked, p.CheckedBy, p.Tagged = tx.ConfigVersionOf(p), w.Hasher.Version, tx.TagTargets(p) // there is nothing to compare
+		p.Checked, p.CheckedBy, p.Tagged = tx.ConfigVersionOf(p), ctl.Hasher.Version, tx.TagTargets(p) // there is nothing to compare
 		p.TagProblem = ""
 		tx.Put(p)
 	}
@@ -82,5 +82,5 @@ func (w *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name str
 	if !tx.NeedsDriftCheck(p) {
 		return nil
 	}
-	return w.checkDrift(ctx, run, tx, p)
+	return ctl.checkDrift(ctx, run, tx, p)
 }

@@ -22,81 +22,79 @@ type batch struct {
 	blocked map[string]string
 }
 
-func (w *Controller) newBatch(run *reconcile.Run, names []string) *batch {
-	return &batch{Session: reconcile.Session{Run: run, Requests: names}, launcher: w.Launcher}
+func (ctl *Controller) newBatch(run *reconcile.Run, names []string) *batch {
+	return &batch{Session: reconcile.Session{Run: run, Requests: names}, launcher: ctl.Launcher}
 }
 
-// recheck is when a newly parked request looks again. What it waits for may
-// have come just before it joined the line, when there was nobody to wake.
+// recheck is when a request that has just joined the pending queue is tried again. Room
+// may have been freed just before it joined, when there was nobody to requeue.
 const recheck = 2 * time.Second
 
-// reconcile applies the orders and brings each request as far as it can go. Without an error, the orders are stored.
-func (d *batch) reconcile(ctx context.Context) error {
-	err := d.Do(ctx, func() error { return d.reconcileOnce(ctx) })
+// reconcile applies the operations and brings each request as far as it can go. Without an error, the operations are stored.
+func (b *batch) reconcile(ctx context.Context) error {
+	err := b.Do(ctx, func() error { return b.reconcileOnce(ctx) })
 	if err != nil {
 		// The requests can be stored without their launches, which makes them due.
-		d.LogDeferred(ctx, err)
-		if err = d.Do(ctx, func() error { return d.storeOnly(ctx) }); err != nil {
+		b.LogDeferred(ctx, err)
+		if err = b.Do(ctx, func() error { return b.storeOnly(ctx) }); err != nil {
 			return err
 		}
 	}
-	for _, name := range d.Requests {
-		if r := d.Txn.Requests[name]; r != nil && r.Termination != nil && r.Active > 0 {
-			d.LogDeferred(ctx, d.drainClaims(ctx, r))
+	for _, name := range b.Requests {
+		if r := b.Txn.Requests[name]; r != nil && r.Termination != nil && r.Active > 0 {
+			b.LogDeferred(ctx, b.drainClaims(ctx, r))
 		}
 	}
 	return nil
 }
 
-func (d *batch) applyOps() {
-	for _, o := range d.ops {
-		o.apply(d.Run, d.Txn)
+func (b *batch) applyOps() {
+	for _, o := range b.ops {
+		o.apply(b.Run, b.Txn)
 	}
-	for _, name := range d.Requests {
-		if r := d.Txn.Requests[name]; r != nil {
-			d.Txn.ApplyRequestTimeouts(r)
+	for _, name := range b.Requests {
+		if r := b.Txn.Requests[name]; r != nil {
+			b.Txn.ApplyRequestTimeouts(r)
 		}
 	}
 }
 
-func (d *batch) storeOnly(ctx context.Context) error {
-	d.applyOps()
-	return d.Commit(ctx, d.Txn)
+func (b *batch) storeOnly(ctx context.Context) error {
+	b.applyOps()
+	return b.Commit(ctx, b.Txn)
 }
 
 // reconcileOnce leaves new requests unwritten until a launch's Intent or its own end, which saves a round trip.
-func (d *batch) reconcileOnce(ctx context.Context) error {
-	d.applyOps()
-	var parked []string
-	for _, group := range d.groups() {
-		why, err := d.launcher.Provision(ctx, &d.Session, d.nextLaunchFor(group))
+func (b *batch) reconcileOnce(ctx context.Context) error {
+	b.applyOps()
+	var joined []string
+	for _, group := range b.groups() {
+		why, err := b.launcher.Provision(ctx, &b.Session, b.nextLaunchFor(group))
 		if err != nil {
 			return err
 		}
-		parked = append(parked, d.markUnschedulable(group, why)...)
+		joined = append(joined, b.markUnschedulable(group, why)...)
 	}
-	if err := d.Commit(ctx, d.Txn); err != nil {
+	if err := b.Commit(ctx, b.Txn); err != nil {
 		return err
 	}
-	for _, name := range parked {
-		d.RequeueAt(reconcile.Requests, name, time.Now().Add(recheck))
+	for _, name := range joined {
+		b.RequeueAt(reconcile.Requests, name, time.Now().Add(recheck))
 	}
 	return nil
 }
 
 // groups divides the requests that want machines into those that can share a call.
-func (d *batch) groups() [][]string {
+func (b *batch) groups() [][]string {
 	var keys []string
 	var groups [][]string
-	for _, r := range d.needingLaunch(d.Requests) {
+	for _, r := range b.needingLaunch(b.Requests) {
 		key := provisioning.BatchKey(r)
 		i := slices.Index(keys, key)
-		if d.fifo {
-			if i = len(keys) - 1; i >= 0 && keys[i] != key {
-				i = -1
-			}
+		if b.fifo {
+			i = len(keys) - 1
 		}
-		if i < 0 {
+		if i < 0 || keys[i] != key {
 			i, keys, groups = len(keys), append(keys, key), append(groups, nil)
 		}
 		groups[i] = append(groups[i], r.Name)
@@ -104,51 +102,51 @@ func (d *batch) groups() [][]string {
 	return groups
 }
 
-func (d *batch) needingLaunch(names []string) []*state.Request {
+func (b *batch) needingLaunch(names []string) []*state.Request {
 	var wanting []*state.Request
 	for _, name := range names {
-		if r := d.Txn.Requests[name]; r != nil && r.NeedsLaunch(d.Txn.Now) {
+		if r := b.Txn.Requests[name]; r != nil && r.NeedsLaunch(b.Txn.Now) {
 			wanting = append(wanting, r)
 		}
 	}
 	return wanting
 }
 
-func (d *batch) nextLaunchFor(group []string) launch.NextFunc {
+func (b *batch) nextLaunchFor(group []string) launch.NextFunc {
 	var sequence provisioning.LaunchSequence
 	return func(p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
-		wanting := d.needingLaunch(group)
+		wanting := b.needingLaunch(group)
 		if len(wanting) == 0 {
 			return nil, state.Reason{}, nil
 		}
-		l, why := sequence.Next(p, d.Txn, wanting, tried)
+		l, why := sequence.Next(p, b.Txn, wanting, tried)
 		return l, why, nil
 	}
 }
 
-// markUnschedulable has a group's unfilled requests wait, and returns those that have only now joined the line.
-func (d *batch) markUnschedulable(group []string, why state.Reason) (joined []string) {
+// markUnschedulable has a group's unfilled requests wait, and returns those that have only now joined the pending queue.
+func (b *batch) markUnschedulable(group []string, why state.Reason) (joined []string) {
 	if why.Code == "" {
 		return nil
 	}
-	for _, r := range d.needingLaunch(group) {
+	for _, r := range b.needingLaunch(group) {
 		if !r.Queued && why.RetryAt.IsZero() {
 			joined = append(joined, r.Name)
 		}
-		fit := provisioning.SchedulingKey(r)
-		d.Txn.MarkUnschedulable(r, why, fit)
-		if d.blocked == nil {
-			d.blocked = map[string]string{}
+		key := provisioning.SchedulingKey(r)
+		b.Txn.MarkUnschedulable(r, why, key)
+		if b.blocked == nil {
+			b.blocked = map[string]string{}
 		}
-		d.blocked[fit] = why.Code
+		b.blocked[key] = why.Code
 	}
 	return joined
 }
 
 // drainClaims ends the machines of a stopped request. Those of an open launch are ended as it records them.
-func (d *batch) drainClaims(ctx context.Context, r *state.Request) error {
+func (b *batch) drainClaims(ctx context.Context, r *state.Request) error {
 	var ids []string
-	for c, err := range d.Store.ClaimsOf(ctx, r) {
+	for c, err := range b.Store.ClaimsOf(ctx, r) {
 		if err != nil {
 			return err
 		}
@@ -156,7 +154,7 @@ func (d *batch) drainClaims(ctx context.Context, r *state.Request) error {
 			ids = append(ids, c.ID)
 		}
 	}
-	return d.UpdateClaims(ctx, ids, func(tx *state.Txn, m state.ClaimLookup) error {
+	return b.UpdateClaims(ctx, ids, func(tx *state.Txn, m state.ClaimLookup) error {
 		if m.Claim != nil {
 			tx.Drain(m.Claim, r.Termination.Reason, r.Termination.Message)
 		}

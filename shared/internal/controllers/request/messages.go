@@ -37,7 +37,7 @@ func opsOf(messages []*inbox.Message) (ops []requestOp, names []string) {
 	return ops, names
 }
 
-// apply is repeatable: an order that the books already show changes nothing.
+// apply is repeatable: an operation that is already stored changes nothing.
 func (o requestOp) apply(run *reconcile.Run, tx *state.Txn) {
 	if !o.message.Live() {
 		return
@@ -54,7 +54,7 @@ func (o requestOp) reject(err error) {
 }
 
 // HandleMessages applies the batch's requests and their Deletes, and launches for them.
-func (w *Controller) HandleMessages(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+func (ctl *Controller) HandleMessages(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 	ops, names := opsOf(messages)
 	if len(ops) == 0 {
 		return
@@ -74,14 +74,14 @@ func (w *Controller) HandleMessages(ctx context.Context, run *reconcile.Run, mes
 		}
 	}
 	if len(open) > 0 {
-		w.Launcher.ResumeNow(ctx, run, open)
+		ctl.Launcher.ResumeNow(ctx, run, open)
 		tx = nil
 	}
 	for chunk := range slices.Chunk(names, state.MaxAllocations) {
-		d := w.newBatch(run, chunk)
-		d.Txn = tx
-		d.ops = slices.DeleteFunc(slices.Clone(ops), func(o requestOp) bool { return !slices.Contains(chunk, o.name) })
-		fail(d.ops, d.reconcile(ctx))
+		b := ctl.newBatch(run, chunk)
+		b.Txn = tx
+		b.ops = slices.DeleteFunc(slices.Clone(ops), func(o requestOp) bool { return !slices.Contains(chunk, o.name) })
+		fail(b.ops, b.reconcile(ctx))
 		tx = nil
 	}
 }

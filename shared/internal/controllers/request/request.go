@@ -15,23 +15,23 @@ import (
 type Controller struct{ Launcher *launch.Launcher }
 
 // Reconcile takes each of the named requests as far as it can go.
-func (w *Controller) Reconcile(ctx context.Context, run *reconcile.Run, names []string) {
+func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, names []string) {
 	for chunk := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(names))), state.MaxAllocations) {
-		run.LogDeferred(ctx, w.newBatch(run, chunk).reconcile(ctx))
+		run.LogDeferred(ctx, ctl.newBatch(run, chunk).reconcile(ctx))
 	}
 }
 
 // ReconcilePending tries the requests that wait for capacity, oldest first.
-func (w *Controller) ReconcilePending(ctx context.Context, run *reconcile.Run) error {
-	blocked := map[string]string{} // what a fit was last refused for
+func (ctl *Controller) ReconcilePending(ctx context.Context, run *reconcile.Run) error {
+	blocked := map[string]string{} // by scheduling key, why the last request was refused
 	var names []string
 	serve := func() error {
-		d := w.newBatch(run, names)
-		d.fifo = true
-		if err := d.reconcile(ctx); err != nil {
+		b := ctl.newBatch(run, names)
+		b.fifo = true
+		if err := b.reconcile(ctx); err != nil {
 			return err
 		}
-		maps.Copy(blocked, d.blocked)
+		maps.Copy(blocked, b.blocked)
 		names = nil
 		return nil
 	}
@@ -40,9 +40,10 @@ func (w *Controller) ReconcilePending(ctx context.Context, run *reconcile.Run) e
 			return err
 		}
 		if blocked[entry.SchedulingKey] == entry.Reason {
-			continue // it would be told what it already shows
+			continue // an older request with the same requirements has just failed for the reason that this one already reports
 		}
-		if names = append(names, entry.Request); len(names) == state.MaxAllocations {
+		names = append(names, entry.Request)
+		if len(names) == state.MaxAllocations {
 			if err := serve(); err != nil {
 				return err
 			}

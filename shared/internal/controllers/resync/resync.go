@@ -78,7 +78,8 @@ func flushOutbox(ctx context.Context, run *reconcile.Run, now time.Time) error {
 		}
 		batches := make([]*state.EventBatch, len(chunk))
 		for i, id := range chunk {
-			if batches[i] = stored[id]; batches[i] == nil {
+			batches[i] = stored[id]
+			if batches[i] == nil {
 				batches[i] = &state.EventBatch{ID: id} // it has expired, and only its marker is left
 			}
 		}

@@ -29,44 +29,44 @@ type reconciler struct {
 	launcher *launch.Launcher
 }
 
-func (d *reconciler) reconcile(ctx context.Context, name string) error {
-	return d.Do(ctx, func() error {
-		if pool := d.Txn.Pool(name); pool == nil || !d.Txn.NeedsScalingOrRoll(pool) {
+func (r *reconciler) reconcile(ctx context.Context, name string) error {
+	return r.Do(ctx, func() error {
+		if pool := r.Txn.Pool(name); pool == nil || !r.Txn.NeedsScalingOrRoll(pool) {
 			return nil
 		}
-		why, err := d.launcher.Provision(ctx, &d.Session, func(p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
-			return d.drainThenPlan(ctx, name, p, tried)
+		why, err := r.launcher.Provision(ctx, &r.Session, func(p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
+			return r.drainThenPlan(ctx, name, p, tried)
 		})
-		if err != nil || d.Txn.Pool(name) == nil {
+		if err != nil || r.Txn.Pool(name) == nil {
 			return err
 		}
-		if u := d.Txn.UsageOf(name); why.Code == provisioning.LimitReached && u.Machines > u.Active {
+		if u := r.Txn.UsageOf(name); why.Code == provisioning.LimitReached && u.Machines > u.Active {
 			why = state.Reason{} // the room is on its way
 		}
-		d.Txn.SetBlocked(d.Txn.Pool(name), why)
-		if err := d.Commit(ctx, d.Txn); err != nil || reconcile.NearDeadline(ctx) {
+		r.Txn.SetBlocked(r.Txn.Pool(name), why)
+		if err := r.Commit(ctx, r.Txn); err != nil || reconcile.NearDeadline(ctx) {
 			return err
 		}
-		d.RequeueAt(reconcile.StaticPools, name, why.RetryAt) // all else is done, or waits for an event
+		r.RequeueAt(reconcile.StaticPools, name, why.RetryAt) // all else is done, or waits for an event
 		return nil
 	})
 }
 
 // drainThenPlan ends what is to be ended, then plans a launch. The claims are read
 // after the usage, whose version therefore vouches for them at each commit.
-func (d *reconciler) drainThenPlan(ctx context.Context, name string, p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
-	tx := d.Txn
+func (r *reconciler) drainThenPlan(ctx context.Context, name string, p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
+	tx := r.Txn
 	pool := tx.Pool(name)
 	if pool == nil || !pool.Static() {
 		return nil, state.Reason{}, nil
 	}
-	claims, err := store.Collect(d.Store.Claims(ctx, name))
+	claims, err := store.Collect(r.Store.Claims(ctx, name))
 	if err != nil {
 		return nil, state.Reason{}, err
 	}
 	s := disruption.PlanStaticPool(tx, pool, claims)
 	for ; len(s.Drain) > 0; s = disruption.PlanStaticPool(tx, pool, claims) {
-		if err := d.drain(ctx, pool, s.Drain); err != nil {
+		if err := r.drain(ctx, pool, s.Drain); err != nil {
 			return nil, state.Reason{}, err
 		}
 	}
@@ -80,13 +80,13 @@ func (d *reconciler) drainThenPlan(ctx context.Context, name string, p *provisio
 	return l, why, nil
 }
 
-func (d *reconciler) drain(ctx context.Context, pool *state.Pool, candidates []disruption.Candidate) error {
+func (r *reconciler) drain(ctx context.Context, pool *state.Pool, candidates []disruption.Candidate) error {
 	for chunk := range slices.Chunk(candidates, drainsPerChange) {
 		for _, e := range chunk {
-			d.Txn.Drain(e.Claim, e.Reason, e.Message)
+			r.Txn.Drain(e.Claim, e.Reason, e.Message)
 		}
-		d.Txn.DependOn(pool)
-		if err := d.Commit(ctx, d.Txn); err != nil {
+		r.Txn.DependOn(pool)
+		if err := r.Commit(ctx, r.Txn); err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,7 @@ const (
 
 // Run refuses while machines run, unless it may terminate them. Its errors say what to do next.
 func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) error {
-	// The gate closes first, or a launch could slip in behind the count.
+	// Launches are frozen first, or a launch could slip in behind the count.
 	if err := setFreeze(ctx, run, frozenFor); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c instance
 	return c, open, nil
 }
 
-// purge goes round until a listing is empty, for a worker that was making something as the gate closed.
+// purge goes round until a listing is empty, for a worker that was making something as the freeze began.
 func purge(ctx context.Context, cloud Cloud) error {
 	for !reconcile.NearDeadline(ctx) {
 		if err := retry.Sleep(ctx, poll); err != nil {

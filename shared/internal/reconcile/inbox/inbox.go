@@ -1,5 +1,5 @@
 // Package inbox opens a queue's batch: it reads each message, holds it to what
-// that queue and that sender may ask, and moves the rejected to the dead queue.
+// that queue and that sender may ask, and moves the rejected to the dead-letter queue.
 package inbox
 
 import (
@@ -24,7 +24,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Message is one opened message. It holds Documents, a Wake or a Notice.
+// Message is one opened message. It holds Documents, a Requeue or an EC2Event.
 type Message struct {
 	Documents []manifest.Document
 	Requeue   reconcile.Requeue
@@ -33,11 +33,11 @@ type Message struct {
 
 	record events.SQSMessage
 	origin queue.MessageOrigin
-	// rejected ends in the dead queue. failed is delivered again.
+	// rejected ends in the dead-letter queue. failed is delivered again.
 	rejected, failed error
 }
 
-// Reject sends the whole message to the dead queue.
+// Reject sends the whole message to the dead-letter queue.
 func (m *Message) Reject(reason error) {
 	if m.rejected == nil {
 		m.rejected = reason
@@ -54,7 +54,7 @@ func (m *Message) Fail(err error) {
 // Live reports whether the message has been neither rejected nor failed.
 func (m *Message) Live() bool { return m.rejected == nil && m.failed == nil }
 
-// Names returns what the messages' wakes name for a subject, without repeats.
+// Names returns what the messages' requeues name for a subject, without repeats.
 func Names(messages []*Message, subject reconcile.Subject) []string {
 	var names []string
 	seen := map[string]bool{}
@@ -73,11 +73,12 @@ func Handle(ctx context.Context, run *reconcile.Run, q deployment.Queue, batch e
 	var all, live []*Message
 	for _, record := range batch.Records {
 		m := open(q, record, time.Now())
-		if all = append(all, m); m.Live() {
+		all = append(all, m)
+		if m.Live() {
 			live = append(live, m)
 		}
 	}
-	if len(live) > 0 { // the freshest message decides, or an old wake would silence its whole batch
+	if len(live) > 0 { // the freshest message decides, or an old requeue would silence its whole batch
 		run.Hops = max(slices.MinFunc(live, func(a, b *Message) int { return cmp.Compare(a.Requeue.Hops, b.Requeue.Hops) }).Requeue.Hops, 0)
 	}
 	handle(live)

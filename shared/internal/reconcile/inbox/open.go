@@ -18,7 +18,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// envelope is what a body may be besides manifests: an EventBridge event, or a wake.
+// envelope is what a body may be besides manifests: an EventBridge event, or a requeue.
 type envelope struct {
 	ID         string          `json:"id"`
 	Source     string          `json:"source"`
@@ -59,7 +59,7 @@ func (m *Message) read(q deployment.Queue) error {
 		return forbidden("machine %.40s may only send a Signal about itself", machine)
 	case e.Subject != "":
 		if e.Subject.Queue() != q || len(e.Names) > reconcile.MaxRequeueNames {
-			return forbidden("the %s queue takes no such wake", q)
+			return forbidden("the %s queue takes no such requeue", q)
 		}
 		m.Requeue = e.Requeue
 		return checkNames(e.Subject, e.Names)
@@ -97,7 +97,7 @@ func (m *Message) read(q deployment.Queue) error {
 func checkNames(subject reconcile.Subject, names []string) error {
 	for _, name := range names {
 		if len(name) > 100 || subject.Queue() == deployment.InstanceQueue && !instanceID.MatchString(name) {
-			return fmt.Errorf("a wake names %.40q, which is not one of %s", name, subject)
+			return fmt.Errorf("a requeue names %.40q, which is not one of %s", name, subject)
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ import (
 
 // Cloud is what a launch needs of EC2.
 type Cloud interface {
-	// CreateFleet makes one attempt. Its error is a *fleet.Failure only if that attempt did nothing.
+	// CreateFleet makes one attempt. Its error is a *compute.Failure only if that attempt did nothing.
 	CreateFleet(ctx context.Context, call compute.Call) (compute.Result, error)
 	// CreateTemplate succeeds if the template is there already.
 	CreateTemplate(ctx context.Context, t launchtemplate.Template) error
@@ -43,7 +43,7 @@ var ErrUnsettled = errors.New("the launch's outcome is not known yet")
 // Outcome is what a closed launch did.
 type Outcome struct {
 	compute.Result
-	// Txn are as the launch left them, or nil if another worker closed it.
+	// Txn is as the launch left it, or nil if another worker closed it.
 	Txn *state.Txn
 }
 
@@ -52,7 +52,7 @@ const immediateReplays = 2
 
 var replayBackoff = backoff.Policy{Base: 200 * time.Millisecond, Cap: time.Second}
 
-// start carries out a planned launch. It returns store.ErrStale, having called nothing, if the books were out of date.
+// start carries out a planned launch. It returns store.ErrConflict, having called nothing, if the snapshot was out of date.
 func (l *Launcher) start(ctx context.Context, run *reconcile.Run, tx *state.Txn, launch *state.Launch) (Outcome, error) {
 	tx.OpenLaunch(launch, run.NewID())
 	if err := run.Commit(ctx, tx); err != nil {
@@ -136,7 +136,7 @@ func (l *Launcher) call(ctx context.Context, launch *state.Launch) (compute.Resu
 	return l.cloud.CreateFleet(ctx, launch.Call)
 }
 
-// updateLaunch changes an unsettled launch, reading it again whenever it is stale, and reports whether it did.
+// updateLaunch changes an unsettled launch, reading it again after each conflict, and reports whether it did.
 func updateLaunch(ctx context.Context, run *reconcile.Run, launch *state.Launch, change func(now time.Time) bool) (changed bool, err error) {
 	fresh := true
 	err = run.RetryOnConflict(ctx, func() error {
@@ -146,7 +146,9 @@ func updateLaunch(ctx context.Context, run *reconcile.Run, launch *state.Launch,
 			}
 		}
 		now := time.Now().UTC()
-		if fresh, changed = false, launch.Result == nil && change(now); !changed {
+		fresh = false
+		changed = launch.Result == nil && change(now)
+		if !changed {
 			return nil
 		}
 		run.RequeueAt(reconcile.Launches, launch.ID, launch.Due(now))

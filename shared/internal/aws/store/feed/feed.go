@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 )
 
-// overlap is how far back each read starts. A journal gets its id before it is
+// overlap is how far back each read starts. An event batch gets its id before it is
 // committed, so it can appear behind one that has already been read.
 const overlap = 15 * time.Second
 
@@ -50,14 +50,15 @@ func (f *Reader) Next(ctx context.Context) iter.Seq2[api.Event, error] {
 				if ahead := time.Until(e.Time); f.ahead == nil || ahead > *f.ahead {
 					f.ahead = &ahead
 				}
-				if f.seen[e.ID] = true; !yield(e, nil) {
+				f.seen[e.ID] = true
+				if !yield(e, nil) {
 					return
 				}
 			}
 		}
 		if f.ahead != nil {
 			f.from = max(f.from, position(started.Add(*f.ahead-overlap)))
-			maps.DeleteFunc(f.seen, func(id string, _ bool) bool { return id < f.from }) // ids start with their journal's time
+			maps.DeleteFunc(f.seen, func(id string, _ bool) bool { return id < f.from }) // ids start with their event batch's time
 		}
 	}
 }
