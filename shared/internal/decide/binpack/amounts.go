@@ -37,7 +37,7 @@ func (a amounts) covers(b amounts) bool {
 	return true
 }
 
-func (a amounts) worth(rates []float64) (sum float64) {
+func (a amounts) value(rates []float64) (sum float64) {
 	for d, rate := range rates {
 		sum += float64(rate * float64(a[d]))
 	}

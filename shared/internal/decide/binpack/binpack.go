@@ -6,8 +6,8 @@ import "github.com/fleetwright/fleetwright/shared/internal/model/resources"
 type Problem struct {
 	Items []Item
 	Bins  []Bin
-	// Room is what limits leave for the Uses of all machines. It may be negative, or close to resources.Unlimited.
-	Room resources.Vector
+	// Headroom is what limits leave for the Uses of all machines. It may be negative, or close to resources.Unlimited.
+	Headroom resources.Vector
 }
 
 // Item is a number of replicas of one size. Several items may have the same size.
@@ -21,12 +21,12 @@ type Bin struct {
 	Holds resources.Vector
 	// Price is positive.
 	Price int64
-	// Uses is what one machine takes from Room.
+	// Uses is what one machine takes from Headroom.
 	Uses resources.Vector
 }
 
-// Lot is a number of machines of one type that each carry the same share.
-type Lot struct {
+// Group is a number of machines of one type that each carry the same share.
+type Group struct {
 	// Bin indexes Problem.Bins.
 	Bin   int
 	Count int

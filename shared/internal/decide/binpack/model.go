@@ -13,26 +13,26 @@ type shape struct {
 	items []Replicas
 }
 
-// kind is a bin that is worth considering.
-type kind struct {
+// binType is a bin that is worth considering.
+type binType struct {
 	bin         int
 	price       float64
 	holds, uses amounts
-	// cost is the price, with what else counts against the kind.
+	// cost is the price, with what else counts against the bin type.
 	cost float64
-	// scarcity is how much each resource has lately limited what the kind carries, up to 1.
+	// scarcity is how much each resource has lately limited what the bin type carries, up to 1.
 	scarcity []float64
 }
 
 // model is a Problem without what cannot affect the answer.
 type model struct {
-	shapes []shape
-	kinds  []*kind // cheapest first
-	demand []int   // by shape
-	room   amounts
-	// work counts the steps taken so far, each of a nanosecond or two.
-	work int
-	// turn counts the kinds that have been tried, so that each relaxation goes on where the last stopped.
+	shapes   []shape
+	binTypes []*binType // cheapest first
+	demand   []int      // by shape
+	room     amounts
+	// steps counts the steps taken so far, each of a nanosecond or two.
+	steps int
+	// turn counts the bin types that have been tried, so that each relaxation goes on where the last stopped.
 	turn int
 	// penalty is the cost of leaving a replica out: far more than any way of placing it.
 	penalty float64
@@ -41,7 +41,7 @@ type model struct {
 func newModel(p Problem) *model {
 	var bins []int
 	for b := range p.Bins {
-		if n, _ := p.Room.Holds(p.Bins[b].Uses); n > 0 {
+		if n, _ := p.Headroom.Holds(p.Bins[b].Uses); n > 0 {
 			bins = append(bins, b)
 		}
 	}
@@ -68,22 +68,22 @@ func newModel(p Problem) *model {
 		if total[n] > 0 {
 			asked = append(asked, n)
 		}
-		if slices.ContainsFunc(bins, func(b int) bool { use := p.Bins[b].Uses[n]; return use > 0 && p.Room[n]/use < int64(replicas) }) {
+		if slices.ContainsFunc(bins, func(b int) bool { use := p.Bins[b].Uses[n]; return use > 0 && p.Headroom[n]/use < int64(replicas) }) {
 			limited = append(limited, n)
 		}
 	}
-	m.room = pick(&p.Room, limited)
+	m.room = pick(&p.Headroom, limited)
 	for s := range sizes {
 		m.shapes[s].size = pick(&sizes[s], asked)
 	}
 	for _, b := range bins {
 		bin := &p.Bins[b]
-		k := kind{bin: b, price: float64(bin.Price), holds: pick(&bin.Holds, asked), uses: pick(&bin.Uses, limited)}
+		k := binType{bin: b, price: float64(bin.Price), holds: pick(&bin.Holds, asked), uses: pick(&bin.Uses, limited)}
 		// Space beyond the whole request is no advantage, and without it more bins are dominated.
 		for d, n := range asked {
 			k.holds[d] = min(k.holds[d], total[n])
 		}
-		m.consider(k)
+		m.addUndominated(k)
 	}
 	return m
 }
@@ -106,16 +106,16 @@ func (m *model) group(p Problem, bins []int) (sizes []resources.Vector) {
 	return sizes
 }
 
-// consider keeps k unless it holds nothing, or a kind that is no dearer is as good in every way.
-func (m *model) consider(k kind) {
-	for _, cheaper := range slices.Backward(m.kinds) {
+// addUndominated keeps k unless it holds nothing, or a bin type that is no more expensive is as good in every way.
+func (m *model) addUndominated(k binType) {
+	for _, cheaper := range slices.Backward(m.binTypes) {
 		if cheaper.holds.covers(k.holds) && k.uses.covers(cheaper.uses) {
 			return
 		}
 	}
 	if slices.ContainsFunc(m.shapes, func(s shape) bool { return k.holds.covers(s.size) }) {
 		k.scarcity = slices.Repeat([]float64{1}, len(k.holds))
-		m.kinds = append(m.kinds, new(k))
+		m.binTypes = append(m.binTypes, new(k))
 	}
 }
 
@@ -130,5 +130,5 @@ func (m *model) total(parts []part) []float64 {
 	return total
 }
 
-// noise is a cost too small to tell from rounding error.
-func (m *model) noise() float64 { return 1e-6 * m.kinds[0].price }
+// epsilon is a cost too small to tell from rounding error.
+func (m *model) epsilon() float64 { return 1e-6 * m.binTypes[0].price }

@@ -5,26 +5,26 @@ import (
 	"slices"
 )
 
-// relaxation is the linear program that finishes a layout with fractions of
+// relaxation is the linear program that finishes a solution with fractions of
 // machines. It has a row for each limit, then one for each shape that is left.
 type relaxation struct {
 	*model
 	*simplex
-	layout *layout
-	open   []int // the shapes that are left
-	rows   []int // by shape
+	partial *solution
+	open    []int // the shapes that are left
+	rows    []int // by shape
 	// slacks stand for unused room, replicas left out, and places to spare.
 	slacks []*column
 	pool   []*column
 }
 
 // relax finds the best mix of the seeds, cut down to what l has left, and of machines that carry one shape.
-func (m *model) relax(l *layout, seeds []pattern) *relaxation {
-	x := &relaxation{model: m, layout: l, open: l.open(), rows: make([]int, len(m.shapes))}
+func (m *model) relax(l *solution, seeds []pattern) *relaxation {
+	x := &relaxation{model: m, partial: l, open: l.open(), rows: make([]int, len(m.shapes))}
 	var units []*column
 	var rhs []float64
 	for row := range l.room {
-		units, rhs = append(units, &column{entries: []entry{{row, 1}}}), append(rhs, 1-reserve)
+		units, rhs = append(units, &column{entries: []entry{{row, 1}}}), append(rhs, 1-headroomReserve)
 	}
 	x.slacks = slices.Clone(units)
 	for _, s := range x.open {
@@ -48,33 +48,33 @@ func (m *model) relax(l *layout, seeds []pattern) *relaxation {
 // alone returns the cheapest pattern for a shape on its own.
 func (x *relaxation) alone(s int) (best pattern) {
 	least := 0.0
-	for _, k := range x.kinds {
-		if n := k.holds.holds(x.shapes[s].size, x.layout.left[s]); n > 0 && x.layout.room.covers(k.uses) {
-			if each := k.cost / float64(n); best.kind == nil || each < least {
+	for _, k := range x.binTypes {
+		if n := k.holds.holds(x.shapes[s].size, x.partial.left[s]); n > 0 && x.partial.room.covers(k.uses) {
+			if each := k.cost / float64(n); best.binType == nil || each < least {
 				best, least = pattern{k, []part{{s, n}}}, each
 			}
 		}
 	}
-	x.work += 20 * len(x.kinds)
+	x.steps += 20 * len(x.binTypes)
 	return best
 }
 
 func (x *relaxation) seed(p pattern) {
-	if len(p.parts) == 0 || !x.layout.room.covers(p.kind.uses) {
+	if len(p.parts) == 0 || !x.partial.room.covers(p.binType.uses) {
 		return
 	}
 	c := x.column(p)
 	x.pool = append(x.pool, c)
 	if x.gain(c) > tolerance*c.cost {
-		x.work += x.enter(c)
+		x.steps += x.enter(c)
 	}
 }
 
 func (x *relaxation) column(p pattern) *column {
-	c := &column{cost: p.kind.cost, pattern: p, entries: make([]entry, 0, len(p.kind.uses)+len(p.parts))}
-	for row, use := range p.kind.uses {
+	c := &column{cost: p.binType.cost, pattern: p, entries: make([]entry, 0, len(p.binType.uses)+len(p.parts))}
+	for row, use := range p.binType.uses {
 		if use > 0 {
-			c.entries = append(c.entries, entry{row, float64(use) / float64(x.layout.room[row])})
+			c.entries = append(c.entries, entry{row, float64(use) / float64(x.partial.room[row])})
 		}
 	}
 	for _, q := range p.parts {
@@ -83,17 +83,17 @@ func (x *relaxation) column(p pattern) *column {
 	return c
 }
 
-// generate adds patterns until none helps, or the work reaches the deadline.
+// generate adds patterns until none helps, or the steps reach the deadline.
 func (x *relaxation) generate(deadline int) {
-	f := x.newFiller(x.layout.left)
-	try := func(k *kind) bool {
-		if k == nil || !x.layout.room.covers(k.uses) {
+	f := x.newKnapsack(x.partial.left)
+	try := func(k *binType) bool {
+		if k == nil || !x.partial.room.covers(k.uses) {
 			return false
 		}
 		for _, s := range x.open {
-			f.worth[s] = x.duals[x.rows[s]]
+			f.value[s] = x.duals[x.rows[s]]
 		}
-		c := x.column(f.fill(k, x.open))
+		c := x.column(f.solve(k, x.open))
 		if x.gain(c) <= tolerance*c.cost {
 			return false
 		}
@@ -101,11 +101,11 @@ func (x *relaxation) generate(deadline int) {
 		x.pivot(len(x.basis))
 		return true
 	}
-	// Every kind has its turn, in an order that mixes small with large, but those in use are likelier to help.
+	// Every bin type has its turn, in an order that mixes small with large, but those in use are likelier to help.
 	const stride = 7919 // a prime
-	for idle := 0; idle < 2*len(x.kinds) && x.work < deadline; x.turn++ {
-		other := try(x.kinds[x.turn*stride%len(x.kinds)])
-		if used := try(x.basis[x.turn%len(x.basis)].pattern.kind); used || other {
+	for idle := 0; idle < 2*len(x.binTypes) && x.steps < deadline; x.turn++ {
+		other := try(x.binTypes[x.turn*stride%len(x.binTypes)])
+		if used := try(x.basis[x.turn%len(x.basis)].pattern.binType); used || other {
 			idle = 0
 		} else {
 			idle++
@@ -118,9 +118,9 @@ func (x *relaxation) generate(deadline int) {
 func (x *relaxation) prune() {
 	if len(x.pool) > 4*len(x.basis) {
 		for _, c := range x.pool {
-			c.promise = x.gain(c) / c.cost
+			c.gainPerCost = x.gain(c) / c.cost
 		}
-		slices.SortStableFunc(x.pool, func(a, b *column) int { return cmp.Compare(b.promise, a.promise) })
+		slices.SortStableFunc(x.pool, func(a, b *column) int { return cmp.Compare(b.gainPerCost, a.gainPerCost) })
 		x.pool = x.pool[:2*len(x.basis)]
 	}
 }
@@ -132,14 +132,14 @@ func (x *relaxation) pivot(steps int) {
 		if c == nil {
 			return
 		}
-		x.work += x.enter(c)
+		x.steps += x.enter(c)
 	}
 }
 
 func (x *relaxation) entering() (best *column) {
-	x.work += 4 * len(x.slacks)
+	x.steps += 4 * len(x.slacks)
 	for _, c := range x.slacks {
-		if x.gain(c) > x.noise() {
+		if x.gain(c) > x.epsilon() {
 			return c
 		}
 	}
@@ -148,7 +148,7 @@ func (x *relaxation) entering() (best *column) {
 		if gain := x.gain(c); gain > most*c.cost {
 			best, most = c, gain/c.cost
 		}
-		x.work += 6 + len(c.entries)
+		x.steps += 6 + len(c.entries)
 	}
 	return best
 }
@@ -163,7 +163,7 @@ type portion struct {
 func (x *relaxation) mix() []portion {
 	var mix []portion
 	for r, c := range x.basis {
-		if c.pattern.kind != nil && x.levels[r] > 0 {
+		if c.pattern.binType != nil && x.levels[r] > 0 {
 			mix = append(mix, portion{c.pattern, x.levels[r]})
 		}
 	}

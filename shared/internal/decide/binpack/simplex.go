@@ -6,8 +6,8 @@ type column struct {
 	entries []entry
 	// pattern is what the variable counts. It is zero for a slack.
 	pattern pattern
-	// promise is the gain for its cost when the pool was last pruned.
-	promise float64
+	// gainPerCost is the gain for its cost when the pool was last pruned.
+	gainPerCost float64
 }
 
 type entry struct {
@@ -40,8 +40,8 @@ func newSimplex(units []*column, rhs []float64) *simplex {
 // gain is what one unit of c would save.
 func (s *simplex) gain(c *column) float64 { return dot(s.duals, c.entries) - c.cost }
 
-// enter brings c into the basis, and returns the work that took.
-func (s *simplex) enter(c *column) (work int) {
+// enter brings c into the basis, and returns the steps that took.
+func (s *simplex) enter(c *column) (steps int) {
 	const noise = 1e-9
 	out, level := -1, 0.0
 	for r, row := range s.inverse {
@@ -53,9 +53,9 @@ func (s *simplex) enter(c *column) (work int) {
 			}
 		}
 	}
-	work = len(s.basis) * (len(c.entries) + 8)
+	steps = len(s.basis) * (len(c.entries) + 8)
 	if out < 0 {
-		return work
+		return steps
 	}
 
 	pivot := s.inverse[out]
@@ -67,12 +67,12 @@ func (s *simplex) enter(c *column) (work int) {
 		if r != out && (step > noise*noise || step < -noise*noise) {
 			subtract(s.inverse[r], pivot, step)
 			s.levels[r] = max(0, s.levels[r]-float64(step*level))
-			work += len(pivot) / 2
+			steps += len(pivot) / 2
 		}
 	}
 	subtract(s.duals, pivot, s.gain(c))
 	s.basis[out], s.levels[out] = c, level
-	return work
+	return steps
 }
 
 func dot(row []float64, entries []entry) float64 {

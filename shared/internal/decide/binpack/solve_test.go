@@ -80,7 +80,7 @@ func TestSolve(t *testing.T) {
 		"and beside some that need more": {items{{Count: 9}, six[0]}, sizes, free, binpacktest.Summary{Price: 60, Machines: 6, Lots: 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := solve(t, binpack.Problem{Items: tt.items, Bins: tt.bins, Room: tt.room}); got != tt.want {
+			if got := solve(t, binpack.Problem{Items: tt.items, Bins: tt.bins, Headroom: tt.room}); got != tt.want {
 				t.Errorf("got %+v, want %+v", got, tt.want)
 			}
 		})
@@ -93,7 +93,7 @@ func tiny(seed uint64) binpack.Problem {
 	draw := func(most int64) vector {
 		return vector{resources.CPU: 1 + random.Int64N(most), resources.Memory: 1 + random.Int64N(most), resources.NvidiaGPU: random.Int64N(most) / 8}
 	}
-	p := binpack.Problem{Room: binpacktest.Room()}
+	p := binpack.Problem{Headroom: binpacktest.Room()}
 	for left := 1 + random.IntN(6); left > 0; {
 		n := 1 + random.IntN(min(left, 3))
 		p.Items, left = append(p.Items, binpack.Item{Size: draw(9), Count: n}), left-n
@@ -104,10 +104,10 @@ func tiny(seed uint64) binpack.Problem {
 		p.Bins = append(p.Bins, binpack.Bin{Holds: holds, Price: price, Uses: holds.Plus(vector{resources.Nodes: 1})})
 	}
 	if random.IntN(3) == 0 {
-		p.Room[resources.Nodes] = 1 + random.Int64N(3)
+		p.Headroom[resources.Nodes] = 1 + random.Int64N(3)
 	}
 	if random.IntN(3) == 0 {
-		p.Room[resources.CPU] = random.Int64N(60)
+		p.Headroom[resources.CPU] = random.Int64N(60)
 	}
 	return p
 }
@@ -168,11 +168,11 @@ func TestTightLimitsAreMetAndTighterOnesFilled(t *testing.T) {
 			enough := solve(t, frugal).Price
 
 			p := kind.Problem(2, binpacktest.Bins())
-			p.Room[n] = enough + enough/50
+			p.Headroom[n] = enough + enough/50
 			if got := solve(t, p); got.Unplaced > 0 {
 				t.Errorf("%s: with 2%% more %s than is enough, got %+v", kind.Name, n, got)
 			}
-			p.Room[n] = enough / 2
+			p.Headroom[n] = enough / 2
 			solve(t, p)
 		}
 	}
@@ -209,7 +209,7 @@ func BenchmarkSolve(b *testing.B) {
 
 func BenchmarkSolveWithTooLittleRoom(b *testing.B) {
 	p := binpacktest.Kinds[len(binpacktest.Kinds)-1].Problem(1, binpacktest.Bins())
-	p.Room[resources.Nodes] = 1000
+	p.Headroom[resources.Nodes] = 1000
 	b.ReportAllocs()
 	for b.Loop() {
 		binpack.Solve(p)

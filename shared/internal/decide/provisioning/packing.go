@@ -13,11 +13,11 @@ import (
 
 // pack places as much of the work as the pool can take, on at most maxMachines.
 func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.Reason) {
-	problem, replicas := binpack.Problem{Room: s.headroom()}, 0
+	problem, replicas := binpack.Problem{Headroom: s.headroom()}, 0
 	for _, w := range work {
 		problem.Items, replicas = append(problem.Items, binpack.Item{Size: sizeOf(w), Count: w.Count}), replicas+w.Count
 	}
-	problem.Room[resources.Nodes] = min(problem.Room[resources.Nodes], int64(maxMachines))
+	problem.Headroom[resources.Nodes] = min(problem.Headroom[resources.Nodes], int64(maxMachines))
 	options, why := s.options()
 	if why.Code == "" {
 		options, why = s.available(neededFor(problem.Items, options))

@@ -35,7 +35,7 @@ func TestAPauseThatAGoodBootLiftsAtOnceIsNotAnnounced(t *testing.T) {
 		for round := range 20 { // a batch is taken in the order of its ids, so the good boot comes last in only some
 			w.Cloud.EC2.FailBoots(3, ec2sim.KMSFailure)
 			w.apply(request(fmt.Sprint("job-", round), "count: 4"))
-			w.Advance(3 * time.Minute)
+			w.Advance(4 * time.Minute) // the first pause with its jitter, and the next sweep
 		}
 		w.wantMachines(20*4, 20*7)
 		for _, paused := range details[api.NodePool](w, api.NodePoolPaused) {

@@ -16,12 +16,12 @@ func LowerBound(p binpack.Problem) float64 {
 	}
 	// Charging a toll on each machine, and refunding it on all that are allowed, makes no plan dearer.
 	bound := unlimitedBound(p)
-	for toll := int64(100); toll < 1e9 && replicas > p.Room[resources.Nodes]; toll += toll / 2 {
+	for toll := int64(100); toll < 1e9 && replicas > p.Headroom[resources.Nodes]; toll += toll / 2 {
 		tolled := binpack.Problem{Items: p.Items, Bins: slices.Clone(p.Bins)}
 		for b := range tolled.Bins {
 			tolled.Bins[b].Price += toll * p.Bins[b].Uses[resources.Nodes]
 		}
-		next := unlimitedBound(tolled) - float64(toll)*float64(p.Room[resources.Nodes])
+		next := unlimitedBound(tolled) - float64(toll)*float64(p.Headroom[resources.Nodes])
 		if next <= bound {
 			break
 		}

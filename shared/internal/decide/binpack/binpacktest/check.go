@@ -19,7 +19,7 @@ type Summary struct {
 // Check returns an error unless every share fits its bin, no replica is placed
 // twice, the machines stay within Room, and nothing is left out that one more
 // machine within Room would hold.
-func Check(p binpack.Problem, lots []binpack.Lot) (Summary, error) {
+func Check(p binpack.Problem, lots []binpack.Group) (Summary, error) {
 	sum := Summary{Lots: len(lots)}
 	placed := make([]int, len(p.Items))
 	var used tally
@@ -43,7 +43,7 @@ func Check(p binpack.Problem, lots []binpack.Lot) (Summary, error) {
 		sum.Price += bin.Price * int64(lot.Count)
 		sum.Machines += lot.Count
 	}
-	if n, over := used.exceeds(p.Room); over {
+	if n, over := used.exceeds(p.Headroom); over {
 		return sum, fmt.Errorf("the plan uses more %s than there is room for", n)
 	}
 	for i, item := range p.Items {
@@ -53,7 +53,7 @@ func Check(p binpack.Problem, lots []binpack.Lot) (Summary, error) {
 		}
 		sum.Unplaced += left
 		for b := 0; left > 0 && b < len(p.Bins); b++ {
-			if fits(item.Size, p.Bins[b].Holds) && used.allows(p.Bins[b].Uses, p.Room) {
+			if fits(item.Size, p.Bins[b].Holds) && used.allows(p.Bins[b].Uses, p.Headroom) {
 				return sum, fmt.Errorf("item %d is left out, though there is room for bin %d, which holds it", i, b)
 			}
 		}

@@ -11,9 +11,9 @@ import (
 
 func TestCheckRefusesBadPlans(t *testing.T) {
 	p := binpack.Problem{
-		Items: []binpack.Item{{Size: resources.Vector{resources.CPU: 2}, Count: 4}},
-		Bins:  []binpack.Bin{{Holds: resources.Vector{resources.CPU: 5}, Price: 1, Uses: resources.Vector{resources.Nodes: 1}}},
-		Room:  resources.Vector{resources.Nodes: 3},
+		Items:    []binpack.Item{{Size: resources.Vector{resources.CPU: 2}, Count: 4}},
+		Bins:     []binpack.Bin{{Holds: resources.Vector{resources.CPU: 5}, Price: 1, Uses: resources.Vector{resources.Nodes: 1}}},
+		Headroom: resources.Vector{resources.Nodes: 3},
 	}
 	for want, tt := range map[string]struct{ machines, each int }{
 		"needs more cpu":  {1, 4},
@@ -22,7 +22,7 @@ func TestCheckRefusesBadPlans(t *testing.T) {
 		"is left out":     {1, 2},
 		"malformed":       {0, 2},
 	} {
-		_, err := binpacktest.Check(p, []binpack.Lot{{Count: tt.machines, Share: []binpack.Replicas{{Count: tt.each}}}})
+		_, err := binpacktest.Check(p, []binpack.Group{{Count: tt.machines, Share: []binpack.Replicas{{Count: tt.each}}}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

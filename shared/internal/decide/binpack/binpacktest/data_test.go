@@ -62,7 +62,7 @@ func baselines(t testing.TB) []baseline {
 		must(t, err)
 		spec := documents[0].Manifest.(*api.CapacityRequest).Spec
 		b := byName[name]
-		b.name, b.problem = name, binpack.Problem{Bins: bins(types, spec.Requirements), Room: binpacktest.Room()}
+		b.name, b.problem = name, binpack.Problem{Bins: bins(types, spec.Requirements), Headroom: binpacktest.Room()}
 		for _, w := range spec.Workloads {
 			size := resources.Of(w.Resources)
 			size[resources.Pods] = 1

@@ -35,7 +35,7 @@ var Kinds = []Kind{
 // Problem returns the request of this kind that the seed names, with room for 5,000 machines.
 func (k Kind) Problem(seed uint64, bins []binpack.Bin) binpack.Problem {
 	random := rand.New(rand.NewPCG(seed, uint64(k.replicas)))
-	p := binpack.Problem{Bins: bins, Room: Room()}
+	p := binpack.Problem{Bins: bins, Headroom: Room()}
 	for range k.shapes {
 		p.Items = append(p.Items, binpack.Item{Size: k.size(random), Count: 1})
 	}

@@ -72,5 +72,5 @@ func Plans(p binpack.Problem, visit func(Summary)) {
 		sum.Unplaced++
 		place(rest, free, room, sum)
 	}
-	place(replicas, nil, p.Room, Summary{})
+	place(replicas, nil, p.Headroom, Summary{})
 }

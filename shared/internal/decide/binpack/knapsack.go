@@ -1,12 +1,12 @@
 package binpack
 
-// filler loads one machine with replicas of the greatest worth. That is a
+// knapsack loads one machine with replicas of the greatest value. That is a
 // knapsack in several dimensions, which it solves roughly and quickly.
-type filler struct {
+type knapsack struct {
 	*model
-	// left and worth are by shape, and belong to the caller.
+	// left and values are by shape, and belong to the caller.
 	left  []int
-	worth []float64
+	value []float64
 
 	counts     []int // by shape
 	free       amounts
@@ -14,31 +14,31 @@ type filler struct {
 	open, fits []int     // shapes
 }
 
-func (m *model) newFiller(left []int) *filler {
-	return &filler{
-		model: m, left: left, worth: make([]float64, len(left)),
+func (m *model) newKnapsack(left []int) *knapsack {
+	return &knapsack{
+		model: m, left: left, value: make([]float64, len(left)),
 		counts: make([]int, len(left)), rates: make([]float64, len(m.shapes[0].size)),
 	}
 }
 
-// fill loads a machine of kind k from the given shapes.
-func (f *filler) fill(k *kind, shapes []int) pattern {
+// solve loads a machine of bin type k from the given shapes.
+func (f *knapsack) solve(k *binType, shapes []int) pattern {
 	f.free = append(f.free[:0], k.holds...)
 	f.open = f.open[:0]
 	for _, s := range shapes {
-		if f.worth[s] > 0 && k.holds.covers(f.shapes[s].size) {
+		if f.value[s] > 0 && k.holds.covers(f.shapes[s].size) {
 			f.open = append(f.open, s)
 		}
 	}
-	f.work += 400 + 10*len(shapes)
+	f.steps += 400 + 10*len(shapes)
 	f.greedy(k)
-	k.learn(f.free)
+	k.updateScarcity(f.free)
 	for range swaps {
 		if !f.swap() {
 			break
 		}
 	}
-	p := pattern{kind: k, parts: make([]part, 0, 8)}
+	p := pattern{binType: k, parts: make([]part, 0, 8)}
 	for _, s := range f.open {
 		if f.counts[s] > 0 {
 			p.parts = append(p.parts, part{s, f.counts[s]})
@@ -48,21 +48,21 @@ func (f *filler) fill(k *kind, shapes []int) pattern {
 	return p
 }
 
-func (f *filler) put(s, n int) {
+func (f *knapsack) put(s, n int) {
 	f.counts[s] += n
 	f.free.add(f.shapes[s].size, -n)
 }
 
 // greedy keeps adding the shape that is worth most for the space it takes.
-// A resource gets dearer as it runs out, and only half of what fits is added
+// A resource costs more as it runs out, and only half of what fits is added
 // at a time, so the load tends to use them all up together.
-func (f *filler) greedy(k *kind) {
+func (f *knapsack) greedy(k *binType) {
 	f.fits = append(f.fits[:0], f.open...)
 	for {
 		for d, free := range f.free {
 			f.rates[d] = k.scarcity[d] * float64(k.holds[d]) / (float64(free) + 1) / (float64(free) + 1)
 		}
-		f.work += 40 + 10*len(f.fits)
+		f.steps += 40 + 10*len(f.fits)
 		best, bestSpace, fits := -1, 0.0, f.fits[:0]
 		for _, s := range f.fits {
 			size := f.shapes[s].size
@@ -70,19 +70,20 @@ func (f *filler) greedy(k *kind) {
 				continue
 			}
 			fits = append(fits, s)
-			if space := size.worth(f.rates); best < 0 || f.worth[s]*bestSpace > f.worth[best]*space {
+			if space := size.value(f.rates); best < 0 || f.value[s]*bestSpace > f.value[best]*space {
 				best, bestSpace = s, space
 			}
 		}
-		if f.fits = fits; best < 0 {
+		f.fits = fits
+		if best < 0 {
 			return
 		}
 		f.put(best, max(1, f.free.holds(f.shapes[best].size, 2*(f.left[best]-f.counts[best]))/2))
 	}
 }
 
-// learn makes the resources that a load left free count for less in the next.
-func (k *kind) learn(free amounts) {
+// updateScarcity makes the resources that a load left free count for less in the next.
+func (k *binType) updateScarcity(free amounts) {
 	most := 0.0
 	for d := range free {
 		k.scarcity[d] *= 1 - float64(free[d])/2/(float64(k.holds[d])+1)
@@ -94,7 +95,7 @@ func (k *kind) learn(free amounts) {
 }
 
 // swap makes the best exchange of one replica for some of another shape, and reports whether there was one.
-func (f *filler) swap() bool {
+func (f *knapsack) swap() bool {
 	var out, in, count int
 	most := 0.0
 	for _, a := range f.open {
@@ -105,13 +106,13 @@ func (f *filler) swap() bool {
 		for _, b := range f.open {
 			if size := f.shapes[b].size; f.free.covers(size) {
 				n := f.free.holds(size, f.left[b]-f.counts[b])
-				if gain := float64(f.worth[b]*float64(n)) - f.worth[a]; gain > most {
+				if gain := float64(f.value[b]*float64(n)) - f.value[a]; gain > most {
 					out, in, count, most = a, b, n, gain
 				}
 			}
 		}
 		f.put(a, 1)
-		f.work += 7 * len(f.open)
+		f.steps += 7 * len(f.open)
 	}
 	if count > 0 {
 		f.put(out, -1)

@@ -7,8 +7,8 @@ type part struct{ shape, count int }
 
 // pattern is one machine and what it carries, in order of shape. Its parts are never changed.
 type pattern struct {
-	kind  *kind
-	parts []part
+	binType *binType
+	parts   []part
 }
 
 // with returns p with more replicas.
@@ -17,9 +17,9 @@ func (p pattern) with(more part) pattern {
 	i, found := slices.BinarySearchFunc(parts, more, func(a, b part) int { return a.shape - b.shape })
 	if found {
 		parts[i].count += more.count
-		return pattern{p.kind, parts}
+		return pattern{p.binType, parts}
 	}
-	return pattern{p.kind, slices.Insert(parts, i, more)}
+	return pattern{p.binType, slices.Insert(parts, i, more)}
 }
 
 // within returns p without the replicas that exceed left.
@@ -30,7 +30,7 @@ func (p pattern) within(left []int) pattern {
 			parts = append(parts, part{q.shape, n})
 		}
 	}
-	return pattern{p.kind, parts}
+	return pattern{p.binType, parts}
 }
 
 // run is a number of machines of one pattern.
@@ -39,8 +39,8 @@ type run struct {
 	count int
 }
 
-// layout is a plan, whole or in the making.
-type layout struct {
+// solution is a plan, whole or in the making.
+type solution struct {
 	runs []run
 	// left is the replicas of each shape that are still to place, and room what the limits still allow.
 	left []int
@@ -50,22 +50,22 @@ type layout struct {
 	price              float64
 }
 
-func (m *model) emptyLayout() *layout {
-	l := &layout{left: slices.Clone(m.demand), room: slices.Clone(m.room)}
+func (m *model) emptySolution() *solution {
+	l := &solution{left: slices.Clone(m.demand), room: slices.Clone(m.room)}
 	for _, n := range l.left {
 		l.unplaced += n
 	}
 	return l
 }
 
-func (l *layout) clone() *layout {
+func (l *solution) clone() *solution {
 	c := *l
 	c.runs, c.left, c.room = slices.Clone(l.runs), slices.Clone(l.left), slices.Clone(l.room)
 	return &c
 }
 
 // open returns the shapes that have replicas left.
-func (l *layout) open() []int {
+func (l *solution) open() []int {
 	var shapes []int
 	for s, n := range l.left {
 		if n > 0 {
@@ -76,7 +76,7 @@ func (l *layout) open() []int {
 }
 
 // parts returns the replicas that are left.
-func (l *layout) parts() []part {
+func (l *solution) parts() []part {
 	var parts []part
 	for _, s := range l.open() {
 		parts = append(parts, part{s, l.left[s]})
@@ -84,7 +84,7 @@ func (l *layout) parts() []part {
 	return parts
 }
 
-func (l *layout) patterns() []pattern {
+func (l *solution) patterns() []pattern {
 	patterns := make([]pattern, len(l.runs))
 	for i, r := range l.runs {
 		patterns[i] = r.pattern
@@ -93,60 +93,62 @@ func (l *layout) patterns() []pattern {
 }
 
 // allows returns how many more machines of p there are replicas and room for, up to most.
-func (l *layout) allows(p pattern, most int) int {
+func (l *solution) allows(p pattern, most int) int {
 	for _, q := range p.parts {
 		most = min(most, l.left[q.shape]/q.count)
 	}
-	return l.room.holds(p.kind.uses, most)
+	return l.room.holds(p.binType.uses, most)
 }
 
 // add adds n machines of p, or takes them away if n is negative.
-func (l *layout) add(p pattern, n int) {
+func (l *solution) add(p pattern, n int) {
 	for _, q := range p.parts {
 		l.left[q.shape] -= n * q.count
 		l.unplaced -= n * q.count
 	}
-	l.room.add(p.kind.uses, -n)
+	l.room.add(p.binType.uses, -n)
 	l.machines += n
-	l.price += float64(p.kind.price * float64(n))
+	l.price += float64(p.binType.price * float64(n))
 
-	i := slices.IndexFunc(l.runs, func(r run) bool { return r.kind == p.kind && slices.Equal(r.parts, p.parts) })
+	i := slices.IndexFunc(l.runs, func(r run) bool { return r.binType == p.binType && slices.Equal(r.parts, p.parts) })
 	if i < 0 {
 		i, l.runs = len(l.runs), append(l.runs, run{pattern: p})
 	}
-	if l.runs[i].count += n; l.runs[i].count == 0 {
+	l.runs[i].count += n
+	if l.runs[i].count == 0 {
 		l.runs = slices.Delete(l.runs, i, i+1)
 	}
 }
 
-// lots deals each shape's items out to the machines, in order. A run is split where an item runs out.
-func (m *model) lots(l *layout) []Lot {
+// groups deals each shape's items out to the machines, in order. A run is split where an item runs out.
+func (m *model) groups(l *solution) []Group {
 	queues := make([][]Replicas, len(m.shapes))
 	for s := range queues {
 		queues[s] = slices.Clone(m.shapes[s].items)
 	}
-	var lots []Lot
+	var groups []Group
 	for _, r := range l.runs {
 		for r.count > 0 {
-			lot := Lot{Bin: r.kind.bin, Count: r.count}
+			group := Group{Bin: r.binType.bin, Count: r.count}
 			for _, q := range r.parts {
-				lot.Count = min(lot.Count, max(1, queues[q.shape][0].Count/q.count))
+				group.Count = min(group.Count, max(1, queues[q.shape][0].Count/q.count))
 			}
 			for _, q := range r.parts {
 				for q.count > 0 {
 					next := &queues[q.shape][0]
 					n := min(q.count, next.Count)
-					lot.Share = append(lot.Share, Replicas{next.Item, n})
+					group.Share = append(group.Share, Replicas{next.Item, n})
 					q.count -= n
-					if next.Count -= n * lot.Count; next.Count == 0 {
+					next.Count -= n * group.Count
+					if next.Count == 0 {
 						queues[q.shape] = queues[q.shape][1:]
 					}
 				}
 			}
-			slices.SortFunc(lot.Share, func(a, b Replicas) int { return a.Item - b.Item })
-			lots = append(lots, lot)
-			r.count -= lot.Count
+			slices.SortFunc(group.Share, func(a, b Replicas) int { return a.Item - b.Item })
+			groups = append(groups, group)
+			r.count -= group.Count
 		}
 	}
-	return lots
+	return groups
 }

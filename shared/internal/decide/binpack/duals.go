@@ -2,17 +2,17 @@ package binpack
 
 import "slices"
 
-// market is what resources would cost if replicas were liquid.
-type market struct {
-	// rates is the worth of a unit of each resource.
+// dualPrices holds the dual prices of the LP relaxation in which replicas can be split.
+type dualPrices struct {
+	// rates is the value of a unit of each resource.
 	rates []float64
-	// bargains is, by kind, the worth of what it holds over its cost, counting the scarce room it takes.
-	bargains []float64
+	// valuePerCost is, by bin type, the value of what it holds over its cost, counting the scarce room it takes.
+	valuePerCost []float64
 }
 
-// market solves a small linear program: the cheapest mix of kinds, within the
+// dualPrices solves a small linear program: the cheapest mix of bin types, within the
 // room, that holds the sum of what l has left. Its duals are the rates.
-func (m *model) market(l *layout) market {
+func (m *model) dualPrices(l *solution) dualPrices {
 	// Each row is scaled to add up to 1: a row for each resource, then one for each limit.
 	scale := m.total(l.parts())
 	dims := len(scale)
@@ -29,7 +29,7 @@ func (m *model) market(l *layout) market {
 			columns = append(columns, &column{entries: []entry{{row, -1}}})
 		}
 	}
-	for _, k := range m.kinds {
+	for _, k := range m.binTypes {
 		c := &column{cost: k.cost, entries: make([]entry, len(scale))}
 		for row, amount := range slices.Concat(k.holds, k.uses) {
 			c.entries[row] = entry{row, float64(amount) / scale[row]}
@@ -38,26 +38,27 @@ func (m *model) market(l *layout) market {
 	}
 	x := newSimplex(units, slices.Repeat([]float64{1}, len(units)))
 	for range 4 * len(units) {
-		best, most := (*column)(nil), m.noise()
+		best, most := (*column)(nil), m.epsilon()
 		for _, c := range columns {
 			if gain := x.gain(c); gain > most {
 				best, most = c, gain
 			}
 		}
-		if m.work += 20 * len(columns); best == nil {
+		m.steps += 20 * len(columns)
+		if best == nil {
 			break
 		}
 		x.enter(best)
 	}
 
-	var result market
+	var result dualPrices
 	for d, dual := range x.duals[:dims] {
 		// No resource is quite free, or a replica that needs only those in surplus would never be placed.
-		result.rates = append(result.rates, max(dual, m.noise())/scale[d])
+		result.rates = append(result.rates, max(dual, m.epsilon())/scale[d])
 	}
-	for i, k := range m.kinds {
-		limits := columns[len(columns)-len(m.kinds)+i].entries[dims:]
-		result.bargains = append(result.bargains, k.holds.worth(result.rates)/(k.cost+max(0, -dot(x.duals, limits))))
+	for i, k := range m.binTypes {
+		limits := columns[len(columns)-len(m.binTypes)+i].entries[dims:]
+		result.valuePerCost = append(result.valuePerCost, k.holds.value(result.rates)/(k.cost+max(0, -dot(x.duals, limits))))
 	}
 	return result
 }

@@ -2,25 +2,26 @@ package binpack
 
 import "slices"
 
-// stower shares a search's load among its set, one machine after another.
-type stower struct {
-	*search
+// backtracker shares a search's load among its set, one machine after another.
+type backtracker struct {
+	*branchAndBound
 	deadline int
 	left     []int   // by position in load
 	counts   [][]int // by machine, then position in load
 }
 
-// stow returns the set with the whole load on it, or nil if it finds no way.
-func (s *search) stow() []pattern {
+// backtrack returns the set with the whole load on it, or nil if it finds no way.
+func (s *branchAndBound) backtrack() []pattern {
 	for _, q := range s.load {
 		for _, k := range s.set {
 			q.count -= k.holds.holds(s.shapes[q.shape].size, q.count)
 		}
-		if s.work += 15 * len(s.set); q.count > 0 {
+		s.steps += 15 * len(s.set)
+		if q.count > 0 {
 			return nil
 		}
 	}
-	w := &stower{search: s, deadline: s.work + stowWork}
+	w := &backtracker{branchAndBound: s, deadline: s.steps + backtrackSteps}
 	for _, q := range s.load {
 		w.left = append(w.left, q.count)
 	}
@@ -36,7 +37,7 @@ func (s *search) stow() []pattern {
 	}
 	var loaded []pattern
 	for j, k := range s.set {
-		p := pattern{kind: k}
+		p := pattern{binType: k}
 		for i, n := range w.counts[j] {
 			if n > 0 {
 				p = p.with(part{s.load[i].shape, n})
@@ -50,7 +51,7 @@ func (s *search) stow() []pattern {
 }
 
 // machine loads machine j and all before it. Together they may leave no more than spare unused.
-func (w *stower) machine(j int, spare []float64) bool {
+func (w *backtracker) machine(j int, spare []float64) bool {
 	if j < 0 {
 		return slices.Max(w.left) == 0
 	}
@@ -62,7 +63,7 @@ func (w *stower) machine(j int, spare []float64) bool {
 			rest[i*dims+d] = rest[(i+1)*dims+d] + float64(float64(size)*float64(w.left[i]))
 		}
 	}
-	w.work += 150 + 2*len(rest)
+	w.steps += 150 + 2*len(rest)
 
 	free := slices.Clone(w.set[j].holds)
 	fillable := func(i int) bool {
@@ -75,7 +76,8 @@ func (w *stower) machine(j int, spare []float64) bool {
 	}
 	var put func(i int) bool
 	put = func(i int) bool {
-		if w.work += 25; w.work > w.deadline || !fillable(i) {
+		w.steps += 25
+		if w.steps > w.deadline || !fillable(i) {
 			return false
 		}
 		if i == len(w.load) {
@@ -86,7 +88,7 @@ func (w *stower) machine(j int, spare []float64) bool {
 			return w.full(free) && w.machine(j-1, less)
 		}
 		size := w.shapes[w.load[i].shape].size
-		for n := free.holds(size, w.left[i]); n >= 0 && w.work <= w.deadline; n-- {
+		for n := free.holds(size, w.left[i]); n >= 0 && w.steps <= w.deadline; n-- {
 			free.add(size, -n)
 			w.left[i], w.counts[j][i] = w.left[i]-n, n
 			if put(i + 1) {
@@ -101,7 +103,7 @@ func (w *stower) machine(j int, spare []float64) bool {
 }
 
 // full reports whether nothing more fits. Leaving out a replica that fits never helps.
-func (w *stower) full(free amounts) bool {
+func (w *backtracker) full(free amounts) bool {
 	for i, q := range w.load {
 		if w.left[i] > 0 && free.covers(w.shapes[q.shape].size) {
 			return false
