@@ -51,7 +51,7 @@ func (f *Fleetwright) queuesByName(queues ...Queue) []string {
 }
 
 // Target lets a rule send to a queue. The message, if not nil, replaces the event,
-// usually with a manifest. What cannot be delivered goes to the dead queue.
+// usually with a manifest. What cannot be delivered goes to the dead-letter queue.
 // The rule must be in the deployment's stack, because the queues' policies name it.
 func (f *Fleetwright) Target(q Queue, message awsevents.RuleTargetInput) awsevents.IRuleTarget {
 	return awseventstargets.NewSqsQueue(f.Queues[q], &awseventstargets.SqsQueueProps{DeadLetterQueue: f.Queues[DeadQueue], Message: message})

@@ -27,7 +27,7 @@ func (f *Fleetwright) policy(function string) []statement {
 			allow("pricing:GetProducts").on("*"),
 		}
 	case "teardown":
-		// After a refusal it wakes the requests that it held up.
+		// After a refusal it requeues the requests that it held up.
 		return slices.Concat([]statement{f.store("Query", "PutItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
 	}
 	panic("no policy for function " + function)

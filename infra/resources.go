@@ -103,7 +103,7 @@ func (f *Fleetwright) addFunction(fn function) {
 		},
 	}
 	if fn.Queue != "" {
-		// Workers go on with long jobs by waking their own queues. Lambda would drop such a chain at its 16th link.
+		// Workers go on with long jobs by sending requeues to their own queues. Lambda would drop such a chain at its 16th link.
 		props.RecursiveLoop = awslambda.RecursiveLoop_ALLOW
 		props.Events = &[]awslambda.IEventSource{awslambdaeventsources.NewSqsEventSource(f.Queues[fn.Queue], &awslambdaeventsources.SqsEventSourceProps{
 			BatchSize: &t.BatchSize, MaxConcurrency: &fn.Concurrency, ReportBatchItemFailures: new(true),

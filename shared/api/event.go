@@ -69,7 +69,7 @@ type Event struct {
 	Detail json.RawMessage `json:"detail"`
 }
 
-// Rejection says why a message went to the dead queue.
+// Rejection says why a message went to the dead-letter queue.
 type Rejection struct {
 	MessageID string `json:"messageID"`
 	Queue     string `json:"queue"`

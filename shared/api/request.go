@@ -77,7 +77,7 @@ type Delete struct {
 // Ref implements Manifest.
 func (d *Delete) Ref() Ref { return Ref{KindDelete, d.Target.String()} }
 
-// Signal is a machine's word about itself.
+// Signal is what a machine reports about itself.
 type Signal struct {
 	TypeMeta
 	Spec SignalSpec `json:"spec"`

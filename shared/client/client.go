@@ -30,14 +30,14 @@ var (
 
 // Client reaches one deployment. It is safe for concurrent use.
 type Client struct {
-	store *store.Store
-	bus   *queue.Client
+	store  *store.Store
+	queues *queue.Client
 }
 
 // New returns a client of the deployment with that name in cfg's region. An empty name is "default". It makes no call.
 func New(cfg aws.Config, name string) *Client {
 	d := deployment.Deployment{Name: cmp.Or(name, deployment.DefaultName), Region: cfg.Region}
-	return &Client{store: store.New(cfg, d), bus: queue.New(cfg, d)}
+	return &Client{store: store.New(cfg, d), queues: queue.New(cfg, d)}
 }
 
 // Parse reads the manifests of a YAML or JSON file. Its error is ErrInvalid, and lists every problem with its line.

@@ -164,9 +164,9 @@ func pack(receipts []Receipt) (messages [][]*Receipt) {
 func (c *Client) post(ctx context.Context, receipts []*Receipt) error {
 	message := queue.Message{Body: "[" + strings.Join(views(receipts, func(r *Receipt) string { return string(r.body) }), ",") + "]"}
 	queues, sent := receipts[0].queues, time.Now()
-	ids, err := c.bus.Send(ctx, queues.queue, message)
+	ids, err := c.queues.Send(ctx, queues.queue, message)
 	if queues.fallback != "" && outOfReach(err) {
-		ids, err = c.bus.Send(ctx, queues.fallback, message)
+		ids, err = c.queues.Send(ctx, queues.fallback, message)
 	}
 	if err != nil {
 		return err

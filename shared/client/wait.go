@@ -58,7 +58,8 @@ func (c *Client) Wait(ctx context.Context, receipts []Receipt, report func(Progr
 			if err != nil {
 				return false, err
 			}
-			if p.Ref = r.Ref; p != last[r.Ref] && report != nil {
+			p.Ref = r.Ref
+			if p != last[r.Ref] && report != nil {
 				report(p)
 			}
 			last[r.Ref] = p

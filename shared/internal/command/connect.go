@@ -27,7 +27,7 @@ type remote struct {
 	deployment deployment.Deployment
 	aws        aws.Config
 	store      *store.Store
-	bus        *queue.Client
+	queues     *queue.Client
 }
 
 const trySandbox = "to try it with no account, run `fleetwright sandbox` and paste its export lines"
@@ -42,13 +42,14 @@ func (a *app) connect(ctx context.Context) (*remote, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w\n  check --profile and AWS_PROFILE against ~/.aws/config", err)
 	}
-	if d.Region = cfg.Region; d.Region == "" {
+	d.Region = cfg.Region
+	if d.Region == "" {
 		return nil, errors.New("no AWS region is set\n  give --region or set AWS_REGION; " + trySandbox)
 	}
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		return nil, fmt.Errorf("no AWS credentials: %w\n  give --profile, run `aws sso login`, or set AWS_ACCESS_KEY_ID; %s", err, trySandbox)
 	}
-	a.remote = &remote{Client: client.New(cfg, d.Name), deployment: d, aws: cfg, store: store.New(cfg, d), bus: queue.New(cfg, d)}
+	a.remote = &remote{Client: client.New(cfg, d.Name), deployment: d, aws: cfg, store: store.New(cfg, d), queues: queue.New(cfg, d)}
 	return a.remote, nil
 }
 

@@ -116,7 +116,8 @@ func (r *remote) find(ctx context.Context, ref api.Ref, q query) ([]object, erro
 		return one(claimObject)(r.NodeClaim(ctx, ref.Name))
 	}
 	types, err := r.list(ctx, ref.Kind, q)
-	if types = slices.DeleteFunc(types, func(o object) bool { return o.meta.Name != ref.Name }); err == nil && len(types) == 0 {
+	types = slices.DeleteFunc(types, func(o object) bool { return o.meta.Name != ref.Name })
+	if err == nil && len(types) == 0 {
 		err = fmt.Errorf("instance type %q not found: the region does not offer it, or the class cannot use it", ref.Name)
 	}
 	return types, err

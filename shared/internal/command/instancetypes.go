@@ -114,7 +114,8 @@ func usableTypes(c *instancetype.Catalog, snapshot *state.Snapshot, name string)
 	for _, t := range instancetype.ForClass(c, &class.Spec, &class.Status) {
 		info := *t.Info
 		info.Zones = slices.DeleteFunc(slices.Clone(info.Zones), func(zone string) bool { return !slices.Contains(zones, zone) })
-		if t.Info = &info; t.Unsuited == "" && t.Image != "" && len(t.Zones) > 0 {
+		t.Info = &info
+		if t.Unsuited == "" && t.Image != "" && len(t.Zones) > 0 {
 			usable = append(usable, t)
 		}
 	}

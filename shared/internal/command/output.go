@@ -33,7 +33,8 @@ func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(value string) error {
-	if *f = format(strings.ToLower(value)); *f != asTable && *f != asJSON && *f != asYAML {
+	*f = format(strings.ToLower(value))
+	if *f != asTable && *f != asJSON && *f != asYAML {
 		return errors.New("use table, json or yaml")
 	}
 	return nil

@@ -30,7 +30,11 @@ func (a *app) retryCommand() *cobra.Command {
 	output := outputFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "list the dead letters and send nothing")
 	cmd.RunE = a.connected(func(ctx context.Context, r *remote) error {
-		letters, err := r.bus.ScanDeadLetters(ctx, !*dryRun)
+		mode := queue.Resend
+		if *dryRun {
+			mode = queue.ListOnly
+		}
+		letters, err := r.queues.ScanDeadLetters(ctx, mode)
 		if err != nil && len(letters) == 0 {
 			return err
 		}

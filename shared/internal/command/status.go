@@ -69,10 +69,13 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if dead, err := r.bus.CountDeadLetters(ctx); err != nil {
+		if dead, err := r.queues.CountDeadLetters(ctx); err != nil {
 			a.notef("warning: %v", err)
-		} else if h.DeadLetters = &dead; dead > 0 {
-			h.problemf("%s: `fleetwright retry --dry-run` says why", plural.Count(dead, "dead letter"))
+		} else {
+			h.DeadLetters = &dead
+			if dead > 0 {
+				h.problemf("%s: `fleetwright retry --dry-run` says why", plural.Count(dead, "dead letter"))
+			}
 		}
 		h.Healthy = len(h.Problems) == 0
 		return a.print(*output, h, h.draw)

@@ -85,12 +85,14 @@ func classBoot(snapshot *state.Snapshot, stored *instancetype.Catalog, className
 		b.Labels = customLabels(b.Pool, allowed.Choose)
 	}
 	ofType := slices.DeleteFunc(slices.Clone(allowed), func(r api.Requirement) bool { return !slices.Contains(requirement.TypeKeys, r.Key) })
-	if types = slices.DeleteFunc(types, func(t instancetype.Type) bool { return !ofType.Matches(t.Labels) }); len(types) == 0 {
+	types = slices.DeleteFunc(types, func(t instancetype.Type) bool { return !ofType.Matches(t.Labels) })
+	if len(types) == 0 {
 		return boot{}, fmt.Errorf("no instance type suits both class and pool: `fleetwright get instance-types --nodeclass %s` lists the class's", className)
 	}
 	example := &types[max(slices.IndexFunc(types, func(t instancetype.Type) bool { return !t.Exotic }), 0)]
 	b.variant = launchtemplate.VariantOf(b.Spec, example, false)
-	if b.variant.CapacityType = compute.OnDemand; !allowed.Allows(requirement.CapacityType, string(compute.OnDemand)) {
+	b.variant.CapacityType = compute.OnDemand
+	if !allowed.Allows(requirement.CapacityType, string(compute.OnDemand)) {
 		b.variant.CapacityType = compute.Spot
 	}
 	b.caveat = fmt.Sprintf("rendered for %s, %s; the image, the pod limit and the capacity type vary with the machine", example.Name, b.variant.CapacityType)

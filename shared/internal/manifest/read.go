@@ -56,7 +56,8 @@ func Read(file string, data []byte) ([]Document, error) {
 		report := &strict.Report{}
 		at := report.Root(node)
 		readings = append(readings, reading{report, at, readOne(at)})
-		if faults = append(faults, report.Errors...); len(faults) > strict.MaxFaults {
+		faults = append(faults, report.Errors...)
+		if len(faults) > strict.MaxFaults {
 			break
 		}
 	}

@@ -51,7 +51,8 @@ func (r *Run) eventBatches(events []api.Event, now time.Time) []*state.EventBatc
 			id = time.Now().UTC().Format(store.SortableTime) + "-" + r.NewID()[:8]
 		}
 		e.ID, e.Time = fmt.Sprintf("%s-%03d", id, i), now
-		if size += len(e.Detail); size > maxBytes {
+		size += len(e.Detail)
+		if size > maxBytes {
 			batches, size = append(batches, &state.EventBatch{ID: e.ID}), len(e.Detail)
 		}
 		last := batches[len(batches)-1]

@@ -73,7 +73,7 @@ type Drift struct {
 	Since   time.Time `json:"since"`
 }
 
-// Same reports whether two verdicts say the same.
+// Same reports whether two drifts have the same cause.
 func (d Drift) Same(o Drift) bool { return d.Reason == o.Reason && d.Message == o.Message }
 
 // Zone returns the machine's availability zone.
@@ -119,7 +119,7 @@ func (c *NodeClaim) expiry() time.Time {
 func (c *NodeClaim) Due(now time.Time) time.Time {
 	switch {
 	case c.ShouldTerminate(now):
-		// Whoever doomed it terminates it. This is in case they die, or EC2's event is lost.
+		// The invocation that marked it calls TerminateInstances. Check again in case that crashed, or EC2's event is lost.
 		return now.Add(90 * time.Second)
 	case !c.Active():
 		return earliest(c.Termination.Deadline, c.NextDescribeAt)

@@ -21,7 +21,7 @@ const (
 	signalLife     = time.Hour
 )
 
-// Signal applies a machine's word, or keeps it until its claim exists.
+// Signal applies what a machine reports, or keeps it until its claim exists.
 func (tx *Txn) Signal(m ClaimLookup, s EarlySignal) {
 	c := m.Claim
 	switch {
@@ -98,7 +98,7 @@ func (tx *Txn) observeStopped(c *NodeClaim, seen compute.Instance) {
 func (tx *Txn) MarkNotFound(m ClaimLookup) {
 	c := m.Claim
 	if tx.Now.Before(c.NextDescribeAt) {
-		return // two looks in quick succession are one
+		return // two calls in quick succession count as one
 	}
 	if tx.Now.Sub(c.Launched) >= notFoundMinAge {
 		c.NotFoundCount++
@@ -111,7 +111,7 @@ func (tx *Txn) MarkNotFound(m ClaimLookup) {
 	}
 }
 
-// Interrupt ends a machine that EC2 is about to take, and steers launches away from where it ran.
+// Interrupt ends a machine that EC2 is about to take, and marks its offering unavailable.
 func (tx *Txn) Interrupt(c *NodeClaim, reason TerminationReason, message string) {
 	if !c.Active() {
 		return
@@ -177,7 +177,7 @@ func (tx *Txn) markReady(c *NodeClaim) {
 	tx.updateClaim(c, func() { c.Ready = tx.Now })
 }
 
-// updateClaim changes a claim and keeps its tallies true.
+// updateClaim changes a claim and updates its pool's and its request's counts.
 func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
 	before := c.counts()
 	change()
@@ -186,7 +186,7 @@ func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
 	tx.updateOwnerPhase(c)
 }
 
-// countClaim adds a claim to its tallies, or with sign -1 takes it out.
+// countClaim adds a claim to those counts, or with sign -1 takes it out.
 func (tx *Txn) countClaim(c *NodeClaim, sign int) {
 	tx.addCounts(c, ClaimCounts{}.plus(c.counts(), sign))
 }

@@ -52,7 +52,7 @@ type Launch struct {
 	Closed   time.Time       `json:"closed,omitzero"`
 }
 
-// Allocation is a number of a launch's machines and who they are for. Shares are served in order.
+// Allocation is a number of a launch's machines and who they are for. Allocations are served in order.
 type Allocation struct {
 	Request  string `json:"request,omitempty"`
 	UID      string `json:"uid,omitempty"`

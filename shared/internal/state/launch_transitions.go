@@ -41,20 +41,20 @@ func (tx *Txn) OpenLaunch(l *Launch, token string) {
 
 // Unrecorded returns the next machines to record, as many as one transaction takes.
 func (l *Launch) Unrecorded() []compute.LaunchedInstance {
-	const page = 30 // each has a claim and a locator
+	const page = 30 // each has a claim and an index entry
 	rest := l.Result.Instances[l.Recorded:]
 	return rest[:min(page, len(rest))]
 }
 
 // RecordLaunch is one page of the RecordLaunch step. It creates the claims of l.Unrecorded,
-// and closes the launch after the last. Locators holds those that are stored.
+// and closes the launch after the last. indexes holds the index entries that are already stored.
 func (tx *Txn) RecordLaunch(l *Launch, indexes map[string]*InstanceIndex) {
 	u := tx.UsageOf(l.ClaimTemplate.Pool)
 	for _, m := range l.Unrecorded() {
 		tx.createClaim(l, m, ensure(indexes, m.ID))
 		l.Recorded++
 	}
-	reserved, open := u.InFlight[l.ID] // absent only in books that are about to prove stale
+	reserved, open := u.InFlight[l.ID] // missing only if another worker closed the launch; the commit then fails its version check
 	reserved.Count = len(l.Result.Instances) - l.Recorded
 	if reserved.Count > 0 && open {
 		u.InFlight[l.ID] = reserved
@@ -137,7 +137,7 @@ func (l *Launch) claimOf(m compute.LaunchedInstance, now time.Time) *NodeClaim {
 	return c
 }
 
-// offeringOf finds the offer that EC2 is speaking of.
+// offeringOf finds the offering that EC2's override names.
 func (l *Launch) offeringOf(o compute.Override) (Candidate, Offering) {
 	i := slices.IndexFunc(l.Candidates, func(c Candidate) bool { return c.Name == o.InstanceType })
 	candidate := l.Candidates[max(i, 0)]

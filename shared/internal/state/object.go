@@ -26,7 +26,7 @@ type ObjectMeta struct {
 // Expires implements Expiring.
 func (o *ObjectMeta) Expires() time.Time { return after(o.Finalized, 2*Retention) }
 
-// Revision names the owner's current spec.
+// Revision names the current spec.
 func (o *ObjectMeta) Revision() RevisionID { return RevisionID{o.UID, o.Generation} }
 
 // Hash is derived from a revision. It is for people and their tools: drift compares the revisions themselves.
@@ -123,7 +123,7 @@ type RevisionID struct {
 	Generation int64  `json:"generation"`
 }
 
-// Revision is a spec as it once was. It is kept as long as its owner.
+// Revision is a spec as it once was. It is kept as long as its class or pool.
 type Revision struct {
 	Versioned
 	ID    RevisionID         `json:"id"`

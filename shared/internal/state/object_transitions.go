@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 )
 
-// ApplyOptions is what a manifest brings along besides itself.
+// ApplyOptions is what applying a manifest needs besides the manifest.
 type ApplyOptions struct {
 	Sent Sent
 	// UID is used if the object is new.
@@ -143,7 +143,7 @@ func (tx *Txn) FinalizeClass(c *Class) {
 	tx.Put(c)
 }
 
-// FinalizePool is BuryClass for pools. It holds only if the pool is still unused.
+// FinalizePool is FinalizeClass for pools. The commit fails unless the pool is still unused.
 func (tx *Txn) FinalizePool(p *Pool) {
 	last := *p
 	tx.RecordEvent(api.NodePoolDeleted, &last)

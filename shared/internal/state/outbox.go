@@ -9,7 +9,7 @@ import (
 // EventBatch holds the events of one transaction.
 type EventBatch struct {
 	Versioned
-	// ID starts with the time, so that journals sort by it.
+	// ID starts with the time, so that batches sort by it.
 	ID     string      `json:"id"`
 	Events []api.Event `json:"events"`
 }
@@ -17,7 +17,7 @@ type EventBatch struct {
 // Expires implements Expiring.
 func (batch *EventBatch) Expires() time.Time { return batch.Events[0].Time.Add(Retention) }
 
-// OutboxEntry stands beside a Journal until its events are on the bus.
+// OutboxEntry marks an EventBatch whose events are not on the bus yet.
 type OutboxEntry struct {
 	Versioned
 	Batch string `json:"journal"`

@@ -1,6 +1,6 @@
 // Package state defines what the table holds, and every transition of it.
 //
-// A worker reads records into Books, calls transitions on them, and commits the
+// A worker reads records into a Txn, calls transitions on them, and commits the
 // resulting Change under version checks. Nothing here reads a clock or calls AWS.
 // The JSON of every record is a stored format.
 package state
@@ -14,7 +14,7 @@ import (
 
 // Record is one stored document.
 type Record interface {
-	// Stored returns the record's place in its own history.
+	// Stored returns the record's version.
 	Stored() *Versioned
 }
 
@@ -43,7 +43,7 @@ type Expiring interface {
 // longest retention, so no late message outlives them.
 const Retention = 14 * 24 * time.Hour
 
-// Reason says why something cannot go on yet.
+// Reason says why something cannot go on yet, as a condition does.
 type Reason struct {
 	Code    string `json:"reason"`
 	Message string `json:"message"`
@@ -90,7 +90,7 @@ func newIdentity(meta api.ObjectMeta, uid string, now time.Time) Identity {
 	return Identity{Name: meta.Name, UID: uid, Labels: meta.Labels, Annotations: meta.Annotations, Created: now}
 }
 
-// never is the time that is not set.
+// never is the zero time.
 var never time.Time
 
 // earliest returns the first of the times that are set.
@@ -123,7 +123,8 @@ func add(counts *map[string]int, key string, n int) {
 	if *counts == nil {
 		*counts = map[string]int{}
 	}
-	if (*counts)[key] += n; (*counts)[key] == 0 {
+	(*counts)[key] += n
+	if (*counts)[key] == 0 {
 		delete(*counts, key)
 	}
 }

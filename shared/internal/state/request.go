@@ -43,7 +43,7 @@ type Request struct {
 	FirstLaunch time.Time `json:"firstLaunch,omitzero"`
 	// Warned is the lease end that the last Expiring event was about.
 	Warned time.Time `json:"warned,omitzero"`
-	// Queued is set while the request has a Waiter.
+	// Queued is set while the request has a PendingEntry.
 	Queued bool `json:"queued,omitempty"`
 	// Finished is when the last machine went.
 	Finished time.Time `json:"finished,omitzero"`
@@ -51,14 +51,14 @@ type Request struct {
 	entry PendingEntry
 }
 
-// Pin is one type in one zone of one pool.
+// Pin fixes one type in one zone of one pool.
 type Pin struct {
 	Pool         string `json:"pool"`
 	InstanceType string `json:"type"`
 	Zone         string `json:"zone"`
 }
 
-// PendingEntry is a request's place in the line for capacity. It is written along with
+// PendingEntry is a request's place in the pending queue. It is written along with
 // the request, whose version guards it.
 type PendingEntry struct {
 	Versioned

@@ -37,7 +37,7 @@ func CanonicalSpec(s api.RequestSpec) api.RequestSpec {
 	return s
 }
 
-// requestNamed returns the request that holds a name. The table drops expired items only days late.
+// requestNamed returns the request that has a name. The table drops expired items only days late.
 func (tx *Txn) requestNamed(name string) *Request {
 	if r := tx.Requests[name]; r != nil && !reached(r.Expires(), tx.Now) {
 		return r
@@ -74,7 +74,7 @@ func (tx *Txn) ApplyRequest(m *api.CapacityRequest, a ApplyOptions) error {
 		tx.RecordEvent(api.RequestAccepted, r)
 		return nil
 	}
-	if r.UID == "" { // it is over before it began, and its sender should hear of that
+	if r.UID == "" { // The Delete arrived before the request. Keep it Ended, and emit the event.
 		r.UID, r.Spec, r.Created, r.Generation = a.UID, m.Spec, tx.Now, 1
 		r.Termination = &Termination{Reason: Deleted, At: r.Deleted, Message: "a Delete of this name came first, and the name stays taken for 14 days: use a new one"}
 		tx.Put(r)
@@ -141,7 +141,7 @@ func (tx *Txn) ApplyRequestTimeouts(r *Request) {
 	}
 }
 
-// MarkUnschedulable puts a request in the line for capacity. It writes nothing if it is there for the same reason.
+// MarkUnschedulable puts a request in the pending queue. It writes nothing if it is there for the same reason.
 func (tx *Txn) MarkUnschedulable(r *Request, why Reason, fit string) {
 	if r.Queued && r.Waiting == why {
 		return
@@ -181,7 +181,7 @@ func (r *Request) place(c *NodeClaim, sign int) {
 	}
 }
 
-// updatePhase moves a request to the phase that its tally calls for.
+// updatePhase moves a request to the phase that its counts call for.
 func (tx *Txn) updatePhase(r *Request) {
 	if r.Missing() == 0 {
 		tx.dequeue(r)

@@ -8,7 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 )
 
-// Snapshot is the small part of the table that every decision reads, in one query.
+// Snapshot holds the classes, pools and usage that a decision reads.
 type Snapshot struct {
 	// Classes and Pools include tombstones.
 	Classes     map[string]*Class
@@ -57,11 +57,12 @@ func existing[T any](records map[string]*T, get func(string) *T) []*T {
 	return all
 }
 
-// UsageOf returns a pool's usage, which is empty until its first launch.
+// UsageOf returns a pool's usage. If none is stored, it adds an empty one to the snapshot, for a transition to fill in.
 func (c *Snapshot) UsageOf(pool string) *Usage {
-	u := ensure(c.Usage, pool)
-	u.Pool = pool
-	return u
+	if c.Usage[pool] == nil {
+		c.Usage[pool] = &Usage{Pool: pool}
+	}
+	return c.Usage[pool]
 }
 
 // ConfigVersionOf returns what a pool would launch from now.

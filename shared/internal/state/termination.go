@@ -10,7 +10,7 @@ import (
 // TerminationReason says why a machine, or a whole request, is ended.
 type TerminationReason string
 
-// Endings that somebody chose. A Pending request does not replace such a machine.
+// Reasons that somebody chose. A Pending request does not replace such a machine.
 const (
 	Done             TerminationReason = "Done"
 	Deleted          TerminationReason = "Deleted"
@@ -23,7 +23,7 @@ const (
 	Unwanted         TerminationReason = "Unwanted"
 )
 
-// Endings that befall a machine.
+// Reasons for which a machine is lost.
 const (
 	BootFailed             TerminationReason = "BootFailed"
 	ReadyTimeout           TerminationReason = "ReadyTimeout"
@@ -75,7 +75,7 @@ func (tx *Txn) Drain(c *NodeClaim, reason TerminationReason, message string) {
 	})
 }
 
-// Terminate is End with no grace period. It also cuts short one that is running.
+// Terminate is Drain with no grace period. It also cuts short one that is running.
 func (tx *Txn) Terminate(c *NodeClaim, reason TerminationReason, message string) {
 	tx.Drain(c, reason, message)
 	if !c.ShouldTerminate(tx.Now) {
@@ -106,7 +106,7 @@ func (tx *Txn) removeClaim(m ClaimLookup) {
 func (tx *Txn) countFailedBoot(c *NodeClaim, cause string) {
 	u, p := tx.UsageOf(c.Pool), tx.Pool(c.Pool)
 	if p == nil || !c.Config.sameSpec(tx.ConfigVersionOf(p)) {
-		return // the pool has been edited since, and deserves its own three tries
+		return // the pool has been edited since, and the new spec gets its own three tries
 	}
 	if !u.BootFailures.Config.sameSpec(c.Config) {
 		u.BootFailures = BootFailures{Config: c.Config}

@@ -8,7 +8,7 @@ import (
 )
 
 // Txn holds the records that a decision has read, and collects what it changes.
-// Transitions change the records in place, so books whose commit failed must be thrown away.
+// Transitions change the records in place, so a Txn whose commit failed must be thrown away.
 type Txn struct {
 	*Snapshot
 	// Requests holds those of the requests asked for that exist.
@@ -24,7 +24,7 @@ type Change struct {
 	Events                []PendingEvent
 }
 
-// PendingEvent is an event to come. Its detail is the subject as the transaction leaves it.
+// PendingEvent is an event that the change will emit. Its detail is the subject as the transaction leaves it.
 type PendingEvent struct {
 	Type    api.EventType
 	Subject Record
@@ -45,10 +45,10 @@ func (tx *Txn) Delete(r Record) {
 	tx.change.Deletes = append(without(tx.change.Deletes, r), r)
 }
 
-// Check makes the change depend on a record that it does not write.
+// Check makes the commit fail if a record that it does not write has changed.
 func (tx *Txn) Check(r Record) { tx.change.Checks = append(without(tx.change.Checks, r), r) }
 
-// DependOn makes the change hold only while a pool and its class are as they were read.
+// DependOn makes the commit fail unless a pool and its class are as they were read.
 func (tx *Txn) DependOn(p *Pool) {
 	tx.Check(p)
 	if class := tx.Classes[p.ClassName()]; class != nil {

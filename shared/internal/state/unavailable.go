@@ -31,10 +31,10 @@ type Unavailable struct {
 	AtLeast int `json:"atLeast,omitempty"`
 }
 
-// UnavailableKey names what is short.
+// UnavailableKey names what is unavailable.
 type UnavailableKey string
 
-// AllSpot is short when the account may not use spot.
+// AllSpot is unavailable when the account may not use spot.
 const AllSpot UnavailableKey = "spot"
 
 // OfferingKey names a type in a zone, within a placement group if there is one.
@@ -48,10 +48,10 @@ func SubnetKey(id string) UnavailableKey { return UnavailableKey("subnet/" + id)
 // ReservationKey names a capacity reservation.
 func ReservationKey(id string) UnavailableKey { return UnavailableKey("reservation/" + id) }
 
-// Blocks returns the shortage, if any, that stands in the way of launching atOnce machines together.
-func (s *UnavailableOfferings) Blocks(key UnavailableKey, atOnce int, now time.Time) (Unavailable, bool) {
+// Blocks returns the entry, if any, that rules out launching minBatch machines together.
+func (s *UnavailableOfferings) Blocks(key UnavailableKey, minBatch int, now time.Time) (Unavailable, bool) {
 	mark := s.Entries[key]
-	return mark, now.Before(mark.Until) && atOnce >= mark.AtLeast
+	return mark, now.Before(mark.Until) && minBatch >= mark.AtLeast
 }
 
 // MarkUnavailable stores refusals, and forgets those that have lapsed.
@@ -97,7 +97,7 @@ func (l *Launch) UnavailableOfferings(result *compute.Result) map[UnavailableKey
 	return marks
 }
 
-// unavailableKey returns what a failure says about an offer. One that names no override is about all of them.
+// unavailableKey returns what a failure says about an offering. One that names no override is about all of them.
 func (l *Launch) unavailableKey(f compute.Failure, instanceType string, o Offering) UnavailableKey {
 	differs := func(said, is string) bool { return said != "" && said != is }
 	switch {

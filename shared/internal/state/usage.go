@@ -9,7 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
-// ClaimCounts counts claims. Each change of a claim changes its tallies in the same transaction.
+// ClaimCounts counts claims. Each change of a claim changes the counts in the same transaction.
 type ClaimCounts struct {
 	// Machines counts all claims. Active leaves out those that are ending.
 	Machines int `json:"machines,omitempty"`
@@ -28,24 +28,24 @@ func (t ClaimCounts) plus(o ClaimCounts, times int) ClaimCounts {
 	}
 }
 
-// Usage is a pool's account. Every launch and every change of a tally is
+// Usage is what a pool uses. Every launch and every change of its counts is
 // conditional on its version, which is what makes limits hard.
 type Usage struct {
 	Versioned
 	Pool string `json:"pool"`
 	ClaimCounts
-	// InFlight holds a reservation for each launch that is not closed.
+	// InFlight has an entry for each launch that is not closed.
 	InFlight map[string]InFlightLaunch `json:"open,omitempty"`
 	// Classes, Templates and Profiles count the claims that need each.
 	Classes      map[string]int `json:"classes,omitempty"`
 	Templates    map[string]int `json:"templates,omitempty"`
 	Profiles     map[string]int `json:"profiles,omitempty"`
 	BootFailures BootFailures   `json:"boots,omitzero"`
-	// Blocked is why a static pool is not getting on.
+	// Blocked is why a static pool is blocked.
 	Blocked Reason `json:"wait,omitzero"`
 }
 
-// InFlightLaunch is the worst that an open launch can still add, and what it pins.
+// InFlightLaunch is the most that an open launch can still add, and the resources that it needs kept.
 type InFlightLaunch struct {
 	Count     int              `json:"count"`
 	Each      resources.Vector `json:"each"`
@@ -82,7 +82,7 @@ func (u *Usage) NeedsProfile(name string) bool {
 	return u.Profiles[name] > 0 || u.anyInFlight(func(r InFlightLaunch) bool { return r.Profile == name })
 }
 
-// HasStaleLaunch reports whether an open launch may still add machines of another basis.
+// HasStaleLaunch reports whether an open launch may still add machines from another version of the pool or class.
 func (u *Usage) HasStaleLaunch(version ConfigVersion) bool {
 	return u.anyInFlight(func(r InFlightLaunch) bool { return r.Config != version })
 }
@@ -110,7 +110,7 @@ const bootFailuresToPause = 3
 // With its jitter, the longest pause is an hour.
 var pauseBackoff = backoff.Policy{Base: 2 * time.Minute, Cap: 40 * time.Minute}
 
-// Failing reports whether machines of a basis keep failing to boot.
+// Failing reports whether machines launched from a version keep failing to boot.
 func (b BootFailures) Failing(version ConfigVersion) bool {
 	return b.Config.sameSpec(version) && b.Failed >= bootFailuresToPause
 }

@@ -31,7 +31,7 @@ func annotate(meta *api.ObjectMeta, key, versionKey string, h Hash) {
 	meta.Annotations = annotations
 }
 
-// withWarnings shows an owner's warnings on its ValidationSucceeded condition.
+// withWarnings shows a class's or pool's warnings on its ValidationSucceeded condition.
 func (o *ObjectMeta) withWarnings(cs api.Conditions) api.Conditions {
 	cs = slices.Clone(cs)
 	for i, c := range cs {

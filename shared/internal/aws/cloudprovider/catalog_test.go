@@ -25,8 +25,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 )
 
-func (w *world) fetch(previous []instancetype.Info, full bool) ([]instancetype.Info, string) {
-	types, problem, err := catalog.Fetch(w.t.Context(), w.client, previous, time.Now(), full)
+func (w *world) fetch(previous []instancetype.Info, depth catalog.Depth) ([]instancetype.Info, string) {
+	types, problem, err := catalog.Fetch(w.t.Context(), w.client, previous, time.Now(), depth)
 	must(w.t, err)
 	return types, problem
 }
@@ -34,7 +34,7 @@ func (w *world) fetch(previous []instancetype.Info, full bool) ([]instancetype.I
 func TestFetchReadsEveryTypeZoneAndPrice(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.EC2.Configure(func(s *ec2sim.Settings) { s.EmptyPages = true })
-		types, problem := w.fetch(nil, false)
+		types, problem := w.fetch(nil, catalog.SpotPrices)
 		if problem != "" || len(types) != len(w.Catalog.Types()) {
 			t.Fatalf("got %d of %d types, and problem %q", len(types), len(w.Catalog.Types()), problem)
 		}
@@ -53,14 +53,14 @@ func TestFetchReadsEveryTypeZoneAndPrice(t *testing.T) {
 func TestFetchKeepsOldPricesWhenTheyCannotBeHad(t *testing.T) {
 	for _, action := range []string{"GetProducts", "DescribeSpotPriceHistory"} {
 		simulate(t, func(t *testing.T, w *world) {
-			before, _ := w.fetch(nil, true)
+			before, _ := w.fetch(nil, catalog.Everything)
 			w.intercept = func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
 				if call.Action == action {
 					return awssim.ServerError(call), nil
 				}
 				return serve(), nil
 			}
-			after, problem := w.fetch(before, true)
+			after, problem := w.fetch(before, catalog.Everything)
 			if !cmp.Equal(before, after) || !strings.Contains(problem, action) {
 				t.Errorf("without %s: problem %q, changes %s", action, problem, cmp.Diff(before, after))
 			}
@@ -71,7 +71,7 @@ func TestFetchKeepsOldPricesWhenTheyCannotBeHad(t *testing.T) {
 func TestFetchOfSpotAloneLeavesTheRestAndItsInput(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		previous := []instancetype.Info{{Name: "m5.large", Zones: w.Zones[:1], OnDemand: 7, Spot: map[string]int64{w.Zones[0]: 1}}}
-		types, _ := w.fetch(previous, false)
+		types, _ := w.fetch(previous, catalog.SpotPrices)
 		if got := types[0]; len(types) != 1 || got.OnDemand != 7 || len(got.Spot) != 1 || got.Spot[w.Zones[0]] <= 1 || previous[0].Spot[w.Zones[0]] != 1 {
 			t.Errorf("got %+v from %+v", types, previous)
 		}
@@ -86,7 +86,7 @@ func TestFetchOfSpotAloneLeavesTheRestAndItsInput(t *testing.T) {
 func TestFetchFailsWithoutOfferings(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.EC2.Deny("DescribeInstanceTypeOfferings")
-		if _, _, err := catalog.Fetch(t.Context(), w.client, nil, time.Now(), true); err == nil || !strings.Contains(err.Error(), "ec2:DescribeInstanceTypeOfferings") {
+		if _, _, err := catalog.Fetch(t.Context(), w.client, nil, time.Now(), catalog.Everything); err == nil || !strings.Contains(err.Error(), "ec2:DescribeInstanceTypeOfferings") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -133,7 +133,7 @@ func TestDataFetchedTypesEqualKarpentersTable(t *testing.T) {
 	}
 	must(t, errors.Join(errRecords, errPublished, json.Unmarshal(published, &table)))
 
-	infos, _ := newWorld(t, records).fetch(nil, true)
+	infos, _ := newWorld(t, records).fetch(nil, catalog.Everything)
 	spec := &api.NodeClassSpec{AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}}}
 	var equal, bandwidth, podENI int
 	for _, got := range instancetype.ForClass(&instancetype.Catalog{Types: infos}, spec, &api.NodeClassStatus{}) {

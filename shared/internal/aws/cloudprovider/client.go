@@ -28,7 +28,7 @@ const (
 	idsPerChange = 500
 )
 
-// Client acts for one deployment. An error that holds a *fleet.Failure is a
+// Client acts for one deployment. An error that holds a *compute.Failure is a
 // definite refusal; any other leaves the outcome unknown.
 type Client struct {
 	deployment deployment.Deployment

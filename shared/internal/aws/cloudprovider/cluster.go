@@ -12,7 +12,7 @@ import (
 )
 
 // Cluster returns what a machine needs to join the deployment's EKS cluster.
-// A cluster that is missing, or has no endpoint yet, is fleet.ErrNotFound.
+// A cluster that is missing, or has no endpoint yet, is compute.ErrNotFound.
 func (c *Client) Cluster(ctx context.Context) (userdata.Cluster, error) {
 	out, err := c.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &c.deployment.Cluster})
 	if err = translate(err); err != nil && refusal(err).Code != codeClusterUnknown {

@@ -80,7 +80,7 @@ type callError struct {
 func (e *callError) Error() string { return e.text }
 func (e *callError) Unwrap() error { return e.cause }
 
-// translate names the IAM action that failed, and makes a definite refusal a *fleet.Failure.
+// translate names the IAM action that failed, and makes a definite refusal a *compute.Failure.
 func translate(err error) error {
 	call, ok := errors.AsType[*smithy.OperationError](err)
 	if !ok {

@@ -15,7 +15,7 @@ import (
 
 var machineParts = []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface}
 
-// CreateFleet sends the call exactly once. The error holds a *fleet.Failure only
+// CreateFleet sends the call exactly once. The error holds a *compute.Failure only
 // if EC2 certainly launched nothing for this attempt.
 func (c *Client) CreateFleet(ctx context.Context, call compute.Call) (compute.Result, error) {
 	if call.Token == "" {

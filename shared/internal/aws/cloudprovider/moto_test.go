@@ -43,7 +43,7 @@ func moto(t *testing.T) (aws.Config, deployment.Deployment) {
 }
 
 func TestMotoCatalogHasTypesAndAProblem(t *testing.T) {
-	types, problem, err := catalog.Fetch(t.Context(), cloudprovider.New(moto(t)), nil, time.Now(), true)
+	types, problem, err := catalog.Fetch(t.Context(), cloudprovider.New(moto(t)), nil, time.Now(), catalog.Everything)
 	must(t, err)
 	if len(types) < 1000 || !strings.Contains(problem, "pricing:GetProducts: HTTP 500") {
 		t.Errorf("got %d types and problem %q", len(types), problem)

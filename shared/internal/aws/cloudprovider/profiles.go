@@ -15,8 +15,8 @@ import (
 )
 
 // EnsureProfile makes a class's instance profile and gives it the role, going on
-// from wherever an earlier call stopped. It returns fleet.ErrNotFound if there is
-// no such role, and fleet.ErrNotOurs if someone else's profile has the name.
+// from wherever an earlier call stopped. It returns compute.ErrNotFound if there is
+// no such role, and compute.ErrNotOurs if someone else's profile has the name.
 func (c *Client) EnsureProfile(ctx context.Context, name, role, class, classUID string) error {
 	profile, err := c.profile(ctx, name)
 	if errors.Is(err, compute.ErrNotFound) {
@@ -48,13 +48,13 @@ func (c *Client) EnsureProfile(ctx context.Context, name, role, class, classUID 
 	return err
 }
 
-// FindProfile returns fleet.ErrNotFound unless an instance profile, anyone's, has the name.
+// FindProfile returns compute.ErrNotFound unless an instance profile, anyone's, has the name.
 func (c *Client) FindProfile(ctx context.Context, name string) error {
 	_, err := c.profile(ctx, name)
 	return err
 }
 
-// FindRole returns fleet.ErrNotFound unless a role has the name.
+// FindRole returns compute.ErrNotFound unless a role has the name.
 func (c *Client) FindRole(ctx context.Context, name string) error {
 	_, err := c.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
 	if err = translate(err); refusal(err).Code == codeEntityUnknown {

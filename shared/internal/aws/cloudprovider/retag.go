@@ -14,7 +14,7 @@ import (
 
 // Retag sets and removes tags on those of the instances that are the deployment's,
 // and on their volumes that are. An instance that EC2 does not show may only be
-// new, so after doing the rest Retag returns fleet.ErrNotFound, to be called again.
+// new, so after doing the rest Retag returns compute.ErrNotFound, to be called again.
 func (c *Client) Retag(ctx context.Context, ids []string, set tags.Set, remove []string) error {
 	var stale []types.Tag
 	for _, key := range distinct(remove) {

@@ -96,7 +96,7 @@ func (c *Client) Reservations(ctx context.Context, s compute.Selector) (found []
 	return found, err
 }
 
-// PlacementGroup returns the group if it is available, and otherwise fleet.ErrNotFound.
+// PlacementGroup returns the group if it is available, and otherwise compute.ErrNotFound.
 func (c *Client) PlacementGroup(ctx context.Context, s api.PlacementGroupSelector) (api.PlacementGroup, error) {
 	in := &ec2.DescribePlacementGroupsInput{GroupNames: []string{s.Name}}
 	if s.ID != "" {

@@ -56,7 +56,7 @@ func (c *Client) DeleteTemplate(ctx context.Context, name string) error {
 }
 
 // DeleteNewTemplate is DeleteTemplate for a template that may be too new for EC2
-// to show: its absence is a failure, with the cause fleet.TemplateMissing.
+// to show: its absence is a failure, with the cause compute.TemplateMissing.
 func (c *Client) DeleteNewTemplate(ctx context.Context, name string) error {
 	found, err := c.templatesNamed(ctx, name)
 	if err != nil {
@@ -86,7 +86,7 @@ func (c *Client) templatesNamed(ctx context.Context, name string) (found []types
 	return found, err
 }
 
-// LatestTemplate returns the latest version of anyone's template, or fleet.ErrNotFound.
+// LatestTemplate returns the latest version of anyone's template, or compute.ErrNotFound.
 // The image is as the template has it: an id, a resolve:ssm: reference, or empty.
 func (c *Client) LatestTemplate(ctx context.Context, name string) (template api.LaunchTemplate, image string, err error) {
 	var versions []types.LaunchTemplateVersion

@@ -55,10 +55,19 @@ func (c *Client) CountDeadLetters(ctx context.Context) (int, error) {
 	return total, nil
 }
 
+// ScanMode says what a pass over the dead-letter queue does with the messages.
+type ScanMode int
+
+// The modes.
+const (
+	ListOnly ScanMode = iota
+	Resend
+)
+
 // ScanDeadLetters makes one pass over the dead-letter queue and returns its letters, without their bodies.
-// With resend it moves the resendable back to their queues, once each even if they come
+// With Resend it moves the resendable back to their queues, once each even if they come
 // straight back. All that is left is visible again when it returns, after an error too.
-func (c *Client) ScanDeadLetters(ctx context.Context, resend bool) (letters []DeadLetter, err error) {
+func (c *Client) ScanDeadLetters(ctx context.Context, mode ScanMode) (letters []DeadLetter, err error) {
 	url, err := c.url(ctx, deployment.DeadQueue)
 	if err != nil {
 		return nil, err
@@ -95,7 +104,7 @@ func (c *Client) ScanDeadLetters(ctx context.Context, resend bool) (letters []De
 			if resent[key] {
 				continue
 			}
-			if resend && l.Resendable() {
+			if mode == Resend && l.Resendable() {
 				if err := c.resend(calls, l, url, m.ReceiptHandle); err != nil {
 					return letters, err
 				}

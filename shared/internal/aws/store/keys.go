@@ -10,7 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Partitions that hold many records. A pool's claims and an owner's revisions each have their own.
+// Partitions that hold many records. A pool's claims and an object's revisions each have their own.
 const (
 	configPartition   = "config"
 	requestPartition  = "request"

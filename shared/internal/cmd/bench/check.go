@@ -71,7 +71,7 @@ func (c *checker) check(request string, plan printed) (v verdict, err error) {
 	}
 	placed := map[string]int{}
 	for _, l := range plan.Launches {
-		if err := c.checkLot(doc.Spec, l); err != nil {
+		if err := c.checkGroup(doc.Spec, l); err != nil {
 			return v, fmt.Errorf("%d of %s: %w", l.Count, l.InstanceType, err)
 		}
 		for name, replicas := range l.Workloads {
@@ -95,7 +95,7 @@ func (c *checker) check(request string, plan printed) (v verdict, err error) {
 	return v, nil
 }
 
-func (c *checker) checkLot(p problem, l lot) error {
+func (c *checker) checkGroup(p problem, l group) error {
 	t, known := c.Types[l.InstanceType]
 	if !known || c.OnDemandPrices[l.InstanceType] <= 0 || l.CapacityType != "on-demand" || l.Count < 1 {
 		return fmt.Errorf("that cannot be bought as %s at a published price", l.CapacityType)

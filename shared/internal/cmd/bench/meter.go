@@ -86,13 +86,13 @@ func (r *rig) sweep(ctx context.Context) error { return r.tick(ctx, "sweep") }
 
 func (r *rig) refresh(ctx context.Context) error { return r.tick(ctx, "catalog") }
 
-// resolve sends the wake that the sweep sends every five minutes.
+// resolve sends the requeue that the sweep sends every five minutes.
 func (r *rig) resolve(ctx context.Context) error {
-	wake, err := json.Marshal(reconcile.Requeue{Subject: reconcile.Classes, Names: []string{"default"}})
+	requeue, err := json.Marshal(reconcile.Requeue{Subject: reconcile.Classes, Names: []string{"default"}})
 	if err != nil {
 		return err
 	}
-	r.send(deployment.NodeClassQueue, string(wake))
+	r.send(deployment.NodeClassQueue, string(requeue))
 	return r.settle(ctx, 1, running(0))
 }
 
@@ -113,7 +113,7 @@ func (r *rig) outdateCatalog(ctx context.Context) error {
 
 const sampledLaunches = 50
 
-// lives launches machines, and deletes them once they run. No two share a batch, which is the dearest way.
+// lives launches machines, and deletes them once they run. No two share a batch, which is the most expensive way.
 func (r *rig) lives(ctx context.Context) error {
 	for i := range sampledLaunches {
 		r.send(deployment.CapacityQueue, request(fmt.Sprint("job-", i), 1))

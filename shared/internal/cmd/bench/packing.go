@@ -108,7 +108,7 @@ func (b *bench) largest(ctx context.Context) error {
 			stored, err := r.table.Requests(ctx, "largest")
 			return err == nil && stored["largest"].Phase == api.Fulfilled
 		}
-		if err := r.settle(ctx, hurried, fulfilled); err != nil {
+		if err := r.settle(ctx, largeBatch, fulfilled); err != nil {
 			return err
 		}
 		used = r.stop("capacity")

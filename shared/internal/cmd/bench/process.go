@@ -75,12 +75,12 @@ func cpuOf(ended *exec.Cmd) time.Duration {
 // printed is the part of `fleetwright plan -o json` that is checked.
 type printed struct {
 	HourlyPrice float64
-	Launches    []lot
+	Launches    []group
 	Waiting     []struct{ Message string }
 	Drifted     []struct{ Name string }
 }
 
-type lot struct {
+type group struct {
 	InstanceType, CapacityType string
 	Count                      int
 	Workloads                  map[string]int

@@ -148,8 +148,8 @@ func (r *rig) deliver(ctx context.Context, q deployment.Queue, batchSize int) (b
 	return true, err
 }
 
-// hurried is a batch size that gets through EC2's events quickly, where they are not what is measured.
-const hurried = 1000
+// largeBatch is a batch size that gets through EC2's events quickly, where they are not what is measured.
+const largeBatch = 1000
 
 // settle delivers messages until none is waiting and done is true.
 func (r *rig) settle(ctx context.Context, batchSize int, done func(*state.Snapshot) bool) error {

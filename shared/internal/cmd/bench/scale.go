@@ -48,7 +48,7 @@ func (r *rig) load(ctx context.Context, machines int) (l load, err error) {
 	for left := machines; left > 0; left -= manifest.MaxMachines {
 		r.send(deployment.CapacityQueue, request(fmt.Sprint("job-", left), min(left, manifest.MaxMachines)))
 	}
-	if err := r.settle(ctx, hurried, running(machines)); err != nil {
+	if err := r.settle(ctx, largeBatch, running(machines)); err != nil {
 		return l, err
 	}
 	for range 2 { // the first sweep makes the ten-minute comparison

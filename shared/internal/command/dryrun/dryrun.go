@@ -1,5 +1,5 @@
 // Package dryrun works out what manifests would do. It runs the workers' own
-// decisions on books that are never committed, and supposes that EC2 grants
+// decisions in a transaction that is never committed, and assumes that EC2 fills
 // each call at its cheapest offering. It makes no call that changes anything.
 package dryrun
 
@@ -118,7 +118,8 @@ func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Docum
 
 func (r *dryRun) readiness(class string) *api.Condition {
 	c := r.tx.ClassReadiness(class)
-	if c.Type = api.Ready; c.Status == api.True {
+	c.Type = api.Ready
+	if c.Status == api.True {
 		// That message says when the role could not be checked.
 		c.Reason, c.Message = api.Ready, r.tx.Class(class).Status.Conditions.Get(api.InstanceProfileReady).Message
 	}
@@ -153,7 +154,8 @@ func (o *Object) update(old *state.ObjectMeta, meta api.ObjectMeta, changes []sp
 		o.Fields = append(o.Fields, Change{c.Field, c.Old, c.New})
 	}
 	o.Fields = slices.Concat(mapChanges("metadata.labels.", old.Labels, meta.Labels), mapChanges("metadata.annotations.", old.Annotations, meta.Annotations), o.Fields)
-	if o.Action = Unchanged; len(o.Fields) > 0 || old.Deleting() {
+	o.Action = Unchanged
+	if len(o.Fields) > 0 || old.Deleting() {
 		o.Action = Update
 	}
 	if slices.ContainsFunc(changes, func(c specdiff.Change) bool {

@@ -73,7 +73,8 @@ func (r *dryRun) review(ctx context.Context, pool *state.Pool) error {
 			}
 		}
 	}
-	if pool.Checked = tx.ConfigVersionOf(pool); pool.Static() {
+	pool.Checked = tx.ConfigVersionOf(pool)
+	if pool.Static() {
 		r.runStaticPool(pool, members)
 	}
 	return nil
@@ -154,7 +155,7 @@ func (r *dryRun) end(list *[]Machine, c *state.NodeClaim, why string) {
 	r.assumeTerminated(c)
 }
 
-// assumeTerminated takes a machine out of the books, as once EC2 has terminated it.
+// assumeTerminated takes a machine out of the transaction, as if EC2 has terminated it.
 func (r *dryRun) assumeTerminated(c *state.NodeClaim) {
 	r.tx.Terminate(c, state.Deleted, "")
 	r.tx.Observe(state.ClaimLookup{Index: &state.InstanceIndex{ID: c.ID}, Claim: c}, compute.Instance{State: compute.Terminated})

@@ -44,7 +44,7 @@ func (r *dryRun) applyRequests(ctx context.Context, docs []manifest.Document) er
 	return nil
 }
 
-// load adds stored requests to the books, without overwriting what the rehearsal has changed.
+// load adds stored requests to the transaction, without overwriting what the dry run has changed.
 func (r *dryRun) load(ctx context.Context, names ...string) error {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.tx.Requests[name] != nil })
 	stored, err := r.store.Requests(ctx, names...)
@@ -75,7 +75,8 @@ func (r *dryRun) applyRequest(ctx context.Context, m *api.CapacityRequest) error
 		terms := func(s api.RequestSpec) map[string]api.Duration {
 			return map[string]api.Duration{"lease": s.Lease, "deadline": s.Deadline}
 		}
-		if o.Fields = mapChanges("spec.", terms(was), terms(now.Spec)); len(o.Fields) > 0 {
+		o.Fields = mapChanges("spec.", terms(was), terms(now.Spec))
+		if len(o.Fields) > 0 {
 			o.Action = Update
 		}
 		if !now.LeaseEnd().IsZero() {
@@ -169,7 +170,8 @@ func (r *dryRun) report(l Launch) {
 	r.HourlyPrice += l.HourlyPrice * api.Price(l.Count)
 	if n := len(r.Launches); n > 0 {
 		last, same := &r.Launches[n-1], l
-		if same.Count, same.Alternatives = last.Count, last.Alternatives; state.SameJSON(same, *last) {
+		same.Count, same.Alternatives = last.Count, last.Alternatives
+		if state.SameJSON(same, *last) {
 			last.Count += l.Count
 			return
 		}

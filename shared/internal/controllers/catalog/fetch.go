@@ -23,13 +23,21 @@ type Cloud interface {
 	SpotPrices(ctx context.Context, now time.Time) (map[string]map[string]int64, error)
 }
 
-// Fetch returns the region's types, sorted by name. Unless full is set or nothing
-// is known yet, it refreshes spot prices alone. Prices that cannot be had are kept
-// from previous, which is not changed, and problem says so.
-func Fetch(ctx context.Context, cloud Cloud, previous []instancetype.Info, now time.Time, full bool) (types []instancetype.Info, problem string, err error) {
+// Depth says how much of a catalog to fetch.
+type Depth int
+
+// The depths.
+const (
+	SpotPrices Depth = iota
+	Everything
+)
+
+// Fetch returns the region's types, sorted by name. With no previous catalog it fetches everything.
+// Prices that cannot be had are kept from previous, which is not changed, and problem says so.
+func Fetch(ctx context.Context, cloud Cloud, previous []instancetype.Info, now time.Time, depth Depth) (types []instancetype.Info, problem string, err error) {
 	var sales map[string]compute.Sale
 	var problems []string
-	if full || len(previous) == 0 {
+	if depth == Everything || len(previous) == 0 {
 		if types, sales, err = fetchTypes(ctx, cloud, previous); err != nil {
 			return nil, "", err
 		}

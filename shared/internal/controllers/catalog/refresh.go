@@ -33,14 +33,21 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 		run.Log.WarnContext(ctx, "fetching the catalog from scratch", "error", err)
 		previous = &instancetype.Catalog{}
 	}
-	complete := len(previous.Types) == 0 || old.Problem != "" || tx.Now.Sub(old.Complete) >= completeEvery-time.Minute
-	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, tx.Now, complete)
+	depth := SpotPrices
+	if len(previous.Types) == 0 || old.Problem != "" || tx.Now.Sub(old.Complete) >= completeEvery-time.Minute {
+		depth = Everything
+	}
+	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, tx.Now, depth)
 	next := old
 	next.Cluster = run.Deployment.Cluster
-	if next.Problem = problem; fetchErr != nil {
+	next.Problem = problem
+	if fetchErr != nil {
 		next.Problem = fmt.Sprintf("%.500s", fetchErr)
-	} else if next.Updated = tx.Now; complete {
-		next.Complete = tx.Now
+	} else {
+		next.Updated = tx.Now
+		if depth == Everything {
+			next.Complete = tx.Now
+		}
 	}
 	if fetchErr == nil && !state.SameJSON(types, previous.Types) {
 		next.ID, next.Types = tx.Now.Format(store.SortableTime)+"-"+run.NewID()[:8], len(types)
@@ -57,8 +64,9 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	}); err != nil {
 		return err
 	}
-	run.Log.InfoContext(ctx, "catalog refreshed", "types", next.Types, "complete", complete, "problem", next.Problem)
-	if run.Requeue(reconcile.PendingRequests, ""); fetchErr != nil || next.ID == old.ID {
+	run.Log.InfoContext(ctx, "catalog refreshed", "types", next.Types, "complete", depth == Everything, "problem", next.Problem)
+	run.Requeue(reconcile.PendingRequests, "")
+	if fetchErr != nil || next.ID == old.ID {
 		return fetchErr
 	}
 	return prune(ctx, run.Store, old.ID)

@@ -114,12 +114,12 @@ func (b *batch) needingLaunch(names []string) []*state.Request {
 
 func (b *batch) nextLaunchFor(group []string) launch.NextFunc {
 	var sequence provisioning.LaunchSequence
-	return func(p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
+	return func(p *provisioning.Planner, history provisioning.History) (*state.Launch, state.Reason, error) {
 		wanting := b.needingLaunch(group)
 		if len(wanting) == 0 {
 			return nil, state.Reason{}, nil
 		}
-		l, why := sequence.Next(p, b.Txn, wanting, tried)
+		l, why := sequence.Next(p, b.Txn, wanting, history)
 		return l, why, nil
 	}
 }

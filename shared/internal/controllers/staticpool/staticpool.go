@@ -34,8 +34,8 @@ func (r *reconciler) reconcile(ctx context.Context, name string) error {
 		if pool := r.Txn.Pool(name); pool == nil || !r.Txn.NeedsScalingOrRoll(pool) {
 			return nil
 		}
-		why, err := r.launcher.Provision(ctx, &r.Session, func(p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
-			return r.drainThenPlan(ctx, name, p, tried)
+		why, err := r.launcher.Provision(ctx, &r.Session, func(p *provisioning.Planner, history provisioning.History) (*state.Launch, state.Reason, error) {
+			return r.drainThenPlan(ctx, name, p, history)
 		})
 		if err != nil || r.Txn.Pool(name) == nil {
 			return err
@@ -54,7 +54,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) error {
 
 // drainThenPlan ends what is to be ended, then plans a launch. The claims are read
 // after the usage, whose version therefore vouches for them at each commit.
-func (r *reconciler) drainThenPlan(ctx context.Context, name string, p *provisioning.Planner, tried provisioning.History) (*state.Launch, state.Reason, error) {
+func (r *reconciler) drainThenPlan(ctx context.Context, name string, p *provisioning.Planner, history provisioning.History) (*state.Launch, state.Reason, error) {
 	tx := r.Txn
 	pool := tx.Pool(name)
 	if pool == nil || !pool.Static() {
@@ -76,7 +76,7 @@ func (r *reconciler) drainThenPlan(ctx context.Context, name string, p *provisio
 	if why := tx.UsageOf(name).Blocked; tx.Now.Before(why.RetryAt) {
 		return nil, why, nil
 	}
-	l, why := p.NextStatic(tx, pool, s, tried)
+	l, why := p.NextStatic(tx, pool, s, history)
 	return l, why, nil
 }
 

@@ -51,33 +51,33 @@ func TestSolve(t *testing.T) {
 	}{
 		"nothing to place":         {nil, sizes, free, binpacktest.Summary{}},
 		"nothing to place it on":   {six, nil, free, binpacktest.Summary{Unplaced: 6}},
-		"the lowest price":         {six, sizes, free, binpacktest.Summary{Price: 60, Machines: 6, Lots: 1}},
-		"dearer for a node limit":  {six, sizes, limit(resources.Nodes, 3), binpacktest.Summary{Price: 90, Machines: 3, Lots: 1}},
-		"dearer for a cpu limit":   {six, sizes, limit(resources.CPU, 12), binpacktest.Summary{Price: 90, Machines: 3, Lots: 1}},
-		"as much as a limit lets":  {six, sizes, limit(resources.CPU, 9), binpacktest.Summary{Price: 60, Machines: 2, Lots: 1, Unplaced: 2}},
-		"as much as a price buys":  {six, sizes, limit(resources.HourlyPrice, 45), binpacktest.Summary{Price: 40, Machines: 4, Lots: 1, Unplaced: 2}},
+		"the lowest price":         {six, sizes, free, binpacktest.Summary{Price: 60, Machines: 6, Groups: 1}},
+		"dearer for a node limit":  {six, sizes, limit(resources.Nodes, 3), binpacktest.Summary{Price: 90, Machines: 3, Groups: 1}},
+		"dearer for a cpu limit":   {six, sizes, limit(resources.CPU, 12), binpacktest.Summary{Price: 90, Machines: 3, Groups: 1}},
+		"as much as a limit lets":  {six, sizes, limit(resources.CPU, 9), binpacktest.Summary{Price: 60, Machines: 2, Groups: 1, Unplaced: 2}},
+		"as much as a price buys":  {six, sizes, limit(resources.HourlyPrice, 45), binpacktest.Summary{Price: 40, Machines: 4, Groups: 1, Unplaced: 2}},
 		"overdrawn":                {six, sizes, limit(resources.CPU, math.MinInt64), binpacktest.Summary{Unplaced: 6}},
-		"overdrawn in what's idle": {six, sizes, limit(resources.NvidiaGPU, -1), binpacktest.Summary{Price: 60, Machines: 6, Lots: 1}},
-		"fewer for 0.5% more":      {six, bins{bin(6, 500), bin(12, 1004)}, free, binpacktest.Summary{Price: 1004, Machines: 1, Lots: 1}},
-		"not fewer for 0.6% more":  {six, bins{bin(6, 500), bin(12, 1006)}, free, binpacktest.Summary{Price: 1000, Machines: 2, Lots: 1}},
+		"overdrawn in what's idle": {six, sizes, limit(resources.NvidiaGPU, -1), binpacktest.Summary{Price: 60, Machines: 6, Groups: 1}},
+		"fewer for 0.5% more":      {six, bins{bin(6, 500), bin(12, 1004)}, free, binpacktest.Summary{Price: 1004, Machines: 1, Groups: 1}},
+		"not fewer for 0.6% more":  {six, bins{bin(6, 500), bin(12, 1006)}, free, binpacktest.Summary{Price: 1000, Machines: 2, Groups: 1}},
 		"items of one size share machines": {
 			items{{Size: cores(2), Count: 13}, {Size: cores(2)}, {Size: cores(2), Count: 11}}, bins{bin(12, 1)}, free,
-			binpacktest.Summary{Price: 4, Machines: 4, Lots: 3},
+			binpacktest.Summary{Price: 4, Machines: 4, Groups: 3},
 		},
 		"what fits nothing is left out": {
 			items{{Size: cores(1 << 60), Count: 100_000}, {Size: cores(3), Count: 1}}, sizes, free,
-			binpacktest.Summary{Price: 10, Machines: 1, Lots: 1, Unplaced: 100_000},
+			binpacktest.Summary{Price: 10, Machines: 1, Groups: 1, Unplaced: 100_000},
 		},
 		"totals beyond int64": {
 			items{{Size: cores(1 << 59), Count: 1000}}, bins{{Holds: cores(1 << 60), Price: 1}}, resources.Limits(nil),
-			binpacktest.Summary{Price: 500, Machines: 500, Lots: 1},
+			binpacktest.Summary{Price: 500, Machines: 500, Groups: 1},
 		},
 		"a limit near the largest int64": {
 			items{{Size: cores(1 << 60), Count: 10}}, bins{bin(1<<60, 1)}, resources.Limits(nil),
-			binpacktest.Summary{Price: 7, Machines: 7, Lots: 1, Unplaced: 3},
+			binpacktest.Summary{Price: 7, Machines: 7, Groups: 1, Unplaced: 3},
 		},
-		"replicas that need nothing":     {items{{Count: 9}}, sizes, free, binpacktest.Summary{Price: 10, Machines: 1, Lots: 1}},
-		"and beside some that need more": {items{{Count: 9}, six[0]}, sizes, free, binpacktest.Summary{Price: 60, Machines: 6, Lots: 2}},
+		"replicas that need nothing":     {items{{Count: 9}}, sizes, free, binpacktest.Summary{Price: 10, Machines: 1, Groups: 1}},
+		"and beside some that need more": {items{{Count: 9}, six[0]}, sizes, free, binpacktest.Summary{Price: 60, Machines: 6, Groups: 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := solve(t, binpack.Problem{Items: tt.items, Bins: tt.bins, Headroom: tt.room}); got != tt.want {

@@ -19,7 +19,7 @@ const (
 	BudgetClosed = "BudgetClosed"
 )
 
-// Command is a static pool's next move: machines to end or, failing that, to launch.
+// Command is what to do next in a static pool: machines to end or, failing that, to launch.
 type Command struct {
 	Drain []Candidate
 	// Launch has one for the missing machines, or one for each replacement.
@@ -41,7 +41,7 @@ type Candidate struct {
 // poolNodes sorts a static pool's active machines.
 type poolNodes struct {
 	replicas int
-	// members count toward the replicas. A member's understudy was launched to replace it.
+	// members count toward the replicas. replacements holds, by member, the machine that was launched to replace it.
 	members         []*state.NodeClaim
 	replacements    map[string]*state.NodeClaim
 	ready, draining int
@@ -70,7 +70,7 @@ func poolNodesOf(pool *state.Pool, claims []*state.NodeClaim) *poolNodes {
 	return r
 }
 
-// PlanStaticPool decides a static pool's next move from all of its claims. It keeps no
+// PlanStaticPool decides a static pool's next command from all of its claims. It keeps no
 // memory of a roll: the claims say where it stands.
 func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) Command {
 	r := poolNodesOf(pool, claims)
@@ -78,17 +78,17 @@ func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) 
 		return Command{Drain: r.scaleDown(pool)}
 	}
 	// Until the machines have been compared with the latest edit, their Drifted marks may be out of date.
-	judged, allowed := pool.Checked == tx.ConfigVersionOf(pool), budget.Allowed(pool.Spec.Disruption.Budgets, r.replicas, tx.Now)
+	checked, allowed := pool.Checked == tx.ConfigVersionOf(pool), budget.Allowed(pool.Spec.Disruption.Budgets, r.replicas, tx.Now)
 	replace := pool.Spec.Disruption.OnDrift == api.Replace
 	var s Command
-	if judged {
+	if checked {
 		s.Drain = r.completeReplacements(replace, allowed)
 	}
 	switch u := tx.UsageOf(pool.Name); {
 	case len(s.Drain) > 0 || len(u.InFlight) > 0:
 	case len(r.members) < r.replicas:
 		s.Launch = []state.Allocation{{Count: r.replicas - len(r.members)}}
-	case !judged || !replace || u.Drifted == 0:
+	case !checked || !replace || u.Drifted == 0:
 	case u.BootFailures.Failing(tx.ConfigVersionOf(pool)):
 		s.Blocked = state.Reasonf(RollHalted, "keeping %s: %s", plural.Count(u.Drifted, "drifted machine"), u.BootFailures.Describe())
 	case allowed == 0:
@@ -100,14 +100,14 @@ func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) 
 	return s
 }
 
-// scaleDown ends the members that are least use: not ready, then drifted, then from the fullest zone, then the newest.
+// scaleDown ends the members that are least useful: not ready, then drifted, then from the fullest zone, then the newest.
 func (r *poolNodes) scaleDown(pool *state.Pool) []Candidate {
-	use := func(x, y *state.NodeClaim) int {
+	usefulness := func(x, y *state.NodeClaim) int {
 		return cmp.Or(compareBools(x.IsReady(), y.IsReady()), compareBools(y.Drifted(), x.Drifted()))
 	}
 	byZone := map[string][]*state.NodeClaim{}
 	for _, c := range slices.SortedStableFunc(slices.Values(r.members), func(x, y *state.NodeClaim) int {
-		return cmp.Or(use(x, y), y.Launched.Compare(x.Launched))
+		return cmp.Or(usefulness(x, y), y.Launched.Compare(x.Launched))
 	}) {
 		byZone[c.Zone()] = append(byZone[c.Zone()], c)
 	}
@@ -115,22 +115,23 @@ func (r *poolNodes) scaleDown(pool *state.Pool) []Candidate {
 	if pool.Deleting() {
 		reason, message = state.Deleted, "the pool was deleted"
 	}
-	var endings []Candidate
+	var candidates []Candidate
 	for range len(r.members) - r.replicas {
 		zone := slices.MinFunc(slices.Sorted(maps.Keys(byZone)), func(x, y string) int {
-			return cmp.Or(use(byZone[x][0], byZone[y][0]), cmp.Compare(len(byZone[y]), len(byZone[x])))
+			return cmp.Or(usefulness(byZone[x][0], byZone[y][0]), cmp.Compare(len(byZone[y]), len(byZone[x])))
 		})
-		endings = append(endings, Candidate{byZone[zone][0], reason, message})
-		if byZone[zone] = byZone[zone][1:]; len(byZone[zone]) == 0 {
+		candidates = append(candidates, Candidate{byZone[zone][0], reason, message})
+		byZone[zone] = byZone[zone][1:]
+		if len(byZone[zone]) == 0 {
 			delete(byZone, zone)
 		}
 	}
-	return endings
+	return candidates
 }
 
-// completeReplacements ends the members whose understudy is ready, and the understudies that are no longer wanted.
+// completeReplacements ends the members whose replacement is ready, and the replacements that are no longer wanted.
 func (r *poolNodes) completeReplacements(replace bool, allowed int) []Candidate {
-	var endings []Candidate
+	var candidates []Candidate
 	end := func(c *state.NodeClaim, reason state.TerminationReason, message string) {
 		if c.IsReady() && r.ready <= r.replicas {
 			return // something else has gone missing, and this one is needed
@@ -139,7 +140,7 @@ func (r *poolNodes) completeReplacements(replace bool, allowed int) []Candidate 
 			r.ready--
 		}
 		r.draining++
-		endings = append(endings, Candidate{c, reason, message})
+		candidates = append(candidates, Candidate{c, reason, message})
 	}
 	for _, old := range r.members {
 		switch next := r.replacements[old.ID]; {
@@ -152,7 +153,7 @@ func (r *poolNodes) completeReplacements(replace bool, allowed int) []Candidate 
 			end(old, state.Replaced, "it has drifted, and "+next.ID+" is ready in its place")
 		}
 	}
-	return endings
+	return candidates
 }
 
 // startReplacements picks the longest drifted members, as many as the budget has left.

@@ -30,7 +30,7 @@ type revisionDiff struct {
 	hash    state.Hash
 }
 
-// NewDetector returns a judge that knows no revisions yet.
+// NewDetector returns a detector that knows no revisions yet.
 func NewDetector(c *state.Snapshot, pool *state.Pool, hasher specdiff.Hasher) *Detector {
 	return &Detector{
 		pool: pool, class: c.Class(pool.ClassName()), hasher: hasher,
@@ -38,54 +38,58 @@ func NewDetector(c *state.Snapshot, pool *state.Pool, hasher specdiff.Hasher) *D
 	}
 }
 
-// missingRevisions returns the revisions of a claim that the judge has yet to Learn.
-func (dt *Detector) missingRevisions(c *state.NodeClaim) []state.RevisionID {
+// missingRevisions returns the revisions of a claim that the detector has not been given.
+func (det *Detector) missingRevisions(c *state.NodeClaim) []state.RevisionID {
 	return slices.DeleteFunc([]state.RevisionID{c.ClassRevision, c.Config.Pool}, func(id state.RevisionID) bool {
-		_, known := dt.revisions[id]
+		_, known := det.revisions[id]
 		return known
 	})
 }
 
 // addRevision compares a revision with the current spec.
-func (dt *Detector) addRevision(r *state.Revision) {
-	var v revisionDiff
+func (det *Detector) addRevision(r *state.Revision) {
+	var diff revisionDiff
 	if r.Pool != nil {
-		v.hash, v.changes = state.PoolHash(dt.hasher, r.Pool), specdiff.Pool(r.Pool, &dt.pool.Spec)
-	} else if v.hash = state.ClassHash(dt.hasher, r.Class); dt.class != nil {
-		v.changes = specdiff.Class(r.Class, &dt.class.Spec)
+		diff.hash = state.PoolHash(det.hasher, r.Pool)
+		diff.changes = specdiff.Pool(r.Pool, &det.pool.Spec)
+	} else {
+		diff.hash = state.ClassHash(det.hasher, r.Class)
+		if det.class != nil {
+			diff.changes = specdiff.Class(r.Class, &det.class.Spec)
+		}
 	}
-	v.changes = slices.DeleteFunc(v.changes, func(c specdiff.Change) bool { return c.Effect != specdiff.Replaces })
-	dt.revisions[r.ID] = v
+	diff.changes = slices.DeleteFunc(diff.changes, func(c specdiff.Change) bool { return c.Effect != specdiff.Replaces })
+	det.revisions[r.ID] = diff
 }
 
-// NeedsUpdate reports whether Pronounce would change a claim.
-func (dt *Detector) NeedsUpdate(c *state.NodeClaim) bool {
-	class, pool := dt.hashes(c)
-	return class != c.ClassHash || pool != c.PoolHash || c.Active() && (!dt.Drift(c).Same(c.Drift) || dt.blockEnding(c))
+// NeedsUpdate reports whether Apply would change a claim.
+func (det *Detector) NeedsUpdate(c *state.NodeClaim) bool {
+	class, pool := det.hashes(c)
+	return class != c.ClassHash || pool != c.PoolHash || c.Active() && (!det.Drift(c).Same(c.Drift) || det.blockEnding(c))
 }
 
-// Apply enters the verdict on a claim in the books. It ends a machine only where EC2 is about to.
-func (dt *Detector) Apply(tx *state.Txn, c *state.NodeClaim) {
-	if class, pool := dt.hashes(c); class != c.ClassHash || pool != c.PoolHash {
+// Apply writes a claim's drift and hashes to the transaction. It ends a machine only where EC2 is about to.
+func (det *Detector) Apply(tx *state.Txn, c *state.NodeClaim) {
+	if class, pool := det.hashes(c); class != c.ClassHash || pool != c.PoolHash {
 		c.ClassHash, c.PoolHash = class, pool
 		tx.Put(c)
 	}
 	if !c.Active() {
 		return
 	}
-	tx.SetDrift(c, dt.Drift(c))
-	if dt.blockEnding(c) {
+	tx.SetDrift(c, det.Drift(c))
+	if det.blockEnding(c) {
 		tx.Drain(c, state.ReservationInterrupted, "its Capacity Block is about to end")
 	}
 }
 
 // hashes returns the class and pool hashes that a claim should carry: those of its own revisions.
-func (dt *Detector) hashes(c *state.NodeClaim) (class, pool state.Hash) {
-	return c.ClassHash.Or(dt.revisions[c.ClassRevision].hash), c.PoolHash.Or(dt.revisions[c.Config.Pool].hash)
+func (det *Detector) hashes(c *state.NodeClaim) (class, pool state.Hash) {
+	return c.ClassHash.Or(det.revisions[c.ClassRevision].hash), c.PoolHash.Or(det.revisions[c.Config.Pool].hash)
 }
 
 // Drift says how a claim differs. The reason is that of the first cause, in Karpenter's order, and the fields are of all.
-func (dt *Detector) Drift(c *state.NodeClaim) state.Drift {
+func (det *Detector) Drift(c *state.NodeClaim) state.Drift {
 	var d state.Drift
 	var lines []string
 	note := func(reason string, changes ...specdiff.Change) {
@@ -93,13 +97,13 @@ func (dt *Detector) Drift(c *state.NodeClaim) state.Drift {
 			d.Reason, d.Fields, lines = cmp.Or(d.Reason, reason), append(d.Fields, change.Field), append(lines, change.String())
 		}
 	}
-	note("NodePoolDrifted", dt.revisions[c.Config.Pool].changes...)
-	if r, unmet := dt.requirements.Unmet(c.Labels); unmet {
+	note("NodePoolDrifted", det.revisions[c.Config.Pool].changes...)
+	if r, unmet := det.requirements.Unmet(c.Labels); unmet {
 		note("RequirementsDrifted", replaced("spec.template.spec.requirements["+r.Key+"]", c.Labels[r.Key], requirement.Describe(r)))
 	}
-	if dt.class != nil && dt.class.Name == c.Class() {
-		note("NodeClassDrift", dt.revisions[c.ClassRevision].changes...)
-		dt.resolvedDrift(c, note)
+	if det.class != nil && det.class.Name == c.Class() {
+		note("NodeClassDrift", det.revisions[c.ClassRevision].changes...)
+		det.resolvedDrift(c, note)
 	}
 	const most = 20
 	if len(lines) > most {
@@ -110,21 +114,21 @@ func (dt *Detector) Drift(c *state.NodeClaim) state.Drift {
 }
 
 // resolvedDrift compares a claim with its class's status. A list that is empty is an error, never drift.
-func (dt *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...specdiff.Change)) {
-	status := dt.class.Status
+func (det *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...specdiff.Change)) {
+	status := det.class.Status
 	if own, was := status.LaunchTemplate, c.OwnTemplate; own != nil && was != nil && own.Name == was.Name && *own != *was {
 		note("LaunchTemplateDrift", replaced("status.launchTemplate.version", fmt.Sprint(was.Version), fmt.Sprint(own.Version)))
 	}
 	if image := imageFor(status.AMIs, c.Labels); len(status.AMIs) > 0 && image != c.Labels[api.LabelImageID] {
 		note("AMIDrift", replaced("status.amis", c.Labels[api.LabelImageID], image))
 	}
-	if groups := dt.class.SecurityGroupIDs(); len(groups) > 0 && !slices.Equal(groups, c.SecurityGroups) {
+	if groups := det.class.SecurityGroupIDs(); len(groups) > 0 && !slices.Equal(groups, c.SecurityGroups) {
 		note("SecurityGroupDrift", replaced("status.securityGroups", strings.Join(c.SecurityGroups, ","), strings.Join(groups, ",")))
 	}
 	if subnets := subnetIDs(status); len(subnets) > 0 && !slices.Contains(subnets, c.Subnet) {
 		note("SubnetDrift", replaced("status.subnets", c.Subnet, strings.Join(subnets, ",")))
 	}
-	if id := c.Labels[requirement.ReservationID]; id != "" && dt.reservation(c) == nil {
+	if id := c.Labels[requirement.ReservationID]; id != "" && det.reservation(c) == nil {
 		note("CapacityReservationDrift", replaced("status.capacityReservations", id, ""))
 	}
 	if group, was := status.PlacementGroup, c.Labels[requirement.PlacementGroupID]; group != nil && group.ID != was {
@@ -133,16 +137,16 @@ func (dt *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...specd
 }
 
 // blockEnding reports whether a claim runs in a Capacity Block that EC2 is about to empty.
-func (dt *Detector) blockEnding(c *state.NodeClaim) bool {
-	r := dt.reservation(c)
+func (det *Detector) blockEnding(c *state.NodeClaim) bool {
+	r := det.reservation(c)
 	return r != nil && r.State == "expiring"
 }
 
-func (dt *Detector) reservation(c *state.NodeClaim) *api.Reservation {
-	if dt.class == nil {
+func (det *Detector) reservation(c *state.NodeClaim) *api.Reservation {
+	if det.class == nil {
 		return nil
 	}
-	all := dt.class.Status.CapacityReservations
+	all := det.class.Status.CapacityReservations
 	if i := slices.IndexFunc(all, func(r api.Reservation) bool { return r.ID == c.Labels[requirement.ReservationID] }); i >= 0 {
 		return &all[i]
 	}
@@ -170,7 +174,7 @@ func subnetIDs(status api.NodeClassStatus) []string {
 	return slices.Sorted(maps.Keys(ids))
 }
 
-// SameResolution reports whether two statuses would judge and build machines alike.
+// SameResolution reports whether two statuses would launch the same machines and find the same drift.
 // Free addresses and free places in a reservation come and go, and do not count.
 func SameResolution(a, b api.NodeClassStatus) bool {
 	stable := func(s api.NodeClassStatus) api.NodeClassStatus {

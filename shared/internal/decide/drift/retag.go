@@ -34,7 +34,8 @@ func (r *Retag) Record(tx *state.Txn, c *state.NodeClaim, pool *state.Pool) {
 	if c == nil || class == nil || pool == nil {
 		return
 	}
-	if c.Tagged = r.to; class.Generation != r.to {
+	c.Tagged = r.to
+	if class.Generation != r.to {
 		c.Tagged, pool.Tagged = r.from, nil
 		tx.Put(pool)
 	}
@@ -72,7 +73,7 @@ func (t *Retagger) since(c *state.NodeClaim) (ids []state.RevisionID) {
 	return ids
 }
 
-// missingRevisions returns the revisions of a claim that the retagger has yet to Learn.
+// missingRevisions returns the revisions of a claim that the retagger has not been given.
 func (t *Retagger) missingRevisions(c *state.NodeClaim) []state.RevisionID {
 	return slices.DeleteFunc(t.since(c), func(id state.RevisionID) bool {
 		_, known := t.history[id]
@@ -95,7 +96,8 @@ func (t *Retagger) For(c *state.NodeClaim) *Retag {
 	}
 	key := retagKey{revisions[0], strings.Join(c.RequestTags, "\x00")}
 	if _, known := t.retags[key]; !known {
-		if t.retags[key] = t.edit(c, revisions); t.retags[key] != nil {
+		t.retags[key] = t.edit(c, revisions)
+		if t.retags[key] != nil {
 			t.all = append(t.all, t.retags[key])
 		}
 	}
@@ -123,7 +125,8 @@ func (t *Retagger) edit(c *state.NodeClaim, revisions []state.RevisionID) *Retag
 		}
 	}
 	slices.Sort(r.Remove)
-	if r.Remove = slices.Compact(r.Remove); len(r.Set)+len(r.Remove) == 0 {
+	r.Remove = slices.Compact(r.Remove)
+	if len(r.Set)+len(r.Remove) == 0 {
 		return nil
 	}
 	own := slices.DeleteFunc(slices.Clone(c.RequestTags), func(key string) bool {

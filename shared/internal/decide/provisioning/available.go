@@ -29,7 +29,7 @@ func (s *search) available(options []option) ([]option, state.Reason) {
 		}
 		return !blocked
 	})
-	// Dearer types are under the same quota. They would only get through as it frees up, in the cheap ones' stead.
+	// More expensive types are under the same quota. As it frees up, they would be launched in place of the cheap ones.
 	left = narrow(left, func(_ *instancetype.Type, f offering) bool {
 		lowest, ok := overQuota[f.capacity]
 		return !ok || f.price <= lowest

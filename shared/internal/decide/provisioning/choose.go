@@ -22,7 +22,8 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 		return nil, why
 	}
 	options = s.withoutExotic(options)
-	if why = s.checkMinValues(options); why.Code != "" {
+	why = s.checkMinValues(options)
+	if why.Code != "" {
 		return nil, why
 	}
 	options, why = s.available(withoutExpensiveSpot(options))
@@ -37,7 +38,7 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 }
 
 // checkMinValues holds the cheapest available types to minValues. It comes before
-// dear spot is dropped, or a spot pool would pay on-demand prices for variety.
+// expensive spot is dropped, or a spot pool would pay on-demand prices for variety.
 func (s *search) checkMinValues(options []option) state.Reason {
 	if !slices.ContainsFunc(slices.Concat(s.ofType, s.ofOffering), func(r api.Requirement) bool { return r.MinValues != nil }) {
 		return state.Reason{}
@@ -48,7 +49,7 @@ func (s *search) checkMinValues(options []option) state.Reason {
 }
 
 // withoutExotic drops metal and accelerated types if a plain one fits. That is
-// judged before shortages are, so that a lack of small machines never buys a GPU.
+// decided before unavailable offerings are dropped, so that a lack of small machines never buys a GPU.
 func (s *search) withoutExotic(options []option) []option {
 	if s.demand.Exotic {
 		return options
@@ -66,7 +67,7 @@ func (s *search) withoutExotic(options []option) []option {
 }
 
 // withoutExpensiveSpot drops spot offerings that cost more than the cheapest on-demand
-// one, short or not: EC2 picks spot by capacity too, and could pick a far larger type.
+// one, available or not: EC2 picks spot by capacity too, and could pick a far larger type.
 func withoutExpensiveSpot(options []option) []option {
 	worthIt := int64(math.MaxInt64)
 	for _, o := range options {

@@ -38,7 +38,7 @@ type Demand struct {
 	History History
 }
 
-// History is what one invocation has learnt beyond the stored shortages.
+// History is what one invocation has learnt beyond the stored unavailable offerings.
 type History struct {
 	// SpotLast puts on-demand first, once spot has come up short.
 	SpotLast bool
@@ -52,7 +52,7 @@ type Route struct {
 	Capacity compute.CapacityType
 }
 
-// demandOf returns what requests of one Group still need.
+// demandOf returns what requests with one BatchKey still need.
 func demandOf(requests []*state.Request) Demand {
 	first := requests[0]
 	d := Demand{
@@ -100,7 +100,8 @@ func digest(spec api.RequestSpec) string {
 func (d Demand) allocations(count int) []state.Allocation {
 	var allocations []state.Allocation
 	for _, s := range d.Allocations {
-		if s.Count = min(s.Count, count); s.Count > 0 {
+		s.Count = min(s.Count, count)
+		if s.Count > 0 {
 			allocations, count = append(allocations, s), count-s.Count
 		}
 	}

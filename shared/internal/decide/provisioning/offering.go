@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// option is an instance type with the offerings that are still in the running.
+// option is an instance type with the offerings that no filter has dropped.
 type option struct {
 	*instancetype.Type
 	offerings []offering
@@ -40,7 +40,8 @@ func (s *search) placements() []*placement {
 	spot := !s.demand.Static && !s.demand.AllOrNothing || s.ofOffering.Names(requirement.CapacityType, string(compute.Spot))
 	var places []*placement
 	consider := func(p *placement) {
-		if p.labels = s.placementLabels(p); s.ofOffering.Matches(p.labels) {
+		p.labels = s.placementLabels(p)
+		if s.ofOffering.Matches(p.labels) {
 			places = append(places, p)
 		}
 	}

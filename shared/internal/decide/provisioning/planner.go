@@ -15,7 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Reasons to wait, besides the causes in package fleet.
+// Reasons to wait, besides the causes in package compute.
 const (
 	LimitReached      = "LimitReached"
 	LaunchesInFlight  = "LaunchesInFlight"
@@ -33,7 +33,7 @@ const (
 	DeploymentClosing = "DeploymentClosing"
 )
 
-// reasonPriority orders reasons. Of several pools, a request shows the reason of the one that came nearest.
+// reasonPriority orders reasons, the nearest to a launch first. Of several pools' reasons, a request shows the first.
 var reasonPriority = []string{LimitReached, LaunchesInFlight, PoolPaused, PoolNotReady, TemplateInvalid, TooManyTags, TooManyMachines, MinValuesNotMet, NothingFits}
 
 // maxInFlight bounds a pool's usage item while EC2 is not answering.
@@ -47,8 +47,8 @@ type Planner struct {
 }
 
 type classKey struct {
-	uid   string
-	epoch int64
+	uid                string
+	resolvedGeneration int64
 }
 
 // New returns a planner for a catalog.
@@ -85,9 +85,11 @@ func inFirstPool[T any](p *Planner, tx *state.Txn, d Demand, try func(*search) (
 	}
 	var waits []state.Reason
 	for _, pool := range pools {
-		if why = poolBlocker(tx, pool); why.Code == "" {
+		why = poolBlocker(tx, pool)
+		if why.Code == "" {
 			var result T
-			if result, why = try(p.search(tx, pool, d)); why.Code == "" {
+			result, why = try(p.search(tx, pool, d))
+			if why.Code == "" {
 				return result, why
 			}
 		}

@@ -69,7 +69,7 @@ func (s *search) poolLabels() requirement.Labels {
 	return labels
 }
 
-// options returns the types that suit the demand, each with its offerings, shortages aside.
+// options returns the types that suit the demand, each with its offerings, available or not.
 func (s *search) options() ([]option, state.Reason) {
 	if r, unmet := s.custom.Unmet(s.poolLabels()); unmet {
 		return nil, state.Reasonf(NothingFits, "its labels do not meet %s: change the requirement, or label the pool", requirement.Describe(r))
@@ -115,7 +115,7 @@ func (s *search) size(t *instancetype.Type) resources.Vector {
 	return t.Nominal
 }
 
-// filter filters options, and notes how many are left if that is news.
+// filter filters options, and notes how many are left if it dropped any.
 func (s *search) filter(options []option, rule string, passes func(*option) bool) []option {
 	kept := options[:0]
 	for i := range options {

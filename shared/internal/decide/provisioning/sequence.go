@@ -11,7 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// LaunchSequence plans one launch after another for requests of one Group. It follows a
+// LaunchSequence plans one launch after another for requests with one BatchKey. It follows a
 // packing for as long as each launch turns out as planned. Its zero value is ready to use.
 type LaunchSequence struct {
 	groups []nodeGroup
@@ -27,20 +27,21 @@ type nodeGroup struct {
 }
 
 // Next returns the requests' next launch, or why there can be none now.
-func (c *LaunchSequence) Next(p *Planner, tx *state.Txn, requests []*state.Request, tried History) (*state.Launch, state.Reason) {
+func (c *LaunchSequence) Next(p *Planner, tx *state.Txn, requests []*state.Request, history History) (*state.Launch, state.Reason) {
 	d, r := demandOf(requests), requests[0]
-	if d.History = tried; len(r.Spec.Workloads) == 0 {
+	d.History = history
+	if len(r.Spec.Workloads) == 0 {
 		return p.Next(tx, d)
 	}
 	if len(c.groups) > 0 && c.missing == r.Missing() {
-		if l, _ := c.planNext(p, tx, r, tried); l != nil {
+		if l, _ := c.planNext(p, tx, r, history); l != nil {
 			return l, state.Reason{}
 		}
 	}
 	var why state.Reason
 	c.groups, why = p.packRemainder(tx, d, r)
 	for len(c.groups) > 0 {
-		l, refused := c.planNext(p, tx, r, tried)
+		l, refused := c.planNext(p, tx, r, history)
 		if l != nil {
 			return l, state.Reason{}
 		}
@@ -49,11 +50,11 @@ func (c *LaunchSequence) Next(p *Planner, tx *state.Txn, requests []*state.Reque
 	return nil, why
 }
 
-// planNext plans the first lot. Its alternative types may not use the room that the other lots need.
-func (c *LaunchSequence) planNext(p *Planner, tx *state.Txn, r *state.Request, tried History) (*state.Launch, state.Reason) {
+// planNext plans the first group. It keeps back pool headroom for later groups, so that a larger fallback type cannot use it up.
+func (c *LaunchSequence) planNext(p *Planner, tx *state.Txn, r *state.Request, history History) (*state.Launch, state.Reason) {
 	first := &c.groups[0]
 	d := first.Demand
-	d.History, d.ReservedHeadroom = tried, first.uses.Times(max(first.Count-state.MaxLaunch, 0))
+	d.History, d.ReservedHeadroom = history, first.uses.Times(max(first.Count-state.MaxLaunch, 0))
 	for _, later := range c.groups[1:] {
 		d.ReservedHeadroom = d.ReservedHeadroom.Plus(later.uses.Times(later.Count))
 	}
@@ -65,7 +66,8 @@ func (c *LaunchSequence) planNext(p *Planner, tx *state.Txn, r *state.Request, t
 	for _, replicas := range d.Replicas {
 		c.missing -= replicas * l.Call.Count
 	}
-	if first.Count -= l.Call.Count; first.Count == 0 {
+	first.Count -= l.Call.Count
+	if first.Count == 0 {
 		c.groups = c.groups[1:]
 	}
 	return l, why
@@ -75,7 +77,8 @@ func (c *LaunchSequence) planNext(p *Planner, tx *state.Txn, r *state.Request, t
 func (p *Planner) packRemainder(tx *state.Txn, d Demand, r *state.Request) ([]nodeGroup, state.Reason) {
 	var work []api.Workload
 	for _, w := range r.Spec.Workloads {
-		if w.Count -= r.PlacedReplicas[w.Name]; w.Count > 0 {
+		w.Count -= r.PlacedReplicas[w.Name]
+		if w.Count > 0 {
 			work = append(work, w)
 		}
 	}

@@ -144,7 +144,8 @@ func (d decoder) object(at Field, v reflect.Value) {
 			}
 			continue
 		case !known:
-			if key = d.unknown(at, entry, l); key == "" {
+			key = d.unknown(at, entry, l)
+			if key == "" {
 				continue
 			}
 			rule = d.rules.Of(v.Type(), key)

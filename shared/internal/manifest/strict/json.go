@@ -72,7 +72,8 @@ func (p *jsonParser) value(depth int) *Node {
 			n.Kind = Map
 		}
 	}
-	if p.fault = p.spend(n, depth); p.fault != nil || n.Kind >= List && !p.children(n, depth) {
+	p.fault = p.spend(n, depth)
+	if p.fault != nil || n.Kind >= List && !p.children(n, depth) {
 		return nil
 	}
 	return n

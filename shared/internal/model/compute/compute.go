@@ -1,5 +1,5 @@
-// Package compute describes CreateFleet calls, their results and the instances
-// that they make, in types that can be stored and that need no SDK.
+// Package compute describes what Fleetwright asks of EC2 and what EC2 answers,
+// in types that can be stored and that need no SDK.
 package compute
 
 import (

@@ -71,7 +71,8 @@ type attempts struct {
 // record takes in a launch that fell short, and says whether to stop for now, and why.
 func (a *attempts) record(route provisioning.Route, call compute.Call, result compute.Result) (failure compute.Failure, giveUp bool) {
 	failure = primaryFailure(result.Failures)
-	if a.empty++; len(result.Instances) > 0 {
+	a.empty++
+	if len(result.Instances) > 0 {
 		a.empty = 0
 	}
 	switch failure.Cause {

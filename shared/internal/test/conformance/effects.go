@@ -41,13 +41,13 @@ func (s *stage) effects(ctx context.Context, since time.Time, seen int) ([]strin
 	}
 	for _, q := range append(workQueues, deployment.DeadQueue) {
 		for _, m := range s.Cloud.SQS.List(sandbox.Demo.QueueName(q)) {
-			var wake reconcile.Requeue
+			var requeue reconcile.Requeue
 			switch {
 			case !m.Sent.After(since):
 			case q == deployment.DeadQueue:
 				say("dead letter: %s", strings.ReplaceAll(m.Attributes[queue.ReasonAttribute].StringValue, "\n", "\n  "))
-			case json.Unmarshal([]byte(m.Body), &wake) == nil && wake.Subject != "":
-				say("wake for %s: %s", q, strings.Join(slices.Concat([]string{string(wake.Subject)}, wake.Names), " "))
+			case json.Unmarshal([]byte(m.Body), &requeue) == nil && requeue.Subject != "":
+				say("wake for %s: %s", q, strings.Join(slices.Concat([]string{string(requeue.Subject)}, requeue.Names), " "))
 			}
 		}
 	}

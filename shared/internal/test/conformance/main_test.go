@@ -45,14 +45,14 @@ func must(t *testing.T, err error) {
 
 func binary(name string) string { return filepath.Join(scratch, "bin", name) }
 
-// buildBinaries builds the functions for this machine, and the emulator.
+// buildBinaries builds the functions for this machine, and the emulator, which has a module of its own.
 var buildBinaries = sync.OnceValue(func() error {
-	return goBuild("./functions/...", "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie")
+	return errors.Join(goBuild(root, "./functions/..."), goBuild(filepath.Join(root, "tools", "emulator"), "tool"))
 })
 
-func goBuild(packages ...string) error {
+func goBuild(module string, packages ...string) error {
 	cmd := exec.Command("go", append([]string{"build", "-ldflags=-s -w", "-o", binary("") + "/"}, packages...)...)
-	cmd.Dir = root
+	cmd.Dir = module
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}

@@ -20,7 +20,7 @@ func TestMotoQuickstartFromDeployToDestroy(t *testing.T) {
 	ctx, endpoint := t.Context(), shim(t)
 	out := filepath.Join(root, "build", "conformance") // kept, so that unchanged functions are not linked again
 	template := filepath.Join(out, templateFile)
-	must(t, errors.Join(buildBinaries(), goBuild("./cmd/fleetwright"), synthesize(ctx, root, out, "quickstart=true")))
+	must(t, errors.Join(buildBinaries(), goBuild(root, "./cmd/fleetwright"), synthesize(ctx, root, out, "quickstart=true")))
 	adapt(t, template)
 	must(t, cdk(ctx, root, out, endpoint, "bootstrap", "--app", out))
 	must(t, cdk(ctx, root, out, endpoint, "deploy", "--app", out, "--require-approval", "never"))

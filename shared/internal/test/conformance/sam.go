@@ -71,7 +71,8 @@ func (in Invocation) Run(ctx context.Context) error {
 func findFunction(name string) (deployment.Function, error) {
 	var names []string
 	for _, f := range deployment.Functions() {
-		if names = append(names, f.Name); f.Name == name {
+		names = append(names, f.Name)
+		if f.Name == name {
 			return f, nil
 		}
 	}

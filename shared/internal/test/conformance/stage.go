@@ -125,7 +125,8 @@ func (s *stage) launch(ctx context.Context, pool string, names ...string) error 
 func (s *stage) fill(e event, endpoint string) ([]byte, error) {
 	fields := map[string]any{}
 	for name, value := range e {
-		if fields[name] = value; strings.EqualFold(name, "ResponseURL") { // as the handler's decoder matches it
+		fields[name] = value
+		if strings.EqualFold(name, "ResponseURL") { // as the handler's decoder matches it
 			fields[name] = endpoint + sandbox.ResponsePath
 		}
 	}

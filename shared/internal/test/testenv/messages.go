@@ -45,14 +45,14 @@ func (s *Stack) Queued(q deployment.Queue) []sqssim.Message {
 	return s.world.Cloud.SQS.List(s.Deployment.QueueName(q))
 }
 
-// DeadLetter is a message in the dead queue.
+// DeadLetter is a message in the dead-letter queue.
 type DeadLetter struct {
 	sqssim.Message
 	// Reason is why a worker rejected it, or empty if SQS moved it there after too many failures.
 	Reason string
 }
 
-// DeadLetters returns the dead queue's messages, oldest first.
+// DeadLetters returns the dead-letter queue's messages, oldest first.
 func (s *Stack) DeadLetters() (letters []DeadLetter) {
 	for _, m := range s.Queued(deployment.DeadQueue) {
 		letters = append(letters, DeadLetter{m, m.Attributes[queue.ReasonAttribute].StringValue})

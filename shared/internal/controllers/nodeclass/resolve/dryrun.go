@@ -98,7 +98,7 @@ func (p *resolution) dryRunIn(ctx context.Context, call compute.Call, groups []s
 	return ready(""), nil
 }
 
-// denied makes a verdict of a missing permission, and of no other error.
+// denied makes a result of a missing permission, and of no other error.
 func denied(action string, err error) (result, error) {
 	if causeOf(err) != compute.Unauthorized {
 		return result{}, err

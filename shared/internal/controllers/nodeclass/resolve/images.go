@@ -17,7 +17,7 @@ const amiNotFound = "AMINotFound"
 // search is the outcome of looking for a class's images.
 type search struct {
 	candidates []candidate
-	// none is the verdict if there are no candidates.
+	// none is the result if there are no candidates.
 	none     result
 	template *api.LaunchTemplate
 }
@@ -170,7 +170,8 @@ func (p *resolution) imageIDs(ctx context.Context, parameters []string) (map[str
 	values, err := p.Cloud.Parameters(ctx, parameters)
 	ids := map[string]string{}
 	for name, value := range values {
-		if value = strings.TrimSpace(value); strings.HasPrefix(value, "ami-") {
+		value = strings.TrimSpace(value)
+		if strings.HasPrefix(value, "ami-") {
 			ids[name] = value
 		}
 	}

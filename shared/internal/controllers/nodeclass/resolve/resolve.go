@@ -19,8 +19,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Cloud is what resolving needs of AWS. A lookup by name returns fleet.ErrNotFound
-// for what does not exist, and a definite refusal holds a *fleet.Failure.
+// Cloud is what resolving needs of AWS. A lookup by name returns compute.ErrNotFound
+// for what does not exist, and a definite refusal holds a *compute.Failure.
 type Cloud interface {
 	Cluster(ctx context.Context) (userdata.Cluster, error)
 	Subnets(ctx context.Context, s compute.Selector) ([]compute.Subnet, error)
@@ -35,10 +35,10 @@ type Cloud interface {
 	// FindRole is called only when ReadOnly, so the workers need no right to it.
 	FindRole(ctx context.Context, name string) error
 
-	// EnsureProfile can be repeated. It returns fleet.ErrNotFound if the role does not exist.
+	// EnsureProfile can be repeated. It returns compute.ErrNotFound if the role does not exist.
 	EnsureProfile(ctx context.Context, name, role, class, classUID string) error
 	CreateTemplate(ctx context.Context, t launchtemplate.Template) error
-	// DeleteNewTemplate fails with fleet.TemplateMissing while EC2 does not show the template.
+	// DeleteNewTemplate fails with compute.TemplateMissing while EC2 does not show the template.
 	DeleteNewTemplate(ctx context.Context, name string) error
 	DryRunFleet(ctx context.Context, call compute.Call) error
 	DryRunInstances(ctx context.Context, call compute.Call, groups []string) error
@@ -55,7 +55,7 @@ type Resolver struct {
 
 // Class brings a class's Status, Cluster and Validated up to date. Every step runs,
 // whatever happens to the others. A step that gets no answer from AWS keeps its
-// list and its verdict, and its error is among those returned.
+// list and its condition, and its error is among those returned.
 func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) error {
 	p := &resolution{Resolver: r, class: class, spec: &class.Spec, status: &class.Status, now: now}
 	p.findCluster(ctx)
@@ -109,7 +109,7 @@ type result struct {
 	reason, message string
 }
 
-// ready is a good verdict. Its note, which may be empty, becomes the condition's message.
+// ready is a good result. Its note, which may be empty, becomes the condition's message.
 func ready(note string) result { return result{status: api.True, message: note} }
 
 func failed(reason, format string, args ...any) result {
@@ -120,7 +120,7 @@ func (p *resolution) set(c api.Condition) {
 	p.status.Conditions = condition.Set(p.status.Conditions, c, p.class.Generation, p.now)
 }
 
-// current returns the verdict already reached at this generation, if there is one.
+// current returns the result already reached at this generation, if there is one.
 func (p *resolution) current(conditionType string) (result, bool) {
 	c := p.status.Conditions.Get(conditionType)
 	return result{c.Status, c.Reason, c.Message}, c.Status != api.Unknown && c.ObservedGeneration == p.class.Generation

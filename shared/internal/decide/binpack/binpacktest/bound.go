@@ -14,7 +14,7 @@ func LowerBound(p binpack.Problem) float64 {
 	for _, item := range p.Items {
 		replicas += int64(item.Count)
 	}
-	// Charging a toll on each machine, and refunding it on all that are allowed, makes no plan dearer.
+	// Charging a toll on each machine, and refunding it on all that are allowed, makes no plan cost more.
 	bound := unlimitedBound(p)
 	for toll := int64(100); toll < 1e9 && replicas > p.Headroom[resources.Nodes]; toll += toll / 2 {
 		tolled := binpack.Problem{Items: p.Items, Bins: slices.Clone(p.Bins)}
@@ -212,7 +212,8 @@ func knapsack(items []binpack.Item, bin binpack.Bin, worth []float64) (best []fl
 			copy(best, load)
 		}
 		limit := sum + pour(order, free)
-		if steps--; steps < 0 || len(order) == 0 || limit <= 1.0005*max(found, float64(bin.Price)) {
+		steps--
+		if steps < 0 || len(order) == 0 || limit <= 1.0005*max(found, float64(bin.Price)) {
 			most = max(most, limit)
 			return
 		}

@@ -12,36 +12,36 @@ import (
 
 // Summary is what a plan comes to.
 type Summary struct {
-	Price                    int64
-	Machines, Lots, Unplaced int
+	Price                      int64
+	Machines, Groups, Unplaced int
 }
 
 // Check returns an error unless every share fits its bin, no replica is placed
 // twice, the machines stay within Room, and nothing is left out that one more
 // machine within Room would hold.
-func Check(p binpack.Problem, lots []binpack.Group) (Summary, error) {
-	sum := Summary{Lots: len(lots)}
+func Check(p binpack.Problem, groups []binpack.Group) (Summary, error) {
+	sum := Summary{Groups: len(groups)}
 	placed := make([]int, len(p.Items))
 	var used tally
-	for i, lot := range lots {
-		if lot.Bin < 0 || lot.Bin >= len(p.Bins) || lot.Count < 1 || len(lot.Share) == 0 {
-			return sum, fmt.Errorf("lot %d is malformed: %+v", i, lot)
+	for i, group := range groups {
+		if group.Bin < 0 || group.Bin >= len(p.Bins) || group.Count < 1 || len(group.Share) == 0 {
+			return sum, fmt.Errorf("group %d is malformed: %+v", i, group)
 		}
 		var load tally
-		for _, r := range lot.Share {
+		for _, r := range group.Share {
 			if r.Item < 0 || r.Item >= len(p.Items) || r.Count < 1 {
-				return sum, fmt.Errorf("lot %d has a malformed share: %+v", i, r)
+				return sum, fmt.Errorf("group %d has a malformed share: %+v", i, r)
 			}
 			load.add(p.Items[r.Item].Size, r.Count)
-			placed[r.Item] += r.Count * lot.Count
+			placed[r.Item] += r.Count * group.Count
 		}
-		bin := p.Bins[lot.Bin]
+		bin := p.Bins[group.Bin]
 		if n, over := load.exceeds(bin.Holds); over {
-			return sum, fmt.Errorf("lot %d needs more %s than bin %d holds", i, n, lot.Bin)
+			return sum, fmt.Errorf("group %d needs more %s than bin %d holds", i, n, group.Bin)
 		}
-		used.add(bin.Uses, lot.Count)
-		sum.Price += bin.Price * int64(lot.Count)
-		sum.Machines += lot.Count
+		used.add(bin.Uses, group.Count)
+		sum.Price += bin.Price * int64(group.Count)
+		sum.Machines += group.Count
 	}
 	if n, over := used.exceeds(p.Headroom); over {
 		return sum, fmt.Errorf("the plan uses more %s than there is room for", n)

@@ -80,7 +80,7 @@ func realTypes(t testing.TB) []instancetype.Type {
 	sim, err := awssim.New(awssim.Options{Catalog: read(t, "catalog.json")})
 	must(t, err)
 	client := cloudprovider.New(sim.Config("test", nil), deployment.Deployment{Name: "test", Region: awssim.Region})
-	infos, _, err := catalog.Fetch(t.Context(), client, nil, time.Now(), true)
+	infos, _, err := catalog.Fetch(t.Context(), client, nil, time.Now(), catalog.Everything)
 	must(t, err)
 	spec := &api.NodeClassSpec{AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}}}
 	return instancetype.ForClass(&instancetype.Catalog{Types: infos}, spec, &api.NodeClassStatus{})

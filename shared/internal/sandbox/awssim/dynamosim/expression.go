@@ -132,14 +132,16 @@ func (p *parser) term() *condition {
 func (p *parser) function() *condition {
 	c := &condition{op: p.next()}
 	p.expect("(")
-	if c.subject = p.operand(); c.subject.name == "" {
+	c.subject = p.operand()
+	if c.subject.name == "" {
 		p.fail("Operator or function requires a document path; operator or function: %s", c.op)
 	}
 	switch c.op {
 	case "attribute_exists", "attribute_not_exists":
 	case "begins_with":
 		p.expect(",")
-		if c.first = p.operand(); c.first.value.kind() == "N" {
+		c.first = p.operand()
+		if c.first.value.kind() == "N" {
 			p.fail("Incorrect operand type for operator or function; operator or function: begins_with, operand type: N")
 		}
 	default:

@@ -119,7 +119,8 @@ func (s span) walk(v *view, forward bool, visit func(*entry) bool) {
 func (c *condition) span(schema Schema) (span, error) {
 	partition, sort := c, (*condition)(nil)
 	if c.op == "AND" {
-		if partition, sort = c.left, c.right; sort.subject.name == schema.Partition.Name {
+		partition, sort = c.left, c.right
+		if sort.subject.name == schema.Partition.Name {
 			partition, sort = sort, partition
 		}
 	}

@@ -119,7 +119,8 @@ func where[T any](holds func(T) bool) condition[T] {
 func (k *kind[T]) window(in listInput) (size, start int, err error) {
 	size = math.MaxInt
 	if in.MaxResults != nil {
-		if size = *in.MaxResults; size < k.minPage || size > k.maxPage {
+		size = *in.MaxResults
+		if size < k.minPage || size > k.maxPage {
 			return 0, 0, invalidValue("Value ( %d ) for parameter maxResults is invalid. Expecting a value from %d to %d.", size, k.minPage, k.maxPage)
 		}
 	} else if k.defaultPage > 0 {

@@ -74,7 +74,8 @@ func (in *putInput) check() error {
 		}
 		bytes += len(e.Source) + len(e.DetailType) + len(e.Detail) + len(strings.Join(e.Resources, ""))
 		if e.Time != nil {
-			if bytes += timeBytes; *e.Time < 0 || *e.Time > maxTime {
+			bytes += timeBytes
+			if *e.Time < 0 || *e.Time > maxTime {
 				return invalid("Time is out of range")
 			}
 		}

@@ -120,7 +120,8 @@ func (s *Service) set(q *Queue, name, value string) error {
 		return wire.Errorf("InvalidAttributeName", "Attribute %s is unknown or not simulated.", name)
 	}
 	n, err := strconv.ParseInt(value, 10, 32)
-	if *setting.value = time.Duration(n) * time.Second; err != nil || *setting.value < setting.least || *setting.value > setting.most {
+	*setting.value = time.Duration(n) * time.Second
+	if err != nil || *setting.value < setting.least || *setting.value > setting.most {
 		return bad
 	}
 	return nil

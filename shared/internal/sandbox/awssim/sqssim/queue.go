@@ -124,7 +124,8 @@ func (q *queue) receive(limit int, visibility time.Duration, now time.Time) []Me
 }
 
 func (q *queue) deliver(m *Message, visibility time.Duration, now time.Time) Message {
-	if m.Receives++; m.Receives == 1 {
+	m.Receives++
+	if m.Receives == 1 {
 		m.FirstReceived = now
 	}
 	m.received = now

@@ -122,7 +122,8 @@ func runBatch[Entry interface{ id() entryID }](s *Service, in *batchInput[Entry]
 	}
 	ids := map[entryID]bool{}
 	for _, e := range in.Entries {
-		if ids[e.id()] = true; !validName.MatchString(e.id().ID) {
+		ids[e.id()] = true
+		if !validName.MatchString(e.id().ID) {
 			return out, refusal("InvalidBatchEntryId", "A batch entry id is 1 to 80 alphanumeric characters, hyphens and underscores.")
 		}
 	}
