@@ -88,7 +88,7 @@ func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bo
 	case stored.Phase == api.Failed && !stored.Deleting():
 		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
 	case stored.Deleting() || r.Warning != "":
-		return p, fmt.Errorf("%s %w: %s", r.Ref, ErrRejected, spent(stored))
+		return p, fmt.Errorf("%s %w: %s", r.Ref, ErrRejected, whyNameIsTaken(stored))
 	case stored.Termination != nil:
 		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
 	case stored.Phase == api.Ended: // its machines came and went between two looks

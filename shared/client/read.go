@@ -18,11 +18,11 @@ func notFound(kind api.Kind, name string) error {
 
 // NodeClass reads a class.
 func (c *Client) NodeClass(ctx context.Context, name string) (*api.EC2NodeClass, error) {
-	snapshot, err := c.store.Snapshot(ctx)
+	tx, err := c.store.Begin(ctx, state.Scope{Classes: []string{name}})
 	if err != nil {
 		return nil, err
 	}
-	if class := snapshot.Class(name); class != nil {
+	if class := tx.Class(name); class != nil {
 		return class.View(), nil
 	}
 	return nil, notFound(api.KindNodeClass, name)
@@ -39,12 +39,12 @@ func (c *Client) NodeClasses(ctx context.Context) ([]*api.EC2NodeClass, error) {
 
 // NodePool reads a pool.
 func (c *Client) NodePool(ctx context.Context, name string) (*api.NodePool, error) {
-	snapshot, err := c.store.Snapshot(ctx)
+	tx, err := c.store.Begin(ctx, state.Scope{Pools: []string{name}})
 	if err != nil {
 		return nil, err
 	}
-	if pool := snapshot.Pool(name); pool != nil {
-		return snapshot.ViewPool(pool), nil
+	if pool := tx.Pool(name); pool != nil {
+		return tx.ViewPool(pool), tx.Err()
 	}
 	return nil, notFound(api.KindNodePool, name)
 }
@@ -75,7 +75,7 @@ func (c *Client) request(ctx context.Context, name string) (*state.Request, erro
 	case !holdsName(r):
 		return nil, notFound(api.KindRequest, name)
 	case !r.Visible():
-		return nil, fmt.Errorf("%w: %s", notFound(api.KindRequest, name), spent(r))
+		return nil, fmt.Errorf("%w: %s", notFound(api.KindRequest, name), whyNameIsTaken(r))
 	default:
 		return r, nil
 	}
@@ -86,8 +86,8 @@ func holdsName(r *state.Request) bool {
 	return r != nil && (r.Expires().IsZero() || time.Now().Before(r.Expires()))
 }
 
-// spent says why sending a request of that name launches nothing, or is empty if it still can.
-func spent(r *state.Request) string {
+// whyNameIsTaken says why sending a request of that name launches nothing, or is empty if it still can.
+func whyNameIsTaken(r *state.Request) string {
 	if !holdsName(r) || !r.Deleting() && r.Termination == nil && r.Finished.IsZero() {
 		return ""
 	}
@@ -122,14 +122,10 @@ func (c *Client) Requests(ctx context.Context) ([]*api.CapacityRequest, error) {
 }
 
 func (c *Client) viewRequest(ctx context.Context, r *state.Request) (*api.CapacityRequest, error) {
-	if r.Machines == 0 {
-		return r.View(nil), nil
-	}
-	nodes, err := c.store.InstanceIDs(ctx, r)
+	nodes, err := c.store.CurrentInstanceIDs(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	slices.Sort(nodes)
 	return r.View(nodes), nil
 }
 
@@ -168,7 +164,7 @@ func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.NodeC
 		if found[filter.Request] == nil {
 			return nil, err
 		}
-		claims, err := store.Collect(c.store.ClaimsOf(ctx, found[filter.Request]))
+		claims, err := c.store.ClaimsOf(ctx, found[filter.Request])
 		return slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return filter.NodePool != "" && c.Pool != filter.NodePool }), err
 	case filter.NodePool != "":
 		return store.Collect(c.store.Claims(ctx, filter.NodePool))
@@ -177,7 +173,7 @@ func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.NodeC
 	if err != nil {
 		return nil, err
 	}
-	return store.Collect(c.store.Claims(ctx, views(snapshot.AllPools(), func(p *state.Pool) string { return p.Name })...))
+	return store.Collect(c.store.Claims(ctx, snapshot.PoolNames()...))
 }
 
 func views[R, V any](records []R, view func(R) V) []V {

@@ -68,7 +68,7 @@ func (c *Client) Send(ctx context.Context, manifests ...api.Manifest) ([]Receipt
 	defer cancel()
 	stored, err := c.snapshot(checking, receipts)
 	if err != nil { // reading is a right of its own, and the workers make the same checks
-		stored = &snapshot{Txn: state.Txn{Snapshot: state.NewSnapshot()}}
+		stored = &snapshot{Txn: state.NewTxn(nil, time.Now())}
 	}
 	for i := range receipts {
 		if err := stored.admit(&receipts[i]); err != nil {
@@ -136,7 +136,7 @@ func (s *snapshot) admit(r *Receipt) error {
 			return s.AdmitPool(m, p.Sent)
 		}
 	case *api.CapacityRequest:
-		r.Warning = spent(s.Requests[r.Ref.Name])
+		r.Warning = whyNameIsTaken(s.Requests[r.Ref.Name])
 		return s.AdmitRequest(m)
 	}
 	return nil

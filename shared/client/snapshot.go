@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -10,7 +9,7 @@ import (
 
 // snapshot is what the table holds about the objects of some receipts.
 type snapshot struct {
-	state.Txn
+	*state.Txn
 	machines map[string]state.ClaimLookup
 }
 
@@ -19,13 +18,9 @@ func (c *Client) snapshot(ctx context.Context, receipts []Receipt) (s *snapshot,
 	for _, r := range receipts {
 		names[r.Ref.Kind] = append(names[r.Ref.Kind], r.Ref.Name)
 	}
-	s = &snapshot{Txn: state.Txn{Snapshot: state.NewSnapshot(), Now: time.Now()}}
-	if len(names[api.KindNodeClass])+len(names[api.KindNodePool]) > 0 {
-		if s.Snapshot, err = c.store.Snapshot(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if s.Requests, err = c.store.Requests(ctx, names[api.KindRequest]...); err != nil {
+	scope := state.Scope{Classes: names[api.KindNodeClass], Pools: names[api.KindNodePool], Requests: names[api.KindRequest]}
+	s = &snapshot{}
+	if s.Txn, err = c.store.Begin(ctx, scope); err != nil {
 		return nil, err
 	}
 	if s.machines, err = c.store.LookUpClaims(ctx, names[api.KindNodeClaim]...); err != nil {
@@ -37,10 +32,10 @@ func (c *Client) snapshot(ctx context.Context, receipts []Receipt) (s *snapshot,
 // version counts the writes of a class, pool or request, tombstone or not.
 func (s *snapshot) version(ref api.Ref) int64 {
 	switch {
-	case ref.Kind == api.KindNodeClass && s.Classes[ref.Name] != nil:
-		return s.Classes[ref.Name].Version
-	case ref.Kind == api.KindNodePool && s.Pools[ref.Name] != nil:
-		return s.Pools[ref.Name].Version
+	case ref.Kind == api.KindNodeClass:
+		return s.ClassRecord(ref.Name).Version
+	case ref.Kind == api.KindNodePool:
+		return s.PoolRecord(ref.Name).Version
 	case ref.Kind == api.KindRequest && s.Requests[ref.Name] != nil:
 		return s.Requests[ref.Name].Version
 	}

@@ -1,20 +1,16 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store/feed"
 )
-
-// clockSkew is how far ahead the sender's clock may be without a rejection being missed.
-const clockSkew = time.Minute
 
 // Progress says where one object stands. Reason and Message are for people, and may change between releases.
 type Progress struct {
@@ -42,11 +38,9 @@ func (c *Client) Wait(ctx context.Context, receipts []Receipt, report func(Progr
 	if len(receipts) == 0 {
 		return nil
 	}
-	first := slices.MinFunc(receipts, func(a, b Receipt) int { return a.sent.Compare(b.sent) })
-	events := feed.New(c.store, first.sent.Add(-clockSkew))
-	awaited, last := decisive(receipts), map[api.Ref]Progress{}
+	awaited, last := lastPerObject(receipts), map[api.Ref]Progress{}
 	err := feed.Poll(ctx, func() (bool, error) {
-		if err := rejection(ctx, events, receipts); err != nil {
+		if err := c.rejection(ctx, receipts); err != nil {
 			return false, err
 		}
 		stored, err := c.snapshot(ctx, awaited)
@@ -55,7 +49,7 @@ func (c *Client) Wait(ctx context.Context, receipts []Receipt, report func(Progr
 		}
 		for _, r := range awaited {
 			p, err := stored.progress(r)
-			if err != nil {
+			if err := cmp.Or(stored.Err(), err); err != nil {
 				return false, err
 			}
 			p.Ref = r.Ref
@@ -80,8 +74,8 @@ func (c *Client) Wait(ctx context.Context, receipts []Receipt, report func(Progr
 	return fmt.Errorf("stopped waiting: %w%s", context.Cause(ctx), open.String())
 }
 
-// decisive keeps, for each object, the manifest that has the last word: a Delete, else the last.
-func decisive(receipts []Receipt) (kept []Receipt) {
+// lastPerObject keeps, for each object, the manifest that decides its outcome: a Delete, else the last.
+func lastPerObject(receipts []Receipt) (kept []Receipt) {
 	index := map[api.Ref]int{}
 	for _, r := range receipts {
 		if i, seen := index[r.Ref]; !seen {
@@ -93,19 +87,14 @@ func decisive(receipts []Receipt) (kept []Receipt) {
 	return kept
 }
 
-func rejection(ctx context.Context, events *feed.Reader, receipts []Receipt) error {
-	for e, err := range events.Next(ctx) {
-		if err != nil {
-			return err
+// rejection returns an error if a worker has refused one of the receipts' messages.
+func (c *Client) rejection(ctx context.Context, receipts []Receipt) error {
+	ids := views(receipts, func(r Receipt) string { return r.MessageID })
+	rejections, err := c.store.Rejections(ctx, ids...)
+	for _, id := range ids {
+		if r := rejections[id]; r != nil {
+			return fmt.Errorf("message %s %w, with all that it holds: %s", id, ErrRejected, r.Reason)
 		}
-		if e.Type != api.MessageRejected || !slices.ContainsFunc(receipts, func(r Receipt) bool { return r.MessageID == e.Name }) {
-			continue
-		}
-		var detail api.Rejection
-		if err := json.Unmarshal(e.Detail, &detail); err != nil {
-			return fmt.Errorf("reading event %s: %w", e.ID, err)
-		}
-		return fmt.Errorf("message %s %w, with all that it holds: %s", e.Name, ErrRejected, detail.Reason)
 	}
-	return nil
+	return err
 }

@@ -94,10 +94,10 @@ func (q query) leastSize() (least resources.Vector, err error) {
 }
 
 func (r *remote) catalog(ctx context.Context, snapshot *state.Snapshot) (*instancetype.Catalog, error) {
-	if snapshot.Catalog.ID == "" {
+	if snapshot.Catalog().ID == "" {
 		return nil, errors.New("the catalog has not been fetched yet: `fleetwright status` says why")
 	}
-	return r.store.Catalog(ctx, snapshot.Catalog)
+	return r.store.Catalog(ctx, snapshot.Catalog())
 }
 
 // usableTypes returns the types that a class can launch, each with only the zones of its subnets.

@@ -22,6 +22,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/launch"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // NodeClass handles a batch of the nodeclass queue. A message is done once its manifests
@@ -46,11 +48,12 @@ func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mes
 		}
 	}
 	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, nodeclaim.AnyMachine)
+	run.Flush(ctx)
 
 	classes := nodeclass.Controller{Cloud: op.cloud, Resolver: resolve.Resolver{Cloud: op.cloud, Deployment: run.Deployment}, Hasher: op.hasher}
 	run.ReconcileEach(ctx, reconcile.Classes, names[api.KindNodeClass], func(name string) error { return classes.Reconcile(ctx, run, name) })
 	if len(names[api.KindNodeClass]) > 0 {
-		outdated, err := nodepool.Outdated(ctx, run)
+		outdated, err := nodepool.Outdated(ctx, run, names[api.KindNodeClass])
 		run.LogDeferred(ctx, err)
 		for _, name := range outdated {
 			add(api.KindNodePool, name)
@@ -65,19 +68,18 @@ func (op *Operator) Capacity(ctx context.Context, batch events.SQSEvent) (events
 	return op.serve(ctx, deployment.CapacityQueue, batch, op.handleCapacity), nil
 }
 
+// handleCapacity ends machines before it launches any, since a launch can take most of the invocation.
 func (op *Operator) handleCapacity(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
-	requests, pools := request.Controller{Launcher: op.launcher}, staticpool.Controller{Launcher: op.launcher}
-	resumed := op.launcher.ResumeDue(ctx, run, inbox.Names(messages, reconcile.Launches))
-	if slices.ContainsFunc(messages, func(m *inbox.Message) bool { return m.Requeue.Subject == reconcile.PendingRequests }) {
-		run.LogDeferred(ctx, requests.ReconcilePending(ctx, run))
-	}
 	nodeclaim.RejectPoolMachines(ctx, run, messages)
-	requests.HandleMessages(ctx, run, messages)
+	session := run.NewSession()
+	requests := request.Accept(ctx, session, messages) // before the Signals, since it may reject their messages
 	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, nodeclaim.RequestMachines)
-	requests.Reconcile(ctx, run, append(resumed, inbox.Names(messages, reconcile.Requests)...))
-	for _, name := range inbox.Names(messages, reconcile.StaticPools) {
-		run.LogDeferred(ctx, pools.Reconcile(ctx, run, name))
-	}
+	demands := staticpool.Reconcile(ctx, session, inbox.Names(messages, reconcile.StaticPools))
+	run.Terminate(ctx)
+
+	open := launch.Open(ctx, run, inbox.Names(messages, reconcile.Launches), requests.Abandoned(ctx))
+	op.launcher.Provision(ctx, session, open, append(demands, requests.Demands(ctx)...))
+	requests.Finish(ctx)
 }
 
 // Instance handles a batch of the instance queue.
@@ -90,16 +92,21 @@ func (op *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events
 // Sweep resyncs, collects garbage if that is due, and writes the heartbeat.
 func (op *Operator) Sweep(ctx context.Context) error {
 	run := op.start(ctx)
-	defer run.Finish(ctx)
-	tx, err := run.Begin(ctx)
+	defer run.Flush(ctx)
+	tx, err := run.Store.Begin(ctx, state.Scope{All: true})
 	if err != nil {
 		return err
 	}
-	tx.Heartbeat.Swept = tx.Now
+	longestWait, err := resync.Run(ctx, run, tx, op.hasher)
+	op.emit(seconds(deployment.MetricOldestPending, longestWait))
+
+	heartbeat := tx.Heartbeat()
+	heartbeat.Swept = tx.Now
 	collector := garbagecollection.Controller{Cloud: op.cloud}
-	err = errors.Join(resync.Run(ctx, run, tx, op.hasher), collector.Collect(ctx, run, &tx.Heartbeat))
-	tx.Put(&tx.Heartbeat)
-	// A conflict means that a concurrent sweep wrote the heartbeat first.
+	err = errors.Join(err, collector.Collect(ctx, run, heartbeat))
+	tx.Put(heartbeat)
+	tx.RepairDirectory()
+	// A conflict means that another worker wrote first. The next sweep does it all again.
 	if writeErr := run.Commit(ctx, tx); !errors.Is(writeErr, store.ErrConflict) {
 		err = errors.Join(err, writeErr)
 	}
@@ -109,6 +116,6 @@ func (op *Operator) Sweep(ctx context.Context) error {
 // Catalog refreshes the catalog.
 func (op *Operator) Catalog(ctx context.Context) error {
 	run := op.start(ctx)
-	defer run.Finish(ctx)
+	defer run.Flush(ctx)
 	return catalog.Refresh(ctx, run, op.cloud)
 }

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"io"
 	"log/slog"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdacontext"
@@ -65,10 +66,17 @@ func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
 
 func (op *Operator) serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
 	run := op.start(ctx)
-	response := inbox.Handle(ctx, run, q, batch, func(messages []*inbox.Message) { handle(ctx, run, messages) })
-	run.Finish(ctx)
-	op.count(deployment.MetricLaunched, run.Launched)
-	op.count(deployment.MetricFailures, len(response.BatchItemFailures))
+	var queueDelay time.Duration
+	response := inbox.Handle(ctx, run, q, batch, func(messages []*inbox.Message) {
+		queueDelay = inbox.LongestDelay(messages)
+		handle(ctx, run, messages)
+	})
+	run.Flush(ctx)
+	op.emit(
+		count(deployment.MetricLaunched, run.Stats.Launched), count(deployment.MetricFailures, len(response.BatchItemFailures)),
+		count(deployment.MetricConflicts, int(run.Stats.Conflicts.Load())),
+		seconds(deployment.MetricQueueDelay, queueDelay), seconds(deployment.MetricTimeToLaunch, run.Stats.TimesToLaunch...),
+	)
 	return response
 }
 

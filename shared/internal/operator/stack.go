@@ -22,7 +22,7 @@ func (op *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[
 		return id, nil, nil
 	}
 	run := op.start(ctx)
-	defer run.Finish(ctx)
+	defer run.Flush(ctx)
 	if err := teardown.Run(ctx, run, op.cloud, event.ResourceProperties["TerminateOnDestroy"] == "true"); err != nil {
 		return id, nil, fmt.Errorf("%.2000w", err) // CloudFormation drops a longer response, and then waits an hour
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Planner returns a planner for the catalog that a pointer names. The process keeps the latest one.
-func (r *Run) Planner(ctx context.Context, pointer state.CatalogPointer) (*provisioning.Planner, error) {
+func (r *Run) Planner(ctx context.Context, pointer *state.CatalogPointer) (*provisioning.Planner, error) {
 	if r.planner == nil || r.planner.CatalogID() != pointer.ID {
 		catalog, err := r.Store.Catalog(ctx, pointer)
 		if err != nil {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // Requeue is the workers' own message: "look at these". It carries no decision, so
@@ -20,12 +20,14 @@ type Requeue struct {
 	Subject Subject  `json:"fleetwrightWake"`
 	Names   []string `json:"names,omitempty"`
 	Hops    int      `json:"hops,omitempty"`
+	// After is where a pass over the pending queues goes on from.
+	After string `json:"after,omitempty"`
 }
 
 // Subject is the kind of record that a Requeue names.
 type Subject string
 
-// The subjects. PendingRequests has no names.
+// The subjects. PendingRequests names pools whose headroom may have grown, or AllPending.
 const (
 	Classes         Subject = "classes"
 	Pools           Subject = "pools"
@@ -37,6 +39,9 @@ const (
 	// ClaimsToVerify are claims to compare with EC2 though nothing is due.
 	ClaimsToVerify Subject = "suspects"
 )
+
+// AllPending, as a name of PendingRequests, has every waiting request tried again.
+const AllPending = ""
 
 // Queue returns the queue that takes requeues for the subject, or "" for an unknown one.
 func (s Subject) Queue() deployment.Queue {
@@ -64,86 +69,48 @@ const (
 type requeueKey struct {
 	subject Subject
 	name    string
+	after   string
 }
 
 // RequeueAt has a record reconciled at a time. It replaces an earlier call, and a zero time cancels one.
 func (r *Run) RequeueAt(subject Subject, name string, at time.Time) {
 	if at.IsZero() {
-		delete(r.requeues, requeueKey{subject, name})
+		delete(r.requeues, requeueKey{subject: subject, name: name})
 	} else {
-		r.requeues[requeueKey{subject, name}] = at
+		r.requeues[requeueKey{subject: subject, name: name}] = at
 	}
 }
 
 // Requeue has a record reconciled now.
 func (r *Run) Requeue(subject Subject, name string) { r.RequeueAt(subject, name, time.Now()) }
 
-// requeueChanged sets the requeues that a committed change calls for.
-func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
-	for _, record := range change.Puts {
-		switch v := record.(type) {
-		case *state.Request:
-			r.RequeueAt(Requests, v.Name, v.Due(tx.Now))
-		case *state.Launch:
-			r.RequeueAt(Launches, v.ID, v.Due(tx.Now))
-			if v.IsClosed() {
-				r.requeueAfterRelease(tx, v.ClaimTemplate.Pool, v.ClaimTemplate.Class())
-			}
-		case *state.NodeClaim:
-			r.RequeueAt(Claims, v.ID, v.Due(tx.Now))
-			r.requeueStaticPool(tx, v.Pool)
-			if v.ShouldTerminate(tx.Now) {
-				r.QueueTermination(v.ID)
-			}
-		}
-	}
-	for _, record := range change.Deletes {
-		if c, ok := record.(*state.NodeClaim); ok {
-			delete(r.terminations, c.ID)
-			r.RequeueAt(Claims, c.ID, time.Time{})
-			r.requeueAfterRelease(tx, c.Pool, c.Class())
-			r.requeueStaticPool(tx, c.Pool)
-		}
+// RequeuePendingAfter has a pass over the pending queues go on from a cursor, in another invocation.
+func (r *Run) RequeuePendingAfter(cursor string) {
+	r.requeues[requeueKey{PendingRequests, AllPending, cursor}] = time.Now()
+}
+
+var requeueBackoff = backoff.Policy{Base: time.Second, Cap: 32 * time.Second}
+
+// NoteRequeue remembers how long the chain is that led to each record that a message names.
+func (r *Run) NoteRequeue(m Requeue) {
+	for _, name := range m.Names {
+		key := requeueKey{subject: m.Subject, name: name}
+		r.retries[key] = max(r.retries[key], m.Hops)
 	}
 }
 
-// requeueAfterRelease requeues whatever may have been waiting for a machine to go or a launch to close.
-func (r *Run) requeueAfterRelease(tx *state.Txn, pool, class string) {
-	if c := tx.Class(class); c != nil && c.Deleting() {
-		r.Requeue(Classes, class)
-	}
-	p := tx.Pool(pool)
-	if p == nil {
-		return
-	}
-	if tx.PoolNeedsReconcile(p) {
-		r.Requeue(Pools, pool)
-	}
-	if !p.Static() && len(p.Spec.Limits) > 0 {
-		r.Requeue(PendingRequests, "")
-	}
-}
-
-func (r *Run) requeueStaticPool(tx *state.Txn, pool string) {
-	if p := tx.Pool(pool); p != nil && tx.NeedsScalingOrRoll(p) {
-		r.Requeue(StaticPools, pool)
-	}
+// RequeueWithBackoff requeues a record whose reconciliation has failed. The delay grows
+// along that record's own chain of requeues, whatever else is in the batch.
+func (r *Run) RequeueWithBackoff(subject Subject, name string) {
+	key := requeueKey{subject: subject, name: name}
+	r.requeues[key] = time.Now().Add(requeueBackoff.Delay(r.retries[key], r.id))
+	r.failed[key] = true
 }
 
 // SendRequeues sends the requeues that fall within MaxRequeueDelay.
 func (r *Run) SendRequeues(ctx context.Context) error {
 	defer clear(r.requeues)
-	if r.Hops >= maxHops {
-		return nil
-	}
 	var errs []error
-	if _, ok := r.requeues[requeueKey{PendingRequests, ""}]; ok {
-		anyone, err := r.Store.AnyPending(ctx)
-		errs = append(errs, err)
-		if !anyone {
-			delete(r.requeues, requeueKey{PendingRequests, ""})
-		}
-	}
 	byQueue := r.requeueMessages(time.Now())
 	for _, q := range slices.Sorted(maps.Keys(byQueue)) {
 		_, err := r.Queues.Send(ctx, q, byQueue[q]...)
@@ -152,25 +119,40 @@ func (r *Run) SendRequeues(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// hopsOf returns the length of the chain that a requeue would make.
+func (r *Run) hopsOf(key requeueKey) int {
+	switch {
+	case key.after != "":
+		return r.Hops // the cursor only moves forward, so this chain ends by itself
+	case r.failed[key]:
+		return r.retries[key] + 1
+	default:
+		return r.Hops + 1
+	}
+}
+
 func (r *Run) requeueMessages(now time.Time) map[deployment.Queue][]queue.Message {
 	type group struct {
-		subject Subject
 		delay   time.Duration
+		subject Subject
+		hops    int
+		after   string
 	}
 	groups := map[group][]string{}
-	for a, at := range r.requeues {
+	for key, at := range r.requeues {
 		// Rounded up, since a requeue that comes early finds nothing to do.
-		if delay := (max(at.Sub(now), 0) + time.Second - 1).Truncate(time.Second); delay <= MaxRequeueDelay {
-			groups[group{a.subject, delay}] = append(groups[group{a.subject, delay}], a.name)
+		delay := (max(at.Sub(now), 0) + time.Second - 1).Truncate(time.Second)
+		if g := (group{delay, key.subject, r.hopsOf(key), key.after}); delay <= MaxRequeueDelay && g.hops <= maxHops {
+			groups[g] = append(groups[g], key.name)
 		}
 	}
 	byQueue := map[deployment.Queue][]queue.Message{}
 	for _, g := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int {
-		return cmp.Or(cmp.Compare(a.delay, b.delay), cmp.Compare(a.subject, b.subject))
+		return cmp.Or(cmp.Compare(a.delay, b.delay), cmp.Compare(a.subject, b.subject), cmp.Compare(a.hops, b.hops), cmp.Compare(a.after, b.after))
 	}) {
 		slices.Sort(groups[g])
 		for names := range slices.Chunk(groups[g], MaxRequeueNames) {
-			body, _ := json.Marshal(Requeue{g.subject, names, r.Hops + 1}) // strings and an int always encode
+			body, _ := json.Marshal(Requeue{g.subject, names, g.hops, g.after}) // strings and an int always encode
 			byQueue[g.subject.Queue()] = append(byQueue[g.subject.Queue()], queue.Message{Body: string(body), Delay: g.delay})
 		}
 	}

@@ -3,22 +3,19 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/eventbus"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
-	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
-	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -36,32 +33,46 @@ type Env struct {
 	planner *provisioning.Planner
 }
 
-// Run is one invocation. It is not safe for concurrent use.
+// Run is one invocation. Only RetryOnConflict is safe for concurrent use.
 type Run struct {
 	*Env
 	// Log adds the invocation's id to the process's logger.
 	Log *slog.Logger
-	// Hops counts the requeues that led here, with no outside cause in between.
-	Hops int
-	// Launched counts the machines that this run has recorded.
-	Launched int
+	// Hops counts the requeues that led here, with no outside cause or launch in between.
+	Hops  int
+	Stats Stats
 
 	// id seeds the jitter, so that what fails together is retried in one message.
-	id           string
-	outbox       []*state.EventBatch
-	requeues     map[requeueKey]time.Time
+	id       string
+	outbox   outbox
+	requeues map[requeueKey]time.Time
+	// retries holds the hops of the requeues that named each record. failed holds those that have failed in this run.
+	retries      map[requeueKey]int
+	failed       map[requeueKey]bool
 	terminations map[string]bool
 }
 
-// Start begins a run. Its caller must Finish it.
-func (e *Env) Start() *Run {
-	return &Run{Env: e, Log: e.Log, id: e.NewID(), requeues: map[requeueKey]time.Time{}, terminations: map[string]bool{}}
+// Stats is what a run reports as metrics.
+type Stats struct {
+	// Launched counts the machines that the run has recorded, and Conflicts the commits that it had to repeat.
+	Launched  int
+	Conflicts atomic.Int64
+	// TimesToLaunch holds, for each request that got its first machine, how long after it was accepted.
+	TimesToLaunch []time.Duration
 }
 
-// Finish does what the run's commits call for. All of it is stored as due, so the sweep finds whatever fails here.
-func (r *Run) Finish(ctx context.Context) {
-	r.Publish(ctx) // first, so that Draining goes out before the machine does
-	r.terminate(ctx)
+// Start begins a run. Its caller must Flush it at the end.
+func (e *Env) Start() *Run {
+	return &Run{
+		Env: e, Log: e.Log, id: e.NewID(),
+		requeues: map[requeueKey]time.Time{}, retries: map[requeueKey]int{}, failed: map[requeueKey]bool{}, terminations: map[string]bool{},
+	}
+}
+
+// Flush does what the run's commits so far call for. All of it is stored as due, so the sweep finds whatever fails here.
+func (r *Run) Flush(ctx context.Context) {
+	r.flushOutbox(ctx) // first, so that Draining goes out before the machine does
+	r.Terminate(ctx)
 	if err := r.SendRequeues(ctx); err != nil {
 		r.Log.WarnContext(ctx, "requeues left to the sweep", "error", err)
 	}
@@ -70,33 +81,23 @@ func (r *Run) Finish(ctx context.Context) {
 // NewID returns a random UUID.
 func (e *Env) NewID() string { return uuid.Must(uuid.NewRandomFromReader(e.Random)).String() }
 
-// Begin reads the configuration and the named requests, in one round trip.
-func (r *Run) Begin(ctx context.Context, requests ...string) (*state.Txn, error) {
-	tx := &state.Txn{}
-	var reads errgroup.Group
-	reads.Go(func() (err error) {
-		tx.Requests, err = r.Store.Requests(ctx, requests...)
-		return err
-	})
-	snapshot, err := r.Store.Snapshot(ctx)
-	if err := errors.Join(err, reads.Wait()); err != nil {
-		return nil, err
-	}
-	tx.Snapshot, tx.Now = snapshot, time.Now().UTC()
-	return tx, nil
+// Commit writes what the transaction has changed, and publishes its events. After an error it must not be used again.
+func (r *Run) Commit(ctx context.Context, tx *state.Txn) error {
+	err := r.commitUnpublished(ctx, tx)
+	r.Publish(ctx)
+	return err
 }
 
-// Commit writes what the transaction has changed, with its events. After an error it must not be used again.
-func (r *Run) Commit(ctx context.Context, tx *state.Txn) error {
+func (r *Run) commitUnpublished(ctx context.Context, tx *state.Txn) error {
 	change := tx.Flush()
 	if change.Empty() {
-		return nil
+		return tx.Err()
 	}
 	events, err := r.render(ctx, tx, change)
-	if err != nil {
+	if err := cmp.Or(err, tx.Err()); err != nil {
 		return err
 	}
-	if err := r.commit(ctx, change, events, tx.Now); err != nil {
+	if err := r.store(ctx, change, events, tx.Now); err != nil {
 		return err
 	}
 	r.requeueChanged(tx, change)
@@ -104,59 +105,19 @@ func (r *Run) Commit(ctx context.Context, tx *state.Txn) error {
 	return nil
 }
 
-// Update reads, decides and commits, again after each conflict. It returns the committed transaction.
-func (r *Run) Update(ctx context.Context, requests []string, decide func(*state.Txn) error) (tx *state.Txn, err error) {
-	err = r.RetryOnConflict(ctx, func() error {
-		if tx, err = r.Begin(ctx, requests...); err != nil {
+// Update reads, decides and commits, again after each conflict.
+func (r *Run) Update(ctx context.Context, scope state.Scope, decide func(*state.Txn) error) error {
+	return r.RetryOnConflict(ctx, func() error {
+		tx, err := r.Store.Begin(ctx, scope)
+		if err != nil {
 			return err
 		}
 		if err := decide(tx); err != nil {
-			return err
+			return cmp.Or(tx.Err(), err) // a failed read may be what the decision failed on
 		}
 		return r.Commit(ctx, tx)
 	})
-	return tx, err
 }
-
-const (
-	maxTries = 40
-	// deadlineMargin is kept at the end of an invocation, to finish a launch and send events.
-	deadlineMargin = 20 * time.Second
-)
-
-var (
-	conflictBackoff = backoff.Policy{Base: 8 * time.Millisecond, Cap: 300 * time.Millisecond}
-	requeueBackoff  = backoff.Policy{Base: time.Second, Cap: 32 * time.Second}
-)
-
-// RetryOnConflict calls try again after each conflict. All of a pool's writers contend
-// for its usage item, so they back off with jitter.
-func (r *Run) RetryOnConflict(ctx context.Context, try func() error) error {
-	for tries := 1; ; tries++ {
-		err := try()
-		if !errors.Is(err, store.ErrConflict) {
-			return err
-		}
-		if tries == maxTries || ctx.Err() != nil {
-			return fmt.Errorf("after %d tries: %w", tries, err)
-		}
-		if err := retry.Sleep(ctx, conflictBackoff.Delay(tries-1, r.NewID())); err != nil {
-			return err
-		}
-	}
-}
-
-// ErrOutOfTime means that work was left undone, so that the invocation can finish in good order.
-var ErrOutOfTime = errors.New("the invocation is about to time out")
-
-// NearDeadline reports whether the invocation is too near its end to start more work.
-func NearDeadline(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && time.Until(deadline) < deadlineMargin
-}
-
-// Backoff is how long to leave something that has just failed. It grows along a chain of requeues.
-func (r *Run) Backoff() time.Duration { return requeueBackoff.Delay(r.Hops, r.id) }
 
 // LogDeferred logs the error, if any, of work that stays due and that the sweep will requeue.
 func (r *Run) LogDeferred(ctx context.Context, err error) {
@@ -174,7 +135,16 @@ func (r *Run) ReconcileEach(ctx context.Context, subject Subject, names []string
 		}
 		if err != nil {
 			r.Log.WarnContext(ctx, "will be tried again", "subject", subject, "name", name, "error", err)
-			r.RequeueAt(subject, name, time.Now().Add(r.Backoff()))
+			r.RequeueWithBackoff(subject, name)
 		}
+	}
+}
+
+// NoteLaunched counts machines that were recorded. That is progress, so it starts the chain of requeues afresh.
+func (r *Run) NoteLaunched(machines int, timesToLaunch []time.Duration) {
+	r.Stats.Launched += machines
+	r.Stats.TimesToLaunch = append(r.Stats.TimesToLaunch, timesToLaunch...)
+	if machines > 0 {
+		r.Hops = 0
 	}
 }

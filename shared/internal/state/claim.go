@@ -12,8 +12,9 @@ import (
 type NodeClaim struct {
 	Versioned
 	ID string `json:"id"`
-	// Request is empty in a static pool.
-	Request string `json:"request,omitempty"`
+	// Request is set while a request owns the machine. LaunchedFor is what it was at first, if the owner has changed.
+	Request     string  `json:"request,omitempty"`
+	LaunchedFor *string `json:"launchedFor,omitempty"`
 	// Replaces names the drifted machine that goes once this one is ready.
 	Replaces string `json:"replaces,omitempty"`
 	ClaimTemplate
@@ -40,6 +41,7 @@ type NodeClaim struct {
 
 // ClaimTemplate is what the machines of one launch have in common.
 type ClaimTemplate struct {
+	Owner         OwnerKind     `json:"owner,omitempty"`
 	Launch        string        `json:"launch"`
 	Pool          string        `json:"pool"`
 	Config        ConfigVersion `json:"basis"`

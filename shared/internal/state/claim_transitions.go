@@ -142,7 +142,7 @@ func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
 	case reached(c.readyBy(), tx.Now):
 		tx.Drain(c, ReadyTimeout, fmt.Sprintf("the machine did not signal ready within %s", c.Spec.ReadyTimeout))
 	case !reached(c.expiry(), tx.Now):
-	case c.Request != "":
+	case c.Owner == OwnedByRequest:
 		tx.Drain(c, Expired, fmt.Sprintf("the machine reached its expireAfter of %s", c.Spec.ExpireAfter))
 	default:
 		tx.updateClaim(c, func() { c.Expired = true })
@@ -193,12 +193,19 @@ func (tx *Txn) countClaim(c *NodeClaim, sign int) {
 
 func (tx *Txn) addCounts(c *NodeClaim, delta ClaimCounts) {
 	if u := tx.UsageOf(c.Pool); delta != (ClaimCounts{}) {
+		if c.Owner == OwnedByStaticPool {
+			u.updateIndex(c, delta)
+		}
 		u.ClaimCounts = u.plus(delta, 1)
 		tx.Put(u)
 	}
 	delta.Drifted = 0 // an edit of a class should not rewrite every request
 	if r := tx.Requests[c.Request]; r != nil && delta != (ClaimCounts{}) {
-		r.ClaimCounts, r.Booted = r.plus(delta, 1), r.Booted || delta.Ready > 0
+		r.ClaimCounts = r.plus(delta, 1)
+		r.Booted = r.Booted || delta.Ready > 0
+		if delta.Machines != 0 {
+			tx.logInstance(r, c.ID, delta.Machines)
+		}
 		tx.Put(r)
 	}
 }

@@ -1,56 +1,88 @@
 package state
 
 import (
-	"maps"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
-	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 )
 
 // OpenLaunch is the Intent step: it stores the launch and reserves its worst case. The
-// change holds only if the requests, pool, class and usage are as they were read.
+// commit fails unless the requests, the pool and its usage are as they were read.
 func (tx *Txn) OpenLaunch(l *Launch, token string) {
 	l.ID, l.Call.Token, l.ClaimTemplate.Launch, l.Call.Tags[tags.Launch] = token, token, token, token
 	l.Created, l.LastAttempt, l.Attempts = tx.Now, tx.Now, 1
 	tx.Put(l)
 
-	reserved := InFlightLaunch{Count: l.Call.Count, Each: l.MaxSize(), Config: l.ClaimTemplate.Config, Class: l.ClaimTemplate.Class(), Profile: l.ClaimTemplate.Profile}
+	pool := tx.Pool(l.ClaimTemplate.Pool)
+	tx.reserve(l)
+	for _, a := range l.Allocations {
+		if r := tx.Requests[a.Request]; r != nil {
+			put(&r.InFlight, l.ID, InFlightAllocation{a.Count, l.ClaimTemplate.Workloads})
+			r.Waiting.RetryAt = never
+			// One that still needs more of this pool's headroom keeps its place.
+			if r.Unplanned() == 0 || !r.WaitsForLimit(pool.Name) {
+				tx.dequeue(r)
+			}
+			tx.Put(r)
+		}
+	}
+	// Pools share classes, and two transactions that check one item conflict. A pool that acknowledges its class
+	// stands in for it: the next change of the class rewrites the pool before anything is deleted or found drifted.
+	if tx.AcknowledgesClass(pool) {
+		tx.Check(pool)
+	} else {
+		tx.DependOn(pool)
+	}
+}
+
+func (tx *Txn) reserve(l *Launch) {
+	template := &l.ClaimTemplate
+	reserved := InFlightLaunch{
+		Count: l.Call.Count, Each: l.MaxSize(), Created: tx.Now,
+		Config: template.Config, Class: template.Class(), Profile: template.Profile,
+	}
 	for _, t := range l.Templates {
 		reserved.Templates = append(reserved.Templates, t.Name)
 	}
-	u := tx.UsageOf(l.ClaimTemplate.Pool)
-	if u.InFlight == nil {
-		u.InFlight = map[string]InFlightLaunch{}
-	}
-	u.InFlight[l.ID] = reserved
+	u := tx.UsageOf(template.Pool)
+	put(&u.InFlight, l.ID, reserved)
 	tx.Put(u)
-
-	for _, name := range l.RequestNames() {
-		r := tx.Requests[name]
-		r.Launch, r.Waiting.RetryAt = l.ID, never
-		tx.dequeue(r)
-		tx.Put(r)
-	}
-	tx.DependOn(tx.Pools[l.ClaimTemplate.Pool])
-	tx.Check(&tx.Freeze)
 }
 
-// Unrecorded returns the next machines to record, as many as one transaction takes.
-func (l *Launch) Unrecorded() []compute.LaunchedInstance {
-	const page = 30 // each has a claim and an index entry
-	rest := l.Result.Instances[l.Recorded:]
-	return rest[:min(page, len(rest))]
-}
-
-// RecordLaunch is one page of the RecordLaunch step. It creates the claims of l.Unrecorded,
-// and closes the launch after the last. indexes holds the index entries that are already stored.
-func (tx *Txn) RecordLaunch(l *Launch, indexes map[string]*InstanceIndex) {
+// NoteLaunchError shows on a launch's owners why it is still unsettled.
+func (tx *Txn) NoteLaunchError(l *Launch, text string) {
+	text = fmt.Sprintf("%.300s", text)
 	u := tx.UsageOf(l.ClaimTemplate.Pool)
-	for _, m := range l.Unrecorded() {
+	if reserved, open := u.InFlight[l.ID]; open && reserved.Error != text {
+		reserved.Error = text
+		u.InFlight[l.ID] = reserved
+		tx.Put(u)
+	}
+	for _, name := range l.RequestNames() {
+		if r := tx.Requests[name]; r != nil && slices.Contains(r.Launches(), l.ID) && r.LaunchError != text {
+			r.LaunchError = text
+			tx.Put(r)
+		}
+	}
+}
+
+// Unrecorded returns the next machines to record, up to a number.
+func (l *Launch) Unrecorded(most int) []compute.LaunchedInstance {
+	rest := l.Result.Instances[l.Recorded:]
+	return rest[:min(most, len(rest))]
+}
+
+// RecordLaunch is one page of the Record step. It creates the claims of l.Unrecorded(page), and closes
+// the launch after the last. indexes holds those of their index entries that are already stored.
+func (tx *Txn) RecordLaunch(l *Launch, page int, indexes map[string]*InstanceIndex) {
+	u := tx.UsageOf(l.ClaimTemplate.Pool)
+	if l.Recorded == 0 {
+		tx.MarkUnavailable(l.UnavailableOfferings(l.Result))
+	}
+	for _, m := range l.Unrecorded(page) {
 		tx.createClaim(l, m, ensure(indexes, m.ID))
 		l.Recorded++
 	}
@@ -71,14 +103,10 @@ func (tx *Txn) createClaim(l *Launch, m compute.LaunchedInstance, index *Instanc
 	c := l.claimOf(m, tx.Now)
 	r := tx.Requests[allocation.Request]
 	if r != nil && r.UID == allocation.UID {
-		c.Request, c.Labels[api.LabelRequest] = r.Name, r.Name
-		r.place(c, 1)
-		r.FirstLaunch, r.Waiting = earliest(r.FirstLaunch, tx.Now), Reason{}
-		if !slices.Contains(r.Pools, c.Pool) {
-			r.Pools = append(r.Pools, c.Pool)
-		}
-		if r.Spec.AllOrNothing {
-			r.Pin = Pin{c.Pool, c.Labels[requirement.InstanceType], c.Zone()}
+		tx.assign(c, r)
+		if a, open := r.InFlight[l.ID]; open {
+			a.Count--
+			r.InFlight[l.ID] = a
 		}
 	}
 	c.Replaces = allocation.Replaces
@@ -110,45 +138,11 @@ func (l *Launch) allocationOf(index int) (Allocation, bool) {
 	return Allocation{}, false
 }
 
-// claimOf describes a machine from the response. What that leaves out is taken from the call.
-func (l *Launch) claimOf(m compute.LaunchedInstance, now time.Time) *NodeClaim {
-	candidate, offering := l.offeringOf(m.Override)
-	c := &NodeClaim{
-		ID: m.ID, ClaimTemplate: l.ClaimTemplate, Template: offering.Template, Subnet: offering.Subnet,
-		Size: Size(candidate.Capacity, offering.Price), Allocatable: candidate.Allocatable,
-		Launched: now, NextDescribeAt: now.Add(firstDescribe),
-	}
-	c.Labels = maps.Clone(l.ClaimTemplate.Labels)
-	maps.Copy(c.Labels, candidate.Labels)
-	c.Labels[requirement.Zone], c.Labels[requirement.ZoneID] = offering.Zone, offering.ZoneID
-	for key, value := range map[string]string{
-		requirement.InstanceType: m.InstanceType, requirement.Zone: m.Zone,
-		api.LabelImageID: m.Image, requirement.ReservationID: offering.Reservation,
-	} {
-		if value != "" {
-			c.Labels[key] = value
-		}
-	}
-	if m.Spot {
-		c.Labels[requirement.CapacityType] = string(compute.Spot)
-	} else if l.CapacityType() == compute.Spot {
-		c.Labels[requirement.CapacityType] = string(compute.OnDemand)
-	}
-	return c
-}
-
-// offeringOf finds the offering that EC2's override names.
-func (l *Launch) offeringOf(o compute.Override) (Candidate, Offering) {
-	i := slices.IndexFunc(l.Candidates, func(c Candidate) bool { return c.Name == o.InstanceType })
-	candidate := l.Candidates[max(i, 0)]
-	j := slices.IndexFunc(candidate.Offerings, func(offering Offering) bool { return offering.Subnet == o.Subnet || offering.Zone == o.Zone })
-	return candidate, candidate.Offerings[max(j, 0)]
-}
-
 func (tx *Txn) closeLaunch(l *Launch) {
 	for _, name := range l.RequestNames() {
-		if r := tx.Requests[name]; r != nil && r.Launch == l.ID {
-			r.Launch = ""
+		if r := tx.Requests[name]; r != nil && slices.Contains(r.Launches(), l.ID) {
+			delete(r.InFlight, l.ID)
+			r.Format1Launch, r.LaunchError = "", ""
 			tx.Put(r)
 			tx.updatePhase(r)
 		}

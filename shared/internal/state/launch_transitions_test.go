@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -12,7 +13,7 @@ func settledWith(instances int) func(*scene) {
 	return then(planned, func(s *scene) { s.Open(s.launch, instances) })
 }
 
-func record(s *scene) { s.RecordLaunch(s.launch, map[string]*state.InstanceIndex{}) }
+func record(s *scene) { s.RecordLaunch(s.launch, 30, map[string]*state.InstanceIndex{}) }
 
 func committedCPUs(s *scene) int64 { return s.UsageOf("default").Committed()[resources.CPU] / 1000 }
 
@@ -20,15 +21,31 @@ func TestLaunchTransitions(t *testing.T) {
 	intent := func(s *scene) { s.OpenLaunch(s.launch, "token") }
 	runTransitions(t, []transition{
 		{
-			"Intent reserves the largest candidate, under the pool, class and freeze that it read", planned, intent,
-			"put Launch Request Usage; check Class LaunchFreeze Pool",
+			"Intent reserves the largest candidate, under the pool that it read", planned, intent,
+			"put Launch Request Usage; check Pool",
 			func(s *scene) bool {
 				return committedCPUs(s) == 16 && !s.request.NeedsLaunch(s.Now) && s.launch.Call.Token == "token"
 			},
 		},
 		{
+			"and under the class too, until the pool has acknowledged it", then(func(s *scene) { s.Class("default").ResolvedGeneration++ }, planned), intent,
+			"put Launch Request Usage; check Class Pool", nil,
+		},
+		{
+			"a freeze rewrites the usage that every Intent writes, and stops later ones", accepted,
+			func(s *scene) {
+				s.Freeze().Until = s.Now.Add(time.Hour)
+				s.CopyFreeze("default")
+			},
+			"put Usage; check LaunchFreeze",
+			func(s *scene) bool {
+				l, why := s.Plan(s.request)
+				return l == nil && why.Code == "DeploymentClosing"
+			},
+		},
+		{
 			"Intent leaves the pending queue", then(unschedulable("A", "x"), planned), intent,
-			"put Launch Request Usage; delete PendingEntry; check Class LaunchFreeze Pool", nil,
+			"put Launch Request Usage; delete PendingEntry; check Pool", nil,
 		},
 		{
 			"Record trades the reservation for what launched", settledWith(1), record,
@@ -52,7 +69,7 @@ func TestLaunchTransitions(t *testing.T) {
 			"a Signal that came before the claim is applied", settledWith(1),
 			func(s *scene) {
 				id := s.launch.Result.Instances[0].ID
-				s.RecordLaunch(s.launch, map[string]*state.InstanceIndex{id: {ID: id, Early: []state.EarlySignal{{State: api.SignalReady}}}})
+				s.RecordLaunch(s.launch, 30, map[string]*state.InstanceIndex{id: {ID: id, Early: []state.EarlySignal{{State: api.SignalReady}}}})
 			},
 			"put InstanceIndex Launch NodeClaim Request Usage; emit NodeClaim Launched, NodeClaim Ready, CapacityRequest Fulfilled", nil,
 		},

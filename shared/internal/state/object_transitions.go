@@ -51,7 +51,7 @@ func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hash
 // ApplyClass creates or updates a class, unless a later message has been there first.
 // It cancels a deletion that is still waiting for machines.
 func (tx *Txn) ApplyClass(m *api.EC2NodeClass, a ApplyOptions) {
-	c := ensure(tx.Classes, m.Metadata.Name)
+	c := tx.ClassRecord(m.Metadata.Name)
 	if c.newerThan(a.Sent) {
 		return
 	}
@@ -89,12 +89,13 @@ func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
 	if err := tx.AdmitPool(m, a.Sent); err != nil {
 		return err
 	}
-	p := ensure(tx.Pools, m.Metadata.Name)
+	p := tx.PoolRecord(m.Metadata.Name)
 	if p.newerThan(a.Sent) {
 		return nil
 	}
 	if p.UID == "" {
 		*p = Pool{ObjectMeta: p.recreate(m.Metadata, a.UID, tx)}
+		tx.CopyFreeze(p.Name)
 	}
 	edited := p.Generation == 0 || !SameJSON(p.Spec, m.Spec)
 	if p.apply(m.Metadata, a, edited) {
@@ -105,20 +106,22 @@ func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
 		tx.Put(&Revision{ID: p.Revision(), Pool: &m.Spec})
 	}
 	tx.Put(p)
+	tx.updateListing(p)
 	tx.UpdatePoolStatus(p)
 	return nil
 }
 
 // DeleteClass starts a class's deletion, or leaves a tombstone if there is no such class.
 func (tx *Txn) DeleteClass(name string, sent Sent) {
-	c := ensure(tx.Classes, name)
+	c := tx.ClassRecord(name)
 	tx.deleteObject(c, &c.ObjectMeta, name, sent, api.NodeClassTerminating)
 }
 
 // DeletePool is DeleteClass for pools.
 func (tx *Txn) DeletePool(name string, sent Sent) {
-	p := ensure(tx.Pools, name)
+	p := tx.PoolRecord(name)
 	tx.deleteObject(p, &p.ObjectMeta, name, sent, api.NodePoolTerminating)
+	tx.updateListing(p)
 }
 
 func (tx *Txn) deleteObject(r Record, o *ObjectMeta, name string, sent Sent, started api.EventType) {
@@ -149,6 +152,7 @@ func (tx *Txn) FinalizePool(p *Pool) {
 	tx.RecordEvent(api.NodePoolDeleted, &last)
 	*p = Pool{ObjectMeta: p.tombstone(tx)}
 	tx.Put(p)
+	tx.updateListing(p)
 	tx.Delete(tx.UsageOf(p.Name))
 }
 
@@ -190,4 +194,10 @@ func ensure[T any](records map[string]*T, name string) *T {
 		records[name] = new(T)
 	}
 	return records[name]
+}
+
+// SizeOf returns about how many bytes a value adds to a transaction.
+func SizeOf[T any](v T) int {
+	text, _ := json.Marshal(v) // records and manifests always encode
+	return len(text)
 }

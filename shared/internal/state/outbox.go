@@ -25,3 +25,14 @@ type OutboxEntry struct {
 
 // Due implements Scheduled. It leaves the worker that stored the events time to send them.
 func (*OutboxEntry) Due(now time.Time) time.Time { return now.Add(30 * time.Second) }
+
+// Rejection is why a message was refused. Its sender looks it up by id, instead of following every event.
+type Rejection struct {
+	Versioned
+	MessageID string    `json:"messageID"`
+	Reason    string    `json:"reason"`
+	At        time.Time `json:"at"`
+}
+
+// Expires implements Expiring.
+func (r *Rejection) Expires() time.Time { return r.At.Add(Retention) }

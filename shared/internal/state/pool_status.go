@@ -92,6 +92,7 @@ func (c *Snapshot) NeedsScalingOrRoll(p *Pool) bool {
 // SetBlocked records why a static pool is blocked. A zero Wait clears it.
 func (tx *Txn) SetBlocked(p *Pool, why Reason) {
 	u := tx.UsageOf(p.Name)
+	why = why.after(u.Blocked, tx.Now)
 	if u.Blocked == why {
 		return
 	}
@@ -100,4 +101,9 @@ func (tx *Txn) SetBlocked(p *Pool, why Reason) {
 	}
 	u.Blocked = why
 	tx.Put(u)
+}
+
+// AcknowledgesClass reports whether a pool has been reconciled against its class as the snapshot has it.
+func (tx *Txn) AcknowledgesClass(p *Pool) bool {
+	return !tx.statusOutdated(p) && p.Checked == tx.ConfigVersionOf(p)
 }

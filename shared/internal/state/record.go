@@ -6,7 +6,6 @@
 package state
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -39,22 +38,15 @@ type Expiring interface {
 	Expires() time.Time
 }
 
+// Migratable is a record whose format 1 lacks something that can be derived.
+type Migratable interface {
+	// MigrateFromFormat1 fills that in.
+	MigrateFromFormat1()
+}
+
 // Retention is how long names stay taken and tombstones stand. It is SQS's
 // longest retention, so no late message outlives them.
 const Retention = 14 * 24 * time.Hour
-
-// Reason says why something cannot go on yet, as a condition does.
-type Reason struct {
-	Code    string `json:"reason"`
-	Message string `json:"message"`
-	// RetryAt, if set, is the earliest time to try again.
-	RetryAt time.Time `json:"until,omitzero"`
-}
-
-// Reasonf returns a Reason with a formatted message.
-func Reasonf(code, format string, args ...any) Reason {
-	return Reason{Code: code, Message: fmt.Sprintf(format, args...)}
-}
 
 // Sent is when a message was sent.
 type Sent struct {
@@ -117,14 +109,17 @@ func reached(t, now time.Time) bool { return !t.IsZero() && !now.Before(t) }
 
 // add changes a count, and keeps zeros out of the map.
 func add(counts *map[string]int, key string, n int) {
-	if key == "" {
-		return
-	}
-	if *counts == nil {
-		*counts = map[string]int{}
-	}
-	(*counts)[key] += n
-	if (*counts)[key] == 0 {
+	if total := (*counts)[key] + n; total == 0 {
 		delete(*counts, key)
+	} else if key != "" {
+		put(counts, key, total)
 	}
+}
+
+// put sets an entry of a map that may be nil.
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
 }

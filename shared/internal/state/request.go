@@ -2,6 +2,8 @@ package state
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -28,13 +30,18 @@ type Request struct {
 	Termination *Termination `json:"stop,omitempty"`
 
 	ClaimCounts
-	// Placed and PlacedWork count what has been launched and need not be launched again.
+	// Placed and PlacedReplicas count what has been launched and need not be launched again.
 	Placed         int            `json:"placed,omitempty"`
 	PlacedReplicas map[string]int `json:"placedWork,omitempty"`
 	// Booted is set once any of its machines has been ready.
 	Booted bool `json:"booted,omitempty"`
-	// Launch is the open launch, of which there is at most one.
-	Launch string `json:"launch,omitempty"`
+	// InFlight holds, by launch, what its open launches may still add. LaunchError is why one of them is unsettled.
+	InFlight    map[string]InFlightAllocation `json:"inFlight,omitempty"`
+	LaunchError string                        `json:"launchError,omitempty"`
+	// Format1Launch is the one open launch that format 1 allowed.
+	Format1Launch string `json:"launch,omitempty"`
+	// Instances records which machines the request has.
+	Instances InstanceLog `json:"instances,omitzero"`
 	// Pools lists where the request's claims are.
 	Pools []string `json:"pools,omitempty"`
 	// Pin holds an all-or-nothing request to where its machines are.
@@ -43,30 +50,37 @@ type Request struct {
 	FirstLaunch time.Time `json:"firstLaunch,omitzero"`
 	// Warned is the lease end that the last Expiring event was about.
 	Warned time.Time `json:"warned,omitzero"`
-	// Queued is set while the request has a PendingEntry.
-	Queued bool `json:"queued,omitempty"`
+	// Queued is set while the request has a PendingEntry, and Queue says where.
+	Queued bool   `json:"queued,omitempty"`
+	Queue  string `json:"queue,omitempty"`
 	// Finished is when the last machine went.
 	Finished time.Time `json:"finished,omitzero"`
 
-	entry PendingEntry
+	entries map[string]*PendingEntry
 }
+
+// InFlightAllocation is the machines that an open launch may still give a request, and the replicas on each.
+type InFlightAllocation struct {
+	Count     int            `json:"count"`
+	Workloads map[string]int `json:"workloads,omitempty"`
+}
+
+// Launches lists the request's open launches.
+func (r *Request) Launches() []string {
+	if r.Format1Launch != "" {
+		return []string{r.Format1Launch}
+	}
+	return slices.Sorted(maps.Keys(r.InFlight))
+}
+
+// Launching reports whether the request has an open launch.
+func (r *Request) Launching() bool { return r.Format1Launch != "" || len(r.InFlight) > 0 }
 
 // Pin fixes one type in one zone of one pool.
 type Pin struct {
 	Pool         string `json:"pool"`
 	InstanceType string `json:"type"`
 	Zone         string `json:"zone"`
-}
-
-// PendingEntry is a request's place in the pending queue. It is written along with
-// the request, whose version guards it.
-type PendingEntry struct {
-	Versioned
-	Request string    `json:"request"`
-	Created time.Time `json:"created"`
-	// SchedulingKey is equal for requests that the same machines would suit, and Reason is what they last showed.
-	SchedulingKey string `json:"fit"`
-	Reason        string `json:"reason"`
 }
 
 // Missing is how many machines, or with workloads how many replicas, are still to be launched.
@@ -84,9 +98,44 @@ func (r *Request) Missing() int {
 	return missing
 }
 
-// NeedsLaunch reports whether a launch should be planned for the request now.
-func (r *Request) NeedsLaunch(now time.Time) bool {
-	return r.Missing() > 0 && r.Launch == "" && !now.Before(r.Waiting.RetryAt)
+// Unplanned is Missing, less what open launches may add.
+func (r *Request) Unplanned() int {
+	unplanned := r.Missing()
+	if len(r.Spec.Workloads) > 0 && unplanned > 0 {
+		unplanned = 0
+		for _, w := range r.UnplannedWorkloads() {
+			unplanned += w.Count
+		}
+		return unplanned
+	}
+	for _, a := range r.InFlight {
+		unplanned -= a.Count
+	}
+	return max(unplanned, 0)
+}
+
+// UnplannedWorkloads returns the replicas that are neither on a machine nor in an open launch.
+func (r *Request) UnplannedWorkloads() (workloads []api.Workload) {
+	for _, w := range r.Spec.Workloads {
+		w.Count -= r.PlacedReplicas[w.Name]
+		for _, a := range r.InFlight {
+			w.Count -= a.Count * a.Workloads[w.Name]
+		}
+		if w.Count > 0 {
+			workloads = append(workloads, w)
+		}
+	}
+	return workloads
+}
+
+// NeedsLaunch reports whether a worker should start launching for the request now.
+func (r *Request) NeedsLaunch(now time.Time) bool { return r.CanOverlap(nil, now) }
+
+// CanOverlap reports whether the worker that opened some launches may open another beside them.
+// No other worker does, because two would each pack the same workloads.
+func (r *Request) CanOverlap(own []string, now time.Time) bool {
+	foreign := slices.ContainsFunc(r.Launches(), func(id string) bool { return r.Spec.AllOrNothing || !slices.Contains(own, id) })
+	return !foreign && !now.Before(r.Waiting.RetryAt) && r.Unplanned() > 0
 }
 
 // Visible reports whether users see the request: a deleted one goes with its last machine.

@@ -141,28 +141,6 @@ func (tx *Txn) ApplyRequestTimeouts(r *Request) {
 	}
 }
 
-// MarkUnschedulable puts a request in the pending queue. It writes nothing if it is there for the same reason.
-func (tx *Txn) MarkUnschedulable(r *Request, why Reason, fit string) {
-	if r.Queued && r.Waiting == why {
-		return
-	}
-	if r.Waiting.Code != why.Code {
-		tx.RecordEvent(api.RequestWaiting, r)
-	}
-	r.Waiting, r.Queued = why, true
-	r.entry = PendingEntry{Request: r.Name, Created: r.Created, SchedulingKey: fit, Reason: why.Code}
-	tx.Put(r)
-	tx.Put(&r.entry)
-}
-
-func (tx *Txn) dequeue(r *Request) {
-	if r.Queued {
-		r.Queued, r.entry = false, PendingEntry{Request: r.Name, Created: r.Created}
-		tx.Put(r)
-		tx.Delete(&r.entry)
-	}
-}
-
 // recordLoss reports a machine's loss on its request, which replaces it only while Pending.
 func (tx *Txn) recordLoss(r *Request, c *NodeClaim, reason TerminationReason, message string) {
 	if r.Phase == api.Pending {
@@ -186,7 +164,7 @@ func (tx *Txn) updatePhase(r *Request) {
 	if r.Missing() == 0 {
 		tx.dequeue(r)
 	}
-	if r.Launch != "" || !r.Finished.IsZero() {
+	if r.Launching() || !r.Finished.IsZero() {
 		return
 	}
 	if r.Phase == api.Pending && r.Termination == nil && r.Missing() == 0 && r.Ready == r.Active && r.Booted {

@@ -3,49 +3,107 @@ package state
 import (
 	"maps"
 	"slices"
-	"time"
-
-	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 )
 
-// Snapshot holds the classes, pools and usage that a decision reads.
-type Snapshot struct {
-	// Classes and Pools include tombstones.
-	Classes     map[string]*Class
-	Pools       map[string]*Pool
-	Usage       map[string]*Usage
-	Unavailable UnavailableOfferings
-	Catalog     CatalogPointer
-	Freeze      LaunchFreeze
-	Heartbeat   Heartbeat
+// Source is where a snapshot gets its records.
+type Source interface {
+	// Fill reads records that have only their keys set, in one round trip. One that is not stored keeps version zero.
+	Fill(records []Record) error
+	// Config returns every class, pool and usage, and the records of which there is only one.
+	Config() ([]Record, error)
 }
 
-// NewSnapshot returns the configuration of an empty table.
-func NewSnapshot() *Snapshot {
-	return &Snapshot{Classes: map[string]*Class{}, Pools: map[string]*Pool{}, Usage: map[string]*Usage{}}
+// Snapshot is the table as one decision sees it. It reads each record when it is first asked for and keeps it,
+// so a decision costs what it uses. After a failed read it reports records as missing, and Err says why:
+// a transaction then refuses to commit, and other callers must check.
+type Snapshot struct {
+	// classes and pools include tombstones, and empty records for names that are not stored.
+	classes map[string]*Class
+	pools   map[string]*Pool
+	usage   map[string]*Usage
+
+	unavailable *UnavailableOfferings
+	catalog     *CatalogPointer
+	freeze      *LaunchFreeze
+	heartbeat   *Heartbeat
+	directory   *PoolDirectory
+
+	source Source
+	// unread holds the records to fill at the next read. complete is set once Config has been read.
+	unread   []Record
+	complete bool
+	err      error
 }
+
+// NewSnapshot returns a snapshot that has read nothing yet. A nil source is an empty table.
+func NewSnapshot(source Source) *Snapshot {
+	return &Snapshot{
+		classes: map[string]*Class{}, pools: map[string]*Pool{}, usage: map[string]*Usage{},
+		source: source, complete: source == nil,
+	}
+}
+
+// Err returns the first error of a read.
+func (s *Snapshot) Err() error { return s.err }
 
 // Class returns a class that exists, or nil.
-func (c *Snapshot) Class(name string) *Class {
-	if class := c.Classes[name]; class != nil && class.UID != "" {
-		return class
+func (s *Snapshot) Class(name string) *Class {
+	if c := s.ClassRecord(name); c.UID != "" {
+		return c
 	}
 	return nil
 }
 
 // Pool returns a pool that exists, or nil.
-func (c *Snapshot) Pool(name string) *Pool {
-	if pool := c.Pools[name]; pool != nil && pool.UID != "" {
-		return pool
+func (s *Snapshot) Pool(name string) *Pool {
+	if p := s.PoolRecord(name); p.UID != "" {
+		return p
 	}
 	return nil
 }
 
-// AllClasses returns the classes that exist, by name.
-func (c *Snapshot) AllClasses() []*Class { return existing(c.Classes, c.Class) }
+// ClassRecord returns a class, its tombstone, or an empty record to fill in.
+func (s *Snapshot) ClassRecord(name string) *Class { return read(s, s.wantClass(name)) }
 
-// AllPools returns the pools that exist, by name.
-func (c *Snapshot) AllPools() []*Pool { return existing(c.Pools, c.Pool) }
+// PoolRecord is ClassRecord for pools.
+func (s *Snapshot) PoolRecord(name string) *Pool { return read(s, s.wantPool(name)) }
+
+// UsageOf returns a pool's usage, which is empty until its first launch.
+func (s *Snapshot) UsageOf(pool string) *Usage { return read(s, s.wantUsage(pool)) }
+
+// Unavailable returns what EC2 has lately refused.
+func (s *Snapshot) Unavailable() *UnavailableOfferings {
+	return read(s, wantSingleton(s, &s.unavailable))
+}
+
+// Catalog returns the pointer to the current catalog.
+func (s *Snapshot) Catalog() *CatalogPointer { return read(s, wantSingleton(s, &s.catalog)) }
+
+// Freeze returns the deployment's launch freeze.
+func (s *Snapshot) Freeze() *LaunchFreeze { return read(s, wantSingleton(s, &s.freeze)) }
+
+// Heartbeat returns the sweep's record.
+func (s *Snapshot) Heartbeat() *Heartbeat { return read(s, wantSingleton(s, &s.heartbeat)) }
+
+// AllClasses returns the classes that exist, by name. It reads all configuration.
+func (s *Snapshot) AllClasses() []*Class {
+	s.readAll()
+	return existing(s.classes, s.Class)
+}
+
+// AllPools returns the pools that exist, by name. It reads all configuration.
+func (s *Snapshot) AllPools() []*Pool {
+	s.readAll()
+	return existing(s.pools, s.Pool)
+}
+
+// PoolNames returns the names of AllPools.
+func (s *Snapshot) PoolNames() (names []string) {
+	for _, p := range s.AllPools() {
+		names = append(names, p.Name)
+	}
+	return names
+}
 
 func existing[T any](records map[string]*T, get func(string) *T) []*T {
 	var all []*T
@@ -57,61 +115,11 @@ func existing[T any](records map[string]*T, get func(string) *T) []*T {
 	return all
 }
 
-// UsageOf returns a pool's usage. If none is stored, it adds an empty one to the snapshot, for a transition to fill in.
-func (c *Snapshot) UsageOf(pool string) *Usage {
-	if c.Usage[pool] == nil {
-		c.Usage[pool] = &Usage{Pool: pool}
-	}
-	return c.Usage[pool]
-}
-
 // ConfigVersionOf returns what a pool would launch from now.
-func (c *Snapshot) ConfigVersionOf(p *Pool) ConfigVersion {
+func (s *Snapshot) ConfigVersionOf(p *Pool) ConfigVersion {
 	version := ConfigVersion{Pool: p.Revision(), PoolHash: p.Hash}
-	if class := c.Class(p.ClassName()); class != nil {
+	if class := s.Class(p.ClassName()); class != nil {
 		version.ClassUID, version.ClassResolvedGeneration = class.UID, class.ResolvedGeneration
 	}
 	return version
-}
-
-// CatalogPointer names the current catalog. It is written after the chunks.
-type CatalogPointer struct {
-	Versioned
-	ID     string `json:"id,omitempty"`
-	Chunks int    `json:"chunks,omitempty"`
-	Types  int    `json:"types,omitempty"`
-	// Updated is the last refresh, and Complete the last one that covered more than spot prices.
-	Updated  time.Time `json:"updated,omitzero"`
-	Complete time.Time `json:"complete,omitzero"`
-	// Cluster is the workers' FLEETWRIGHT_CLUSTER, which the command line has no other way to learn.
-	Cluster string `json:"cluster,omitempty"`
-	// Problem says what the last refresh could not get.
-	Problem string `json:"problem,omitempty"`
-}
-
-// CatalogChunk is a run of a catalog's types that fits in one item.
-type CatalogChunk struct {
-	Versioned
-	Catalog string              `json:"catalog"`
-	Index   int                 `json:"index"`
-	Types   []instancetype.Info `json:"types"`
-}
-
-// LaunchFreeze stops all launches while the deployment is being removed. It reopens by
-// itself, so that a removal which was given up does not disable the deployment.
-type LaunchFreeze struct {
-	Versioned
-	Until time.Time `json:"closedUntil,omitzero"`
-}
-
-// Active reports whether launches are refused.
-func (g *LaunchFreeze) Active(now time.Time) bool { return now.Before(g.Until) }
-
-// Heartbeat is the sweep's own record.
-type Heartbeat struct {
-	Versioned
-	Swept    time.Time `json:"swept,omitzero"`
-	Compared time.Time `json:"compared,omitzero"`
-	// Unknown lists machines with this deployment's tags from launches that the table never held.
-	Unknown []string `json:"unknown,omitempty"`
 }

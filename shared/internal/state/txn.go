@@ -15,7 +15,23 @@ type Txn struct {
 	Requests map[string]*Request
 	Now      time.Time
 
-	change Change
+	// requested holds the names that have been asked for. lists holds the instance lists that have been read.
+	requested map[string]bool
+	lists     map[string]*InstanceList
+	change    Change
+}
+
+// NewTxn begins a transaction on a source. A nil source is an empty table.
+func NewTxn(source Source, now time.Time) *Txn {
+	return &Txn{
+		Snapshot: NewSnapshot(source), Requests: map[string]*Request{}, Now: now,
+		requested: map[string]bool{}, lists: map[string]*InstanceList{},
+	}
+}
+
+// Items counts the records that the change names so far.
+func (tx *Txn) Items() int {
+	return len(tx.change.Puts) + len(tx.change.Deletes) + len(tx.change.Checks)
 }
 
 // Change is one transaction. Each record in it must still be at the version that was read.
@@ -51,9 +67,7 @@ func (tx *Txn) Check(r Record) { tx.change.Checks = append(without(tx.change.Che
 // DependOn makes the commit fail unless a pool and its class are as they were read.
 func (tx *Txn) DependOn(p *Pool) {
 	tx.Check(p)
-	if class := tx.Classes[p.ClassName()]; class != nil {
-		tx.Check(class)
-	}
+	tx.Check(tx.ClassRecord(p.ClassName()))
 }
 
 // RecordEvent stores an event with the change.

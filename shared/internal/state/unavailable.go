@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -29,6 +30,8 @@ type Unavailable struct {
 	Until time.Time     `json:"until"`
 	// AtLeast is set by an all-or-nothing launch, which says nothing about smaller ones.
 	AtLeast int `json:"atLeast,omitempty"`
+	// Message is EC2's, and is kept only for such a launch.
+	Message string `json:"message,omitempty"`
 }
 
 // UnavailableKey names what is unavailable.
@@ -40,6 +43,11 @@ const AllSpot UnavailableKey = "spot"
 // OfferingKey names a type in a zone, within a placement group if there is one.
 func OfferingKey(capacity compute.CapacityType, instanceType, zone, group string) UnavailableKey {
 	return UnavailableKey(string(capacity) + "/" + instanceType + "/" + zone + "/" + group)
+}
+
+// RejectedKey names a type in a zone that EC2 refused for one version of a pool and its class. It says nothing about other pools.
+func RejectedKey(config ConfigVersion, instanceType, zone string) UnavailableKey {
+	return UnavailableKey(fmt.Sprintf("rejected/%s/%d/%d/%s/%s", config.Pool.UID, config.Pool.Generation, config.ClassResolvedGeneration, instanceType, zone))
 }
 
 // SubnetKey names a subnet's free addresses.
@@ -59,7 +67,7 @@ func (tx *Txn) MarkUnavailable(marks map[UnavailableKey]Unavailable) {
 	if len(marks) == 0 {
 		return
 	}
-	s := &tx.Unavailable
+	s := tx.Unavailable()
 	if s.Entries == nil {
 		s.Entries = map[UnavailableKey]Unavailable{}
 	}
@@ -81,10 +89,11 @@ func (tx *Txn) MarkUnavailable(marks map[UnavailableKey]Unavailable) {
 // UnavailableOfferings returns what a result of the launch shows to be unavailable.
 func (l *Launch) UnavailableOfferings(result *compute.Result) map[UnavailableKey]Unavailable {
 	marks := map[UnavailableKey]Unavailable{}
-	for _, f := range result.Failures {
+	for _, f := range result.Causes() {
 		mark := Unavailable{Cause: f.Cause, Code: f.Code}
 		if l.Call.AllOrNothing {
 			mark.AtLeast = l.Call.Count
+			mark.Message = fmt.Sprintf("%.200s", f.Message)
 		}
 		for _, c := range l.Candidates {
 			for _, o := range c.Offerings {
@@ -107,6 +116,8 @@ func (l *Launch) unavailableKey(f compute.Failure, instanceType string, o Offeri
 		return ""
 	case f.Cause == compute.SubnetFull:
 		return SubnetKey(o.Subnet)
+	case f.Cause == compute.Other && l.Call.AllOrNothing:
+		return RejectedKey(l.ClaimTemplate.Config, instanceType, o.Zone)
 	case f.Cause != compute.InsufficientCapacity && f.Cause != compute.Quota:
 		return ""
 	case o.Reservation != "":

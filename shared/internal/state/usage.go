@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,8 +42,12 @@ type Usage struct {
 	Templates    map[string]int `json:"templates,omitempty"`
 	Profiles     map[string]int `json:"profiles,omitempty"`
 	BootFailures BootFailures   `json:"boots,omitzero"`
-	// Blocked is why a static pool is blocked.
-	Blocked Reason `json:"wait,omitzero"`
+	// Blocked is why a static pool is not at its count, or not rolling.
+	Blocked    Reason      `json:"wait,omitzero"`
+	Static     StaticIndex `json:"static,omitzero"`
+	Contention Contention  `json:"contended,omitempty"`
+	// FrozenUntil is the pool's copy of the LaunchFreeze.
+	FrozenUntil time.Time `json:"frozenUntil,omitzero"`
 }
 
 // InFlightLaunch is the most that an open launch can still add, and the resources that it needs kept.
@@ -53,6 +58,26 @@ type InFlightLaunch struct {
 	Class     string           `json:"class"`
 	Profile   string           `json:"profile,omitempty"`
 	Templates []string         `json:"templates,omitempty"`
+	// Created is when the launch began, and Error why it is still unsettled.
+	Created time.Time `json:"created,omitzero"`
+	Error   string    `json:"error,omitempty"`
+}
+
+// Frozen reports whether the teardown has stopped launches.
+func (u *Usage) Frozen(now time.Time) bool { return now.Before(u.FrozenUntil) }
+
+// Headroom is what a pool's limits leave, counting its launches in flight. Every launch is held to this alone.
+func (s *Snapshot) Headroom(p *Pool) resources.Vector {
+	return resources.Limits(p.Spec.Limits).Minus(s.UsageOf(p.Name).Committed())
+}
+
+func (u *Usage) describeLaunchError() string {
+	for _, id := range slices.Sorted(maps.Keys(u.InFlight)) {
+		if text := u.InFlight[id].Error; text != "" {
+			return "; a launch is repeated until EC2 says what became of it, and its last attempt: " + text
+		}
+	}
+	return ""
 }
 
 // Committed is what the pool uses and what its open launches might.

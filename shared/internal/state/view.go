@@ -64,7 +64,7 @@ func (c *Snapshot) ViewPool(p *Pool) *api.NodePool {
 	if u.Blocked.Code != "" {
 		more = append(more, condition.False(api.Progressing, u.Blocked.Code, u.Blocked.Message))
 	} else if p.Static() {
-		more = append(more, trueCondition(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted), never))
+		more = append(more, trueCondition(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted)+u.describeLaunchError(), never))
 	}
 	if p.TagProblem != "" {
 		more = append(more, condition.False(api.TagsApplied, "RetagFailed", p.TagProblem+"; it is tried again every minute"))
@@ -108,9 +108,11 @@ func (r *Request) progress() (reason, message string) {
 		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready", r.Ready, r.Placed)
 	case r.Phase == api.Fulfilled:
 		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready; the lease ends at %s", r.Ready, r.Placed, seconds(r.LeaseEnd()).Format(time.RFC3339))
-	case r.Launch == "" && r.Missing() > 0 && r.Waiting.Code != "":
+	case !r.Launching() && r.Missing() > 0 && r.Waiting.Code != "":
 		return r.Waiting.Code, r.Waiting.Message + lost
-	case r.Launch != "" || r.Missing() > 0:
+	case r.LaunchError != "":
+		return "Launching", "EC2 has not said what became of a launch, which is repeated until it does; the last attempt: " + r.LaunchError + lost
+	case r.Launching() || r.Missing() > 0:
 		return "Launching", "waiting for EC2 to answer a launch, which is repeated until it does" + lost
 	default:
 		return "Booting", fmt.Sprintf("%d of %d machines ready", r.Ready, r.Active) + lost

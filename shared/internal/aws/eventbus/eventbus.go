@@ -4,6 +4,7 @@ package eventbus
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
@@ -25,10 +26,30 @@ func New(cfg aws.Config, d deployment.Deployment) *Client {
 	return &Client{events: eventbridge.NewFromConfig(cfg), name: d.Prefix()}
 }
 
-// Publish puts events on the bus, in order. After an error some may have been put.
-func (c *Client) Publish(ctx context.Context, events []api.Event) error {
+// Refusal is an event that the bus will never take.
+type Refusal struct {
+	Event  api.Event
+	Reason string
+}
+
+// maxEventBytes is the smaller of the limits that AWS documents for an entry.
+const maxEventBytes = 256 << 10
+
+// permanent lists the errors of an entry that sending it again cannot mend.
+var permanent = []string{"MalformedDetail", "InvalidArgument"}
+
+func sizeOf(e api.Event) int {
 	const envelope = 100 // the time, source and detail-type
-	for _, entries := range batch.Split(events, func(e api.Event) int { return len(e.Detail) + envelope }) {
+	return len(e.Detail) + envelope
+}
+
+// Publish puts events on the bus, in order, and returns those that can never be put. After an error some may have been put.
+func (c *Client) Publish(ctx context.Context, events []api.Event) (refused []Refusal, _ error) {
+	for _, entries := range batch.Split(events, sizeOf) {
+		if size := sizeOf(entries[0]); size > maxEventBytes { // it is alone in its batch
+			refused = append(refused, Refusal{entries[0], fmt.Sprintf("it has %d bytes, and the bus takes %d", size, maxEventBytes)})
+			continue
+		}
 		in := &eventbridge.PutEventsInput{}
 		for _, e := range entries {
 			in.Entries = append(in.Entries, types.PutEventsRequestEntry{
@@ -38,13 +59,16 @@ func (c *Client) Publish(ctx context.Context, events []api.Event) error {
 		}
 		out, err := c.events.PutEvents(ctx, in)
 		if err != nil {
-			return fmt.Errorf("putting events on bus %s: %w", c.name, err)
+			return refused, fmt.Errorf("putting events on bus %s: %w", c.name, err)
 		}
-		for _, entry := range out.Entries {
-			if aws.ToString(entry.ErrorCode) != "" {
-				return fmt.Errorf("putting an event on bus %s: %s: %s", c.name, *entry.ErrorCode, aws.ToString(entry.ErrorMessage))
+		for i, entry := range out.Entries {
+			switch code, message := aws.ToString(entry.ErrorCode), aws.ToString(entry.ErrorMessage); {
+			case slices.Contains(permanent, code):
+				refused = append(refused, Refusal{entries[i], code + ": " + message})
+			case code != "":
+				return refused, fmt.Errorf("putting an event on bus %s: %s: %s", c.name, code, message)
 			}
 		}
 	}
-	return nil
+	return refused, nil
 }

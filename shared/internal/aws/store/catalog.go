@@ -10,7 +10,7 @@ import (
 )
 
 // Catalog reads the catalog that a pointer names. It returns ErrConflict if that one has been replaced twice since.
-func (s *Store) Catalog(ctx context.Context, pointer state.CatalogPointer) (*instancetype.Catalog, error) {
+func (s *Store) Catalog(ctx context.Context, pointer *state.CatalogPointer) (*instancetype.Catalog, error) {
 	c := &instancetype.Catalog{ID: pointer.ID, Updated: pointer.Updated}
 	if pointer.ID == "" {
 		return c, nil

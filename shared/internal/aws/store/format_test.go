@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -30,11 +31,18 @@ func allRecords() map[string]state.Record {
 	for _, r := range []state.Record{
 		&state.Class{}, &state.Pool{}, &state.Usage{}, &state.UnavailableOfferings{}, &state.CatalogPointer{}, &state.LaunchFreeze{}, &state.Heartbeat{},
 		&state.Request{}, &state.NodeClaim{}, &state.InstanceIndex{}, &state.Launch{}, &state.PendingEntry{}, &state.Revision{}, &state.EventBatch{},
-		&state.OutboxEntry{}, &state.CatalogChunk{},
+		&state.OutboxEntry{}, &state.CatalogChunk{}, &state.PoolDirectory{}, &state.InstanceList{}, &state.Rejection{},
 	} {
 		all[fmt.Sprintf("%T", r)] = r
 	}
 	return all
+}
+
+// renamed holds today's Go names of the types that the sample of format 1 names. They are not stored.
+var renamed = map[string]string{
+	"*state.Claim": "*state.NodeClaim", "*state.Gate": "*state.LaunchFreeze", "*state.Journal": "*state.EventBatch",
+	"*state.Locator": "*state.InstanceIndex", "*state.Shortages": "*state.UnavailableOfferings",
+	"*state.Unsent": "*state.OutboxEntry", "*state.Waiter": "*state.PendingEntry",
 }
 
 // TestEveryReleasedFormatOpensWhole fails when a stored field or key is renamed, retyped or dropped.
@@ -54,7 +62,7 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 			if err := json.Unmarshal([]byte(line), &was); err != nil {
 				t.Fatal(err)
 			}
-			r := allRecords()[was.Type]
+			r := allRecords()[cmp.Or(renamed[was.Type], was.Type)]
 			if err := decode(item{formatAttribute: number(int64(format)), plainAttribute: &types.AttributeValueMemberS{Value: string(was.Doc)}}, r); err != nil {
 				t.Fatalf("%s: %v", was.Type, err)
 			}

@@ -18,7 +18,7 @@ import (
 )
 
 // Format is the version of the documents that this release writes, and the newest that it reads.
-const Format = 1
+const Format = 2
 
 const (
 	formatAttribute  = "format"
@@ -78,6 +78,9 @@ func decode(it item, r state.Record) error {
 		return fmt.Errorf("decoding item %v: %w", keyOf(it), err)
 	}
 	r.Stored().Version = integer(it, versionAttribute)
+	if m, ok := r.(state.Migratable); ok && integer(it, formatAttribute) == 1 {
+		m.MigrateFromFormat1()
+	}
 	return nil
 }
 

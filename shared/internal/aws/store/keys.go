@@ -61,16 +61,22 @@ func locationOf(record state.Record) location {
 		return location{key: key{configPartition, "gate"}}
 	case *state.Heartbeat:
 		return location{key: key{configPartition, "heartbeat"}}
+	case *state.PoolDirectory:
+		return location{key: key{configPartition, "directory"}} // it sorts before the pools, as RepairDirectory needs
+	case *state.InstanceList:
+		return location{key: key{"instances#" + r.Request, r.Request}}
+	case *state.Rejection:
+		return location{key: key{"rejection#" + r.MessageID, "rejection"}, unconditional: true}
 	case *state.Request:
 		return location{key: key{requestPartition, r.Name}, shard: DueRequests}
 	case *state.NodeClaim:
-		return location{key: key{claimPartition + r.Pool, r.Request + "#" + r.ID}, shard: DueClaims}
+		return location{key: key{claimPartition + r.Pool, r.KeyPrefix() + "#" + r.ID}, shard: DueClaims}
 	case *state.InstanceIndex:
 		return location{key: key{"locator#" + r.ID, r.ID}}
 	case *state.Launch:
 		return location{key: key{"launch#" + r.ID, r.ID}, shard: DueLaunches}
 	case *state.PendingEntry:
-		return location{key: key{pendingPartition, r.Created.UTC().Format(SortableTime) + "#" + r.Request}, unconditional: true}
+		return location{key: key{pendingPartition, PendingCursor(r)}, unconditional: true}
 	case *state.Revision:
 		return location{key: key{revisionPartition + r.ID.UID, fmt.Sprintf("%012d", r.ID.Generation)}, unconditional: true}
 	case *state.EventBatch:

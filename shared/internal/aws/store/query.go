@@ -26,6 +26,7 @@ type record[T any] interface {
 // Conditions on the sort key.
 const (
 	startsWith = "begins_with(" + deployment.SortKey + ", :s)"
+	isBefore   = deployment.SortKey + " < :s"
 	isAfter    = deployment.SortKey + " > :s"
 )
 

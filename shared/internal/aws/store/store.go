@@ -40,6 +40,9 @@ func New(cfg aws.Config, d deployment.Deployment) *Store {
 func (s *Store) Commit(ctx context.Context, c state.Change, now time.Time) error {
 	writes, err := s.writes(c, now)
 	if err == nil {
+		err = checkSize(writes)
+	}
+	if err == nil {
 		err = s.write(ctx, writes)
 	}
 	if isConflict(err) {

@@ -116,12 +116,12 @@ func staleWrites(t *testing.T, tbl table) {
 	first := &state.Usage{Pool: "p"}
 	tbl.commit(nil, puts(first))
 	tbl.commit(store.ErrConflict, puts(&state.Usage{Pool: "p"}))
-	second := must(tbl.Snapshot(t.Context())).Usage["p"]
+	second := must(tbl.Snapshot(t.Context())).UsageOf("p")
 	first.Machines = 1
 	tbl.commit(nil, puts(first))
 	tbl.commit(store.ErrConflict, puts(second))
 	tbl.commit(store.ErrConflict, state.Change{Deletes: []state.Record{second}})
-	if got := must(tbl.Snapshot(t.Context())).Usage["p"]; got.Machines != 1 || got.Version != 2 {
+	if got := must(tbl.Snapshot(t.Context())).UsageOf("p"); got.Machines != 1 || got.Version != 2 {
 		t.Errorf("stored usage is %+v, want one machine at version 2", got)
 	}
 }
@@ -137,7 +137,7 @@ func wholeChanges(t *testing.T, tbl table) {
 func checks(t *testing.T, tbl table) {
 	absent := &state.LaunchFreeze{}
 	tbl.commit(nil, state.Change{Puts: []state.Record{&state.Launch{ID: "a"}}, Checks: []state.Record{absent}})
-	if must(tbl.Snapshot(t.Context())).Freeze.Version != 0 {
+	if must(tbl.Snapshot(t.Context())).Freeze().Version != 0 {
 		t.Error("a check wrote its record")
 	}
 	tbl.commit(nil, puts(&state.LaunchFreeze{Until: now}))
@@ -170,8 +170,8 @@ func largeListings(t *testing.T, tbl table) {
 
 func claimsByRequest(t *testing.T, tbl table) {
 	tbl.commit(nil, puts(claim("job", "i-1"), claim("job-2", "i-2"), claim("", "i-3"), claim("job", "i-4")))
-	request := &state.Request{Identity: state.Identity{Name: "job"}, Pools: []string{"p"}}
-	if got := must(tbl.InstanceIDs(t.Context(), request)); !slices.Equal(got, []string{"i-1", "i-4"}) {
+	request := &state.Request{Identity: state.Identity{Name: "job"}, Pools: []string{"p"}, ClaimCounts: state.ClaimCounts{Machines: 2}}
+	if got := must(tbl.CurrentInstanceIDs(t.Context(), request)); !slices.Equal(got, []string{"i-1", "i-4"}) {
 		t.Errorf("the request's nodes are %v", got)
 	}
 }
@@ -192,12 +192,19 @@ func dueIndex(t *testing.T, tbl table) {
 }
 
 func waiters(t *testing.T, tbl table) {
-	if must(tbl.AnyPending(t.Context())) {
-		t.Error("an empty table has a waiter")
+	entry := func(name, queue string, limits state.PoolSet, age time.Duration) state.Record {
+		return &state.PendingEntry{Request: name, Queue: queue, Limits: limits, Created: now.Add(-age)}
 	}
-	tbl.commit(nil, puts(&state.PendingEntry{Request: "a", Created: now.Add(time.Second / 2)}, &state.PendingEntry{Request: "b", Created: now}))
-	if line := must(store.Collect(tbl.PendingEntries(t.Context()))); len(line) != 2 || line[0].Request != "b" || !must(tbl.AnyPending(t.Context())) {
-		t.Errorf("the line is %v, want b first", line)
+	tbl.commit(nil, puts(
+		entry("young", "p", "p", 0), entry("shared", "", "q,p", time.Second/2), entry("old", "p", "p", time.Second),
+		entry("other-pool", "p2", "p2", time.Hour), entry("other-reason", "p", "", time.Hour),
+	))
+	var names []string
+	for _, e := range must(tbl.WaitingForLimit(t.Context(), "p", 2)) {
+		names = append(names, e.Request)
+	}
+	if all := must(tbl.AllPending(t.Context())); !slices.Equal(names, []string{"old", "shared"}) || len(all) != 5 {
+		t.Errorf("the head of the queue is %v, and %d requests wait", names, len(all))
 	}
 }
 

@@ -103,7 +103,7 @@ func (r *rig) outdateCatalog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	chunks, err := store.Collect(r.table.CatalogChunks(ctx, snapshot.Catalog.ID))
+	chunks, err := store.Collect(r.table.CatalogChunks(ctx, snapshot.Catalog().ID))
 	if err != nil {
 		return err
 	}

@@ -39,19 +39,19 @@ type dryRun struct {
 
 // Run previews manifests against a deployment. An error that a worker would reject them with is an error here.
 func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment) resolve.Cloud, d deployment.Deployment, docs []manifest.Document) (*Result, error) {
-	snapshot, err := s.Snapshot(ctx)
+	tx, err := s.Begin(ctx, state.Scope{All: true})
 	if err != nil {
 		return nil, err
 	}
-	types, err := s.Catalog(ctx, snapshot.Catalog)
+	types, err := s.Catalog(ctx, tx.Catalog())
 	if err != nil {
 		return nil, err
 	}
-	d.Cluster = snapshot.Catalog.Cluster
+	d.Cluster = tx.Catalog().Cluster
 	r := &dryRun{
 		store: s, deployment: d, planner: provisioning.New(d, types), leaving: map[string]string{},
 		resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true},
-		tx:       &state.Txn{Snapshot: snapshot, Requests: map[string]*state.Request{}, Now: time.Now().UTC()},
+		tx:       tx,
 		Result: Result{
 			Objects: []Object{}, Launches: []Launch{}, Waiting: []Wait{},
 			Drifted: []Machine{}, Cleared: []Machine{}, Retagged: []Machine{}, Replaced: []Machine{}, Ended: []Machine{},
@@ -64,12 +64,12 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 		}
 	}
 	r.HourlyPriceAfter = r.cost()
-	return &r.Result, nil
+	return &r.Result, tx.Err()
 }
 
 func (r *dryRun) cost() (total api.Price) {
-	for _, u := range r.tx.Usage {
-		total += api.Price(u.Used[resources.HourlyPrice])
+	for _, pool := range r.tx.PoolNames() {
+		total += api.Price(r.tx.UsageOf(pool).Used[resources.HourlyPrice])
 	}
 	return total
 }

@@ -75,6 +75,7 @@ func (r *dryRun) review(ctx context.Context, pool *state.Pool) error {
 	}
 	pool.Checked = tx.ConfigVersionOf(pool)
 	if pool.Static() {
+		tx.RebuildIndex(pool.Name, members)
 		r.runStaticPool(pool, members)
 	}
 	return nil

@@ -17,18 +17,18 @@ import (
 )
 
 // applyRequests applies requests, their Deletes, and what is said about single machines.
-func (r *dryRun) applyRequests(ctx context.Context, docs []manifest.Document) error {
+func (r *dryRun) applyRequests(_ context.Context, docs []manifest.Document) error {
 	for i, doc := range docs {
 		var err error
 		switch m := doc.Manifest.(type) {
 		case *api.CapacityRequest:
 			request := *m
 			request.Metadata.Name = cmp.Or(m.Metadata.Name, fmt.Sprintf("%s(%d)", m.Metadata.GenerateName, i+1))
-			err = r.applyRequest(ctx, &request)
+			err = r.applyRequest(&request)
 		case *api.Delete:
 			switch m.Target.Kind {
 			case api.KindRequest:
-				err = r.deleteRequest(ctx, m.Target)
+				err = r.deleteRequest(m.Target)
 			case api.KindNodeClaim:
 				r.leaving[route.InstanceOf(m)] = "its claim is deleted"
 			}
@@ -44,17 +44,9 @@ func (r *dryRun) applyRequests(ctx context.Context, docs []manifest.Document) er
 	return nil
 }
 
-// load adds stored requests to the transaction, without overwriting what the dry run has changed.
-func (r *dryRun) load(ctx context.Context, names ...string) error {
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.tx.Requests[name] != nil })
-	stored, err := r.store.Requests(ctx, names...)
-	maps.Copy(r.tx.Requests, stored)
-	return err
-}
-
-func (r *dryRun) applyRequest(ctx context.Context, m *api.CapacityRequest) error {
+func (r *dryRun) applyRequest(m *api.CapacityRequest) error {
 	name := m.Metadata.Name
-	if err := r.load(ctx, name); err != nil {
+	if err := r.tx.Prefetch(state.Scope{Requests: []string{name}}); err != nil {
 		return err
 	}
 	old := r.tx.Requests[name]
@@ -87,8 +79,8 @@ func (r *dryRun) applyRequest(ctx context.Context, m *api.CapacityRequest) error
 	return nil
 }
 
-func (r *dryRun) deleteRequest(ctx context.Context, target api.Ref) error {
-	if err := r.load(ctx, target.Name); err != nil {
+func (r *dryRun) deleteRequest(target api.Ref) error {
+	if err := r.tx.Prefetch(state.Scope{Requests: []string{target.Name}}); err != nil {
 		return err
 	}
 	o := Object{Ref: target, Action: Unchanged, Note: "it does not exist, or is deleted already; its name stays taken"}
@@ -100,39 +92,46 @@ func (r *dryRun) deleteRequest(ctx context.Context, target api.Ref) error {
 	return nil
 }
 
-// fill launches for the requests that already wait, whom an edit may let through, and then for the manifests' own.
+// fill launches for the requests that already wait, which an edit may let through, and then for the manifests' own.
 func (r *dryRun) fill(ctx context.Context, _ []manifest.Document) error {
-	var line []string
-	for entry, err := range r.store.PendingEntries(ctx) {
-		if err != nil {
-			return err
-		}
-		line = append(line, entry.Request)
-	}
-	if err := r.load(ctx, line...); err != nil {
+	entries, err := r.store.AllPending(ctx)
+	if err != nil {
 		return err
 	}
+	var pending []string
+	for _, entry := range entries {
+		pending = append(pending, entry.Request)
+	}
+	if err := r.tx.Prefetch(state.Scope{Requests: pending}); err != nil {
+		return err
+	}
+	for _, pool := range r.tx.PoolNames() {
+		r.tx.SetContention(pool, state.Uncontended) // the first request that must still wait sets it again
+	}
 	served := map[string]bool{}
-	for _, name := range slices.Concat(line, r.requests) {
-		request := r.tx.Requests[name]
-		if served[name] || request == nil {
-			continue
-		}
-		served[name] = true
-		var sequence provisioning.LaunchSequence
-		for request.Missing() > 0 && request.Launch == "" {
-			l, why := sequence.Next(r.planner, r.tx, []*state.Request{request}, provisioning.History{})
-			if l != nil {
-				r.assumeLaunched(l, name)
-				continue
-			}
-			if slices.Contains(r.requests, name) {
-				r.wait(api.KindRequest, name, why)
-			}
-			break
+	for _, name := range slices.Concat(pending, r.requests) {
+		if request := r.tx.Requests[name]; request != nil && !served[name] {
+			served[name] = true
+			r.fillRequest(request)
 		}
 	}
 	return nil
+}
+
+func (r *dryRun) fillRequest(request *state.Request) {
+	var sequence provisioning.LaunchSequence
+	for request.Missing() > 0 && !request.Launching() {
+		l, why := sequence.Next(r.planner, r.tx, []*state.Request{request}, provisioning.History{})
+		if l == nil {
+			r.tx.MarkUnschedulable(request, why, "")
+			if slices.Contains(r.requests, request.Name) {
+				r.wait(api.KindRequest, request.Name, why)
+			}
+			return
+		}
+		sequence.Opened(l)
+		r.assumeLaunched(l, request.Name)
+	}
 }
 
 // assumeLaunched records a launch as if EC2 had filled it at its cheapest offering, and returns the claims.
@@ -156,7 +155,7 @@ func (r *dryRun) assumeLaunched(l *state.Launch, request string) (claims []*stat
 		l.Result.Instances = append(l.Result.Instances, compute.LaunchedInstance{ID: r.newID(), Override: place, Spot: l.CapacityType() == compute.Spot})
 	}
 	for !l.IsClosed() {
-		r.tx.RecordLaunch(l, map[string]*state.InstanceIndex{})
+		r.tx.RecordLaunch(l, state.MaxLaunch, map[string]*state.InstanceIndex{})
 		for _, record := range r.tx.Flush().Puts {
 			if c, ok := record.(*state.NodeClaim); ok {
 				claims = append(claims, c)

@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
@@ -19,8 +20,8 @@ const manifestsPerChange = 20
 
 // Message stores a message's classes, pools and their Deletes, and returns what they name.
 func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher specdiff.Hasher) (refs []api.Ref) {
-	for chunk := range slices.Chunk(m.Documents, manifestsPerChange) {
-		_, err := run.Update(ctx, nil, func(tx *state.Txn) error {
+	err := reconcile.InChunks(m.Documents, manifestsPerChange, func(chunk []manifest.Document) error {
+		err := run.Update(ctx, scopeOf(m.Documents), func(tx *state.Txn) error {
 			if err := admit(tx, m); err != nil {
 				return err
 			}
@@ -31,22 +32,30 @@ func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher s
 			}
 			return nil
 		})
-		if errors.Is(err, state.ErrPoolMode) {
-			m.Reject(err)
-		}
-		if err != nil {
-			m.Fail(err)
-			break
-		}
-		for _, doc := range chunk {
-			if d, ok := doc.Manifest.(*api.Delete); ok {
-				refs = append(refs, d.Target)
-			} else {
-				refs = append(refs, doc.Manifest.Ref())
+		if err == nil {
+			for _, doc := range chunk {
+				refs = append(refs, route.Target(doc.Manifest))
 			}
 		}
+		return err
+	})
+	if errors.Is(err, state.ErrPoolMode) {
+		m.Reject(err)
 	}
+	m.Fail(err)
 	return refs
+}
+
+func scopeOf(docs []manifest.Document) (scope state.Scope) {
+	for _, doc := range docs {
+		switch ref := route.Target(doc.Manifest); ref.Kind {
+		case api.KindNodeClass:
+			scope.Classes = append(scope.Classes, ref.Name)
+		case api.KindNodePool:
+			scope.Pools = append(scope.Pools, ref.Name)
+		}
+	}
+	return scope
 }
 
 // admit checks the whole message, so that none of it takes effect if any is refused.

@@ -22,12 +22,12 @@ const (
 
 // Refresh fetches the catalog and stores it: the chunks, then the pointer.
 func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
-	tx, err := run.Begin(ctx)
+	tx, err := run.Store.Begin(ctx, state.Scope{Launching: true})
 	if err != nil {
 		return err
 	}
-	old := tx.Catalog
-	previous, err := run.Store.Catalog(ctx, old)
+	old := *tx.Catalog()
+	previous, err := run.Store.Catalog(ctx, &old)
 	if err != nil {
 		// Whatever is wrong with the stored catalog, a new one mends it.
 		run.Log.WarnContext(ctx, "fetching the catalog from scratch", "error", err)
@@ -55,9 +55,9 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 			return err
 		}
 	}
-	if _, err = run.Update(ctx, nil, func(tx *state.Txn) error {
-		if tx.Catalog.ID == old.ID { // or a concurrent run has stored one as fresh
-			next.Versioned = tx.Catalog.Versioned
+	if err = run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {
+		if tx.Catalog().ID == old.ID { // or a concurrent run has stored one as fresh
+			next.Versioned = tx.Catalog().Versioned
 			tx.Put(&next)
 		}
 		return nil
@@ -65,7 +65,7 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 		return err
 	}
 	run.Log.InfoContext(ctx, "catalog refreshed", "types", next.Types, "complete", depth == Everything, "problem", next.Problem)
-	run.Requeue(reconcile.PendingRequests, "")
+	run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
 	if fetchErr != nil || next.ID == old.ID {
 		return fetchErr
 	}

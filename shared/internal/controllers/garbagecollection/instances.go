@@ -9,6 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // maxUnknown bounds the list of machines that have been reported already.
@@ -27,11 +28,11 @@ func (ctl *Controller) compare(ctx context.Context, run *reconcile.Run, reported
 	for _, instance := range instances {
 		unclaimed[instance.ID] = instance
 	}
-	tx, err := run.Begin(ctx)
+	tx, err := run.Store.Begin(ctx, state.Scope{All: true})
 	if err != nil {
 		return reported, err
 	}
-	for c, err := range run.Store.Claims(ctx, slices.Sorted(maps.Keys(tx.Usage))...) {
+	for c, err := range run.Store.Claims(ctx, tx.PoolNames()...) {
 		if err != nil {
 			return reported, err
 		}

@@ -24,7 +24,7 @@ func (ctl *Controller) collectTemplates(ctx context.Context, run *reconcile.Run)
 	if len(unused) == 0 {
 		return err
 	}
-	planner, err := run.Planner(ctx, tx.Catalog)
+	planner, err := run.Planner(ctx, tx.Catalog())
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func notHeld(ctx context.Context, run *reconcile.Run, listed []compute.Resource,
 	if len(listed) == 0 {
 		return nil, nil, nil
 	}
-	tx, err := run.Begin(ctx)
+	tx, err := run.Store.Begin(ctx, state.Scope{All: true})
 	if err != nil {
 		return nil, nil, err
 	}

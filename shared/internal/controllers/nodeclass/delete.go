@@ -17,7 +17,13 @@ import (
 
 // deleteClass takes a deletion as far as it can go. Every step can be repeated.
 func (ctl *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *state.Txn, c *state.Class) error {
-	// No launch starts once the class is marked, so what usage shows can only shrink.
+	// A launch may check only its pool, so the pools must show the deletion first. After that, what usage shows can only shrink.
+	if err := markPools(ctx, run, c.Name); err != nil {
+		return err
+	}
+	if err := tx.Prefetch(state.Scope{All: true}); err != nil {
+		return err
+	}
 	holders := slices.DeleteFunc(tx.AllPools(), func(p *state.Pool) bool { return !tx.UsageOf(p.Name).NeedsClass(c.Name) })
 	if len(holders) > 0 {
 		blockers, err := describeHolders(ctx, run.Store, tx, c, holders)
@@ -85,4 +91,18 @@ func describeHolders(ctx context.Context, s *store.Store, tx *state.Txn, c *stat
 	}
 	return fmt.Sprintf("waiting for %s (%s) in pool %s: delete their requests, or the pool if it is static",
 		plural.Count(machines, "machine"), strings.Join(ids, ", "), strings.Join(pools, ", ")), nil
+}
+
+func markPools(ctx context.Context, run *reconcile.Run, class string) error {
+	tx, err := run.Store.Begin(ctx, state.Scope{})
+	if err != nil {
+		return err
+	}
+	for _, p := range tx.PoolsOf(class) {
+		tx.UpdatePoolStatus(p)
+		if err := run.Commit(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return tx.Err()
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // Controller reconciles classes.
@@ -18,7 +19,7 @@ type Controller struct {
 
 // Reconcile resolves one class, or takes its deletion further.
 func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
-	tx, err := run.Begin(ctx)
+	tx, err := run.Store.Begin(ctx, state.Scope{Classes: []string{name}})
 	if err != nil {
 		return err
 	}
@@ -27,7 +28,7 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 		return nil
 	case c.Deleting():
 		return ctl.deleteClass(ctx, run, tx, c)
-	case tx.Freeze.Active(tx.Now):
+	case tx.Freeze().Active(tx.Now):
 		return nil // resolving would create again what the teardown removes
 	default:
 		transientErr := ctl.Resolver.Update(ctx, tx, c, ctl.Hasher)

@@ -36,14 +36,14 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 			retags[retag] = append(retags[retag], c.ID)
 		}
 	}
-	err := run.UpdateClaims(ctx, changed, func(now *state.Txn, m state.ClaimLookup) error {
-		current := now.Pool(p.Name)
-		if current == nil || now.ConfigVersionOf(current) != version {
+	err := run.UpdateClaims(ctx, changed, func(latest *state.Txn, m state.ClaimLookup) error {
+		current := latest.Pool(p.Name)
+		if current == nil || latest.ConfigVersionOf(current) != version {
 			return errSuperseded
 		}
-		now.DependOn(current)
+		latest.DependOn(current)
 		if m.Claim != nil {
-			detector.Apply(now, m.Claim)
+			detector.Apply(latest, m.Claim)
 		}
 		return nil
 	})
@@ -53,15 +53,16 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 		return err
 	}
 	retagErr := ctl.retag(ctx, run, p.Name, retagger, retags)
-	_, err = run.Update(ctx, nil, func(now *state.Txn) error {
-		if current := now.Pool(p.Name); complete && current != nil && now.ConfigVersionOf(current) == version {
+	err = run.Update(ctx, state.Scope{Pools: []string{p.Name}}, func(latest *state.Txn) error {
+		if current := latest.Pool(p.Name); complete && current != nil && latest.ConfigVersionOf(current) == version {
 			current.Checked, current.CheckedBy = version, ctl.Hasher.Version
 			if retagErr == nil {
 				current.Tagged, current.TagProblem = targets, ""
 			} else {
 				current.TagProblem = fmt.Sprintf("%.500s", retagErr)
 			}
-			now.Put(current)
+			latest.Put(current)
+			latest.DependOn(current)
 		}
 		return nil
 	})

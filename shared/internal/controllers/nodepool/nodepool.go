@@ -21,24 +21,24 @@ type Controller struct {
 	Hasher specdiff.Hasher
 }
 
-// Outdated returns the pools that a change of their class has left with work to do.
-func Outdated(ctx context.Context, run *reconcile.Run) ([]string, error) {
-	tx, err := run.Begin(ctx)
+// Outdated returns the pools that a change of one of the classes has left with work to do.
+func Outdated(ctx context.Context, run *reconcile.Run, classes []string) ([]string, error) {
+	tx, err := run.Store.Begin(ctx, state.Scope{Classes: classes, AnyPool: true})
 	if err != nil {
 		return nil, err
 	}
 	var names []string
-	for _, p := range tx.AllPools() {
+	for _, p := range tx.PoolsOf(classes...) {
 		if tx.PoolNeedsReconcile(p) {
 			names = append(names, p.Name)
 		}
 	}
-	return names, nil
+	return names, tx.Err()
 }
 
 // Reconcile brings one pool up to date with its spec and its class.
 func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
-	tx, err := run.Begin(ctx)
+	tx, err := run.Store.Begin(ctx, state.Scope{Pools: []string{name}})
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,10 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 		return nil
 	}
 	if !p.Static() {
-		run.Requeue(reconcile.PendingRequests, "")
+		run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
+	}
+	if tx.UsageOf(name).Contention == state.Contended {
+		run.Requeue(reconcile.PendingRequests, name)
 	}
 	if p.Deleting() && tx.UsageOf(name).Idle() {
 		last := p.Revision()
@@ -73,6 +76,7 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 	}
 	// What is written here goes by the launches that were open. One that began since would be missed.
 	tx.Check(tx.UsageOf(name))
+	tx.DependOn(p)
 	if err := run.Commit(ctx, tx); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package request
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -19,7 +18,7 @@ type requestOp struct {
 	request *api.CapacityRequest
 }
 
-func opsOf(messages []*inbox.Message) (ops []requestOp, names []string) {
+func opsOf(messages []*inbox.Message) (ops []requestOp) {
 	for _, m := range messages {
 		for _, doc := range m.Documents {
 			if r, ok := doc.Manifest.(*api.CapacityRequest); ok {
@@ -29,20 +28,21 @@ func opsOf(messages []*inbox.Message) (ops []requestOp, names []string) {
 			}
 		}
 	}
-	for _, o := range ops {
-		if !slices.Contains(names, o.name) {
-			names = append(names, o.name)
-		}
-	}
-	return ops, names
+	return ops
 }
+
+func opsFor(ops []requestOp, names []string) []requestOp {
+	return slices.DeleteFunc(slices.Clone(ops), func(o requestOp) bool { return !slices.Contains(names, o.name) })
+}
+
+func (o requestOp) isDelete() bool { return o.request == nil }
 
 // apply is repeatable: an operation that is already stored changes nothing.
 func (o requestOp) apply(run *reconcile.Run, tx *state.Txn) {
 	if !o.message.Live() {
 		return
 	}
-	if o.request == nil {
+	if o.isDelete() {
 		tx.DeleteRequest(o.name)
 	} else if err := tx.ApplyRequest(o.request, state.ApplyOptions{Sent: o.message.Sent, UID: run.NewID()}); err != nil {
 		o.reject(err)
@@ -51,39 +51,6 @@ func (o requestOp) apply(run *reconcile.Run, tx *state.Txn) {
 
 func (o requestOp) reject(err error) {
 	o.message.Reject(fmt.Errorf("%s %q: %w", api.KindRequest, o.name, err))
-}
-
-// HandleMessages applies the batch's requests and their Deletes, and launches for them.
-func (ctl *Controller) HandleMessages(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
-	ops, names := opsOf(messages)
-	if len(ops) == 0 {
-		return
-	}
-	tx, err := run.Begin(ctx, names...)
-	if err != nil {
-		fail(ops, err)
-		return
-	}
-	admit(tx, ops)
-
-	// A request that comes again while its launch is open has probably lost its worker.
-	var open []string
-	for _, o := range ops {
-		if r := tx.Requests[o.name]; r != nil && r.Launch != "" && o.message.Live() && !slices.Contains(open, r.Launch) {
-			open = append(open, r.Launch)
-		}
-	}
-	if len(open) > 0 {
-		ctl.Launcher.ResumeNow(ctx, run, open)
-		tx = nil
-	}
-	for chunk := range slices.Chunk(names, state.MaxAllocations) {
-		b := ctl.newBatch(run, chunk)
-		b.Txn = tx
-		b.ops = slices.DeleteFunc(slices.Clone(ops), func(o requestOp) bool { return !slices.Contains(chunk, o.name) })
-		fail(b.ops, b.reconcile(ctx))
-		tx = nil
-	}
 }
 
 // admit rejects, before any of it takes effect, each message that reuses a name: a stored one, or one earlier in the batch.

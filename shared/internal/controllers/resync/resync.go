@@ -17,10 +17,15 @@ import (
 // resolveEvery falls half a minute short, so that a sweep which runs a little early does not skip its turn.
 const resolveEvery = 5*time.Minute - 30*time.Second
 
-// Run resyncs once. One part that fails does not stop the rest.
-func Run(ctx context.Context, run *reconcile.Run, tx *state.Txn, hasher specdiff.Hasher) error {
+// Run resyncs once, and returns how long the oldest pending request has waited. One part that fails does not stop the rest.
+func Run(ctx context.Context, run *reconcile.Run, tx *state.Txn, hasher specdiff.Hasher) (longestWait time.Duration, _ error) {
 	requeueClassesAndPools(run, tx, hasher)
-	return errors.Join(requeueDue(ctx, run, tx.Now), run.SendRequeues(ctx), flushOutbox(ctx, run, tx.Now))
+	pending, err := run.Store.AllPending(ctx)
+	if len(pending) > 0 {
+		longestWait = tx.Now.Sub(pending[0].Created)
+		run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
+	}
+	return longestWait, errors.Join(err, requeueDue(ctx, run, tx.Now), run.SendRequeues(ctx), flushOutbox(ctx, run, tx.Now))
 }
 
 // requeueClassesAndPools needs no index: classes, pools and usage are in the configuration.
@@ -34,11 +39,13 @@ func requeueClassesAndPools(run *reconcile.Run, tx *state.Txn, hasher specdiff.H
 		if tx.PoolNeedsReconcile(p) || p.CheckedBy < hasher.Version || p.Hash != p.Hash.Or(state.PoolHash(hasher, &p.Spec)) {
 			run.Requeue(reconcile.Pools, p.Name)
 		}
+		if tx.UsageOf(p.Name).Contention == state.Contended {
+			run.Requeue(reconcile.PendingRequests, p.Name)
+		}
 		if tx.NeedsScalingOrRoll(p) {
 			run.Requeue(reconcile.StaticPools, p.Name)
 		}
 	}
-	run.Requeue(reconcile.PendingRequests, "")
 }
 
 // requeueDue looks MaxRequeueDelay ahead, so that a deadline is kept to the second and not to the minute.

@@ -13,82 +13,115 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-const drainsPerChange = 60
+const drainsPerCommit = 60
 
-// Controller reconciles static pools.
-type Controller struct{ Launcher *launch.Launcher }
-
-// Reconcile moves a static pool toward its count, and on with its roll.
-func (c *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name string) error {
-	r := &reconciler{Session: reconcile.Session{Run: run}, launcher: c.Launcher}
-	return r.reconcile(ctx, name)
-}
-
-type reconciler struct {
-	reconcile.Session
-	launcher *launch.Launcher
-}
-
-func (r *reconciler) reconcile(ctx context.Context, name string) error {
-	return r.Do(ctx, func() error {
-		if pool := r.Txn.Pool(name); pool == nil || !r.Txn.NeedsScalingOrRoll(pool) {
+// Reconcile drains what the named pools no longer need, and returns what they need launched.
+func Reconcile(ctx context.Context, session *reconcile.Session, names []string) (demands []launch.Demand) {
+	session.ReconcileEach(ctx, reconcile.StaticPools, names, func(name string) error {
+		d := &demand{run: session.Run, pool: name}
+		tx, err := session.Store.Begin(ctx, d.Scope())
+		if err != nil {
+			return err
+		}
+		pool := tx.Pool(name)
+		if pool == nil || !tx.NeedsScalingOrRoll(pool) {
 			return nil
 		}
-		why, err := r.launcher.Provision(ctx, &r.Session, func(p *provisioning.Planner, history provisioning.History) (*state.Launch, state.Reason, error) {
-			return r.drainThenPlan(ctx, name, p, history)
-		})
-		if err != nil || r.Txn.Pool(name) == nil {
+		if err := d.drain(ctx, tx, pool); err != nil {
 			return err
 		}
-		if u := r.Txn.UsageOf(name); why.Code == provisioning.LimitReached && u.Machines > u.Active {
-			why = state.Reason{} // the room is on its way
-		}
-		r.Txn.SetBlocked(r.Txn.Pool(name), why)
-		if err := r.Commit(ctx, r.Txn); err != nil || reconcile.NearDeadline(ctx) {
-			return err
-		}
-		r.RequeueAt(reconcile.StaticPools, name, why.RetryAt) // all else is done, or waits for an event
+		demands = append(demands, d)
 		return nil
 	})
+	return demands
 }
 
-// drainThenPlan ends what is to be ended, then plans a launch. The claims are read
-// after the usage, whose version therefore vouches for them at each commit.
-func (r *reconciler) drainThenPlan(ctx context.Context, name string, p *provisioning.Planner, history provisioning.History) (*state.Launch, state.Reason, error) {
-	tx := r.Txn
-	pool := tx.Pool(name)
-	if pool == nil || !pool.Static() {
-		return nil, state.Reason{}, nil
-	}
-	claims, err := store.Collect(r.Store.Claims(ctx, name))
-	if err != nil {
-		return nil, state.Reason{}, err
-	}
-	s := disruption.PlanStaticPool(tx, pool, claims)
-	for ; len(s.Drain) > 0; s = disruption.PlanStaticPool(tx, pool, claims) {
-		if err := r.drain(ctx, pool, s.Drain); err != nil {
-			return nil, state.Reason{}, err
+// demand is one static pool. It implements launch.Demand.
+type demand struct {
+	run  *reconcile.Run
+	pool string
+	// drainDue is set if more machines became due for draining while the pool was launching.
+	drainDue bool
+}
+
+// drain ends machines until none is left to end. The claims are read after the usage, whose version vouches for them at each commit.
+func (d *demand) drain(ctx context.Context, tx *state.Txn, pool *state.Pool) error {
+	for {
+		command, err := d.plan(ctx, tx, pool)
+		if err != nil {
+			return err
+		}
+		if len(command.Drain) == 0 {
+			return d.run.Commit(ctx, tx) // the index may have been rebuilt
+		}
+		// A claim and its event are about the same size, and a failed commit would spoil the transaction for the next.
+		size := min(drainsPerCommit, max(store.SafeBytes/(2*state.SizeOf(command.Drain[0].Claim)), 1))
+		for chunk := range slices.Chunk(command.Drain, size) {
+			for _, c := range chunk {
+				tx.Drain(c.Claim, c.Reason, c.Message)
+			}
+			tx.DependOn(pool)
+			if err := d.run.Commit(ctx, tx); err != nil {
+				return err
+			}
 		}
 	}
-	if len(s.Launch) == 0 {
-		return nil, s.Blocked, nil
+}
+
+func (d *demand) plan(ctx context.Context, tx *state.Txn, pool *state.Pool) (disruption.Command, error) {
+	ids, all := disruption.ClaimsNeeded(tx, pool)
+	claims, err := d.run.Store.ClaimsByID(ctx, ids)
+	if err == nil && (all || !indexHolds(ids, claims)) {
+		claims, err = store.Collect(d.run.Store.Claims(ctx, pool.Name))
+		tx.RebuildIndex(pool.Name, claims)
 	}
-	if why := tx.UsageOf(name).Blocked; tx.Now.Before(why.RetryAt) {
+	if err != nil {
+		return disruption.Command{}, err
+	}
+	return disruption.PlanStaticPool(tx, pool, claims), nil
+}
+
+// indexHolds is false if the index names a machine that has ended, as when that happened while its replacement was launching.
+func indexHolds(ids []string, claims []*state.NodeClaim) bool {
+	return len(claims) == len(ids) && !slices.ContainsFunc(claims, func(c *state.NodeClaim) bool { return !c.Active() })
+}
+
+func (d *demand) Scope() state.Scope { return state.Scope{Pools: []string{d.pool}} }
+
+func (d *demand) Next(ctx context.Context, turn launch.Turn) (*state.Launch, state.Reason, error) {
+	tx := turn.Txn
+	pool := tx.Pool(d.pool)
+	if pool == nil || !pool.Static() || len(turn.Calls) > 0 {
+		return nil, state.Reason{}, nil
+	}
+	command, err := d.plan(ctx, tx, pool)
+	d.drainDue = len(command.Drain) > 0
+	if len(command.Launch) == 0 {
+		return nil, command.Blocked, err
+	}
+	if why := tx.UsageOf(d.pool).Blocked; tx.Now.Before(why.RetryAt) {
 		return nil, why, nil
 	}
-	l, why := p.NextStatic(tx, pool, s, history)
+	l, why := turn.Planner.NextStatic(tx, pool, command, turn.History)
 	return l, why, nil
 }
 
-func (r *reconciler) drain(ctx context.Context, pool *state.Pool, candidates []disruption.Candidate) error {
-	for chunk := range slices.Chunk(candidates, drainsPerChange) {
-		for _, e := range chunk {
-			r.Txn.Drain(e.Claim, e.Reason, e.Message)
-		}
-		r.Txn.DependOn(pool)
-		if err := r.Commit(ctx, r.Txn); err != nil {
-			return err
-		}
+func (*demand) Opened(*state.Launch) {}
+
+func (d *demand) Finish(tx *state.Txn, why state.Reason) {
+	pool, u := tx.Pool(d.pool), tx.UsageOf(d.pool)
+	if pool == nil {
+		return
 	}
-	return nil
+	if why.Code == provisioning.LimitReached && u.Machines > u.Active {
+		why = state.Reason{} // a draining machine is about to free the headroom
+	}
+	tx.SetBlocked(pool, why)
+	if d.drainDue {
+		d.run.Requeue(reconcile.StaticPools, d.pool)
+	} else {
+		d.run.RequeueAt(reconcile.StaticPools, d.pool, u.Blocked.RetryAt) // all else is done, or waits for an event
+	}
 }
+
+func (d *demand) Postpone() { d.run.RequeueWithBackoff(reconcile.StaticPools, d.pool) }

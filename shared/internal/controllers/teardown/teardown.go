@@ -45,7 +45,7 @@ func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) e
 		case len(machines.running) > 0 && !terminate:
 			refusal := fmt.Errorf("machines are running: %s. Delete their requests and static pools, then destroy again",
 				list(machines.running))
-			run.Requeue(reconcile.PendingRequests, "")
+			run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
 			return errors.Join(refusal, setFreeze(ctx, run, 0))
 		case len(machines.running)+len(machines.shuttingDown)+open == 0:
 			return purge(ctx, cloud)
@@ -62,12 +62,28 @@ func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) e
 	}
 }
 
-func setFreeze(ctx context.Context, run *reconcile.Run, closed time.Duration) error {
-	_, err := run.Update(ctx, nil, func(tx *state.Txn) error {
-		tx.Freeze.Until = tx.Now.Add(closed)
-		tx.Put(&tx.Freeze)
+// setFreeze stores the freeze, and then copies it to each pool. A pool that is created in between copies it itself.
+func setFreeze(ctx context.Context, run *reconcile.Run, d time.Duration) error {
+	err := run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {
+		tx.Freeze().Until = tx.Now.Add(d)
+		tx.Put(tx.Freeze())
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	snapshot, err := run.Store.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	for _, pool := range snapshot.PoolNames() {
+		err = errors.Join(err, run.Update(ctx, state.Scope{Pools: []string{pool}}, func(tx *state.Txn) error {
+			if tx.Pool(pool) != nil {
+				tx.CopyFreeze(pool)
+			}
+			return nil
+		}))
+	}
 	return err
 }
 
@@ -76,15 +92,15 @@ type instanceLists struct{ running, shuttingDown []string }
 
 // remaining asks both the table and EC2: a new machine may be hidden in one, and an orphan is missing from the other.
 func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c instanceLists, open int, err error) {
-	tx, err := run.Begin(ctx)
+	tx, err := run.Store.Begin(ctx, state.Scope{All: true})
 	if err != nil {
 		return c, 0, err
 	}
-	for _, u := range tx.Usage {
-		open += len(u.InFlight)
+	for _, pool := range tx.PoolNames() {
+		open += len(tx.UsageOf(pool).InFlight)
 	}
 	states := map[string]compute.State{}
-	for claim, err := range run.Store.Claims(ctx, slices.Sorted(maps.Keys(tx.Usage))...) {
+	for claim, err := range run.Store.Claims(ctx, tx.PoolNames()...) {
 		if err != nil {
 			return c, 0, err
 		}

@@ -38,42 +38,62 @@ type Candidate struct {
 	Message string
 }
 
-// poolNodes sorts a static pool's active machines.
+// poolNodes sorts the active machines among those of a static pool's claims that were read. Its counts are of the whole pool.
 type poolNodes struct {
 	replicas int
 	// members count toward the replicas. replacements holds, by member, the machine that was launched to replace it.
-	members         []*state.NodeClaim
-	replacements    map[string]*state.NodeClaim
-	ready, draining int
+	members      []*state.NodeClaim
+	replacements map[string]*state.NodeClaim
+
+	memberCount, ready, notReady, draining int
 }
 
-func poolNodesOf(pool *state.Pool, claims []*state.NodeClaim) *poolNodes {
-	r := &poolNodes{replicas: pool.Replicas(), replacements: map[string]*state.NodeClaim{}}
-	active := map[string]bool{}
-	for _, c := range claims {
-		active[c.ID] = c.Active()
+func poolNodesOf(pool *state.Pool, u *state.Usage, claims []*state.NodeClaim) *poolNodes {
+	r := &poolNodes{
+		replicas: pool.Replicas(), replacements: map[string]*state.NodeClaim{},
+		ready: u.Ready, notReady: u.Active - u.Ready, draining: u.Machines - u.Active,
 	}
 	for _, c := range claims {
 		switch {
 		case !c.Active():
-			r.draining++
-			continue
-		case active[c.Replaces] && r.replacements[c.Replaces] == nil:
+		case u.Static.Replacements[c.Replaces] == c.ID:
 			r.replacements[c.Replaces] = c
 		default:
 			r.members = append(r.members, c)
 		}
-		if c.IsReady() {
-			r.ready++
-		}
 	}
+	r.memberCount = u.Active - len(r.replacements)
 	return r
 }
 
-// PlanStaticPool decides a static pool's next command from all of its claims. It keeps no
-// memory of a roll: the claims say where it stands.
+// maxReplacing bounds the replacements in progress, whatever the budget, so that the usage item stays small.
+const maxReplacing = state.MaxIndexedDrifted / 2
+
+// ClaimsNeeded names the claims that PlanStaticPool must be given: those in a replacement, and those next in line for one.
+// If the usage's index cannot say, or the pool is to shrink, it needs all of them, and the index rebuilt from them.
+func ClaimsNeeded(tx *state.Txn, pool *state.Pool) (ids []string, all bool) {
+	u := tx.UsageOf(pool.Name)
+	replacing := len(u.Static.Replacements)
+	next := 0
+	if pool.Spec.Disruption.OnDrift == api.Replace {
+		next = min(u.Drifted, replacing+min(budget.Allowed(pool.Spec.Disruption.Budgets, pool.Replicas(), tx.Now), maxReplacing), state.MaxIndexedDrifted)
+	}
+	if !u.Indexed() || u.Active-replacing > pool.Replicas() || len(u.Static.Drifted) < next {
+		return nil, true
+	}
+	ids = slices.Clone(u.Static.Drifted[:next])
+	for old, replacement := range u.Static.Replacements {
+		ids = append(ids, old, replacement)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), false
+}
+
+// PlanStaticPool decides a static pool's next command from its usage and the ClaimsNeeded.
+// It keeps no memory of a roll: the claims say where it stands.
 func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) Command {
-	r := poolNodesOf(pool, claims)
+	u := tx.UsageOf(pool.Name)
+	r := poolNodesOf(pool, u, claims)
 	if len(r.members) > r.replicas {
 		return Command{Drain: r.scaleDown(pool)}
 	}
@@ -84,10 +104,10 @@ func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) 
 	if checked {
 		s.Drain = r.completeReplacements(replace, allowed)
 	}
-	switch u := tx.UsageOf(pool.Name); {
+	switch {
 	case len(s.Drain) > 0 || len(u.InFlight) > 0:
-	case len(r.members) < r.replicas:
-		s.Launch = []state.Allocation{{Count: r.replicas - len(r.members)}}
+	case r.memberCount < r.replicas:
+		s.Launch = []state.Allocation{{Count: r.replicas - r.memberCount}}
 	case !checked || !replace || u.Drifted == 0:
 	case u.BootFailures.Failing(tx.ConfigVersionOf(pool)):
 		s.Blocked = state.Reasonf(RollHalted, "keeping %s: %s", plural.Count(u.Drifted, "drifted machine"), u.BootFailures.Describe())
@@ -96,14 +116,14 @@ func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) 
 	default:
 		s.Launch = r.startReplacements(allowed)
 	}
-	s.Zones = r.zonesAfter(s.Launch)
+	s.Zones = r.zonesAfter(u, s.Launch)
 	return s
 }
 
 // scaleDown ends the members that are least useful: not ready, then drifted, then from the fullest zone, then the newest.
 func (r *poolNodes) scaleDown(pool *state.Pool) []Candidate {
 	usefulness := func(x, y *state.NodeClaim) int {
-		return cmp.Or(compareBools(x.IsReady(), y.IsReady()), compareBools(y.Drifted(), x.Drifted()))
+		return cmp.Or(count(x.IsReady())-count(y.IsReady()), count(y.Drifted())-count(x.Drifted()))
 	}
 	byZone := map[string][]*state.NodeClaim{}
 	for _, c := range slices.SortedStableFunc(slices.Values(r.members), func(x, y *state.NodeClaim) int {
@@ -129,77 +149,9 @@ func (r *poolNodes) scaleDown(pool *state.Pool) []Candidate {
 	return candidates
 }
 
-// completeReplacements ends the members whose replacement is ready, and the replacements that are no longer wanted.
-func (r *poolNodes) completeReplacements(replace bool, allowed int) []Candidate {
-	var candidates []Candidate
-	end := func(c *state.NodeClaim, reason state.TerminationReason, message string) {
-		if c.IsReady() && r.ready <= r.replicas {
-			return // something else has gone missing, and this one is needed
-		}
-		if c.IsReady() {
-			r.ready--
-		}
-		r.draining++
-		candidates = append(candidates, Candidate{c, reason, message})
-	}
-	for _, old := range r.members {
-		switch next := r.replacements[old.ID]; {
-		case next == nil:
-		case !replace || !old.Drifted():
-			end(next, state.Unwanted, old.ID+" no longer needs replacing")
-		case next.Drifted() && !next.IsReady():
-			end(next, state.Unwanted, "it drifted before it was ready")
-		case next.IsReady() && r.draining < allowed:
-			end(old, state.Replaced, "it has drifted, and "+next.ID+" is ready in its place")
-		}
-	}
-	return candidates
-}
-
-// startReplacements picks the longest drifted members, as many as the budget has left.
-func (r *poolNodes) startReplacements(allowed int) []state.Allocation {
-	allowed -= r.draining + len(r.replacements)
-	var drifted []*state.NodeClaim
-	for _, c := range r.members {
-		if r.replacements[c.ID] != nil {
-			continue
-		}
-		if !c.IsReady() {
-			allowed--
-		}
-		if c.Drifted() {
-			drifted = append(drifted, c)
-		}
-	}
-	slices.SortStableFunc(drifted, func(x, y *state.NodeClaim) int { return x.DriftedSince().Compare(y.DriftedSince()) })
-	var allocations []state.Allocation
-	for _, c := range drifted[:min(max(allowed, 0), len(drifted))] {
-		allocations = append(allocations, state.Allocation{Replaces: c.ID, Count: 1})
-	}
-	return allocations
-}
-
-func (r *poolNodes) zonesAfter(allocations []state.Allocation) map[string]int {
-	leaving := map[string]bool{}
-	for _, s := range allocations {
-		leaving[s.Replaces] = true
-	}
-	zones := map[string]int{}
-	for _, c := range r.members {
-		if !leaving[c.ID] {
-			zones[cmp.Or(r.replacements[c.ID], c).Zone()]++
-		}
-	}
-	return zones
-}
-
-func compareBools(x, y bool) int {
-	switch {
-	case x == y:
-		return 0
-	case x:
+func count(b bool) int {
+	if b {
 		return 1
-	default:
-		return -1
 	}
+	return 0
 }

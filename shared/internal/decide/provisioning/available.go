@@ -14,7 +14,7 @@ import (
 
 // available drops the offerings that EC2 has lately refused, and says why if none is left.
 func (s *search) available(options []option) ([]option, state.Reason) {
-	if len(s.tx.Unavailable.Entries)+len(s.demand.History.Failed) == 0 {
+	if len(s.tx.Unavailable().Entries)+len(s.demand.History.Failed) == 0 {
 		return options, state.Reason{}
 	}
 	var cause compute.Failure
@@ -68,9 +68,12 @@ func (s *search) blocked(t *instancetype.Type, f offering) (compute.Failure, boo
 	} else if f.reservation != nil {
 		keys = append(keys, state.ReservationKey(f.reservation.ID))
 	}
+	if s.demand.AllOrNothing {
+		keys = append(keys, state.RejectedKey(s.tx.ConfigVersionOf(s.pool), t.Name, f.subnet.Zone))
+	}
 	for _, key := range keys {
-		if mark, ok := s.tx.Unavailable.Blocks(key, s.minBatch(), s.tx.Now); ok {
-			return compute.Failure{Cause: mark.Cause, Code: mark.Code}, true
+		if mark, ok := s.tx.Unavailable().Blocks(key, s.minBatch(), s.tx.Now); ok {
+			return compute.Failure{Cause: mark.Cause, Code: mark.Code, Message: mark.Message}, true
 		}
 	}
 	return compute.Failure{}, false

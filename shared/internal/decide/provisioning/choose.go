@@ -8,7 +8,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -32,7 +31,9 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 		if count > 0 {
 			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
 		}
-		why = full
+		if why.Limits == "" { // a tier that would fit once headroom is freed says more than one that never can
+			why = full
+		}
 	}
 	return nil, why
 }
@@ -118,37 +119,4 @@ func oneReservationKind(reserved []option) []option {
 		seen[key] = seen[key] || keep
 		return keep
 	})
-}
-
-// headroom is what the pool's limits leave.
-func (s *search) headroom() resources.Vector {
-	return resources.Limits(s.pool.Spec.Limits).Minus(s.tx.UsageOf(s.pool.Name).Committed())
-}
-
-// withinLimits drops the largest candidates, then lowers the count, until the worst case fits.
-func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
-	room := s.headroom().Minus(s.demand.ReservedHeadroom)
-	holds := func(t *instancetype.Type, f offering) int {
-		n, _ := room.Holds(state.Size(t.Capacity, f.price))
-		return n
-	}
-	most := 0
-	for _, o := range tier {
-		most = max(most, holds(o.Type, o.offerings[0]))
-	}
-	if most < s.minBatch() {
-		return nil, 0, s.limitReached(room, state.Size(tier[0].Capacity, tier[0].offerings[0].price))
-	}
-	count := min(s.demand.Count, state.MaxLaunch, most)
-	tier = narrow(tier, func(t *instancetype.Type, f offering) bool { return holds(t, f) >= count })
-	if s.demand.AllOrNothing { // EC2 is not reliable at all-or-nothing over several types or zones
-		tier = []option{{tier[0].Type, tier[0].offerings[:1]}}
-	}
-	return tier, count, state.Reason{}
-}
-
-func (s *search) limitReached(room, smallest resources.Vector) state.Reason {
-	_, scarce := room.Holds(smallest)
-	return state.Reasonf(LimitReached, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
-		scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
 }

@@ -125,7 +125,7 @@ func (p *Planner) Templates(tx *state.Txn, pool *state.Pool) []string {
 	if class := tx.Class(pool.ClassName()); class == nil || !class.Ready() || class.Spec.LaunchTemplate != "" {
 		return nil
 	}
-	s := p.search(tx, pool, Demand{Static: pool.Static()})
+	s := p.search(tx, pool, Demand{})
 	options, _ := s.options()
 	ts, names := s.templates(), map[string]bool{}
 	for _, o := range options {
@@ -146,7 +146,7 @@ func (s *search) claimTemplate(p *placement) state.ClaimTemplate {
 		delete(labels, key) // each machine has its own
 	}
 	return state.ClaimTemplate{
-		Pool: s.pool.Name, Config: s.tx.ConfigVersionOf(s.pool), ClassRevision: s.class.Revision(), ClassHash: s.class.Hash, PoolHash: s.pool.Hash,
+		Owner: s.demand.Owner, Pool: s.pool.Name, Config: s.tx.ConfigVersionOf(s.pool), ClassRevision: s.class.Revision(), ClassHash: s.class.Hash, PoolHash: s.pool.Hash,
 		Spec: api.NodeClaimSpec{
 			NodeClassRef: template.Spec.NodeClassRef, Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
 			ExpireAfter: template.Spec.ExpireAfter, TerminationGracePeriod: template.Spec.TerminationGracePeriod, ReadyTimeout: template.Spec.ReadyTimeout,

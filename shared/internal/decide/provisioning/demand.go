@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
@@ -17,10 +16,12 @@ import (
 // Demand is a number of machines that are all alike.
 type Demand struct {
 	// Pool is empty where any open pool will do.
-	Pool   string
-	Static bool
+	Pool  string
+	Owner state.OwnerKind
+	// HeadOf names a pool in whose pending queue nothing is ahead of the demand.
+	HeadOf string
 	Count  int
-	// Need is each machine's least nominal size or, with Work, its least allocatable.
+	// Need is each machine's least nominal size or, with Replicas, its least allocatable.
 	Need     resources.Vector
 	Replicas map[string]int
 	// Exotic lets metal and accelerated types compete with plain ones, because the packer chose one.
@@ -38,30 +39,16 @@ type Demand struct {
 	History History
 }
 
-// History is what one invocation has learnt beyond the stored unavailable offerings.
-type History struct {
-	// SpotLast puts on-demand first, once spot has come up short.
-	SpotLast bool
-	// Failed holds the routes that EC2 has refused outright.
-	Failed map[Route]compute.Failure
-}
-
-// Route is one capacity type in one pool.
-type Route struct {
-	Pool     string
-	Capacity compute.CapacityType
-}
-
 // demandOf returns what requests with one BatchKey still need.
 func demandOf(requests []*state.Request) Demand {
 	first := requests[0]
 	d := Demand{
-		Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,
+		Owner: state.OwnedByRequest, Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,
 		Tags: first.Spec.Tags, MaxPrice: int64(first.Spec.MaxHourlyPrice), AllOrNothing: first.Spec.AllOrNothing,
 	}
 	for _, r := range requests {
-		d.Count += r.Missing()
-		d.Allocations = append(d.Allocations, state.Allocation{Request: r.Name, UID: r.UID, Count: r.Missing()})
+		d.Count += r.Unplanned()
+		d.Allocations = append(d.Allocations, state.Allocation{Request: r.Name, UID: r.UID, Count: r.Unplanned()})
 	}
 	if d.AllOrNothing && first.Placed > 0 {
 		d.Pool = first.Pin.Pool
@@ -77,12 +64,12 @@ func (d Demand) with(key, value string) Demand {
 
 // SchedulingKey is equal for requests that the same machines would suit, so that what stops one stops them all.
 func SchedulingKey(r *state.Request) string {
-	ask := state.CanonicalSpec(r.Spec)
-	ask.Count, ask.Tags = len(ask.Tags), nil // only their number can stop a launch
-	if ask.AllOrNothing || len(ask.Workloads) > 0 {
-		ask.NodePool += "/" + r.Name
+	spec := state.CanonicalSpec(r.Spec)
+	spec.Count, spec.Tags = len(spec.Tags), nil // only their number can stop a launch
+	if spec.AllOrNothing || len(spec.Workloads) > 0 {
+		spec.NodePool += "/" + r.Name
 	}
-	return digest(ask)
+	return digest(spec)
 }
 
 // BatchKey is equal for requests that would make the same call, and so can share one.
@@ -96,7 +83,7 @@ func digest(spec api.RequestSpec) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// allocations returns the demand's shares of the first count machines.
+// allocations returns the demand's allocations of the first count machines.
 func (d Demand) allocations(count int) []state.Allocation {
 	var allocations []state.Allocation
 	for _, s := range d.Allocations {

@@ -37,7 +37,7 @@ type placement struct {
 // placements lists where the demand may launch.
 func (s *search) placements() []*placement {
 	// Interruption breaks what these are for, so they take spot only when asked for it.
-	spot := !s.demand.Static && !s.demand.AllOrNothing || s.ofOffering.Names(requirement.CapacityType, string(compute.Spot))
+	spot := !s.pool.Static() && !s.demand.AllOrNothing || s.ofOffering.Names(requirement.CapacityType, string(compute.Spot))
 	var places []*placement
 	consider := func(p *placement) {
 		p.labels = s.placementLabels(p)
@@ -71,7 +71,7 @@ func (s *search) subnets() []api.Subnet {
 }
 
 func (s *search) full(subnet api.Subnet) bool {
-	_, full := s.tx.Unavailable.Blocks(state.SubnetKey(subnet.ID), s.minBatch(), s.tx.Now)
+	_, full := s.tx.Unavailable().Blocks(state.SubnetKey(subnet.ID), s.minBatch(), s.tx.Now)
 	return full
 }
 

@@ -13,7 +13,7 @@ import (
 
 // pack places as much of the work as the pool can take, on at most maxMachines.
 func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.Reason) {
-	problem, replicas := binpack.Problem{Headroom: s.headroom()}, 0
+	problem, replicas := binpack.Problem{Headroom: s.tx.Headroom(s.pool)}, 0
 	for _, w := range work {
 		problem.Items, replicas = append(problem.Items, binpack.Item{Size: sizeOf(w), Count: w.Count}), replicas+w.Count
 	}
@@ -26,6 +26,9 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 		return nil, why
 	}
 	for _, round := range s.rounds(options) {
+		if s.behindOthers() {
+			break
+		}
 		problem.Bins = problem.Bins[:0]
 		for _, o := range round {
 			price := o.lowestPrice()

@@ -11,12 +11,15 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// LaunchSequence plans one launch after another for requests with one BatchKey. It follows a
-// packing for as long as each launch turns out as planned. Its zero value is ready to use.
+// LaunchSequence plans one launch after another for requests with one BatchKey. It packs workloads once, and then
+// checks only that the next group is still needed and still has room. Its zero value is ready to use.
 type LaunchSequence struct {
+	// HeadOf is that of each Demand.
+	HeadOf string
+	// Packings counts how often the workloads were packed.
+	Packings int
+
 	groups []nodeGroup
-	// missing is the replicas that the request should lack when Next is called again.
-	missing int
 }
 
 // nodeGroup is machines that carry the same share of a request's workloads.
@@ -26,22 +29,26 @@ type nodeGroup struct {
 	uses resources.Vector
 }
 
-// Next returns the requests' next launch, or why there can be none now.
+// Next returns the requests' next launch, or why there can be none now. It returns the same group again until Opened is called.
 func (c *LaunchSequence) Next(p *Planner, tx *state.Txn, requests []*state.Request, history History) (*state.Launch, state.Reason) {
 	d, r := demandOf(requests), requests[0]
-	d.History = history
+	d.History, d.HeadOf = history, c.HeadOf
 	if len(r.Spec.Workloads) == 0 {
 		return p.Next(tx, d)
 	}
-	if len(c.groups) > 0 && c.missing == r.Missing() {
-		if l, _ := c.planNext(p, tx, r, history); l != nil {
-			return l, state.Reason{}
+	if len(c.groups) > 0 && c.groups[0].neededBy(r) {
+		// What its own open launches leave over is not known yet, so a refusal now is no cause to pack again.
+		if l, why := c.planNext(p, tx, history); l != nil || r.Launching() {
+			return l, why
 		}
+	} else if r.Launching() {
+		return nil, state.Reason{}
 	}
 	var why state.Reason
 	c.groups, why = p.packRemainder(tx, d, r)
+	c.Packings++
 	for len(c.groups) > 0 {
-		l, refused := c.planNext(p, tx, r, history)
+		l, refused := c.planNext(p, tx, history)
 		if l != nil {
 			return l, state.Reason{}
 		}
@@ -50,38 +57,42 @@ func (c *LaunchSequence) Next(p *Planner, tx *state.Txn, requests []*state.Reque
 	return nil, why
 }
 
+// Opened moves on from the launch that Next returned, once its Intent is committed.
+func (c *LaunchSequence) Opened(l *state.Launch) {
+	if len(c.groups) == 0 {
+		return
+	}
+	c.groups[0].Count -= l.Call.Count
+	if c.groups[0].Count == 0 {
+		c.groups = c.groups[1:]
+	}
+}
+
+// neededBy reports whether the request still lacks all of the group's replicas. Another worker may have launched some.
+func (g *nodeGroup) neededBy(r *state.Request) bool {
+	lacking := 0
+	for _, w := range r.UnplannedWorkloads() {
+		if each := g.Replicas[w.Name]; each > 0 && each*g.Count <= w.Count {
+			lacking++
+		}
+	}
+	return lacking == len(g.Replicas)
+}
+
 // planNext plans the first group. It keeps back pool headroom for later groups, so that a larger fallback type cannot use it up.
-func (c *LaunchSequence) planNext(p *Planner, tx *state.Txn, r *state.Request, history History) (*state.Launch, state.Reason) {
+func (c *LaunchSequence) planNext(p *Planner, tx *state.Txn, history History) (*state.Launch, state.Reason) {
 	first := &c.groups[0]
 	d := first.Demand
 	d.History, d.ReservedHeadroom = history, first.uses.Times(max(first.Count-state.MaxLaunch, 0))
 	for _, later := range c.groups[1:] {
 		d.ReservedHeadroom = d.ReservedHeadroom.Plus(later.uses.Times(later.Count))
 	}
-	l, why := p.Next(tx, d)
-	if l == nil {
-		return nil, why
-	}
-	c.missing = r.Missing()
-	for _, replicas := range d.Replicas {
-		c.missing -= replicas * l.Call.Count
-	}
-	first.Count -= l.Call.Count
-	if first.Count == 0 {
-		c.groups = c.groups[1:]
-	}
-	return l, why
+	return p.Next(tx, d)
 }
 
 // packRemainder packs what a request still lacks into the first pool that takes any of it.
 func (p *Planner) packRemainder(tx *state.Txn, d Demand, r *state.Request) ([]nodeGroup, state.Reason) {
-	var work []api.Workload
-	for _, w := range r.Spec.Workloads {
-		w.Count -= r.PlacedReplicas[w.Name]
-		if w.Count > 0 {
-			work = append(work, w)
-		}
-	}
+	work := r.UnplannedWorkloads()
 	d.Replicas = map[string]int{}
 	groups, why := inFirstPool(p, tx, d, func(s *search) ([]nodeGroup, state.Reason) { return s.pack(work, compute.MaxMachines-r.Active) })
 	if len(groups) == 0 {

@@ -20,6 +20,7 @@ func TestAPackedRequestFillsItsLimitWhicheverTypeEC2Picks(t *testing.T) {
 			for r.Missing() > 0 {
 				l, why := sequence.Next(w.Planner, w.Txn, []*state.Request{r}, provisioning.History{})
 				if l != nil {
+					sequence.Opened(l)
 					slices.Reverse(l.Candidates) // EC2 picks the largest
 				}
 				w.Fill(l, why)

@@ -12,7 +12,7 @@ import (
 
 // NextStatic is Next for a static pool's command. It launches in the emptiest zone that can take machines.
 func (p *Planner) NextStatic(tx *state.Txn, pool *state.Pool, s disruption.Command, history History) (*state.Launch, state.Reason) {
-	d := Demand{Pool: pool.Name, Static: true, Allocations: s.Launch, History: history}
+	d := Demand{Pool: pool.Name, Owner: state.OwnedByStaticPool, Allocations: s.Launch, History: history}
 	for _, allocation := range s.Launch {
 		d.Count += allocation.Count
 	}

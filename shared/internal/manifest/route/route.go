@@ -11,7 +11,7 @@ import (
 
 // QueueFor returns the queue that a manifest belongs on, if any machine that it names belongs to a request.
 func QueueFor(m api.Manifest) deployment.Queue {
-	if kind := targetKind(m); kind == api.KindNodeClass || kind == api.KindNodePool {
+	if kind := Target(m).Kind; kind == api.KindNodeClass || kind == api.KindNodePool {
 		return deployment.NodeClassQueue
 	}
 	return deployment.CapacityQueue
@@ -20,7 +20,7 @@ func QueueFor(m api.Manifest) deployment.Queue {
 // PrivilegedQueueFor returns the queue that takes a manifest whoever owns the machine that it names.
 // The right to request capacity does not reach a pool's own machines.
 func PrivilegedQueueFor(m api.Manifest) deployment.Queue {
-	switch targetKind(m) {
+	switch Target(m).Kind {
 	case api.KindSignal:
 		return deployment.InstanceQueue
 	case api.KindNodeClaim:
@@ -30,11 +30,12 @@ func PrivilegedQueueFor(m api.Manifest) deployment.Queue {
 	}
 }
 
-func targetKind(m api.Manifest) api.Kind {
+// Target returns what a manifest is about: a Delete's target, or else the manifest itself.
+func Target(m api.Manifest) api.Ref {
 	if d, ok := m.(*api.Delete); ok {
-		return d.Target.Kind
+		return d.Target
 	}
-	return m.Ref().Kind
+	return m.Ref()
 }
 
 // InstanceOf returns the instance id that a manifest is about, or "".

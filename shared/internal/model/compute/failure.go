@@ -1,5 +1,7 @@
 package compute
 
+import "slices"
+
 // Cause sorts EC2's error codes by what happens next. It is also the reason that a request shows.
 type Cause string
 
@@ -28,3 +30,26 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Code + ": " + f.Message }
+
+// Causes returns the result's failures that say something. Beside an error in the call itself, EC2 also
+// reports UnfulfillableCapacity, which then means only that no valid override was left.
+func (r *Result) Causes() []Failure {
+	invalid := slices.ContainsFunc(r.Failures, func(f Failure) bool {
+		return !slices.Contains([]Cause{InsufficientCapacity, Quota, SubnetFull}, f.Cause)
+	})
+	return slices.DeleteFunc(slices.Clone(r.Failures), func(f Failure) bool { return invalid && f.Code == "UnfulfillableCapacity" })
+}
+
+// PrimaryFailure picks, for a call that launched too few machines, the failure that says most about what to do next.
+func (r *Result) PrimaryFailure() Failure {
+	failures := r.Causes()
+	for _, cause := range []Cause{Throttled, TemplateMissing, ProfileNotVisible, SpotNotEnabled, Quota, InsufficientCapacity, SubnetFull} {
+		if i := slices.IndexFunc(failures, func(f Failure) bool { return f.Cause == cause }); i >= 0 {
+			return failures[i]
+		}
+	}
+	if len(failures) > 0 {
+		return failures[0]
+	}
+	return Failure{Cause: Other, Code: "no error", Message: "the fleet launched too few machines"}
+}

@@ -110,8 +110,12 @@ const (
 
 // The metrics that workers emit, in embedded metric format, with MetricDimension as their only dimension.
 const (
-	MetricNamespace = "Fleetwright"
-	MetricDimension = "Deployment"
-	MetricLaunched  = "MachinesLaunched"
-	MetricFailures  = "MessageFailures"
+	MetricNamespace     = "Fleetwright"
+	MetricDimension     = "Deployment"
+	MetricLaunched      = "MachinesLaunched"
+	MetricFailures      = "MessageFailures"
+	MetricConflicts     = "Conflicts"
+	MetricQueueDelay    = "QueueDelay"
+	MetricTimeToLaunch  = "TimeToLaunch"
+	MetricOldestPending = "OldestPendingRequest"
 )

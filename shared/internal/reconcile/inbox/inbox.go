@@ -81,6 +81,9 @@ func Handle(ctx context.Context, run *reconcile.Run, q deployment.Queue, batch e
 	if len(live) > 0 { // the freshest message decides, or an old requeue would silence its whole batch
 		run.Hops = max(slices.MinFunc(live, func(a, b *Message) int { return cmp.Compare(a.Requeue.Hops, b.Requeue.Hops) }).Requeue.Hops, 0)
 	}
+	for _, m := range live {
+		run.NoteRequeue(m.Requeue)
+	}
 	handle(live)
 
 	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
@@ -122,8 +125,19 @@ func deadLetter(ctx context.Context, run *reconcile.Run, q deployment.Queue, m *
 	}
 	run.Log.WarnContext(ctx, "message rejected", "messageID", m.origin.ID, "reason", reason)
 	rejection := api.Rejection{MessageID: m.origin.ID, Queue: string(q), Reason: reason}
-	if err := reconcile.Report(ctx, run, api.MessageRejected, m.origin.ID, rejection); err != nil {
+	stored := &state.Rejection{MessageID: m.origin.ID, Reason: reason, At: time.Now().UTC()}
+	if err := reconcile.Report(ctx, run, api.MessageRejected, m.origin.ID, rejection, stored); err != nil {
 		return fmt.Errorf("reporting a rejection: %w", err)
 	}
 	return nil
+}
+
+// LongestDelay returns the longest that one of the messages has been on its queue. Requeues are delayed on purpose, and do not count.
+func LongestDelay(messages []*Message) (longest time.Duration) {
+	for _, m := range messages {
+		if m.Requeue.Subject == "" && !m.origin.Sent.IsZero() {
+			longest = max(longest, time.Since(m.origin.Sent))
+		}
+	}
+	return longest
 }

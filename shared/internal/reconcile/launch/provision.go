@@ -2,111 +2,141 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
-	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// NextFunc plans the next launch from the session's transaction. It returns neither a launch nor a reason once nothing more is needed.
-type NextFunc func(*provisioning.Planner, provisioning.History) (*state.Launch, state.Reason, error)
-
-// Provision launches until next has no more to plan, and returns why if something is still missing.
-func (l *Launcher) Provision(ctx context.Context, s *reconcile.Session, next NextFunc) (state.Reason, error) {
-	attempts := attempts{History: provisioning.History{Failed: map[provisioning.Route]compute.Failure{}}}
-	for !reconcile.NearDeadline(ctx) {
-		planner, err := s.Planner(ctx, s.Txn.Catalog)
-		if err != nil {
-			return state.Reason{}, err
-		}
-		launch, why, err := next(planner, attempts.History)
-		if launch == nil {
-			if len(attempts.Failed) > 0 && why.Code != "" {
-				why.RetryAt = s.Txn.Now.Add(afterFailure)
-			}
-			return why, err
-		}
-		route, call := provisioning.Route{Pool: launch.ClaimTemplate.Pool, Capacity: launch.CapacityType()}, launch.Call
-		out, err := l.start(ctx, s.Run, s.Txn, launch)
-		if err != nil && !errors.Is(err, ErrUnsettled) {
-			return state.Reason{}, err
-		}
-		if out.Txn != s.Txn {
-			s.Txn = nil
-		}
-		if err := s.Load(ctx); err != nil {
-			return state.Reason{}, err
-		}
-		if out.Txn == nil || len(out.Instances) >= call.Count {
-			continue // filled, closed by another worker, or still open, which keeps its owners from wanting more
-		}
-		if failure, giveUp := attempts.record(route, call, out.Result); giveUp {
-			why = provisioning.Refused(failure)
-			why.RetryAt = s.Txn.Now.Add(s.Backoff())
-			return why, nil
-		}
-	}
-	return state.Reason{}, nil
-}
-
 const (
-	// afterFailure spaces out launches that EC2 refuses for a cause that a person must fix.
-	afterFailure = 30 * time.Second
-	// maxEmptyLaunches is how many calls in a row may launch nothing in one invocation.
-	maxEmptyLaunches = 6
-	// An all-or-nothing call tries one type in one zone, so it takes more of them.
-	maxEmptyAllOrNothingLaunches = 30
+	// maxCalls is how many calls one worker overlaps. At two seconds a call, that is more than EC2's rate allows.
+	maxCalls = 16
+	// linger is how long an answer waits for others, so that one transaction records them all.
+	linger = 20 * time.Millisecond
 )
 
-// attempts is what the short launches toward one goal have shown.
-type attempts struct {
-	provisioning.History
-	empty int
+// provisioner is one invocation's event loop. Only the calls to EC2 run concurrently.
+type provisioner struct {
+	*Launcher
+	session *reconcile.Session
+	// tasks is in the order of their next turns.
+	tasks []*task
+	// takeovers holds the open launches of other invocations that are still to be resumed.
+	takeovers []*state.Launch
+	// calls counts those in progress. Each sends itself to answers when it ends.
+	calls   int
+	answers chan *call
+	// turnsPerCommit is lowered when a transaction proves too large.
+	turnsPerCommit int
 }
 
-// record takes in a launch that fell short, and says whether to stop for now, and why.
-func (a *attempts) record(route provisioning.Route, call compute.Call, result compute.Result) (failure compute.Failure, giveUp bool) {
-	failure = primaryFailure(result.Failures)
-	a.empty++
-	if len(result.Instances) > 0 {
-		a.empty = 0
+// Provision resumes open launches, and launches for demands until each is met or must wait. Demands take turns, one
+// launch each, in the order given, so a large one does not hold up the others. What fails stays due for the sweep.
+func (l *Launcher) Provision(ctx context.Context, session *reconcile.Session, open []*state.Launch, demands []Demand) {
+	p := &provisioner{Launcher: l, session: session, takeovers: open, answers: make(chan *call, maxCalls), turnsPerCommit: maxCalls}
+	for _, d := range demands {
+		p.tasks = append(p.tasks, &task{Demand: d, window: 1})
 	}
-	switch failure.Cause {
-	case compute.Throttled, compute.ProfileNotVisible:
-		return failure, true
-	case compute.TemplateMissing:
-		return failure, a.empty > 1 // the next launch makes it again
-	case compute.InsufficientCapacity, compute.SubnetFull, compute.SpotNotEnabled:
-		// These are stored, so the next plan goes elsewhere.
-		if route.Capacity == compute.Spot && failure.Cause == compute.InsufficientCapacity && (!call.AllOrNothing || a.empty >= maxEmptyLaunches) {
-			a.SpotLast = true
+	for {
+		pause := p.startCalls(ctx)
+		session.Publish(ctx)
+		if p.calls == 0 && pause == 0 {
+			break
 		}
-	default:
-		if len(result.Instances) == 0 || failure.Cause == compute.Quota {
-			a.Failed[route] = failure
+		p.record(ctx, p.await(ctx, pause))
+	}
+	for _, t := range p.tasks {
+		if !t.finished {
+			t.Postpone()
 		}
 	}
-	if call.AllOrNothing {
-		return failure, a.empty >= maxEmptyAllOrNothingLaunches
+	for _, launch := range p.takeovers {
+		session.Requeue(reconcile.Launches, launch.ID)
 	}
-	return failure, a.empty >= maxEmptyLaunches
 }
 
-// primaryFailure picks the failure that says most about what to do next.
-func primaryFailure(failures []compute.Failure) compute.Failure {
-	for _, cause := range []compute.Cause{
-		compute.Throttled, compute.TemplateMissing, compute.ProfileNotVisible, compute.SpotNotEnabled, compute.Quota, compute.InsufficientCapacity, compute.SubnetFull,
-	} {
-		if i := slices.IndexFunc(failures, func(f compute.Failure) bool { return f.Cause == cause }); i >= 0 {
-			return failures[i]
+// startCalls starts as many calls as it may. If the rate limiter stopped it, it returns for how long.
+func (p *provisioner) startCalls(ctx context.Context) (pause time.Duration) {
+	for !reconcile.NearDeadline(ctx) {
+		free := maxCalls - p.calls
+		resumed := min(len(p.takeovers), (free+1)/2) // half of the calls are left for new launches
+		turns := p.nextTurns(min(free-resumed, p.turnsPerCommit))
+		if resumed+len(turns) == 0 {
+			return 0
+		}
+		// Waiting for the whole round keeps its launches in one transaction.
+		if pause := p.limiter.delay(resumed + len(turns)); pause > 0 {
+			return min(pause, time.Second)
+		}
+		for _, launch := range p.takeovers[:resumed] {
+			c := &call{launch: launch}
+			p.start(ctx, c, c.resume)
+		}
+		p.takeovers = p.takeovers[resumed:]
+		p.open(ctx, turns)
+	}
+	return 0
+}
+
+func (p *provisioner) nextTurns(most int) (turns []*task) {
+	for _, t := range p.tasks {
+		if len(turns) < most && t.ready() {
+			turns = append(turns, t)
 		}
 	}
-	if len(failures) > 0 {
-		return failures[0]
+	return turns
+}
+
+func (p *provisioner) start(ctx context.Context, c *call, step func(context.Context) error) {
+	c.Launcher, c.run = p.Launcher, p.session.Run
+	p.calls++
+	p.limiter.Reserve()
+	go func() {
+		if err := step(ctx); err != nil {
+			c.run.LogDeferred(ctx, err)
+			c.launch.Result = nil // it may not be stored
+		}
+		p.answers <- c
+	}()
+}
+
+// await returns the calls that have ended, once there is one or the pause, if any, is over.
+func (p *provisioner) await(ctx context.Context, pause time.Duration) (ended []*call) {
+	if p.calls == 0 {
+		_ = retry.Sleep(ctx, pause) // startCalls notices that ctx has ended
+		return nil
 	}
-	return compute.Failure{Cause: compute.Other, Code: "no error", Message: "the fleet launched too few machines"}
+	var timeout <-chan time.Time
+	if pause > 0 {
+		timeout = time.After(pause)
+	}
+	for p.calls > 0 {
+		select {
+		case c := <-p.answers:
+			p.calls--
+			ended = append(ended, c)
+			if len(ended) == 1 {
+				timeout = time.After(linger)
+			}
+		case <-timeout:
+			return ended
+		}
+	}
+	return ended
+}
+
+// Open reads those of the launches that are still open. Those in due are left out until their next try, and those in now are not.
+func Open(ctx context.Context, run *reconcile.Run, due, now []string) (open []*state.Launch) {
+	ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(due, now))))
+	launches, err := run.Store.Launches(ctx, ids...)
+	run.LogDeferred(ctx, err)
+	for _, id := range ids {
+		l := launches[id]
+		if l != nil && !l.IsClosed() && (l.Result != nil || slices.Contains(now, id) || !time.Now().Before(l.NextTry(time.Now()))) {
+			open = append(open, l)
+		}
+	}
+	return open
 }

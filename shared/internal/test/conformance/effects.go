@@ -63,10 +63,10 @@ func (s *stage) effects(ctx context.Context, since time.Time, seen int) ([]strin
 			say("table: class %s resolved", class.Name)
 		}
 	}
-	if snapshot.Catalog.Updated.After(since) {
-		say("table: catalog refreshed, with %d types", snapshot.Catalog.Types)
+	if snapshot.Catalog().Updated.After(since) {
+		say("table: catalog refreshed, with %d types", snapshot.Catalog().Types)
 	}
-	if snapshot.Heartbeat.Swept.After(since) {
+	if snapshot.Heartbeat().Swept.After(since) {
 		say("table: sweep recorded")
 	}
 	return lines, nil

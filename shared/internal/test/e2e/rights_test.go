@@ -88,7 +88,7 @@ func TestOnlyTheLastTwoCatalogsAreKept(t *testing.T) {
 			time.Sleep(time.Hour)
 			want(t, "the refresh's error", w.Invoke("catalog"), nil)
 		}
-		want(t, "the number of chunks", len(must(store.Collect(w.store.CatalogChunks(t.Context(), "")))), 2*w.config().Catalog.Chunks)
+		want(t, "the number of chunks", len(must(store.Collect(w.store.CatalogChunks(t.Context(), "")))), 2*w.config().Catalog().Chunks)
 	})
 }
 
@@ -130,6 +130,6 @@ func TestTheFirstCatalogWaitsForItsPolicyToTakeEffect(t *testing.T) {
 		})
 		_, _, err := operator.New(cfg, w.Deployment, operator.Options{}).FirstCatalog(t.Context(), cfn.Event{RequestType: cfn.RequestCreate})
 		want(t, "the error", err, nil)
-		want(t, "whether the catalog was fetched", w.config().Catalog.Updated.After(deployed), true)
+		want(t, "whether the catalog was fetched", w.config().Catalog().Updated.After(deployed), true)
 	})
 }

@@ -89,7 +89,7 @@ func TestAFirstDeployThatFailedRollsBack(t *testing.T) {
 		time.Sleep(12 * time.Hour)
 		_, _, err := op.FirstCatalog(t.Context(), cfn.Event{RequestType: cfn.RequestCreate})
 		want(t, "the catalog's error at deploy", err, nil)
-		wantText(t, w.config().Catalog.Problem, "GetProducts")
+		wantText(t, w.config().Catalog().Problem, "GetProducts")
 		want(t, "the rollback's error", w.destroy("false", nil), nil)
 	})
 }

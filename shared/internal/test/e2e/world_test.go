@@ -157,7 +157,7 @@ func (w world) request(name string) api.RequestStatus {
 	if r == nil {
 		w.T.Fatalf("request %s does not exist", name)
 	}
-	return r.View(must(w.store.InstanceIDs(w.T.Context(), r))).Status
+	return r.View(must(w.store.CurrentInstanceIDs(w.T.Context(), r))).Status
 }
 
 // claims returns the claims of all pools.

@@ -30,7 +30,7 @@ func (w *world) tableLeft(s *stack) *violation {
 			return undone(settles, "%s %s is still due", shard, due[0].Name)
 		}
 	}
-	if must(s.table.AnyPending(w.ctx)) {
+	if len(must(s.table.AllPending(w.ctx))) > 0 {
 		return undone(settles, "the line for capacity is not empty")
 	}
 	return nil

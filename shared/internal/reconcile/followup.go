@@ -1,0 +1,71 @@
+package reconcile
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// requeueChanged sets the requeues that a committed change calls for.
+func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
+	for _, record := range change.Puts {
+		switch v := record.(type) {
+		case *state.Request:
+			r.RequeueAt(Requests, v.Name, v.Due(tx.Now))
+		case *state.PendingEntry:
+			r.requeueHeads(v.Limits.With(v.FormerLimits))
+		case *state.Launch:
+			r.RequeueAt(Launches, v.ID, v.Due(tx.Now))
+			if v.IsClosed() {
+				r.requeueAfterRelease(tx, v.ClaimTemplate.Pool, v.ClaimTemplate.Class())
+			}
+		case *state.NodeClaim:
+			r.RequeueAt(Claims, v.ID, v.Due(tx.Now))
+			r.requeueStaticPool(tx, v.Pool)
+			if v.ShouldTerminate(tx.Now) {
+				r.QueueTermination(v.ID)
+			}
+		}
+	}
+	for _, record := range change.Deletes {
+		switch c := record.(type) {
+		case *state.PendingEntry:
+			r.requeueHeads(c.FormerLimits)
+		case *state.NodeClaim:
+			delete(r.terminations, c.ID)
+			r.RequeueAt(Claims, c.ID, time.Time{})
+			r.requeueAfterRelease(tx, c.Pool, c.Class())
+			r.requeueStaticPool(tx, c.Pool)
+		}
+	}
+}
+
+// requeueAfterRelease requeues whatever may have been waiting for a machine to go or a launch to close.
+func (r *Run) requeueAfterRelease(tx *state.Txn, pool, class string) {
+	if c := tx.Class(class); c != nil && c.Deleting() {
+		r.Requeue(Classes, class)
+	}
+	p := tx.Pool(pool)
+	if p == nil {
+		return
+	}
+	if tx.PoolNeedsReconcile(p) {
+		r.Requeue(Pools, pool)
+	}
+	if tx.UsageOf(pool).Contention == state.Contended {
+		r.Requeue(PendingRequests, pool)
+	}
+}
+
+func (r *Run) requeueStaticPool(tx *state.Txn, pool string) {
+	if p := tx.Pool(pool); p != nil && tx.NeedsScalingOrRoll(p) {
+		r.Requeue(StaticPools, pool)
+	}
+}
+
+// requeueHeads has pools serve their pending queues, which a request has joined or left.
+func (r *Run) requeueHeads(pools state.PoolSet) {
+	for _, pool := range pools.Names() {
+		r.Requeue(PendingRequests, pool)
+	}
+}

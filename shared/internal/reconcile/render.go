@@ -1,0 +1,61 @@
+package reconcile
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// render turns a change's pending events into events. Each shows its object as it will be once the change is stored.
+func (r *Run) render(ctx context.Context, tx *state.Txn, change state.Change) ([]api.Event, error) {
+	var events []api.Event
+	for _, n := range change.Events {
+		version := n.Subject.Stored()
+		written := int64(0)
+		if slices.Contains(change.Puts, n.Subject) {
+			written = 1
+		}
+		version.Version += written
+		name, detail, err := r.detail(ctx, tx, change, n.Subject)
+		version.Version -= written
+		if err != nil {
+			return nil, fmt.Errorf("describing event %s: %w", n.Type, err)
+		}
+		events = append(events, api.Event{Type: n.Type, Name: name, Detail: detail})
+	}
+	return events, nil
+}
+
+func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, subject state.Record) (name string, detail []byte, err error) {
+	switch s := subject.(type) {
+	case *state.Class:
+		class := s.View()
+		class.Spec.UserData = "" // it often holds secrets
+		detail, err = json.Marshal(class)
+		return s.Name, detail, err
+	case *state.Pool:
+		detail, err = json.Marshal(tx.ViewPool(s))
+		return s.Name, detail, err
+	case *state.NodeClaim:
+		detail, err = json.Marshal(s.View())
+		return s.ID, detail, err
+	case *state.Request:
+		nodes, err := r.Store.InstanceIDs(ctx, tx, s)
+		if err != nil {
+			return "", nil, err
+		}
+		for _, record := range change.Deletes { // the table still lists these, if they are from format 1
+			if c, ok := record.(*state.NodeClaim); ok {
+				nodes = slices.DeleteFunc(nodes, func(id string) bool { return id == c.ID })
+			}
+		}
+		detail, err = json.Marshal(s.View(nodes))
+		return s.Name, detail, err
+	default:
+		return "", nil, fmt.Errorf("%T has no events", subject)
+	}
+}

@@ -1,0 +1,95 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// PoolDirectory indexes the pools, so that finding those of a class, or those for a request that
+// names none, does not read them all. It is written in the same transaction as the pool.
+type PoolDirectory struct {
+	Versioned
+	Pools map[string]PoolListing `json:"pools"`
+}
+
+// PoolListing is a pool's entry in the directory.
+type PoolListing struct {
+	Class  string `json:"class"`
+	Weight int    `json:"weight,omitempty"`
+	// Open is set if the pool serves requests that name no pool.
+	Open bool `json:"open,omitempty"`
+}
+
+// Listing returns what the directory should say of the pool.
+func (p *Pool) Listing() PoolListing {
+	return PoolListing{
+		Class: p.ClassName(), Weight: *cmp.Or(p.Spec.Weight, new(int)),
+		Open: !p.Deleting() && !p.Static() && len(p.Spec.Template.Spec.Taints) == 0,
+	}
+}
+
+// listings reads the directory. A table of format 1 has none until the next sweep, so it is then derived.
+func (s *Snapshot) listings() map[string]PoolListing {
+	d := read(s, wantSingleton(s, &s.directory))
+	if d.Pools == nil {
+		d.Pools = s.derivedListings()
+	}
+	return d.Pools
+}
+
+func (s *Snapshot) derivedListings() map[string]PoolListing {
+	listings := map[string]PoolListing{}
+	for _, p := range s.AllPools() {
+		listings[p.Name] = p.Listing()
+	}
+	return listings
+}
+
+// OpenPools names the pools for a request that names none: by weight, then as in Karpenter by name descending.
+func (s *Snapshot) OpenPools() []string {
+	listings := s.listings()
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(listings)), func(name string) bool { return !listings[name].Open })
+	slices.SortFunc(names, func(x, y string) int {
+		return cmp.Or(cmp.Compare(listings[y].Weight, listings[x].Weight), strings.Compare(y, x))
+	})
+	return names
+}
+
+// PoolsOf returns the pools that name one of the classes, by name.
+func (s *Snapshot) PoolsOf(classes ...string) []*Pool {
+	pools := map[string]*Pool{}
+	for name, listing := range s.listings() {
+		if slices.Contains(classes, listing.Class) {
+			pools[name] = nil
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		s.wantPool(name)
+	}
+	return existing(pools, s.Pool)
+}
+
+// updateListing brings the directory in line with a pool or its tombstone.
+func (tx *Txn) updateListing(p *Pool) {
+	listings := tx.listings()
+	was := listings[p.Name]
+	if p.UID == "" {
+		delete(listings, p.Name)
+	} else {
+		listings[p.Name] = p.Listing()
+	}
+	if listings[p.Name] != was || tx.directory.Version == 0 {
+		tx.Put(tx.directory)
+	}
+}
+
+// RepairDirectory writes the directory if it is missing or wrong, as after a worker of format 1 has changed a pool.
+// The transaction must have begun with Scope.All, which reads the directory before the pools.
+func (tx *Txn) RepairDirectory() {
+	if want := tx.derivedListings(); !maps.Equal(tx.listings(), want) || tx.directory.Version == 0 {
+		tx.directory.Pools = want
+		tx.Put(tx.directory)
+	}
+}

@@ -1,0 +1,60 @@
+package state
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+)
+
+// CatalogPointer names the current catalog. It is written after the chunks.
+type CatalogPointer struct {
+	Versioned
+	ID     string `json:"id,omitempty"`
+	Chunks int    `json:"chunks,omitempty"`
+	Types  int    `json:"types,omitempty"`
+	// Updated is the last refresh, and Complete the last one that covered more than spot prices.
+	Updated  time.Time `json:"updated,omitzero"`
+	Complete time.Time `json:"complete,omitzero"`
+	// Cluster is the workers' FLEETWRIGHT_CLUSTER, which the command line has no other way to learn.
+	Cluster string `json:"cluster,omitempty"`
+	// Problem says what the last refresh could not get.
+	Problem string `json:"problem,omitempty"`
+}
+
+// CatalogChunk is a run of a catalog's types that fits in one item.
+type CatalogChunk struct {
+	Versioned
+	Catalog string              `json:"catalog"`
+	Index   int                 `json:"index"`
+	Types   []instancetype.Info `json:"types"`
+}
+
+// LaunchFreeze stops all launches while the deployment is being removed. It lapses by itself, so that a removal
+// which was given up does not disable the deployment. Launches read the copy in their pool's Usage: checking
+// one item in every launch's transaction would make all pools conflict.
+type LaunchFreeze struct {
+	Versioned
+	Until time.Time `json:"closedUntil,omitzero"`
+}
+
+// Active reports whether launches are refused.
+func (g *LaunchFreeze) Active(now time.Time) bool { return now.Before(g.Until) }
+
+// Heartbeat is the sweep's own record.
+type Heartbeat struct {
+	Versioned
+	Swept    time.Time `json:"swept,omitzero"`
+	Compared time.Time `json:"compared,omitzero"`
+	// Unknown lists machines with this deployment's tags from launches that the table never held.
+	Unknown []string `json:"unknown,omitempty"`
+}
+
+// CopyFreeze gives a pool the deployment's launch freeze. A launch that was planned before it then fails its version check.
+func (tx *Txn) CopyFreeze(pool string) {
+	freeze, u := tx.Freeze(), tx.UsageOf(pool)
+	tx.Check(freeze)
+	if freeze.Active(tx.Now) && !u.FrozenUntil.Equal(freeze.Until) || !freeze.Active(tx.Now) && u.Frozen(tx.Now) {
+		u.FrozenUntil = freeze.Until
+		tx.Put(u)
+	}
+}
