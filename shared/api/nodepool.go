@@ -103,4 +103,7 @@ type NodePoolStatus struct {
 	Nodes                       int        `json:"nodes"`
 	NodeClassObservedGeneration int64      `json:"nodeClassObservedGeneration,omitempty"`
 	Conditions                  Conditions `json:"conditions,omitempty"`
+	// ReadyNodes and DriftedNodes count among the machines that are not being ended.
+	ReadyNodes   int `json:"readyNodes"`
+	DriftedNodes int `json:"driftedNodes"`
 }

@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // CapacityRequest asks for machines, once. Its name is the idempotency key.
 type CapacityRequest struct {
 	TypeMeta
@@ -32,7 +34,18 @@ type RequestSpec struct {
 	Deadline Duration `json:"deadline,omitempty"`
 	// Lease ends the machines this long after the later of first launch and last send.
 	Lease Duration `json:"lease,omitempty"`
+	// OnLoss is Report, the default, or End, which ends the rest of a Fulfilled request that loses a machine.
+	OnLoss LossPolicy `json:"onLoss,omitempty"`
 }
+
+// LossPolicy says what a Fulfilled request does when it loses a machine.
+type LossPolicy string
+
+// The loss policies.
+const (
+	ReportOnLoss LossPolicy = "Report"
+	EndOnLoss    LossPolicy = "End"
+)
 
 // Workload is a number of identical replicas.
 type Workload struct {
@@ -66,6 +79,10 @@ type RequestStatus struct {
 	HourlyPrice Price `json:"hourlyPrice"`
 	// Nodes lists the instance ids of the request's machines.
 	Nodes []string `json:"nodes,omitempty"`
+	// ReadyNodes counts those that are ready, and are not being ended.
+	ReadyNodes int `json:"readyNodes"`
+	// LeaseEnd is when the machines are ended, unless the request is sent again. It is set while a lease runs.
+	LeaseEnd time.Time `json:"leaseEnd,omitzero"`
 }
 
 // Delete removes a class, pool, request or claim.

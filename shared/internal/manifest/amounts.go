@@ -4,55 +4,14 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
-
-// A span's field may also take these.
-type spanOption int
-
-const (
-	orZero spanOption = 1 << iota
-	orNever
-)
-
-// maxSpan is over a century, and leaves room to add two spans.
-const maxSpan = 1_000_000 * time.Hour
-
-var daysOrWeeks = regexp.MustCompile(`^([0-9]{1,4}) ?(d|days?|w|weeks?)([0-9][0-9hms]{1,12})?$`)
-
-func checkSpan(at strict.Field, d api.Duration, options spanOption) {
-	if !at.Set() && d == "" || d == api.Never && options&orNever != 0 {
-		return
-	}
-	fix := "write a span such as 90s, 15m or 1h30m"
-	if options&orNever != 0 {
-		fix += ", or Never"
-	}
-	span, err := time.ParseDuration(string(d))
-	switch m := daysOrWeeks.FindStringSubmatch(string(d)); {
-	case m != nil:
-		days, _ := strconv.Atoi(m[1])
-		if m[2][0] == 'w' {
-			days *= 7
-		}
-		rest, _ := time.ParseDuration(m[3])
-		hours := fmt.Sprintf("%dh", days*24+int(rest/time.Hour))
-		if rest%time.Hour != 0 {
-			hours += (rest % time.Hour).String()
-		}
-		at.Refuse(fmt.Sprintf("%q has a unit larger than hours", d), "write "+hours)
-	case err != nil, span < 0, span > maxSpan:
-		at.Refuse(fmt.Sprintf("%.40q is not a duration that this field takes", d), fix)
-	case span == 0 && options&orZero == 0:
-		at.Refuse("must be more than zero", fix)
-	}
-}
 
 var byteUnit = regexp.MustCompile(`(?i)^([0-9.]{1,12}) ?([kmgt])i?b?$`)
 
@@ -77,12 +36,21 @@ func resourceNamed(at strict.Field, key string, end resources.Name) (resources.N
 	if name, ok := resources.Named(key); ok && name < end {
 		return name, true
 	}
-	var known []string
+	at.Refuse("is not a resource that can be named here", suggestResource(key, resourcesBefore(end)))
+	return 0, false
+}
+
+func resourcesBefore(end resources.Name) (known []string) {
 	for name := range end {
 		known = append(known, name.String())
 	}
-	at.Refuse("is not a resource that can be named here", suggestResource(key, known))
-	return 0, false
+	return known
+}
+
+// uncounted reports whether a key is a resource to Kubernetes, and neither one of ours nor a misspelling of one.
+func uncounted(key string) bool {
+	extended := strings.Contains(key, "/") || strings.HasPrefix(key, "hugepages-")
+	return extended && len(content.IsLabelKey(key)) == 0 && strict.Nearest(key, resourcesBefore(resources.Count)) == ""
 }
 
 // suggestResource also knows a resource without its domain, since gpu is nearer to cpu than to nvidia.com/gpu.
@@ -142,6 +110,11 @@ func checkDemand(at strict.Field, demand api.Resources, count int) {
 func checkLimits(at strict.Field, limits api.Resources) {
 	for key, q := range sorted(limits) {
 		at := at.Key(key)
+		if uncounted(key) {
+			amount(at, resources.Pods, q)
+			at.Warn("has no effect: Fleetwright does not count this resource", "limit cpu, nodes or hourlyPrice as well")
+			continue
+		}
 		name, ok := resourceNamed(at, key, resources.Count)
 		if !ok {
 			continue

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 	"github.com/fleetwright/fleetwright/shared/internal/model/userdata"
 )
 
@@ -29,7 +31,7 @@ func checkClass(root strict.Field, c *api.EC2NodeClass) {
 		at.Key("placementGroupSelector").Refuse("has both name and id", "keep one of them")
 	}
 	checkImages(at.Key("amiSelectorTerms"), spec.AMISelectorTerms)
-	checkSpan(at.Key("amiMinimumAge"), spec.AMIMinimumAge, orZero)
+	checkOwnSpan(at.Key("amiMinimumAge"), &spec.AMIMinimumAge, orZero)
 	checkIdentity(at, spec)
 	checkDisks(at.Key("blockDeviceMappings"), spec.BlockDeviceMappings)
 	checkInterfaces(at.Key("networkInterfaces"), spec.NetworkInterfaces)
@@ -65,10 +67,17 @@ func checkIdentity(at strict.Field, spec *api.NodeClassSpec) {
 	}
 }
 
+// callsBootstrap skips lines that are comments.
+var callsBootstrap = regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)?/etc/eks/bootstrap\.sh`)
+
 func checkBootData(class strict.Field, spec *api.NodeClassSpec) {
 	at := class.Key("userData")
 	if style := at.Node().Style; spec.UserData != "" && (style == strict.Folded || style == strict.Plain) {
 		at.Warn("YAML joins the lines of this text", "write userData: | to keep them")
+	}
+	if amifamily.Of(spec) == api.AL2023 && callsBootstrap.MatchString(spec.UserData) {
+		at.Warn("runs /etc/eks/bootstrap.sh, which fails on AL2023: nodeadm joins the node there",
+			"remove the call, and move its flags to spec.kubelet or a NodeConfig")
 	}
 	warnings, err := userdata.Check(spec)
 	for _, warning := range warnings {

@@ -8,6 +8,7 @@ var ifEmpty = map[string][]string{
 	"there is no such limit": {"RequestSpec.maxHourlyPrice", "RequestSpec.lease", "ClaimTemplateSpec.expireAfter"},
 
 	"it counts as 1":                               {"RequestSpec.count", "Workload.count"},
+	"a lost machine is only reported":              {"RequestSpec.onLoss"},
 	"any pool may be used":                         {"RequestSpec.nodePool"},
 	"the request may be filled in part":            {"RequestSpec.allOrNothing"},
 	"the request has 1h to be filled":              {"RequestSpec.deadline"},

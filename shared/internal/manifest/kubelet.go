@@ -66,6 +66,10 @@ func checkReserved(at strict.Field, reserved api.Resources) {
 		if !conform(at.Key(key), key, reservable) {
 			continue
 		}
+		if strings.ContainsAny(string(q), "(*/?") {
+			at.Key(key).Refuse(fmt.Sprintf("%.64q is not a quantity", q), "write one, or remove it for a default that grows with the machine: "+noFormulas)
+			continue
+		}
 		name, ok := resources.Named(key)
 		if !ok {
 			name = resources.Pods // pid is a count too

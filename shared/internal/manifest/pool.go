@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,12 +19,28 @@ func checkPool(root strict.Field, p *api.NodePool) {
 	at, spec := root.Key("spec"), &p.Spec
 	checkTemplateMetadata(at.Key("template", "metadata"), spec.Template.Metadata)
 	checkTemplateSpec(at.Key("template", "spec"), &spec.Template.Spec)
+	checkClaimSize(at.Key("template"), &spec.Template)
 	checkLimits(at.Key("limits"), spec.Limits)
 	checkDisruption(at, spec)
 	if spec.Replicas != nil {
 		checkStatic(at, spec)
 	} else if len(spec.Limits) == 0 {
 		at.Key("limits").Warn("the pool has no limits, so nothing caps what requests can spend", "set cpu, nodes or hourlyPrice")
+	}
+}
+
+// checkClaimSize bounds what is copied to each of a pool's claims, and to every event about one.
+func checkClaimSize(at strict.Field, template *api.ClaimTemplate) {
+	copied := api.ClaimTemplate{Metadata: template.Metadata}
+	copied.Spec.Taints, copied.Spec.StartupTaints = template.Spec.Taints, template.Spec.StartupTaints
+	for _, r := range template.Spec.Requirements {
+		if !requirement.WellKnown(requirement.Canonical(r.Key)) { // it becomes a label, with one of its values
+			copied.Spec.Requirements = append(copied.Spec.Requirements, api.Requirement{Key: r.Key, Values: r.Values[:min(len(r.Values), 1)]})
+		}
+	}
+	if text, _ := json.Marshal(copied); len(text) > maxClaimBytes { // it holds only text
+		at.Refuse(fmt.Sprintf("gives each machine %d bytes of labels, annotations and taints as JSON, over the limit of %d KiB",
+			len(text), maxClaimBytes>>10), "remove some, or keep large values elsewhere and refer to them")
 	}
 }
 
@@ -58,7 +75,7 @@ func checkTemplateSpec(at strict.Field, spec *api.ClaimTemplateSpec) {
 	checkTaints(at.Key("startupTaints"), spec.StartupTaints, seen)
 	checkSpan(at.Key("expireAfter"), spec.ExpireAfter, orNever)
 	checkSpan(at.Key("terminationGracePeriod"), spec.TerminationGracePeriod, orZero)
-	checkSpan(at.Key("readyTimeout"), spec.ReadyTimeout, 0)
+	checkOwnSpan(at.Key("readyTimeout"), &spec.ReadyTimeout, 0)
 }
 
 func checkTaints(list strict.Field, taints []api.Taint, seen map[api.Taint]bool) {
@@ -93,6 +110,7 @@ func checkDisruption(pool strict.Field, spec *api.NodePoolSpec) {
 			at.Key("reasons").Warn("has no effect: machines are only disrupted for the reason Drifted", "add Drifted, or remove the budget")
 		}
 	}
+	warnOfWindows(at.Key("budgets"), d.Budgets)
 	if d.OnDrift != api.Replace {
 		if len(d.Budgets) > 0 {
 			at.Key("budgets").Warn("has no effect: budgets only pace the replacement of a static pool's machines", "set replicas and onDrift: Replace, or remove them")
@@ -106,6 +124,14 @@ func checkDisruption(pool strict.Field, spec *api.NodePoolSpec) {
 		if !pool.Key("template", "spec", key).Set() {
 			at.Key("onDrift").Refuse("Replace needs "+key+", so that an old machine goes only when it is safe to", "set spec.template.spec."+key)
 		}
+	}
+}
+
+// warnOfWindows catches a budget that was meant as a maintenance window: any budget replaces the default of 10%.
+func warnOfWindows(at strict.Field, budgets []api.Budget) {
+	if len(budgets) > 0 && !slices.ContainsFunc(budgets, func(b api.Budget) bool { return b.Schedule == "" }) {
+		at.Warn("every budget has a schedule, so outside those hours all machines may be disrupted at once",
+			`add a budget with no schedule, such as {nodes: 10%}; to keep to a window, schedule {nodes: "0"} for all other hours`)
 	}
 }
 

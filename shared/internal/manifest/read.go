@@ -20,9 +20,10 @@ const (
 	MaxReplicas  = 100_000 // over all of a request's workloads
 
 	maxAllOrNothing = 500 // one CreateFleet call
-	// These two keep stored items, and the events that carry them, well within what AWS takes.
+	// These keep stored items, and the events that carry them, well within what AWS takes.
 	maxManifestBytes = 128 << 10
 	maxMetadataBytes = 16 << 10
+	maxClaimBytes    = 16 << 10
 )
 
 // Document is one valid manifest of an input.
@@ -41,7 +42,7 @@ type reading struct {
 
 // Read returns the manifests in data, validated, or else Problems. File only labels the problems.
 //
-// It fills in what can have only one value, makes counts 1 where unset and a bare
+// It fills in what can have only one value, makes counts 1 where unset, days hours and a bare
 // disk size Gi, and drops what a server sets. Other defaults are left unset.
 func Read(file string, data []byte) ([]Document, error) {
 	nodes, fault := split(data)

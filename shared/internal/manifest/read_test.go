@@ -48,6 +48,8 @@ func TestAccepted(t *testing.T) {
 		{"gp3's baseline at any size", disk("volumeSize: 1, volumeType: gp3, iops: 3000, throughput: 750"), `"iops":3000`},
 		{"io2 at its fastest", disk("volumeSize: 256, volumeType: io2, iops: 256000"), `"iops":256000`},
 		{"a role's path is dropped", class("role: /eks/node"), `"role":"node"`},
+		{"days are stored as hours", request("deadline: 1d12h30m", "lease: 2w"), `"deadline":"36h30m0s","lease":"336h"`},
+		{"so is an image's age", class("amiMinimumAge: 3d"), `"amiMinimumAge":"72h"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			m := read(t, tc.text)[0].Manifest
@@ -87,6 +89,9 @@ func TestWarnings(t *testing.T) {
 		{"every group", class("securityGroupSelectorTerms: [{name: '*'}]"), "every security group"},
 		{"a mixed term beside a sound one", class("subnetSelectorTerms: [{id: subnet-1, tags: {a: b}}, {id: subnet-2}]"), "not narrowed"},
 		{"a size that rounds", disk("volumeSize: 50G"), "47 GiB"},
+		{"a limit on a resource that is not counted", pool("", "limits: {cpu: 4, aws.amazon.com/neurondevice: 32}"), "does not count"},
+		{"only a window for a budget", pool(rolling, "replicas: 2", "disruption: {onDrift: Replace, budgets: [{nodes: 1, schedule: '@daily', duration: 1h}]}"), "outside those hours"},
+		{"AL2's join script on AL2023", class("userData: |\n  #!/bin/bash\n  /etc/eks/bootstrap.sh demo"), "nodeadm"},
 		{"an unknown kubelet setting", class("kubelet: {somethingNew: 1}"), "unchecked"},
 		{"folded user data", class("amiFamily: Custom", "userData: >\n  a\n  b"), "joins the lines"},
 		{"Karpenter's annotation", "kind: CapacityRequest\nmetadata: {name: r, annotations: {karpenter.sh/do-not-disrupt: true}}", "no effect"},

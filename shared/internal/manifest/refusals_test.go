@@ -86,8 +86,19 @@ var refusals = []struct{ name, text, want string }{
 	{"half a GPU", request("resources: {nvidia.com/gpu: 0.5}"), "fraction"},
 	{"a price of zero", request("maxHourlyPrice: 0"), "more than zero"},
 	{"a price with a sign", request("maxHourlyPrice: $1"), "no currency sign"},
-	{"days", request("lease: 7d"), "write 168h"},
-	{"days and hours", request("lease: 1d12h"), "write 36h"},
+	{"days", pool("expireAfter: 7d"), "write 168h"},
+	{"days and hours", pool("terminationGracePeriod: 1d12h"), "write 36h"},
+	{"days and a number with no unit", request("lease: 1d12"), "not a duration"},
+	{"no days", request("deadline: 0d"), "more than zero"},
+	{"a misspelt loss policy", request("onLoss: end"), "did you mean End?"},
+	{"a toleration as a taint", pool("taints: [{key: a, operator: Exists, effect: NoSchedule}]"), "belongs to a pod's toleration"},
+	{"a formula for maxPods", class("kubelet: {maxPods: 'vcpus * 8'}"), "no expressions; podsPerCore"},
+	{"a formula for a reservation", class("kubelet: {kubeReserved: {cpu: 'max(60, vcpus * 30)'}}"), "no expressions"},
+	{"a limit that is nearly ours", pool("", "limits: {nvidia.com/gpus: 1}"), "did you mean nvidia.com/gpu?"},
+	{"an uncounted limit that is no amount", pool("", "limits: {example.com/fpga: lots}"), "not a quantity"},
+	{"taints too large for a claim", pool("taints: [" + numbered(400, "{key: k%d"+strings.Repeat("x", 55)+", effect: NoSchedule},") + "]"), "16 KiB"},
+	{"labels from requirements too large for a claim", pool("requirements: [" + numbered(100, "{key: "+strings.Repeat("x.", 90)+"io/k%d, operator: Exists},") + "]"), "16 KiB"},
+	{"an annotation that grows as JSON", pool("", "template: {metadata: {annotations: {a: '"+strings.Repeat("<", 4000)+"'}}, spec: {nodeClassRef: {name: c}}}"), "16 KiB"},
 	{"a span with no unit", request("deadline: 30"), "such as 90s"},
 	{"a deadline of Never", request("deadline: Never"), "not a duration"},
 	{"a reserved tag", request("tags: {'fleetwright:launch': x}"), "cannot be set"},
@@ -171,7 +182,7 @@ func TestRefusals(t *testing.T) {
 
 func TestAllProblemsComeAtOnceInLineOrder(t *testing.T) {
 	var got []string
-	for _, p := range refused(t, request("lease: 1d", "cuont: 0")+"---\n"+class("tags: {'aws:a': b}")) {
+	for _, p := range refused(t, request("lease: 1y", "cuont: 0")+"---\n"+class("tags: {'aws:a': b}")) {
 		place, _, _ := strings.Cut(p.String(), ": ")
 		got = append(got, place+" "+p.Field)
 	}

@@ -24,8 +24,8 @@ func checkRequest(root strict.Field, r *api.CapacityRequest) {
 	if price := at.Key("maxHourlyPrice"); price.Set() && spec.MaxHourlyPrice == 0 {
 		price.Refuse("must be more than zero", "write "+dollars+", or leave it out for no cap")
 	}
-	checkSpan(at.Key("deadline"), spec.Deadline, 0)
-	checkSpan(at.Key("lease"), spec.Lease, orNever)
+	checkOwnSpan(at.Key("deadline"), &spec.Deadline, 0)
+	checkOwnSpan(at.Key("lease"), &spec.Lease, orNever)
 }
 
 func checkMachines(at strict.Field, spec *api.RequestSpec) {

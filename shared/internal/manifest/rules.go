@@ -91,6 +91,8 @@ var Rules = warnIfEmpty(strict.Rules{
 	"CPUOptions.nestedVirtualization":          switched,
 	"Kubelet.imageGCHighThresholdPercent":      {Max: 100},
 	"Kubelet.imageGCLowThresholdPercent":       {Max: 100},
+	"Kubelet.maxPods":                          {Hint: noFormulas + "; podsPerCore sets a limit for each vCPU, and the lower of the two applies"},
+	"Kubelet.podsPerCore":                      {Hint: noFormulas},
 	"Kubelet.registerWithTaints":               {Moved: "list the taints in the pool's spec.template.spec.taints"},
 	"Kubelet.userData":                         {Moved: "indent it less, to make it spec.userData"},
 
@@ -107,6 +109,8 @@ var Rules = warnIfEmpty(strict.Rules{
 	"NodeClassRef.apiVersion":        {Moved: "replace it with group: " + classGroup},
 	"Taint.key":                      required,
 	"Taint.effect":                   needed(oneOf("NoSchedule", "PreferNoSchedule", "NoExecute")),
+	"Taint.operator":                 {Moved: ofToleration},
+	"Taint.tolerationSeconds":        {Moved: ofToleration},
 	"Taint.timeAdded":                ignored,
 	"Disruption.onDrift":             oneOf(api.Report, api.Replace),
 	"Disruption.budgets":             {Max: 50},
@@ -120,6 +124,7 @@ var Rules = warnIfEmpty(strict.Rules{
 	"RequestSpec.workloads":      {Max: MaxWorkloads},
 	"RequestSpec.requirements":   {Max: 100},
 	"RequestSpec.maxHourlyPrice": {Like: dollars},
+	"RequestSpec.onLoss":         oneOf(api.ReportOnLoss, api.EndOnLoss),
 	"Workload.name":              needed(requestName),
 	"Workload.count":             {Min: 1, Max: MaxReplicas},
 	"Ref.kind":                   needed(oneOf(api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim)),
@@ -129,8 +134,10 @@ var Rules = warnIfEmpty(strict.Rules{
 })
 
 const (
-	classGroup = "karpenter.k8s.aws"
-	dollars    = "dollars an hour with no currency sign, such as 0.50"
+	classGroup   = "karpenter.k8s.aws"
+	dollars      = "dollars an hour with no currency sign, such as 0.50"
+	noFormulas   = "Fleetwright evaluates no expressions"
+	ofToleration = "remove it: it belongs to a pod's toleration, and a taint has only key, value and effect"
 )
 
 func oneOf[S ~string](values ...S) strict.Rule { return strict.Rule{Enum: names(values...)} }

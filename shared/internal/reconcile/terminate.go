@@ -31,7 +31,7 @@ func (r *Run) Terminate(ctx context.Context) {
 		delete(r.terminations, id)
 	}
 	left := slices.Sorted(maps.Keys(r.terminations))
-	if failure, ok := errors.AsType[*compute.Failure](err); ok && failure.Cause != compute.Throttled || errors.Is(err, compute.ErrNotOurs) {
+	if TerminationRefused(err) {
 		why := fmt.Sprintf("%.500s", err)
 		err = errors.Join(err, r.UpdateClaims(ctx, left, func(tx *state.Txn, m state.ClaimLookup) error {
 			if m.Claim != nil {
@@ -48,4 +48,10 @@ func (r *Run) Terminate(ctx context.Context) {
 	if err != nil {
 		r.Log.ErrorContext(ctx, "termination will be tried again", "machines", len(left), "error", err)
 	}
+}
+
+// TerminationRefused reports whether an error of a Terminator will last until somebody steps in.
+func TerminationRefused(err error) bool {
+	failure, ok := errors.AsType[*compute.Failure](err)
+	return ok && failure.Cause != compute.Throttled || errors.Is(err, compute.ErrNotOurs)
 }

@@ -28,6 +28,8 @@ type NodeClaim struct {
 	Launched time.Time `json:"launched"`
 	Running  time.Time `json:"running,omitzero"`
 	Ready    time.Time `json:"ready,omitzero"`
+	// ProbationEnd, if set, is when the machine has run for long enough to count as a good boot.
+	ProbationEnd time.Time `json:"probationEnd,omitzero"`
 	// NextDescribeAt is when to ask EC2, in case its event is lost. Missed counts answers without the machine.
 	NextDescribeAt time.Time `json:"lookAt,omitzero"`
 	NotFoundCount  int       `json:"missed,omitempty"`
@@ -126,7 +128,7 @@ func (c *NodeClaim) Due(now time.Time) time.Time {
 	case !c.Active():
 		return earliest(c.Termination.Deadline, c.NextDescribeAt)
 	default:
-		return earliest(c.NextDescribeAt, c.readyBy(), c.expiry())
+		return earliest(c.NextDescribeAt, c.readyBy(), c.ProbationEnd, c.expiry())
 	}
 }
 

@@ -135,8 +135,11 @@ func (tx *Txn) Rebalance(c *NodeClaim) {
 	}
 }
 
-// ApplyClaimTimeouts applies a machine's ready timeout and its expiry.
+// ApplyClaimTimeouts applies a machine's ready timeout, the end of its probation and its expiry.
 func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
+	if c.Active() && reached(c.ProbationEnd, tx.Now) {
+		tx.countGoodBoot(c)
+	}
 	switch {
 	case !c.Active():
 	case reached(c.readyBy(), tx.Now):
@@ -169,10 +172,7 @@ func (tx *Txn) markReady(c *NodeClaim) {
 	if c.IsReady() || !c.Active() {
 		return
 	}
-	if u := tx.UsageOf(c.Pool); u.BootFailures.Config.sameSpec(c.Config) {
-		u.BootFailures = BootFailures{}
-		tx.dropEvent(api.NodePoolPaused, tx.Pool(c.Pool))
-	}
+	tx.countGoodBoot(c)
 	tx.RecordEvent(api.NodeClaimReady, c)
 	tx.updateClaim(c, func() { c.Ready = tx.Now })
 }

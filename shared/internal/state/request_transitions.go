@@ -21,6 +21,9 @@ func SameSpec(a, b api.RequestSpec) bool { return SameJSON(CanonicalSpec(a), Can
 // CanonicalSpec returns a spec without lease and deadline, in one order and spelling.
 func CanonicalSpec(s api.RequestSpec) api.RequestSpec {
 	s.Lease, s.Deadline = "", ""
+	if s.OnLoss == api.ReportOnLoss {
+		s.OnLoss = ""
+	}
 	s.Resources = resources.Of(s.Resources).Quantities()
 	s.Workloads = slices.Clone(s.Workloads)
 	for i, w := range s.Workloads {
@@ -150,6 +153,10 @@ func (tx *Txn) recordLoss(r *Request, c *NodeClaim, reason TerminationReason, me
 	}
 	r.Loss = Reason{Code: string(reason), Message: c.ID + ": " + message}
 	tx.Put(r)
+	if r.Phase == api.Fulfilled && r.Spec.OnLoss == api.EndOnLoss {
+		tx.StopRequest(r, MachineLost, fmt.Sprintf("onLoss is End, and %s was lost (%s: %s); send the request under a new name to start again",
+			c.ID, reason, message))
+	}
 }
 
 func (r *Request) place(c *NodeClaim, sign int) {

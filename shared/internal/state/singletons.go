@@ -45,7 +45,7 @@ type Heartbeat struct {
 	Versioned
 	Swept    time.Time `json:"swept,omitzero"`
 	Compared time.Time `json:"compared,omitzero"`
-	// Unknown lists machines with this deployment's tags from launches that the table never held.
+	// Unknown lists machines with this deployment's tags and no claim that are left running.
 	Unknown []string `json:"unknown,omitempty"`
 }
 

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -18,6 +17,7 @@ const (
 	ShutDown         TerminationReason = "ShutDown"
 	LeaseExpired     TerminationReason = "LeaseExpired"
 	DeadlineExceeded TerminationReason = "DeadlineExceeded"
+	MachineLost      TerminationReason = "MachineLost"
 	ScaledDown       TerminationReason = "ScaledDown"
 	Replaced         TerminationReason = "Replaced"
 	Unwanted         TerminationReason = "Unwanted"
@@ -67,9 +67,7 @@ func (tx *Txn) Drain(c *NodeClaim, reason TerminationReason, message string) {
 	if r != nil && reason.loss() {
 		tx.recordLoss(r, c, reason, message)
 	}
-	if reason.failedBoot() {
-		tx.countFailedBoot(c, message)
-	}
+	tx.countIfFailedBoot(c, reason, message)
 	tx.updateClaim(c, func() {
 		c.Termination = &Termination{Reason: reason, Message: message, At: tx.Now, Deadline: tx.Now.Add(grace)}
 	})
@@ -101,23 +99,4 @@ func (tx *Txn) removeClaim(m ClaimLookup) {
 	tx.Delete(m.Index)
 	tx.RecordEvent(api.NodeClaimTerminated, m.Claim)
 	tx.updateOwnerPhase(m.Claim)
-}
-
-func (tx *Txn) countFailedBoot(c *NodeClaim, cause string) {
-	u, p := tx.UsageOf(c.Pool), tx.Pool(c.Pool)
-	if p == nil || !c.Config.sameSpec(tx.ConfigVersionOf(p)) {
-		return // the pool has been edited since, and the new spec gets its own three tries
-	}
-	if !u.BootFailures.Config.sameSpec(c.Config) {
-		u.BootFailures = BootFailures{Config: c.Config}
-	}
-	u.BootFailures.Failed++
-	u.BootFailures.Cause = fmt.Sprintf("%s (%s)", cause, c.ID)
-	if u.BootFailures.Failed >= bootFailuresToPause && !tx.Now.Before(u.BootFailures.Resume) {
-		// The pause doubles with each round, however many machines fail in it.
-		u.BootFailures.Resume = tx.Now.Add(pauseBackoff.Delay(u.BootFailures.Pauses, c.ID))
-		u.BootFailures.Pauses++
-		tx.RecordEvent(api.NodePoolPaused, p)
-	}
-	tx.Put(u)
 }

@@ -128,6 +128,8 @@ type BootFailures struct {
 	Cause  string        `json:"cause"`
 	Pauses int           `json:"pauses,omitempty"`
 	Resume time.Time     `json:"resume,omitzero"`
+	// EarlyExits is set if some of them turned ready, and then ended themselves at once.
+	EarlyExits bool `json:"earlyExits,omitempty"`
 }
 
 const bootFailuresToPause = 3

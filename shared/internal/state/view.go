@@ -76,7 +76,7 @@ func (c *Snapshot) ViewPool(p *Pool) *api.NodePool {
 	}
 	v.Status = api.NodePoolStatus{
 		Resources: u.Used.Quantities(), Nodes: u.Machines, NodeClassObservedGeneration: p.ClassGeneration,
-		Conditions: append(p.withWarnings(p.Conditions), more...),
+		Conditions: append(p.withWarnings(p.Conditions), more...), ReadyNodes: u.Ready, DriftedNodes: u.Drifted,
 	}
 	return v
 }
@@ -88,8 +88,16 @@ func (r *Request) View(nodes []string) *api.CapacityRequest {
 		TypeMeta: api.TypeOf(api.KindRequest), Metadata: r.meta(r.Versioned), Spec: r.Spec,
 		Status: api.RequestStatus{
 			Phase: r.Phase, Reason: reason, Message: message, Nodes: nodes, HourlyPrice: api.Price(r.Used[resources.HourlyPrice]),
+			ReadyNodes: r.Ready, LeaseEnd: r.runningLeaseEnd(),
 		},
 	}
+}
+
+func (r *Request) runningLeaseEnd() time.Time {
+	if r.Termination != nil || !r.Finished.IsZero() {
+		return never
+	}
+	return seconds(r.LeaseEnd())
 }
 
 func (r *Request) progress() (reason, message string) {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -28,11 +29,17 @@ type MessageOrigin struct {
 	Machine string
 }
 
-// OriginOf reads a message's origin. Any sender can set attributes, so they
-// can only make a message older or its sender weaker.
+// plainID matches the ids of messages and instances. SQS documents 100 characters as the most for its own.
+var plainID = regexp.MustCompile(`^[-\w+=,.@]{1,100}$`)
+
+// OriginOf reads a message's origin. Any sender can set attributes, so they can only make a message older
+// or its sender weaker. They end up in keys and events, so one that no worker could have written is ignored.
 func OriginOf(id string, system, attributes map[string]string) MessageOrigin {
-	p := MessageOrigin{ID: id, Sent: millis(system["SentTimestamp"]), Machine: attributes[machineAttribute]}
-	if first := attributes[idAttribute]; first != "" {
+	p := MessageOrigin{ID: id, Sent: millis(system["SentTimestamp"])}
+	if machine := attributes[machineAttribute]; plainID.MatchString(machine) {
+		p.Machine = machine
+	}
+	if first := attributes[idAttribute]; plainID.MatchString(first) {
 		p.ID = first
 	}
 	if first := millis(attributes[sentAttribute]); !first.IsZero() && first.Before(p.Sent) {
@@ -67,7 +74,7 @@ func DeadLetterMessage(body string, p MessageOrigin, from deployment.Queue, reas
 
 func millis(text string) time.Time {
 	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
+	if err != nil || n <= 0 {
 		return time.Time{}
 	}
 	return time.UnixMilli(n).UTC()

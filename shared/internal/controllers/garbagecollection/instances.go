@@ -3,6 +3,7 @@ package garbagecollection
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -16,7 +17,7 @@ import (
 const maxUnknown = 500
 
 // compare finds claims whose EC2 event was lost, and instances without a claim.
-// It returns the instances of unknown launches, or on an error those that it was given.
+// It returns the unclaimed instances that are left running, or on an error those that it was given.
 func (ctl *Controller) compare(ctx context.Context, run *reconcile.Run, reported []string) ([]string, error) {
 	// Instances are read before claims. The other way round, a launch landing
 	// between the two reads would look like an orphan.
@@ -44,8 +45,44 @@ func (ctl *Controller) compare(ctx context.Context, run *reconcile.Run, reported
 	return ctl.strays(ctx, run, unclaimed, reported)
 }
 
-// strays terminates the unclaimed instances that are provably ours, and reports the rest.
+// strays terminates the unclaimed instances that are provably ours. It returns those that are left running, and reports each once.
 func (ctl *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed map[string]compute.Instance, reported []string) ([]string, error) {
+	orphans, unknown, err := classify(ctx, run, unclaimed)
+	if err != nil {
+		return reported, err
+	}
+	terminated, err := ctl.Cloud.Terminate(ctx, orphans)
+	why := map[string]string{}
+	for _, id := range unknown {
+		why[id] = "it has this deployment's tags, from a launch that the table does not hold; it is left alone, so terminate it if it is not wanted"
+	}
+	// A refusal lasts until somebody steps in, so it is no reason to compare everything again in a minute.
+	if reconcile.TerminationRefused(err) {
+		for _, id := range orphans {
+			if !slices.Contains(terminated, id) {
+				why[id] = fmt.Sprintf("no claim holds it, and EC2 will not terminate it, which is tried again every ten minutes: %.500s", err)
+			}
+		}
+		err = nil
+	}
+	report := func(t api.EventType, id, message string) {
+		err = errors.Join(err, reconcile.Report(ctx, run, t, id, api.Stray{InstanceID: id, Launch: unclaimed[id].Launch, Message: message}))
+	}
+	for _, id := range terminated {
+		report(api.InstanceOrphaned, id, "its launch is closed and no claim holds it, so it is terminated")
+	}
+	left := slices.Sorted(maps.Keys(why))
+	left = left[:min(len(left), maxUnknown)]
+	for _, id := range left {
+		if !slices.Contains(reported, id) {
+			report(api.InstanceUnknown, id, why[id])
+		}
+	}
+	return left, err
+}
+
+// classify finds the unclaimed instances whose launch is closed, and those whose launch the table does not hold.
+func classify(ctx context.Context, run *reconcile.Run, unclaimed map[string]compute.Instance) (orphans, unknown []string, err error) {
 	ids := slices.Sorted(maps.Keys(unclaimed))
 	var launchIDs []string
 	for _, id := range ids {
@@ -54,30 +91,20 @@ func (ctl *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed
 	// Launches are read before claims: once one is closed, it makes no more of them.
 	launches, err := run.Store.Launches(ctx, launchIDs...)
 	if err != nil {
-		return reported, err
+		return nil, nil, err
 	}
 	machines, err := run.Store.LookUpClaims(ctx, ids...)
 	if err != nil {
-		return reported, err
+		return nil, nil, err
 	}
-	var orphans, unknown []string
-	var errs []error
 	for _, id := range ids {
-		stray := api.Stray{InstanceID: id, Launch: unclaimed[id].Launch}
-		switch launch := launches[stray.Launch]; {
+		switch launch := launches[unclaimed[id].Launch]; {
 		case machines[id].Claim != nil:
-		case launch != nil && launch.IsClosed():
-			orphans = append(orphans, id)
-			stray.Message = "its launch is closed and no claim holds it, so it is terminated"
-			errs = append(errs, reconcile.Report(ctx, run, api.InstanceOrphaned, id, stray))
-		case launch == nil && len(unknown) < maxUnknown:
+		case launch == nil:
 			unknown = append(unknown, id)
-			if !slices.Contains(reported, id) {
-				stray.Message = "it has this deployment's tags, from a launch that the table does not hold; it is left alone, so terminate it if it is not wanted"
-				errs = append(errs, reconcile.Report(ctx, run, api.InstanceUnknown, id, stray))
-			}
+		case launch.IsClosed():
+			orphans = append(orphans, id)
 		}
 	}
-	_, err = ctl.Cloud.Terminate(ctx, orphans)
-	return unknown, errors.Join(append(errs, err)...)
+	return orphans, unknown, nil
 }

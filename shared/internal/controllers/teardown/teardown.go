@@ -34,32 +34,50 @@ const (
 // Run refuses while machines run, unless it may terminate them. Its errors say what to do next.
 func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) error {
 	// Launches are frozen first, or a launch could slip in behind the count.
-	if err := setFreeze(ctx, run, frozenFor); err != nil {
-		return err
+	err := setFreeze(ctx, run, frozenFor)
+	if err == nil {
+		err = remove(ctx, run, cloud, terminate)
 	}
+	if err == nil {
+		return nil
+	}
+	// CloudFormation now keeps the stack, so the deployment has to work again.
+	if thawErr := setFreeze(ctx, run, 0); thawErr != nil {
+		return fmt.Errorf("%w. Launches may be refused for up to an hour, or until the next destroy ends: %w", err, thawErr)
+	}
+	run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
+	return err
+}
+
+func remove(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) error {
 	for {
 		machines, open, err := remaining(ctx, run, cloud)
 		switch {
 		case err != nil:
-			return err
+			return resumable(err)
 		case len(machines.running) > 0 && !terminate:
-			refusal := fmt.Errorf("machines are running: %s. Delete their requests and static pools, then destroy again",
-				list(machines.running))
-			run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
-			return errors.Join(refusal, setFreeze(ctx, run, 0))
+			return fmt.Errorf("machines are running: %s. Delete their requests and static pools, then destroy again", list(machines.running))
 		case len(machines.running)+len(machines.shuttingDown)+open == 0:
-			return purge(ctx, cloud)
+			return resumable(purge(ctx, cloud))
 		case reconcile.NearDeadline(ctx):
-			return fmt.Errorf("%d launches are open and these machines are not terminated yet: %s. Destroy again to go on",
-				open, list(slices.Concat(machines.running, machines.shuttingDown)))
+			return resumable(fmt.Errorf("%d launches are open and these machines are not terminated yet: %s",
+				open, list(slices.Concat(machines.running, machines.shuttingDown))))
 		}
 		if _, err := cloud.Terminate(ctx, machines.running); err != nil {
-			return fmt.Errorf("%w. Destroy again to go on", err)
+			return resumable(err)
 		}
 		if err := retry.Sleep(ctx, poll); err != nil {
-			return err
+			return resumable(err)
 		}
 	}
+}
+
+// resumable adds the way out to an error that is not nil.
+func resumable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w. Destroy again to go on; until then the deployment works as before", err)
 }
 
 // setFreeze stores the freeze, and then copies it to each pool. A pool that is created in between copies it itself.
@@ -142,7 +160,7 @@ func purge(ctx context.Context, cloud Cloud) error {
 			return err
 		}
 	}
-	return errors.New("templates or profiles are left. Destroy again to go on")
+	return errors.New("templates or profiles are left")
 }
 
 // list stays within the 4 KB that CloudFormation takes for a response.

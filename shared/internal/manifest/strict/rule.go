@@ -23,6 +23,8 @@ type Rule struct {
 	Verbatim bool
 	// Min and Max bound a number, if Max is set. Max also bounds the length of a list or a map.
 	Min, Max int64
+	// Hint is added to the fix when a number's place holds something else.
+	Hint string
 	// Enum and Pattern restrict text, or each item of a list. Like describes the Pattern.
 	Enum    []string
 	Pattern *regexp.Regexp

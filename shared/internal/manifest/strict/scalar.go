@@ -65,6 +65,8 @@ func integer(at Field, rule Rule) int64 {
 	switch {
 	case leadingZero.MatchString(text):
 		at.reject(fmt.Sprintf("%.64s could be octal or decimal", text), "remove the leading zero")
+	case !jsonNumber.MatchString(text) && rule.Hint != "":
+		at.reject(fmt.Sprintf("%.64q is not a whole number", text), "write one: "+rule.Hint)
 	case !jsonNumber.MatchString(text) || f != math.Trunc(f):
 		at.reject(fmt.Sprintf("%.64q is not a whole number", text), fix)
 	case f < float64(rule.Min) || f > float64(most):

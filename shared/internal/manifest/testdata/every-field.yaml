@@ -102,6 +102,7 @@ spec:
   tags: {job: 42}
   maxHourlyPrice: 0.50
   allOrNothing: true
+  onLoss: End
   deadline: 30m
   lease: 8h
 ---

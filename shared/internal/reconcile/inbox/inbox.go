@@ -73,6 +73,7 @@ func Handle(ctx context.Context, run *reconcile.Run, q deployment.Queue, batch e
 	var all, live []*Message
 	for _, record := range batch.Records {
 		m := open(q, record, time.Now())
+		restrictOwnMachines(ctx, run, m)
 		all = append(all, m)
 		if m.Live() {
 			live = append(live, m)

@@ -50,12 +50,9 @@ func (m *Message) read(q deployment.Queue) error {
 	if json.Unmarshal(body, &e) != nil {
 		e = envelope{}
 	}
-	machine := ""
-	if q == deployment.InstanceQueue {
-		machine = m.origin.Machine
-	}
+	machine := m.origin.Machine
 	switch isEvent := e.DetailType != "" && e.Detail != nil; {
-	case machine != "" && (isEvent || e.Subject != ""):
+	case machine != "" && (isEvent && q == deployment.InstanceQueue || e.Subject != ""):
 		return forbidden("machine %.40s may only send a Signal about itself", machine)
 	case e.Subject != "":
 		if e.Subject.Queue() != q || len(e.Names) > reconcile.MaxRequeueNames {
@@ -69,7 +66,7 @@ func (m *Message) read(q deployment.Queue) error {
 		return err
 	case isEvent:
 		body, id = e.Detail, cmp.Or(e.ID, id)
-		if !e.Time.IsZero() {
+		if e.Time.Unix() > 0 {
 			// Capped at the time that it was queued, which a repeated delivery does not move.
 			m.Sent = state.Sent{Time: e.Time.UTC(), Coarse: true}
 			if queued := m.origin.Sent; !queued.IsZero() && e.Time.After(queued) {
