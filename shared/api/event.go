@@ -34,6 +34,9 @@ const (
 	NodePoolTerminating EventType = "NodePool Terminating"
 	NodePoolDeleted     EventType = "NodePool Deleted"
 
+	RunnerProfileApplied EventType = "RunnerProfile Applied"
+	RunnerProfileDeleted EventType = "RunnerProfile Deleted"
+
 	RequestAccepted  EventType = "CapacityRequest Accepted"
 	RequestWaiting   EventType = "CapacityRequest Waiting"
 	RequestFulfilled EventType = "CapacityRequest Fulfilled"

@@ -22,6 +22,8 @@ const (
 	KindNodeClaim Kind = "NodeClaim"
 	KindDelete    Kind = "Delete"
 	KindSignal    Kind = "Signal"
+
+	KindRunnerProfile Kind = "RunnerProfile"
 )
 
 // APIVersion returns the version under which the kind is served.
@@ -46,7 +48,7 @@ type TypeMeta struct {
 func TypeOf(k Kind) TypeMeta { return TypeMeta{APIVersion: k.APIVersion(), Kind: k} }
 
 // Manifest is a document that can be sent: *EC2NodeClass, *NodePool,
-// *CapacityRequest, *Delete or *Signal.
+// *RunnerProfile, *CapacityRequest, *Delete or *Signal.
 type Manifest interface {
 	// Ref names the manifest's own kind and what it is about.
 	Ref() Ref

@@ -85,7 +85,7 @@ type RequestStatus struct {
 	LeaseEnd time.Time `json:"leaseEnd,omitzero"`
 }
 
-// Delete removes a class, pool, request or claim.
+// Delete removes a class, pool, profile, request or claim.
 type Delete struct {
 	TypeMeta
 	Target Ref `json:"target"`

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -23,7 +24,7 @@ func because(c api.Condition) Progress { return Progress{Reason: c.Reason, Messa
 func (s *snapshot) progress(r Receipt) (Progress, error) {
 	// Each message that takes effect on a class or pool rewrites it, so until then its status is about something older.
 	written := s.version(r.Ref) > r.before
-	if !written && (r.Ref.Kind == api.KindNodeClass || r.Ref.Kind == api.KindNodePool) {
+	if !written && route.IsConfiguration(r.Ref.Kind) {
 		return queued, nil
 	}
 	switch m := r.Manifest.(type) {
@@ -31,6 +32,8 @@ func (s *snapshot) progress(r Receipt) (Progress, error) {
 		return s.classProgress(m), nil
 	case *api.NodePool:
 		return s.poolProgress(m), nil
+	case *api.RunnerProfile:
+		return s.profileProgress(m), nil
 	case *api.CapacityRequest:
 		return s.requestProgress(r, m, written)
 	case *api.Signal:
@@ -130,6 +133,11 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 			return gone
 		}
 		conditions = s.ViewPool(p).Status.Conditions
+	case api.KindRunnerProfile:
+		if s.Profile(target.Name) != nil {
+			return superseded
+		}
+		return gone
 	case api.KindRequest:
 		switch r := s.Requests[target.Name]; {
 		case r == nil || !r.Deleting():

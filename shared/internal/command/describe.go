@@ -84,6 +84,9 @@ func (r *remote) describe(ctx context.Context, p *page, ref api.Ref, since time.
 		summarize(p, ref, meta, []string{"Phase:", string(o.Status.Phase)}, []string{"Why:", o.Status.Reason + ": " + o.Status.Message},
 			[]string{"Hourly price:", dollars(o.Status.HourlyPrice)})
 		spec, machines.Request = o.Spec, ref.Name
+	case *api.RunnerProfile:
+		describeProfile(p, o)
+		spec = o.Spec
 	case *api.NodeClaim:
 		describeClaim(p, o)
 		spec = o.Spec

@@ -175,9 +175,9 @@ func gist(e api.Event) string {
 	d := detailOf(e)
 	labels, cause := d.Metadata.Labels, trouble(d.Metadata, d.Status.Conditions)
 	switch {
-	case e.Type == api.NodeClassApplied, e.Type == api.NodePoolApplied:
+	case e.Type == api.NodeClassApplied, e.Type == api.NodePoolApplied, e.Type == api.RunnerProfileApplied:
 		return fmt.Sprintf("generation %d", d.Metadata.Generation)
-	case e.Type == api.NodeClassDeleted, e.Type == api.NodePoolDeleted, e.Type == api.RequestAccepted:
+	case e.Type == api.NodeClassDeleted, e.Type == api.NodePoolDeleted, e.Type == api.RunnerProfileDeleted, e.Type == api.RequestAccepted:
 		return ""
 	case e.Type == api.NodeClaimLaunched:
 		return fmt.Sprintf("%s, %s, %s, %s an hour", labels[requirement.InstanceType], labels[requirement.CapacityType], labels[requirement.Zone], dollars(d.Status.HourlyPrice))

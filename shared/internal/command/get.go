@@ -28,7 +28,7 @@ var flagKinds = map[string]api.Kind{
 
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims or instance-types",
+		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles or instance-types",
 		Example: `  fleetwright get nodepools
   fleetwright get request build-4812 -o yaml
   fleetwright get nodeclaims --request build-4812 -o json
@@ -114,6 +114,8 @@ func (r *remote) find(ctx context.Context, ref api.Ref, q query) ([]object, erro
 		return one(requestObject)(r.Request(ctx, ref.Name))
 	case api.KindNodeClaim:
 		return one(claimObject)(r.NodeClaim(ctx, ref.Name))
+	case api.KindRunnerProfile:
+		return one(profileObject)(r.RunnerProfile(ctx, ref.Name))
 	}
 	types, err := r.list(ctx, ref.Kind, q)
 	types = slices.DeleteFunc(types, func(o object) bool { return o.meta.Name != ref.Name })
@@ -146,6 +148,9 @@ func (r *remote) list(ctx context.Context, kind api.Kind, q query) ([]object, er
 	case api.KindNodeClaim:
 		claims, err := r.NodeClaims(ctx, q.ClaimFilter)
 		return each(claims, claimObject), err
+	case api.KindRunnerProfile:
+		profiles, err := r.RunnerProfiles(ctx)
+		return each(profiles, profileObject), err
 	default:
 		types, err := r.instanceTypes(ctx, q)
 		return each(types, typeObject), err

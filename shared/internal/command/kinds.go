@@ -18,15 +18,16 @@ const kindInstanceType api.Kind = "InstanceType"
 
 // spellings lists what each kind may be called, its usual name first.
 var spellings = map[api.Kind][]string{
-	api.KindNodeClass: {"nodeclasses", "nodeclass", "ec2nodeclasses", "ec2nodeclass", "ec2nc", "ec2ncs", "classes", "class"},
-	api.KindNodePool:  {"nodepools", "nodepool", "pools", "pool"},
-	api.KindRequest:   {"requests", "request", "capacityrequests", "capacityrequest"},
-	api.KindNodeClaim: {"nodeclaims", "nodeclaim", "claims", "claim"},
-	kindInstanceType:  {"instance-types", "instance-type", "instancetypes", "instancetype"},
+	api.KindNodeClass:     {"nodeclasses", "nodeclass", "ec2nodeclasses", "ec2nodeclass", "ec2nc", "ec2ncs", "classes", "class"},
+	api.KindNodePool:      {"nodepools", "nodepool", "pools", "pool"},
+	api.KindRequest:       {"requests", "request", "capacityrequests", "capacityrequest"},
+	api.KindNodeClaim:     {"nodeclaims", "nodeclaim", "claims", "claim"},
+	api.KindRunnerProfile: {"runnerprofiles", "runnerprofile", "profiles", "profile"},
+	kindInstanceType:      {"instance-types", "instance-type", "instancetypes", "instancetype"},
 }
 
 var (
-	objectKinds = []api.Kind{api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim}
+	objectKinds = []api.Kind{api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim, api.KindRunnerProfile}
 	allKinds    = append(slices.Clone(objectKinds), kindInstanceType)
 )
 

@@ -21,11 +21,12 @@ type object struct {
 }
 
 var headings = map[api.Kind]string{
-	api.KindNodeClass: "NAME READY REASON FAMILY SUBNETS IMAGES AGE",
-	api.KindNodePool:  "NAME READY REASON NODECLASS NODES CPU MEMORY HOURLY AGE",
-	api.KindRequest:   "NAME PHASE REASON NODEPOOL NODES HOURLY AGE",
-	api.KindNodeClaim: "NAME STATUS TYPE CAPACITY ZONE NODEPOOL REQUEST HOURLY AGE",
-	kindInstanceType:  "NAME ARCH CPU MEMORY GPUS ALLOC-CPU ALLOC-MEMORY PODS ON-DEMAND SPOT",
+	api.KindNodeClass:     "NAME READY REASON FAMILY SUBNETS IMAGES AGE",
+	api.KindNodePool:      "NAME READY REASON NODECLASS NODES CPU MEMORY HOURLY AGE",
+	api.KindRequest:       "NAME PHASE REASON NODEPOOL NODES HOURLY AGE",
+	api.KindNodeClaim:     "NAME STATUS TYPE CAPACITY ZONE NODEPOOL REQUEST HOURLY AGE",
+	api.KindRunnerProfile: "NAME READY REASON NODEPOOL QUEUED RUNNERS BUSY AGE",
+	kindInstanceType:      "NAME ARCH CPU MEMORY GPUS ALLOC-CPU ALLOC-MEMORY PODS ON-DEMAND SPOT",
 }
 
 // trouble returns the condition that best says what holds an object back. It has no reason if nothing does.

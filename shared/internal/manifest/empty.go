@@ -27,6 +27,11 @@ var ifEmpty = map[string][]string{
 	"the volume may be unencrypted":                {"EBS.encrypted"},
 	"the volume does not use your own key":         {"EBS.kmsKeyID"},
 
+	"machines may cost any price": {"RunnerProfileSpec.maxHourlyPrice"},
+	"the profile's default applies": {
+		"RunnerProfileSpec.allowPublic", "RunnerProfileSpec.scope", "RunnerProfileSpec.runnerGroup",
+		"RunnerProfileSpec.maxRunners", "RunnerProfileSpec.jobTimeout", "RunnerProfileSpec.rerunInterrupted",
+	},
 	"it does not narrow the term": {
 		"SubnetSelectorTerm.id", "SecurityGroupSelectorTerm.id", "SecurityGroupSelectorTerm.name",
 		"AMISelectorTerm.alias", "AMISelectorTerm.id", "AMISelectorTerm.name", "AMISelectorTerm.owner", "AMISelectorTerm.ssmParameter",

@@ -60,6 +60,7 @@ func TestEverySingleValueSaysWhatEmptyMeans(t *testing.T) {
 	walk(reflect.TypeFor[api.NodeClassSpec]())
 	walk(reflect.TypeFor[api.NodePoolSpec]())
 	walk(reflect.TypeFor[api.RequestSpec]())
+	walk(reflect.TypeFor[api.RunnerProfileSpec]())
 	for key, rule := range manifest.Rules {
 		if rule.IfEmpty != "" && !seen[key] {
 			t.Errorf("%s is not a field", key)

@@ -23,7 +23,7 @@ type ApplyOptions struct {
 	Warnings []string
 }
 
-// Apply applies a class, a pool or a Delete of either. It ignores other manifests.
+// Apply applies a class, a pool, a profile or a Delete of one. It ignores other manifests.
 func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hasher) error {
 	for _, warning := range doc.Warnings {
 		a.Warnings = append(a.Warnings, warning.Field+": "+warning.Message)
@@ -37,12 +37,16 @@ func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hash
 		if err := tx.ApplyPool(m, a); err != nil {
 			return fmt.Errorf("%s: %w", m.Ref(), err)
 		}
+	case *api.RunnerProfile:
+		tx.ApplyProfile(m, a)
 	case *api.Delete:
 		switch m.Target.Kind {
 		case api.KindNodeClass:
 			tx.DeleteClass(m.Target.Name, a.Sent)
 		case api.KindNodePool:
 			tx.DeletePool(m.Target.Name, a.Sent)
+		case api.KindRunnerProfile:
+			tx.DeleteProfile(m.Target.Name, a.Sent)
 		}
 	}
 	return nil

@@ -11,8 +11,9 @@ type Scope struct {
 	// Requests are read only if they are named here.
 	Requests []string
 	// Pools come with their usage.
-	Pools   []string
-	Classes []string
+	Pools    []string
+	Classes  []string
+	Profiles []string
 	// Launching adds the catalog's pointer, the unavailable offerings and the classes of Pools. AnyPool adds the pool directory.
 	Launching, AnyPool bool
 }
@@ -35,6 +36,9 @@ func (tx *Txn) Prefetch(scope Scope) error {
 	}
 	for _, name := range scope.Classes {
 		tx.wantClass(name)
+	}
+	for _, name := range scope.Profiles {
+		tx.wantProfile(name)
 	}
 	if scope.Launching {
 		wantSingleton(tx.Snapshot, &tx.unavailable)
@@ -131,6 +135,8 @@ func (s *Snapshot) readAll() {
 			s.classes[r.Name] = cmp.Or(s.classes[r.Name], r)
 		case *Pool:
 			s.pools[r.Name] = cmp.Or(s.pools[r.Name], r)
+		case *Profile:
+			s.profiles[r.Name] = cmp.Or(s.profiles[r.Name], r)
 		case *Usage:
 			s.usage[r.Pool] = cmp.Or(s.usage[r.Pool], r)
 		case *UnavailableOfferings:

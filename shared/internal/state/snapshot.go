@@ -18,9 +18,10 @@ type Source interface {
 // a transaction then refuses to commit, and other callers must check.
 type Snapshot struct {
 	// classes and pools include tombstones, and empty records for names that are not stored.
-	classes map[string]*Class
-	pools   map[string]*Pool
-	usage   map[string]*Usage
+	classes  map[string]*Class
+	pools    map[string]*Pool
+	usage    map[string]*Usage
+	profiles map[string]*Profile
 
 	unavailable *UnavailableOfferings
 	catalog     *CatalogPointer
@@ -38,7 +39,7 @@ type Snapshot struct {
 // NewSnapshot returns a snapshot that has read nothing yet. A nil source is an empty table.
 func NewSnapshot(source Source) *Snapshot {
 	return &Snapshot{
-		classes: map[string]*Class{}, pools: map[string]*Pool{}, usage: map[string]*Usage{},
+		classes: map[string]*Class{}, pools: map[string]*Pool{}, usage: map[string]*Usage{}, profiles: map[string]*Profile{},
 		source: source, complete: source == nil,
 	}
 }

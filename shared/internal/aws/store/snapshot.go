@@ -59,6 +59,8 @@ func newConfigRecord(kind string) state.Record {
 		return &state.Class{}
 	case "pool":
 		return &state.Pool{}
+	case "profile":
+		return &state.Profile{}
 	case "usage":
 		return &state.Usage{}
 	case "shortages":

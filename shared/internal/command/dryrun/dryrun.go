@@ -15,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
@@ -111,6 +112,9 @@ func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Docum
 		if pool := tx.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
 			r.Objects[i].Ready = r.readiness(pool.ClassName())
 		}
+		if profile := tx.Profile(o.Name); o.Kind == api.KindRunnerProfile && profile != nil {
+			r.Objects[i].Ready = new(tx.ProfileReadiness(profile))
+		}
 	}
 	tx.Flush()
 	return nil
@@ -138,15 +142,21 @@ func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 		if old := r.tx.Pool(o.Name); old != nil {
 			o.update(&old.ObjectMeta, m.Metadata, specdiff.Pool(&old.Spec, &m.Spec))
 		}
+	case *api.RunnerProfile:
+		if old := r.tx.Profile(o.Name); old != nil {
+			o.update(&old.ObjectMeta, m.Metadata, specdiff.Profile(&old.Spec, &m.Spec))
+		}
 	case *api.Delete:
 		o = Object{Ref: m.Target, Action: Unchanged, Note: "it does not exist, or is being deleted already"}
 		if class := r.tx.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
 			o.Action, o.Note = Delete, "its templates and profiles go once it has no machines"
 		} else if pool := r.tx.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
 			o.Action, o.Note = Delete, "it goes once it has no machines"
+		} else if o.Kind == api.KindRunnerProfile && r.tx.Profile(o.Name) != nil {
+			o.Action, o.Note = Delete, "running jobs finish, and queued ones get no runner"
 		}
 	}
-	return o, o.Kind == api.KindNodeClass || o.Kind == api.KindNodePool
+	return o, route.IsConfiguration(o.Kind)
 }
 
 func (o *Object) update(old *state.ObjectMeta, meta api.ObjectMeta, changes []specdiff.Change) {

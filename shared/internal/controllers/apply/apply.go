@@ -1,4 +1,4 @@
-// Package apply stores the classes and pools that a message holds. Their controllers take it from there.
+// Package apply stores the classes, pools and profiles that a message holds. Their controllers take it from there.
 package apply
 
 import (
@@ -18,7 +18,7 @@ import (
 // manifestsPerChange leaves room in a transaction for each one's revision.
 const manifestsPerChange = 20
 
-// Message stores a message's classes, pools and their Deletes, and returns what they name.
+// Message stores a message's configuration and its Deletes, and returns what they name.
 func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher specdiff.Hasher) (refs []api.Ref) {
 	err := reconcile.InChunks(m.Documents, manifestsPerChange, func(chunk []manifest.Document) error {
 		err := run.Update(ctx, scopeOf(m.Documents), func(tx *state.Txn) error {
@@ -53,6 +53,8 @@ func scopeOf(docs []manifest.Document) (scope state.Scope) {
 			scope.Classes = append(scope.Classes, ref.Name)
 		case api.KindNodePool:
 			scope.Pools = append(scope.Pools, ref.Name)
+		case api.KindRunnerProfile:
+			scope.Profiles = append(scope.Profiles, ref.Name)
 		}
 	}
 	return scope

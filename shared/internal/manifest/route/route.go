@@ -9,9 +9,14 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
+// IsConfiguration reports whether it takes the right to configure to send or delete a kind.
+func IsConfiguration(kind api.Kind) bool {
+	return kind == api.KindNodeClass || kind == api.KindNodePool || kind == api.KindRunnerProfile
+}
+
 // QueueFor returns the queue that a manifest belongs on, if any machine that it names belongs to a request.
 func QueueFor(m api.Manifest) deployment.Queue {
-	if kind := Target(m).Kind; kind == api.KindNodeClass || kind == api.KindNodePool {
+	if IsConfiguration(Target(m).Kind) {
 		return deployment.NodeClassQueue
 	}
 	return deployment.CapacityQueue
