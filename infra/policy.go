@@ -22,13 +22,13 @@ func (f *Fleetwright) policy(function string) []statement {
 		return slices.Concat(f.work(), f.collect(), []statement{index})
 	case "catalog":
 		return []statement{
-			f.store("Query", "PutItem", "DeleteItem"), f.send(CapacityQueue),
+			f.store("BatchGetItem", "Query", "PutItem", "DeleteItem"), f.send(CapacityQueue),
 			f.describe("InstanceTypes", "InstanceTypeOfferings", "SpotPriceHistory"),
 			allow("pricing:GetProducts").on("*"),
 		}
 	case "teardown":
 		// After a refusal it requeues the requests that it held up.
-		return slices.Concat([]statement{f.store("Query", "PutItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
+		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
 	}
 	panic("no policy for function " + function)
 }

@@ -20,6 +20,8 @@ type NodeClaimSpec struct {
 
 // NodeClaimStatus describes the machine.
 type NodeClaimStatus struct {
+	// NodeName is set once the machine has joined the cluster of a deployment with pods on.
+	NodeName    string    `json:"nodeName,omitempty"`
 	ProviderID  string    `json:"providerID"`
 	ImageID     string    `json:"imageID"`
 	PrivateIP   string    `json:"privateIP,omitempty"`

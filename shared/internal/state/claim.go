@@ -34,8 +34,13 @@ type NodeClaim struct {
 	NextDescribeAt time.Time `json:"lookAt,omitzero"`
 	NotFoundCount  int       `json:"missed,omitempty"`
 
+	// Node is set once the machine has joined the cluster of a deployment with pods on.
+	Node NodeStatus `json:"node,omitzero"`
+	// Impaired is since when the machine has failed EC2's status checks.
+	Impaired time.Time `json:"impaired,omitzero"`
+
 	Drift Drift `json:"drift,omitzero"`
-	// Expired marks a static machine that has outlived expireAfter.
+	// Expired marks a pool's machine that has outlived expireAfter.
 	Expired     bool         `json:"expired,omitempty"`
 	Rebalanced  bool         `json:"rebalanced,omitempty"`
 	Termination *Termination `json:"ending,omitempty"`
@@ -54,7 +59,10 @@ type ClaimTemplate struct {
 	Spec        api.NodeClaimSpec  `json:"spec"`
 	Labels      requirement.Labels `json:"labels"`
 	Annotations map[string]string  `json:"annotations,omitempty"`
-	Workloads   map[string]int     `json:"workloads,omitempty"`
+	// Workloads is each machine's share: replicas by workload or, for pods, by shape.
+	Workloads map[string]int `json:"workloads,omitempty"`
+	// Move names the move that the machine is a replacement in.
+	Move string `json:"move,omitempty"`
 
 	// What the class resolved to at launch. Drift compares these, and not what others did to the instance since.
 	SecurityGroups []string            `json:"securityGroups,omitempty"`

@@ -31,6 +31,7 @@ func (tx *Txn) Signal(m ClaimLookup, s EarlySignal) {
 			tx.Put(m.Index)
 		}
 	case s.RequestsOnly && c.Request == "":
+	case s.State == api.SignalReady && c.Owner == OwnedByPods: // it is of no use to them until its Node is initialized
 	case s.State == api.SignalReady:
 		tx.markReady(c)
 	case s.State == api.SignalDone:
@@ -143,7 +144,7 @@ func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
 	switch {
 	case !c.Active():
 	case reached(c.readyBy(), tx.Now):
-		tx.Drain(c, ReadyTimeout, fmt.Sprintf("the machine did not signal ready within %s", c.Spec.ReadyTimeout))
+		tx.Drain(c, ReadyTimeout, c.describeReadyTimeout())
 	case !reached(c.expiry(), tx.Now):
 	case c.Owner == OwnedByRequest:
 		tx.Drain(c, Expired, fmt.Sprintf("the machine reached its expireAfter of %s", c.Spec.ExpireAfter))
@@ -183,12 +184,14 @@ func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
 	change()
 	tx.Put(c)
 	tx.addCounts(c, c.counts().plus(before, -1))
+	tx.indexNode(c, 1)
 	tx.updateOwnerPhase(c)
 }
 
 // countClaim adds a claim to those counts, or with sign -1 takes it out.
 func (tx *Txn) countClaim(c *NodeClaim, sign int) {
 	tx.addCounts(c, ClaimCounts{}.plus(c.counts(), sign))
+	tx.indexNode(c, sign)
 }
 
 func (tx *Txn) addCounts(c *NodeClaim, delta ClaimCounts) {

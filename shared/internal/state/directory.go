@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
 )
 
 // PoolDirectory indexes the pools, so that finding those of a class, or those for a request that
@@ -20,6 +22,8 @@ type PoolListing struct {
 	Weight int    `json:"weight,omitempty"`
 	// Open is set if the pool serves requests that name no pool.
 	Open bool `json:"open,omitempty"`
+	// Pods is set if the pool serves pending pods, in a deployment that has them on.
+	Pods bool `json:"pods,omitempty"`
 }
 
 // Listing returns what the directory should say of the pool.
@@ -27,6 +31,7 @@ func (p *Pool) Listing() PoolListing {
 	return PoolListing{
 		Class: p.ClassName(), Weight: *cmp.Or(p.Spec.Weight, new(int)),
 		Open: !p.Deleting() && !p.Static() && len(p.Spec.Template.Spec.Taints) == 0,
+		Pods: !p.Deleting() && !p.Static() && p.Annotations[api.AnnotationPods] != "false",
 	}
 }
 
@@ -49,8 +54,17 @@ func (s *Snapshot) derivedListings() map[string]PoolListing {
 
 // OpenPools names the pools for a request that names none: by weight, then as in Karpenter by name descending.
 func (s *Snapshot) OpenPools() []string {
+	return s.poolsByWeight(func(l PoolListing) bool { return l.Open })
+}
+
+// PodPools names the pools that serve pending pods, in the order of OpenPools.
+func (s *Snapshot) PodPools() []string {
+	return s.poolsByWeight(func(l PoolListing) bool { return l.Pods })
+}
+
+func (s *Snapshot) poolsByWeight(serves func(PoolListing) bool) []string {
 	listings := s.listings()
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(listings)), func(name string) bool { return !listings[name].Open })
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(listings)), func(name string) bool { return !serves(listings[name]) })
 	slices.SortFunc(names, func(x, y string) int {
 		return cmp.Or(cmp.Compare(listings[y].Weight, listings[x].Weight), strings.Compare(y, x))
 	})

@@ -41,7 +41,7 @@ func (tx *Txn) OpenLaunch(l *Launch, token string) {
 func (tx *Txn) reserve(l *Launch) {
 	template := &l.ClaimTemplate
 	reserved := InFlightLaunch{
-		Count: l.Call.Count, Each: l.MaxSize(), Created: tx.Now,
+		Owner: template.Owner, Count: l.Call.Count, Each: l.MaxSize(), Created: tx.Now,
 		Config: template.Config, Class: template.Class(), Profile: template.Profile,
 	}
 	for _, t := range l.Templates {
@@ -150,6 +150,8 @@ func (tx *Txn) closeLaunch(l *Launch) {
 	*l = Launch{
 		Versioned: l.Versioned, ID: l.ID, Created: l.Created, Attempts: l.Attempts, LastAttempt: l.LastAttempt,
 		Result: &compute.Result{FleetID: l.Result.FleetID}, Recorded: l.Recorded, Closed: tx.Now,
-		ClaimTemplate: ClaimTemplate{Pool: l.ClaimTemplate.Pool, Spec: api.NodeClaimSpec{NodeClassRef: l.ClaimTemplate.Spec.NodeClassRef}},
+		ClaimTemplate: ClaimTemplate{
+			Owner: l.ClaimTemplate.Owner, Pool: l.ClaimTemplate.Pool, Spec: api.NodeClaimSpec{NodeClassRef: l.ClaimTemplate.Spec.NodeClassRef},
+		},
 	}
 }

@@ -17,6 +17,8 @@ const (
 	OwnedByRequest OwnerKind = "request"
 	// OwnedByStaticPool machines last until their pool shrinks or rolls.
 	OwnedByStaticPool OwnerKind = "staticPool"
+	// OwnedByPods machines last until they are empty, drifted, or dearer than their pods need.
+	OwnedByPods OwnerKind = "pods"
 )
 
 // MigrateFromFormat1 implements Migratable. There, a machine without a request was a static pool's.

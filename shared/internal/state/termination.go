@@ -21,6 +21,7 @@ const (
 	ScaledDown       TerminationReason = "ScaledDown"
 	Replaced         TerminationReason = "Replaced"
 	Unwanted         TerminationReason = "Unwanted"
+	NodeDeleted      TerminationReason = "NodeDeleted"
 )
 
 // Reasons for which a machine is lost.
@@ -44,7 +45,7 @@ type Termination struct {
 	Reason  TerminationReason `json:"reason"`
 	Message string            `json:"message"`
 	At      time.Time         `json:"at"`
-	// Deadline is the end of the grace period.
+	// Deadline is the end of the grace period. It is zero while a Node without one is drained.
 	Deadline time.Time `json:"terminate,omitzero"`
 	// Refusal is why EC2 will not terminate the machine.
 	Refusal string `json:"refusal,omitempty"`
@@ -68,9 +69,11 @@ func (tx *Txn) Drain(c *NodeClaim, reason TerminationReason, message string) {
 		tx.recordLoss(r, c, reason, message)
 	}
 	tx.countIfFailedBoot(c, reason, message)
-	tx.updateClaim(c, func() {
-		c.Termination = &Termination{Reason: reason, Message: message, At: tx.Now, Deadline: tx.Now.Add(grace)}
-	})
+	deadline := tx.Now.Add(grace)
+	if grace == 0 && tx.DrainsNodes && c.Joined() && !reason.failedBoot() {
+		deadline = never // as in Karpenter, the pods take as long as they need
+	}
+	tx.updateClaim(c, func() { c.Termination = &Termination{Reason: reason, Message: message, At: tx.Now, Deadline: deadline} })
 }
 
 // Terminate is Drain with no grace period. It also cuts short one that is running.

@@ -45,6 +45,7 @@ type Usage struct {
 	// Blocked is why a static pool is not at its count, or not rolling.
 	Blocked    Reason      `json:"wait,omitzero"`
 	Static     StaticIndex `json:"static,omitzero"`
+	Nodes      NodeIndex   `json:"nodes,omitzero"`
 	Contention Contention  `json:"contended,omitempty"`
 	// FrozenUntil is the pool's copy of the LaunchFreeze.
 	FrozenUntil time.Time `json:"frozenUntil,omitzero"`
@@ -52,6 +53,7 @@ type Usage struct {
 
 // InFlightLaunch is the most that an open launch can still add, and the resources that it needs kept.
 type InFlightLaunch struct {
+	Owner     OwnerKind        `json:"owner,omitempty"`
 	Count     int              `json:"count"`
 	Each      resources.Vector `json:"each"`
 	Config    ConfigVersion    `json:"basis"`

@@ -138,7 +138,7 @@ func (c *NodeClaim) View() *api.NodeClaim {
 	v := &api.NodeClaim{
 		TypeMeta: api.TypeOf(api.KindNodeClaim), Metadata: identity.meta(c.Versioned), Spec: c.Spec,
 		Status: api.NodeClaimStatus{
-			ProviderID: "aws:///" + c.Zone() + "/" + c.ID, ImageID: c.Labels[api.LabelImageID], PrivateIP: c.PrivateIP,
+			NodeName: c.Node.Name, ProviderID: "aws:///" + c.Zone() + "/" + c.ID, ImageID: c.Labels[api.LabelImageID], PrivateIP: c.PrivateIP,
 			HourlyPrice: api.Price(c.Size[resources.HourlyPrice]), Capacity: capacity.Quantities(),
 			Allocatable: c.Allocatable.Quantities(), Workloads: c.Workloads, Conditions: c.conditions(),
 		},
@@ -156,7 +156,9 @@ func (c *NodeClaim) conditions() api.Conditions {
 		ready.Status = api.False
 	case !c.IsReady():
 		awaited := "EC2 to report it running"
-		if c.Spec.ReadyTimeout.Value() > 0 {
+		if c.Owner == OwnedByPods {
+			awaited = "its Node to be initialized, for at most " + string(c.Spec.ReadyTimeout)
+		} else if c.Spec.ReadyTimeout.Value() > 0 {
 			awaited = "its ready Signal, for at most " + string(c.Spec.ReadyTimeout)
 		}
 		ready = trueCondition(api.Ready, "Booting", "waiting for "+awaited, c.Launched)
@@ -169,6 +171,9 @@ func (c *NodeClaim) conditions() api.Conditions {
 	}
 	if !c.Active() {
 		message := fmt.Sprintf("%s; it is terminated when it signals drained, or at %s", c.Termination.Message, seconds(c.Termination.Deadline).Format(time.RFC3339))
+		if c.Joined() {
+			message = c.describeDrain()
+		}
 		reason := string(c.Termination.Reason)
 		if c.Termination.Refusal != "" {
 			reason, message = "TerminationFailed", c.Termination.Refusal+"; it is tried again every minute"

@@ -1,0 +1,99 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// NodeStatus is how far a machine has come in its cluster.
+type NodeStatus struct {
+	Name string `json:"name"`
+	UID  string `json:"uid"`
+	// Initialized is when the Node was first fit for pods, and Opened when our taint had gone and its share was given up.
+	Initialized time.Time `json:"initialized,omitzero"`
+	Opened      time.Time `json:"opened,omitzero"`
+	// Waiting says what its initialization or its drain is waiting for.
+	Waiting string `json:"waiting,omitempty"`
+}
+
+// NodeIndex names those of a pool's claims that the pods function must look at, so that it does not read the rest.
+type NodeIndex struct {
+	// Joining machines hold a share of the pending pods. Leaving machines have a Node, and are ending.
+	Joining []string `json:"joining,omitempty"`
+	Leaving []string `json:"leaving,omitempty"`
+}
+
+// IsZero reports whether the index is empty.
+func (i NodeIndex) IsZero() bool { return len(i.Joining)+len(i.Leaving) == 0 }
+
+// Joined reports whether the machine has had a Node.
+func (c *NodeClaim) Joined() bool { return c.Node.Name != "" }
+
+// Joining reports whether the machine is for pods, and still keeps its room for its share.
+func (c *NodeClaim) Joining() bool {
+	return c.Owner == OwnedByPods && c.Active() && c.Node.Opened.IsZero()
+}
+
+// SetNode records a machine's progress in its cluster. An initialized Node counts as a ready Signal.
+func (tx *Txn) SetNode(c *NodeClaim, node NodeStatus) {
+	node.Waiting = fmt.Sprintf("%.300s", node.Waiting)
+	if node != c.Node {
+		tx.updateClaim(c, func() { c.Node = node })
+	}
+	if !node.Initialized.IsZero() {
+		tx.markReady(c)
+	}
+}
+
+// SetImpaired records since when a machine has failed its status checks. A zero time means that it passes them.
+func (tx *Txn) SetImpaired(c *NodeClaim, since time.Time) {
+	if c.Impaired.IsZero() != since.IsZero() {
+		c.Impaired = since
+		tx.Put(c)
+		tx.Put(tx.UsageOf(c.Pool)) // its version tells a reader whether the pool's claims have changed
+	}
+}
+
+// indexNode brings the pool's NodeIndex in line with a claim, or with sign -1 takes the claim out.
+func (tx *Txn) indexNode(c *NodeClaim, sign int) {
+	u := tx.UsageOf(c.Pool)
+	joining := setMember(&u.Nodes.Joining, c.ID, sign > 0 && c.Joining())
+	leaving := setMember(&u.Nodes.Leaving, c.ID, sign > 0 && c.Joined() && !c.Active())
+	if joining || leaving {
+		tx.Put(u)
+	}
+}
+
+// setMember adds an id to a sorted set or removes it, and reports whether that changed the set.
+func setMember(set *[]string, id string, member bool) bool {
+	i, found := slices.BinarySearch(*set, id)
+	switch {
+	case member && !found:
+		*set = slices.Insert(*set, i, id)
+	case found && !member:
+		*set = slices.Delete(*set, i, i+1)
+	}
+	return member != found
+}
+
+func (c *NodeClaim) describeReadyTimeout() string {
+	switch {
+	case c.Joined():
+		return fmt.Sprintf("Node %s was not initialized within %s: %s", c.Node.Name, c.Spec.ReadyTimeout, c.Node.Waiting)
+	case c.Owner == OwnedByPods:
+		return fmt.Sprintf("no Node joined within %s: most often the node role has no EC2_LINUX access entry; "+
+			"otherwise the subnets or security groups do not reach the API server, or the user data fails", c.Spec.ReadyTimeout)
+	default:
+		return fmt.Sprintf("the machine did not signal ready within %s", c.Spec.ReadyTimeout)
+	}
+}
+
+func (c *NodeClaim) describeDrain() string {
+	message := fmt.Sprintf("%s; %s", c.Termination.Message, cmp.Or(c.Node.Waiting, "its Node is being drained"))
+	if deadline := c.Termination.Deadline; !deadline.IsZero() {
+		return message + "; it is terminated by " + seconds(deadline).Format(time.RFC3339)
+	}
+	return message + "; to end it regardless, signal drained"
+}
