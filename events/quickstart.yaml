@@ -32,6 +32,10 @@ spec:
         - key: karpenter.sh/capacity-type
           operator: In
           values: [on-demand]
+        # One of the six types that an account on AWS's free plan may launch.
+        - key: node.kubernetes.io/instance-type
+          operator: In
+          values: [t3.small]
   limits:
     cpu: 8
 ---

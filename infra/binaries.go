@@ -1,10 +1,14 @@
 package infra
 
 import (
+	"debug/elf"
+	"debug/macho"
+	"debug/pe"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 const (
@@ -55,6 +59,28 @@ func checkBinaries(dir string, functions []function) error {
 			return fmt.Errorf("%s is %.1f MB, over the limit of %d MB; strip it, and look for <ReflectMethod> with -ldflags=-dumpdep",
 				path, float64(info.Size())/1e6, maxBinaryBytes/1_000_000)
 		}
+		if platform := foreignPlatform(path); platform != "" {
+			return fmt.Errorf("%s is built for %s, and the functions run on linux/arm64; build it with GOOS=linux GOARCH=arm64", path, platform)
+		}
 	}
 	return nil
+}
+
+// foreignPlatform names the platform of an executable that Lambda could not start. A bootstrap may also be a script.
+func foreignPlatform(path string) string {
+	if f, err := elf.Open(path); err == nil {
+		defer f.Close()
+		if f.Machine != elf.EM_AARCH64 {
+			return strings.ToLower(strings.TrimPrefix(f.Machine.String(), "EM_"))
+		}
+	}
+	if f, err := macho.Open(path); err == nil {
+		defer f.Close()
+		return "macOS"
+	}
+	if f, err := pe.Open(path); err == nil {
+		defer f.Close()
+		return "Windows"
+	}
+	return ""
 }

@@ -27,6 +27,11 @@ type Props struct {
 	// ImageParameters are the SSM parameters, besides AWS's public ones, that
 	// classes may read images from: names or ARNs, in which * matches anything.
 	ImageParameters []string
+	// KMSKeys are the ARNs of keys that encrypt volumes or images, and whose policy leaves access to IAM.
+	// Another account's key always does.
+	KMSKeys []string
+	// MemoryMB is the most memory that any function gets, for accounts that cap it. Zero sets no cap.
+	MemoryMB int
 	// TerminateOnDestroy lets the stack's deletion terminate running machines instead of refusing.
 	TerminateOnDestroy bool
 	// Dashboard adds a CloudWatch dashboard, which costs more than the rest of an idle deployment.
@@ -66,11 +71,16 @@ type Fleetwright struct {
 	teardown awscdk.CustomResource
 }
 
-// New adds a deployment to a stack. It fails if the name is invalid or the binaries cannot be had.
+// New adds a deployment to a stack. It fails if a setting is invalid or the binaries cannot be had.
 func New(scope constructs.Construct, id string, props Props) (*Fleetwright, error) {
 	t, err := newTopology(props.Name, *awscdk.Stack_Of(scope).Region())
 	if err != nil {
 		return nil, err
+	}
+	if props.MemoryMB != 0 {
+		if err := t.capMemory(props.MemoryMB); err != nil {
+			return nil, err
+		}
 	}
 	if props.Binaries == "" {
 		props.Binaries = filepath.Join(*awscdk.Stage_Of(scope).Outdir(), "fleetwright-functions")

@@ -1,6 +1,9 @@
 package infra_test
 
 import (
+	"debug/elf"
+	"encoding/binary"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +24,8 @@ import (
 
 type object = map[string]any
 
+const sharedKey = "arn:aws:kms:us-east-1:111122223333:key/shared"
+
 // One stack holds two deployments: "ci" with every option, and "default" with none.
 var (
 	template  assertions.Template
@@ -39,7 +44,7 @@ func TestMain(m *testing.M) {
 		node := role("node")
 		ci, err := infra.New(stack, "CI", infra.Props{
 			Name: "ci", Cluster: "prod", NodeRoles: []awsiam.IRole{node}, ImageParameters: []string{"/images/*"},
-			TerminateOnDestroy: true, Dashboard: true, Binaries: binaries,
+			KMSKeys: []string{sharedKey}, TerminateOnDestroy: true, Dashboard: true, Binaries: binaries,
 		})
 		if err != nil {
 			return err
@@ -192,11 +197,20 @@ func TestNewRefuses(t *testing.T) {
 	if err := os.Truncate(filepath.Join(large, "sweep", "bootstrap"), 25_000_001); err != nil {
 		t.Fatal(err)
 	}
+	x86 := t.TempDir()
+	header, err := binary.Append(nil, binary.LittleEndian, elf.Header64{
+		Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1}, Version: 1, Machine: uint16(elf.EM_X86_64),
+	})
+	if err := errors.Join(err, infratest.WriteBinaries(x86), os.WriteFile(filepath.Join(x86, "sweep", "bootstrap"), header, 0o755)); err != nil {
+		t.Fatal(err)
+	}
 	stack := awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir())}), new("Refused"), nil)
 	for want, props := range map[string]infra.Props{
 		"must be 1 to 32 lowercase":        {Name: "My_CI"},
 		"function nodeclass has no binary": {Binaries: t.TempDir()},
 		"over the limit of 25 MB":          {Binaries: large},
+		"is built for x86_64":              {Binaries: x86},
+		"must be from 256 to 10240":        {MemoryMB: 128},
 	} {
 		if _, err := infra.New(stack, "Fleetwright", props); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -87,7 +87,7 @@ func (f *Fleetwright) launch() []statement {
 	run := allow("ec2:CreateFleet", "ec2:RunInstances")
 	// Without this condition, tagging someone else's resource would make it ours to delete.
 	tag := allow("ec2:CreateTags").where("StringEquals", "ec2:CreateAction", "CreateFleet", "RunInstances", "CreateLaunchTemplate")
-	made := []string{"fleet", "instance", "volume", "network-interface"}
+	made := []string{"fleet", "instance", "volume"}
 	var roles []string
 	for _, role := range f.props.NodeRoles {
 		roles = append(roles, *role.RoleArn())
@@ -100,12 +100,22 @@ func (f *Fleetwright) launch() []statement {
 			f.ec2("*", "subnet", "security-group", "capacity-reservation", "placement-group"), // other accounts can share these
 			// A class may name someone's own template, which may have a key pair. A fleet cannot tag its spot requests.
 			f.ec2(f.account(), "launch-template", "key-pair", "spot-instances-request"),
+			// Not every fleet can tag its interfaces. The condition on the instance holds the whole launch.
+			f.ec2(f.account(), "network-interface"),
 		)...),
 		f.tagged(allow("ec2:CreateLaunchTemplate"), "launch-template"),
 		f.tagged(tag, append(made, "launch-template")...),
-		tag.on(f.ec2(f.account(), "spot-instances-request")...), // someone's own template can
+		tag.on(f.ec2(f.account(), "network-interface", "spot-instances-request")...), // someone's own template can tag these
+		f.viaEC2(allow("kms:Encrypt", "kms:Decrypt", "kms:ReEncryptFrom", "kms:ReEncryptTo",
+			"kms:GenerateDataKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:DescribeKey")),
+		f.viaEC2(allow("kms:CreateGrant")).where("Bool", "kms:GrantIsForAWSResource", "true"),
 		allow("iam:PassRole").on(roles...).where("StringEquals", "iam:PassedToService", "ec2.amazonaws.com", "ec2.amazonaws.com.cn"),
 	}
+}
+
+// viaEC2 narrows a statement to the listed KMS keys, when EC2 uses them for a launch.
+func (f *Fleetwright) viaEC2(s statement) statement {
+	return s.on(f.props.KMSKeys...).where("StringEquals", "kms:ViaService", "ec2."+f.region()+".amazonaws.com")
 }
 
 func (f *Fleetwright) resolve() []statement {

@@ -76,6 +76,8 @@ func TestActionsReachOnlyTheirResources(t *testing.T) {
 	}{
 		{ci + "-capacity", "iam:PassRole", []string{"node"}},
 		{"fleetwright-default-capacity", "iam:PassRole", nil},
+		{ci + "-capacity", "kms:CreateGrant", []string{sharedKey}},
+		{"fleetwright-default-capacity", "kms:CreateGrant", nil},
 		{ci + "-nodeclass", "eks:DescribeCluster", []string{"arn:Partition:eks:Region:AccountId:cluster/prod"}},
 		{"fleetwright-default-nodeclass", "eks:DescribeCluster", nil},
 		{ci + "-nodeclass", "ssm:GetParameters", []string{"arn:Partition:ssm:Region::parameter/aws/service/*", "arn:Partition:ssm:Region:AccountId:parameter/images/*"}},
@@ -134,6 +136,8 @@ func TestFunctionsChangeOnlyWhatTheDeploymentOwns(t *testing.T) {
 						safe = true
 					case verb == "PassRole":
 						safe = slices.Contains(equals["iam:PassedToService"], "ec2.amazonaws.com")
+					case service == "kms":
+						safe = resource == sharedKey && slices.Equal(equals["kms:ViaService"], list{"ec2.Region.amazonaws.com"})
 					case service == "iam":
 						safe = resource == "arn:Partition:iam::AccountId:instance-profile/fleetwright/Region/ci/*"
 					case verb == "TerminateInstances", verb == "DeleteLaunchTemplate":

@@ -70,3 +70,15 @@ func newTopology(name, region string) (topology, error) {
 	}
 	return t, nil
 }
+
+// capMemory lowers each function's memory to at most mb.
+func (t *topology) capMemory(mb int) error {
+	const least, most = 256, 10240 // what the smallest function has, and what Lambda allows
+	if mb < least || mb > most {
+		return fmt.Errorf("memory is %d, and must be from %d to %d megabytes", mb, least, most)
+	}
+	for i := range t.Functions {
+		t.Functions[i].MemoryMB = min(t.Functions[i].MemoryMB, float64(mb))
+	}
+	return nil
+}

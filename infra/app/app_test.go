@@ -156,6 +156,8 @@ func TestSettings(t *testing.T) {
 		{"a role is not a pattern", object{"nodeRoles": "*"}, `nodeRoles: "*" is not a role's name`},
 		{"a path needs an ARN", object{"nodeRoles": "team/node"}, "its ARN if it has a path"},
 		{"a name is not that of a guard stack", object{"name": "ci-guard"}, "another deployment's guard stack"},
+		{"memory has no unit", object{"memory": "512MB"}, `memory: "512MB" is not a whole number`},
+		{"a key is not an alias", object{"kmsKeys": "alias/ebs"}, "IAM takes no alias"},
 		{"a name is not a number", object{"name": 7.0}, "name: 7 is not a string"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -168,5 +170,23 @@ func TestSettings(t *testing.T) {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		})
+	}
+}
+
+func TestTheQuickstartFitsANewAccountsMemory(t *testing.T) {
+	got := map[any]any{}
+	for _, r := range resources {
+		if r.Type == "AWS::Lambda::Function" {
+			got[r.Properties["FunctionName"]] = r.Properties["MemorySize"]
+		}
+	}
+	if got["fleetwright-ci-capacity"] != 512.0 || got["fleetwright-ci-sweep"] != 256.0 {
+		t.Errorf("memory is %v", got)
+	}
+	for _, memory := range []any{"1024", 1024.0} {
+		s, err := readSettings(func(key string) any { return object{"quickstart": true, "memory": memory}[key] })
+		if err != nil || s.MemoryMB != 1024 {
+			t.Errorf("memory=%#v gave %d, %v", memory, s.MemoryMB, err)
+		}
 	}
 }

@@ -24,6 +24,11 @@ const guardSuffix = "-guard"
 // A wildcard would let the workers pass roles that nobody listed.
 var roleNameOrARN = regexp.MustCompile(`^(arn:[a-z-]+:iam::\d{12}:role/([^*?]+/)?)?[\w+=,.@-]{1,64}$`)
 
+var keyARN = regexp.MustCompile(`^arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[\w-]+$`)
+
+// newAccountMemoryMB is the most that some new accounts allow a function.
+const newAccountMemoryMB = 512
+
 func readSettings(lookup func(key string) any) (settings, error) {
 	c := contextReader{lookup: lookup}
 	s := settings{
@@ -31,6 +36,8 @@ func readSettings(lookup func(key string) any) (settings, error) {
 			Name:               c.text("name"),
 			Cluster:            c.text("cluster"),
 			ImageParameters:    c.list("imageParameters"),
+			KMSKeys:            c.list("kmsKeys"),
+			MemoryMB:           c.number("memory"),
 			TerminateOnDestroy: c.flag("terminateOnDestroy"),
 			Dashboard:          c.flag("dashboard"),
 			Binaries:           c.text("binaries"),
@@ -46,6 +53,14 @@ func readSettings(lookup func(key string) any) (settings, error) {
 		if !roleNameOrARN.MatchString(role) {
 			c.refuse("nodeRoles", role, "a role's name, or its ARN if it has a path")
 		}
+	}
+	for _, key := range s.KMSKeys {
+		if !keyARN.MatchString(key) {
+			c.refuse("kmsKeys", key, "a key's ARN, such as arn:aws:kms:REGION:ACCOUNT:key/ID. IAM takes no alias or bare id")
+		}
+	}
+	if s.quickstart && s.MemoryMB == 0 {
+		s.MemoryMB = newAccountMemoryMB
 	}
 	return s, c.err
 }
@@ -79,6 +94,18 @@ func (c *contextReader) flag(key string) bool {
 		c.refuse(key, value, "true or false")
 	}
 	return set
+}
+
+func (c *contextReader) number(key string) int {
+	value := c.lookup(key)
+	if value == nil {
+		return 0
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(fmt.Sprint(value)))
+	if err != nil || n <= 0 {
+		c.refuse(key, value, "a whole number above zero, with no unit")
+	}
+	return n
 }
 
 func (c *contextReader) list(key string) []string {

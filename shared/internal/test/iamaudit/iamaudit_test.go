@@ -59,6 +59,7 @@ func TestGuard(t *testing.T) {
 		"that role in a dry run":            {"nodeclass", "ec2:CreateFleet", fleet("admin", "demo", all...) + "&DryRun=true", "iam:PassRole"},
 		"that role in a profile":            {"nodeclass", "iam:AddRoleToInstanceProfile", "InstanceProfileName=new&RoleName=admin", "iam:PassRole"},
 		"a fleet with untagged volumes":     {"capacity", "ec2:CreateFleet", fleet("node", "demo", "fleet", "instance", "network-interface"), "ec2:RunInstances on arn:aws:ec2:us-east-1:123456789012:volume/*"},
+		"a fleet with untagged interfaces":  {"capacity", "ec2:CreateFleet", fleet("node", "demo", "fleet", "instance", "volume"), ""},
 		"a fleet tagged as another's":       {"capacity", "ec2:CreateFleet", fleet("node", "other", all...), "ec2:CreateTags"},
 		"a user's tag is set":               {"nodeclass", "ec2:CreateTags", "ResourceId.1=" + ours + "&Tag.1.Key=team&Tag.1.Value=a", ""},
 		"an ownership tag is not":           {"nodeclass", "ec2:CreateTags", "ResourceId.1=" + ours + "&Tag.1.Key=team&Tag.2.Key=" + tags.Launch, "ec2:CreateTags"},
