@@ -31,6 +31,8 @@ type Receipt struct {
 	MessageID string
 	// Warning, if set, says why the manifest is known to have no effect.
 	Warning string
+	// Notes names effects that the sender may not expect, such as a lease that now ends sooner.
+	Notes []string
 
 	body   []byte
 	queues queuePair
@@ -134,9 +136,15 @@ func (s *snapshot) admit(r *Receipt) error {
 		// A pool that is being deleted may be gone by the time that this arrives.
 		if p := s.Pool(r.Ref.Name); p != nil && !p.Deleting() {
 			return s.AdmitPool(m, p.Sent)
+		} else if p != nil {
+			r.note(s.DescribeLateCancel(p))
 		}
 	case *api.CapacityRequest:
 		r.Warning = whyNameIsTaken(s.Requests[r.Ref.Name])
+		if stored := s.Requests[r.Ref.Name]; holdsName(stored) && r.Warning == "" {
+			r.note(shorterLease(stored, m.Spec.Lease, s.Now))
+			r.note(brokenGroup(stored))
+		}
 		return s.AdmitRequest(m)
 	}
 	return nil

@@ -28,12 +28,12 @@ func (m *moment) Type() string   { return "time" }
 
 func (m *moment) Set(text string) (err error) {
 	m.text = text
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		m.time = time.Now().Add(-ago)
+	if ago := new(span); ago.Set(text) == nil {
+		m.time = time.Now().Add(-ago.Duration)
 		return nil
 	}
 	if m.time, err = time.Parse(time.RFC3339, text); err != nil {
-		return errors.New("use a span such as 30m or 48h, or a time such as 2026-01-31T09:00:00Z")
+		return errors.New("use a span such as 30m, 48h or 3d, or a time such as 2026-01-31T09:00:00Z")
 	}
 	return nil
 }
@@ -97,7 +97,7 @@ func (a *app) follow(ctx context.Context, events *feed.Reader, filter eventFilte
 	err := feed.Poll(ctx, func() (bool, error) {
 		found, err := filter.read(ctx, events)
 		for _, e := range found {
-			err = cmp.Or(err, a.stream(e, output))
+			err = cmp.Or(err, a.stream(output, e, eventLine(e)))
 		}
 		return false, err
 	})
@@ -107,21 +107,8 @@ func (a *app) follow(ctx context.Context, events *feed.Reader, filter eventFilte
 	return err
 }
 
-func (a *app) stream(e api.Event, output format) (err error) {
-	var text []byte
-	switch output {
-	case asJSON:
-		text, err = toJSON(e, "")
-	case asYAML:
-		text, err = toYAML(e)
-		text = append([]byte("---\n"), text...)
-	default:
-		text = fmt.Appendf(nil, "%s   %-26s   %-20s   %s\n", e.Time.UTC().Format(time.RFC3339), e.Type, oneLine(e.Name), cmp.Or(oneLine(gist(e)), "-"))
-	}
-	if err == nil {
-		_, err = a.stdout.Write(text)
-	}
-	return err
+func eventLine(e api.Event) string {
+	return fmt.Sprintf("%s   %-26s   %-20s   %s", timestamp(e.Time), e.Type, oneLine(e.Name), cmp.Or(oneLine(gist(e)), "-"))
 }
 
 // eventFilter picks events. An empty field allows any.

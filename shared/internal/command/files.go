@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,71 +15,140 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
-	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 )
 
 var extensions = []string{"yaml", "yml", "json"}
 
-// filesFlag adds -f to a command.
-func filesFlag(cmd *cobra.Command) *[]string {
-	paths := cmd.Flags().StringArrayP("filename", "f", nil, "a file of manifests, a directory of such files, or - for stdin; may be repeated")
+// fileFlags holds -f and -R.
+type fileFlags struct {
+	paths     []string
+	recursive bool
+}
+
+// filesFlag adds -f and -R to a command.
+func filesFlag(cmd *cobra.Command) *fileFlags {
+	var f fileFlags
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a file of manifests, a directory of such files, or - for stdin; may be repeated")
+	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "read the subdirectories of -f too")
 	_ = cmd.MarkFlagFilename("filename", extensions...)
-	return paths
+	return &f
+}
+
+// input is what -f names, once read.
+type input struct {
+	manifests []api.Manifest
+	warnings  manifest.Problems
+	// foreign lists the files that are another tool's, and unread the subdirectories with files that -R would read.
+	foreign, unread []string
 }
 
 // readManifests reads what -f names and prints its warnings. It fails with the problems of all files at once.
-func (a *app) readManifests(ctx context.Context, paths []string) ([]api.Manifest, error) {
-	files, err := expand(paths)
+func (a *app) readManifests(ctx context.Context, files fileFlags) (*input, error) {
+	in, failures := a.load(ctx, files)
+	if len(in.foreign) > 0 {
+		a.notef("note: skipped what holds no manifest of ours: %s", firstFew(in.foreign))
+	}
+	if len(in.unread) > 0 {
+		a.notef("note: skipped subdirectories, which -R reads: %s", firstFew(in.unread))
+	}
+	for _, warning := range in.warnings {
+		a.notef("warning: %s", warning)
+	}
+	return in, errors.Join(failures...)
+}
+
+func (a *app) load(ctx context.Context, files fileFlags) (in *input, failures []error) {
+	in = &input{}
+	if len(files.paths) == 0 {
+		return in, []error{errors.New("no manifests given: add -f FILE, -f DIRECTORY, or -f - for stdin")}
+	}
+	for _, path := range files.paths {
+		if path != "-" && isDirectory(path) {
+			failures = append(failures, a.loadDirectory(ctx, in, path, files.recursive)...)
+		} else if data, err := a.readFile(ctx, path); err != nil {
+			failures = append(failures, err)
+		} else if err := in.add(path, data); err != nil {
+			failures = append(failures, err)
+		}
+	}
+	return in, failures
+}
+
+func (a *app) loadDirectory(ctx context.Context, in *input, dir string, recursive bool) (failures []error) {
+	files, unread, err := listDirectory(dir, recursive)
 	if err != nil {
-		return nil, err
+		return []error{err}
 	}
-	var manifests []api.Manifest
-	var failures []error
+	in.unread = append(in.unread, unread...)
+	before := len(in.manifests)
 	for _, file := range files {
-		docs, err := a.readFile(ctx, file)
-		failures = append(failures, err)
-		for _, d := range docs {
-			manifests = append(manifests, d.Manifest)
-			for _, warning := range d.Warnings {
-				a.notef("warning: %s", warning)
-			}
+		if data, err := a.readFile(ctx, file); err != nil {
+			failures = append(failures, err)
+		} else if manifest.Foreign(data) {
+			in.foreign = append(in.foreign, file)
+		} else if err := in.add(file, data); err != nil {
+			failures = append(failures, err)
 		}
 	}
-	return manifests, errors.Join(failures...)
+	if len(in.manifests) == before && len(failures) == 0 {
+		return []error{fmt.Errorf("directory %s has no .yaml, .yml or .json file that holds a manifest", dir)}
+	}
+	return failures
 }
 
-func expand(paths []string) (files []string, err error) {
-	if len(paths) == 0 {
-		return nil, errors.New("no manifests given: add -f FILE, -f DIRECTORY, or -f - for stdin")
-	}
-	for _, path := range paths {
-		if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
-			files = append(files, path)
-			continue
-		}
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, err
-		}
-		before := len(files)
-		for _, e := range entries {
-			extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(e.Name()), "."))
-			if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") && slices.Contains(extensions, extension) {
-				files = append(files, filepath.Join(path, e.Name()))
-			}
-		}
-		if len(files) == before {
-			return nil, fmt.Errorf("directory %s has no .yaml, .yml or .json file; its subdirectories are not read", path)
-		}
-	}
-	return files, nil
-}
-
-func (a *app) readFile(ctx context.Context, name string) ([]manifest.Document, error) {
-	in := a.stdin
+func (in *input) add(name string, data []byte) error {
 	if name == "-" {
 		name = "<stdin>"
-	} else {
+	}
+	docs, err := manifest.Read(name, data)
+	for _, d := range docs {
+		in.manifests = append(in.manifests, d.Manifest)
+		in.warnings = append(in.warnings, d.Warnings...)
+	}
+	return err
+}
+
+// listDirectory returns the files to read, in lexical order, and the subdirectories that hold more. It leaves out hidden ones.
+func listDirectory(dir string, recursive bool) (files, unread []string, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(path string, e fs.DirEntry, err error) error {
+		top, _, nested := strings.Cut(path, "/")
+		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
+		case err != nil && (recursive || path == "."):
+			return fmt.Errorf("reading %s: %w", dir, err)
+		case hidden && e.IsDir():
+			return fs.SkipDir
+		case hidden || e.IsDir():
+		case e.Type() == fs.ModeSymlink && isDirectory(filepath.Join(dir, path)):
+			unread = append(unread, filepath.Join(dir, path)+" (a link: name it with -f)")
+		case !slices.Contains(extensions, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))):
+		case nested && !recursive:
+			unread = append(unread, filepath.Join(dir, top))
+			return fs.SkipDir
+		default:
+			files = append(files, filepath.Join(dir, path))
+		}
+		return nil
+	})
+	return files, slices.Compact(unread), err
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func firstFew(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// readFile reads one byte past the limit, so that the manifest reader can refuse it.
+func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
+	in := a.stdin
+	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
 			return nil, err
@@ -98,26 +168,6 @@ func (a *app) readFile(ctx context.Context, name string) ([]manifest.Document, e
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case err := <-done:
-		if err != nil {
-			return nil, err
-		}
-		return manifest.Read(name, data)
+		return data, err
 	}
-}
-
-func (a *app) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "validate -f FILE", Short: "Check manifests, offline", Args: noArgs,
-		Long:    "Check manifests as the workers will, with no call to AWS. Each problem names its file, line, field and fix.",
-		Example: "  fleetwright validate -f pool.yaml\n  helm template . | fleetwright validate -f -",
-	}
-	files := filesFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		manifests, err := a.readManifests(cmd.Context(), *files)
-		if err == nil {
-			a.notef("%s valid", plural.Count(len(manifests), "manifest"))
-		}
-		return err
-	}
-	return cmd
 }

@@ -18,6 +18,8 @@ import (
 type query struct {
 	client.ClaimFilter
 	nodeClass, cpu, memory, selector string
+	// labels is selector, parsed.
+	labels labels.Selector
 }
 
 // flagKinds names the kind that each of get's narrower flags is for.
@@ -30,6 +32,7 @@ func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles or instance-types",
 		Example: `  fleetwright get nodepools
+  fleetwright get nodeclaims -o wide --watch
   fleetwright get request build-4812 -o yaml
   fleetwright get nodeclaims --request build-4812 -o json
   fleetwright get instance-types --nodeclass default --cpu 8 --memory 32Gi -l kubernetes.io/arch=arm64`,
@@ -37,6 +40,8 @@ func (a *app) getCommand() *cobra.Command {
 	}
 	var q query
 	output := outputFlag(cmd)
+	cmd.Flag("output").Usage = "table, wide, json or yaml"
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep printing objects as they change, until interrupted; JSON is then one object a line")
 	cmd.Flags().StringVarP(&q.selector, "selector", "l", "", "only those with these labels: key=value, key!=value, key in (a,b), key>4, key, !key")
 	a.nameFlag(cmd, &q.Request, "request", api.KindRequest, "nodeclaims: only this request's")
 	a.nameFlag(cmd, &q.NodePool, "nodepool", api.KindNodePool, "nodeclaims: only this pool's")
@@ -64,20 +69,22 @@ func (a *app) getCommand() *cobra.Command {
 		if refs[0].Name != "" && q != (query{nodeClass: q.nodeClass}) {
 			return errors.New("give names or filters, not both")
 		}
-		return a.get(cmd.Context(), refs, q, *output)
+		if q.labels, err = labels.Parse(q.selector); err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+		r, err := a.connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *watch {
+			return a.watch(cmd.Context(), r, refs, q, *output)
+		}
+		return a.get(cmd.Context(), r, refs, q, *output)
 	}
 	return cmd
 }
 
-func (a *app) get(ctx context.Context, refs []api.Ref, q query, output format) error {
-	selector, err := labels.Parse(q.selector)
-	if err != nil {
-		return fmt.Errorf("--selector: %w", err)
-	}
-	r, err := a.connect(ctx)
-	if err != nil {
-		return err
-	}
+func (a *app) get(ctx context.Context, r *remote, refs []api.Ref, q query, output format) error {
 	var objects []object
 	for _, ref := range refs {
 		found, err := r.find(ctx, ref, q)
@@ -86,7 +93,6 @@ func (a *app) get(ctx context.Context, refs []api.Ref, q query, output format) e
 		}
 		objects = append(objects, found...)
 	}
-	objects = slices.DeleteFunc(objects, func(o object) bool { return !selector.Matches(labels.Set(o.meta.Labels)) })
 	var data any = listOf(each(objects, func(o object) any { return o.value }))
 	if len(refs) == 1 && refs[0].Name != "" {
 		data = objects[0].value
@@ -96,14 +102,15 @@ func (a *app) get(ctx context.Context, refs []api.Ref, q query, output format) e
 			a.notef("no %s found in deployment %q", usualName(refs[0].Kind), r.deployment.Name)
 			return
 		}
-		p.table("", headed(headings[refs[0].Kind], each(objects, func(o object) []string { return o.row })))
+		p.table("", headed(headingOf(refs[0].Kind, output), each(objects, func(o object) []string { return o.cells(output) })))
 	})
 }
 
-// find reads the object that ref names, or all of its kind if it has no name.
+// find reads the object that ref names, or those of its kind that q selects if it has no name.
 func (r *remote) find(ctx context.Context, ref api.Ref, q query) ([]object, error) {
 	if ref.Name == "" {
-		return r.list(ctx, ref.Kind, q)
+		objects, err := r.list(ctx, ref.Kind, q)
+		return slices.DeleteFunc(objects, func(o object) bool { return !q.labels.Matches(labels.Set(o.meta.Labels)) }), err
 	}
 	switch ref.Kind {
 	case api.KindNodeClass:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -108,13 +107,12 @@ func (a *app) nameFlag(cmd *cobra.Command, value *string, flag string, kind api.
 
 // names offers nothing when the deployment cannot be read quickly: a prompt is no place for errors.
 func (a *app) names(ctx context.Context, kind api.Kind, prefix, typed string) []string {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 	defer cancel()
 	r, err := a.connect(ctx)
 	if err != nil {
 		return nil
 	}
-	objects, _ := r.list(ctx, kind, query{})
-	names := each(objects, func(o object) string { return prefix + o.meta.Name })
+	names := each(r.names(ctx, kind), func(name string) string { return prefix + name })
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) })
 }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -59,10 +60,7 @@ func classObject(c *api.EC2NodeClass) object {
 }
 
 func poolObject(p *api.NodePool) object {
-	cs, used, nodes := p.Status.Conditions, resources.Of(p.Status.Resources), strconv.Itoa(p.Status.Nodes)
-	if p.Spec.Replicas != nil {
-		nodes += "/" + strconv.Itoa(*p.Spec.Replicas)
-	}
+	cs, used, nodes := p.Status.Conditions, resources.Of(p.Status.Resources), readyOf(p.Status.ReadyNodes, p.Status.Nodes, p.Spec.Replicas)
 	return object{p, p.Metadata, []string{
 		p.Metadata.Name, string(cs.Get(api.Ready).Status), trouble(p.Metadata, cs).Reason, p.Spec.Template.Spec.NodeClassRef.Name, nodes,
 		cores(used), gibibytes(used), dollars(api.Price(used[resources.HourlyPrice])), age(p.Metadata.CreationTimestamp),
@@ -70,10 +68,11 @@ func poolObject(p *api.NodePool) object {
 }
 
 func requestObject(r *api.CapacityRequest) object {
-	nodes := strconv.Itoa(len(r.Status.Nodes))
+	var wanted *int
 	if r.Spec.Count > 0 {
-		nodes += "/" + strconv.Itoa(r.Spec.Count)
+		wanted = &r.Spec.Count
 	}
+	nodes := readyOf(r.Status.ReadyNodes, len(r.Status.Nodes), wanted)
 	return object{r, r.Metadata, []string{
 		r.Metadata.Name, string(r.Status.Phase), r.Status.Reason, r.Spec.NodePool, nodes, dollars(r.Status.HourlyPrice), age(r.Metadata.CreationTimestamp),
 	}}
@@ -92,6 +91,17 @@ func claimObject(c *api.NodeClaim) object {
 		c.Metadata.Name, status, labels[requirement.InstanceType], labels[requirement.CapacityType], labels[requirement.Zone],
 		labels[api.LabelNodePool], labels[api.LabelRequest], dollars(c.Status.HourlyPrice), age(c.Metadata.CreationTimestamp),
 	}}
+}
+
+// readyOf shows ready machines over those wanted, as kubectl does. With no set number, it is over those that exist.
+func readyOf(ready, existing int, wanted *int) string {
+	switch {
+	case wanted != nil:
+		return fmt.Sprintf("%d/%d", ready, *wanted)
+	case ready < existing:
+		return fmt.Sprintf("%d/%d", ready, existing)
+	}
+	return strconv.Itoa(ready)
 }
 
 func cores(v resources.Vector) string {

@@ -25,6 +25,7 @@ type format string
 
 const (
 	asTable format = "table"
+	asWide  format = "wide"
 	asJSON  format = "json"
 	asYAML  format = "yaml"
 )
@@ -32,10 +33,12 @@ const (
 func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 
+func (f *format) structured() bool { return *f == asJSON || *f == asYAML }
+
 func (f *format) Set(value string) error {
 	*f = format(strings.ToLower(value))
-	if *f != asTable && *f != asJSON && *f != asYAML {
-		return errors.New("use table, json or yaml")
+	if *f != asTable && *f != asWide && !f.structured() {
+		return errors.New("use table, wide, json or yaml")
 	}
 	return nil
 }
@@ -64,6 +67,22 @@ func (a *app) print(f format, data any, draw func(*page)) error {
 	}
 	if err == nil {
 		_, err = a.stdout.Write(out)
+	}
+	return err
+}
+
+// stream writes one of an endless series: data as JSON or YAML, or else a line.
+func (a *app) stream(f format, data any, line string) (err error) {
+	text := []byte(line + "\n")
+	switch f {
+	case asJSON:
+		text, err = toJSON(data, "")
+	case asYAML:
+		text, err = toYAML(data)
+		text = append([]byte("---\n"), text...)
+	}
+	if err == nil {
+		_, err = a.stdout.Write(text)
 	}
 	return err
 }

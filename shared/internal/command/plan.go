@@ -28,34 +28,38 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan -f FILE", Short: "Show what applying would do, and change nothing", Args: noArgs,
 		Long: "Run the workers' own decisions against the live deployment, without committing them.\n" +
 			"Each launch is shown as its cheapest offering; EC2 may pick one of the alternatives.",
-		Example: "  fleetwright plan -f class.yaml\n  fleetwright plan -f manifests/ --detailed-exitcode -o json",
+		Example: "  fleetwright plan -f class.yaml\n  fleetwright plan -R -f manifests/ --prune --all --strict --detailed-exitcode",
 	}
-	files, output := filesFlag(cmd), outputFlag(cmd)
+	files, prune, output := filesFlag(cmd), pruneFlags(cmd), outputFlag(cmd)
+	strict := cmd.Flags().Bool("strict", false, "exit with 1 if anything would be unready, or would wait for machines")
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		result, err := a.preview(cmd.Context(), *files)
-		if err == nil {
-			err = a.print(*output, result, func(p *page) { drawPlan(p, result) })
+		r, manifests, err := a.desired(cmd.Context(), *files, *prune)
+		if err != nil {
+			return err
 		}
-		if err == nil && *detailed && result.Changes() {
+		switch result, err := a.preview(cmd.Context(), r, manifests, *output); {
+		case err != nil:
+			return err
+		case *strict && len(result.Failing()) > 0:
+			return fmt.Errorf("these would not be ready (--strict): %s", firstFew(each(result.Failing(), api.Ref.String)))
+		case *detailed && result.Changes():
 			return errChanges
 		}
-		return err
+		return nil
 	}
 	return cmd
 }
 
-func (a *app) preview(ctx context.Context, files []string) (*dryrun.Result, error) {
-	manifests, err := a.readManifests(ctx, files)
-	if err != nil {
-		return nil, err
-	}
-	r, err := a.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
+// preview prints what manifests would do.
+func (a *app) preview(ctx context.Context, r *remote, manifests []api.Manifest, output format) (*dryrun.Result, error) {
 	docs := each(manifests, func(m api.Manifest) manifest.Document { return manifest.Document{Manifest: m} })
-	return dryrun.Run(ctx, r.store, func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(r.aws, d) }, r.deployment, docs)
+	cloud := func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(r.aws, d) }
+	result, err := dryrun.Run(ctx, r.store, cloud, r.deployment, docs)
+	if err != nil {
+		return nil, err
+	}
+	return result, a.print(output, result, func(p *page) { drawPlan(p, result) })
 }
 
 var signs = map[dryrun.Action]string{dryrun.Create: "+", dryrun.Update: "~", dryrun.Delete: "-", dryrun.Unchanged: "="}
@@ -82,6 +86,9 @@ func drawPlan(p *page, r *dryrun.Result) {
 	}))
 	for _, w := range r.Waiting {
 		p.linef("\n! %s would wait: %s\n    %s", w.Ref, w.Reason, strings.ReplaceAll(w.Message, "\n", "\n    "))
+	}
+	for _, u := range r.Unready {
+		p.linef("\n! %s would not be ready: %s\n    %s", u.Ref, u.Reason, oneLine(u.Message))
 	}
 	if !r.Changes() {
 		p.linef("\nPlan: no changes. %s an hour.", dollars(r.HourlyPriceAfter))

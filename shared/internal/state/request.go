@@ -9,10 +9,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-const (
-	defaultDeadline = time.Hour
-	leaseWarning    = 10 * time.Minute
-)
+// DefaultDeadline is how long a request that sets none may take to fill.
+const DefaultDeadline = time.Hour
+
+const leaseWarning = 10 * time.Minute
 
 // Request is a stored CapacityRequest. One with no UID is the tombstone of a Delete that came first.
 type Request struct {
@@ -145,7 +145,7 @@ func (r *Request) deadline() time.Time {
 	if r.Phase != api.Pending {
 		return never
 	}
-	return r.Created.Add(cmp.Or(r.Spec.Deadline.Value(), defaultDeadline))
+	return r.Created.Add(cmp.Or(r.Spec.Deadline.Value(), DefaultDeadline))
 }
 
 // LeaseEnd returns when the lease runs out, or zero if none is running.

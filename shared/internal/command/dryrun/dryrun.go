@@ -4,6 +4,7 @@
 package dryrun
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -54,7 +55,7 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 		resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true},
 		tx:       tx,
 		Result: Result{
-			Objects: []Object{}, Launches: []Launch{}, Waiting: []Wait{},
+			Objects: []Object{}, Launches: []Launch{}, Waiting: []Wait{}, Unready: []Wait{},
 			Drifted: []Machine{}, Cleared: []Machine{}, Retagged: []Machine{}, Replaced: []Machine{}, Ended: []Machine{},
 		},
 	}
@@ -116,8 +117,25 @@ func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Docum
 			r.Objects[i].Ready = new(tx.ProfileReadiness(profile))
 		}
 	}
+	r.listUnready()
 	tx.Flush()
 	return nil
+}
+
+func (r *dryRun) listUnready() {
+	listed := map[api.Ref]bool{}
+	for _, o := range r.Objects {
+		listed[o.Ref] = true
+		if o.Ready != nil && o.Ready.Status != api.True {
+			r.Unready = append(r.Unready, Wait{o.Ref, o.Ready.Reason, o.Ready.Message})
+		}
+	}
+	for _, pool := range r.tx.AllPools() {
+		ref, class := api.Ref{Kind: api.KindNodePool, Name: pool.Name}, r.tx.ClassReadiness(pool.ClassName())
+		if !listed[ref] && listed[api.Ref{Kind: api.KindNodeClass, Name: pool.ClassName()}] && !pool.Deleting() && class.Status != api.True {
+			r.Unready = append(r.Unready, Wait{ref, class.Reason, class.Message})
+		}
+	}
 }
 
 func (r *dryRun) readiness(class string) *api.Condition {
@@ -141,6 +159,7 @@ func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 	case *api.NodePool:
 		if old := r.tx.Pool(o.Name); old != nil {
 			o.update(&old.ObjectMeta, m.Metadata, specdiff.Pool(&old.Spec, &m.Spec))
+			o.Note = cmp.Or(r.tx.DescribeLateCancel(old), o.Note)
 		}
 	case *api.RunnerProfile:
 		if old := r.tx.Profile(o.Name); old != nil {

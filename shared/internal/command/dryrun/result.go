@@ -1,6 +1,11 @@
 package dryrun
 
-import "github.com/fleetwright/fleetwright/shared/api"
+import (
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+)
 
 // Result is what applying would do. Its JSON is the output of `fleetwright plan`, and a contract.
 type Result struct {
@@ -12,6 +17,8 @@ type Result struct {
 	Objects  []Object `json:"objects"`
 	Launches []Launch `json:"launches"`
 	Waiting  []Wait   `json:"waiting"`
+	// Unready lists the manifests' classes and pools that would not be ready, and the other pools of those classes.
+	Unready []Wait `json:"unready"`
 
 	// Drifted lists machines that would drift or drift further, and Cleared those that no longer would have.
 	Drifted  []Machine `json:"drifted"`
@@ -65,7 +72,7 @@ type Launch struct {
 	Alternatives int            `json:"alternatives"`
 }
 
-// Wait is a request or a static pool that would not get all of its machines.
+// Wait is a request or a static pool that would not get all of its machines, or an object that would not be ready.
 type Wait struct {
 	api.Ref
 	Reason  string `json:"reason"`
@@ -88,4 +95,14 @@ func (r *Result) Changes() bool {
 		}
 	}
 	return len(r.Launches)+len(r.Drifted)+len(r.Cleared)+len(r.Retagged)+len(r.Replaced)+len(r.Ended) > 0
+}
+
+// Failing lists what would be unready, or short of machines. A roll that waits for its budget is as it was meant to be.
+func (r *Result) Failing() (refs []api.Ref) {
+	for _, w := range slices.Concat(r.Unready, r.Waiting) {
+		if w.Reason != disruption.BudgetClosed && !slices.Contains(refs, w.Ref) {
+			refs = append(refs, w.Ref)
+		}
+	}
+	return refs
 }
