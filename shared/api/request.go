@@ -77,6 +77,8 @@ type RequestStatus struct {
 	Message string `json:"message,omitempty"`
 	// HourlyPrice totals the launch prices of the machines in Nodes.
 	HourlyPrice Price `json:"hourlyPrice"`
+	// Cost is what its machines cost in all, in dollars at launch prices. It is set once the last has ended.
+	Cost Price `json:"cost,omitempty"`
 	// Nodes lists the instance ids of the request's machines.
 	Nodes []string `json:"nodes,omitempty"`
 	// ReadyNodes counts those that are ready, and are not being ended.

@@ -69,6 +69,7 @@ func (a *app) root() *cobra.Command {
 		a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
 		a.statusCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
+	root.AddCommand(a.costCommand())
 	return root
 }
 

@@ -82,7 +82,7 @@ func (r *remote) describe(ctx context.Context, p *page, ref api.Ref, since time.
 		spec, machines.NodePool = o.Spec, ref.Name
 	case *api.CapacityRequest:
 		summarize(p, ref, meta, []string{"Phase:", string(o.Status.Phase)}, []string{"Why:", o.Status.Reason + ": " + o.Status.Message},
-			[]string{"Hourly price:", dollars(o.Status.HourlyPrice)})
+			requestCost(o.Status))
 		spec, machines.Request = o.Spec, ref.Name
 	case *api.RunnerProfile:
 		describeProfile(p, o)

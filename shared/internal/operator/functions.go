@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/apply"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/billing"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/garbagecollection"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclaim"
@@ -89,7 +90,7 @@ func (op *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events
 	}), nil
 }
 
-// Sweep resyncs, collects garbage if that is due, and writes the heartbeat.
+// Sweep resyncs, collects garbage and totals cost if that is due, and writes the heartbeat.
 func (op *Operator) Sweep(ctx context.Context) error {
 	run := op.start(ctx)
 	defer run.Flush(ctx)
@@ -104,6 +105,7 @@ func (op *Operator) Sweep(ctx context.Context) error {
 	heartbeat.Swept = tx.Now
 	collector := garbagecollection.Controller{Cloud: op.cloud}
 	err = errors.Join(err, collector.Collect(ctx, run, heartbeat))
+	err = errors.Join(err, billing.Fold(ctx, run, heartbeat))
 	tx.Put(heartbeat)
 	tx.RepairDirectory()
 	// A conflict means that another worker wrote first. The next sweep does it all again.

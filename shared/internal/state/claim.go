@@ -39,6 +39,8 @@ type NodeClaim struct {
 	// Impaired is since when the machine has failed EC2's status checks.
 	Impaired time.Time `json:"impaired,omitzero"`
 
+	Billing Billing `json:"billing,omitzero"`
+
 	Drift Drift `json:"drift,omitzero"`
 	// Expired marks a pool's machine that has outlived expireAfter.
 	Expired     bool         `json:"expired,omitempty"`

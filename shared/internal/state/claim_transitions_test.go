@@ -53,7 +53,7 @@ func TestClaimTransitions(t *testing.T) {
 		{"done terminates at once", running, signal(api.SignalDone), "put NodeClaim Request Usage", endsIn(state.Done, 0)},
 		{
 			"terminated frees what it used, and ends its request", then(running, drain, signal(api.SignalDrained)), observe(compute.Terminated, ""),
-			"put Request Usage; delete InstanceIndex NodeClaim; emit NodeClaim Terminated, CapacityRequest Ended",
+			"put LedgerEntry Request Usage; delete InstanceIndex NodeClaim; emit NodeClaim Terminated, CapacityRequest Ended",
 			func(s *scene) bool { return s.UsageOf("default").Idle() && committedCPUs(s) == 0 },
 		},
 		{
@@ -77,7 +77,7 @@ func TestClaimTransitions(t *testing.T) {
 		{"a new machine that EC2 does not show is kept", then(launched, notFound(time.Minute)), notFound(time.Minute), "put NodeClaim", nil},
 		{
 			"an old one is given up at the second miss", then(running, notFound(10*time.Minute)), notFound(time.Minute),
-			"put Request Usage; delete InstanceIndex NodeClaim; emit NodeClaim Draining, CapacityRequest Degraded, NodeClaim Terminated, CapacityRequest Ended", nil,
+			"put LedgerEntry Request Usage; delete InstanceIndex NodeClaim; emit NodeClaim Draining, CapacityRequest Degraded, NodeClaim Terminated, CapacityRequest Ended", nil,
 		},
 		{
 			"a request's machine expires", running,

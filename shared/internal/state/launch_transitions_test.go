@@ -49,7 +49,7 @@ func TestLaunchTransitions(t *testing.T) {
 		},
 		{
 			"Record trades the reservation for what launched", settledWith(1), record,
-			"put InstanceIndex Launch NodeClaim Request Usage; emit NodeClaim Launched",
+			"put InstanceIndex Launch LedgerEntry NodeClaim Request Usage; emit NodeClaim Launched",
 			func(s *scene) bool { return committedCPUs(s) == 2 && s.launch.IsClosed() && s.request.Missing() == 0 },
 		},
 		{
@@ -58,12 +58,12 @@ func TestLaunchTransitions(t *testing.T) {
 		},
 		{
 			"a machine that nobody asked for is drained", settledWith(2), record,
-			"put InstanceIndex InstanceIndex Launch NodeClaim NodeClaim Request Usage; emit NodeClaim Launched, NodeClaim Launched, NodeClaim Draining",
+			"put InstanceIndex InstanceIndex Launch LedgerEntry NodeClaim NodeClaim Request Usage; emit NodeClaim Launched, NodeClaim Launched, NodeClaim Draining",
 			func(s *scene) bool { return s.request.Machines == 1 && s.UsageOf("default").Active == 1 },
 		},
 		{
 			"a machine of a request that was deleted meanwhile is drained", then(settledWith(1), deleteRequest("job")), record,
-			"put InstanceIndex Launch NodeClaim Request Usage; emit NodeClaim Launched, NodeClaim Draining", nil,
+			"put InstanceIndex Launch LedgerEntry NodeClaim Request Usage; emit NodeClaim Launched, NodeClaim Draining", nil,
 		},
 		{
 			"a Signal that came before the claim is applied", settledWith(1),
@@ -71,7 +71,7 @@ func TestLaunchTransitions(t *testing.T) {
 				id := s.launch.Result.Instances[0].ID
 				s.RecordLaunch(s.launch, 30, map[string]*state.InstanceIndex{id: {ID: id, Early: []state.EarlySignal{{State: api.SignalReady}}}})
 			},
-			"put InstanceIndex Launch NodeClaim Request Usage; emit NodeClaim Launched, NodeClaim Ready, CapacityRequest Fulfilled", nil,
+			"put InstanceIndex Launch LedgerEntry NodeClaim Request Usage; emit NodeClaim Launched, NodeClaim Ready, CapacityRequest Fulfilled", nil,
 		},
 	})
 }

@@ -42,12 +42,14 @@ func (c *NodeClaim) KeyPrefix() string { return *cmp.Or(c.LaunchedFor, &c.Reques
 // Transfer gives an active machine to a request, in place of one that the request would launch. The former
 // owner counts it as ended. The claim keeps its key, so no reader can miss it while it changes hands.
 func (tx *Txn) Transfer(c *NodeClaim, to *Request) {
+	tx.stopBilling(c)
 	tx.countClaim(c, -1)
 	tx.updateOwnerPhase(c)
 	c.LaunchedFor = new(c.KeyPrefix())
 	c.Replaces = ""
 	tx.assign(c, to)
 	tx.countClaim(c, 1)
+	tx.startBilling(c, tx.Now, c.Billing.Tags, to.Spec.Tags)
 	tx.Put(c)
 	tx.updateOwnerPhase(c)
 }

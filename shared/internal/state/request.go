@@ -53,6 +53,8 @@ type Request struct {
 	// Queued is set while the request has a PendingEntry, and Queue says where.
 	Queued bool   `json:"queued,omitempty"`
 	Queue  string `json:"queue,omitempty"`
+	// Spent is what the machines that it no longer has cost it.
+	Spent api.Price `json:"spent,omitempty"`
 	// Finished is when the last machine went.
 	Finished time.Time `json:"finished,omitzero"`
 

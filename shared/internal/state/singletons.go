@@ -45,6 +45,8 @@ type Heartbeat struct {
 	Versioned
 	Swept    time.Time `json:"swept,omitzero"`
 	Compared time.Time `json:"compared,omitzero"`
+	// Folded is when the ledger was last emptied.
+	Folded time.Time `json:"folded,omitzero"`
 	// Unknown lists machines with this deployment's tags and no claim that are left running.
 	Unknown []string `json:"unknown,omitempty"`
 }

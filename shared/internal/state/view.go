@@ -88,6 +88,7 @@ func (r *Request) View(nodes []string) *api.CapacityRequest {
 		TypeMeta: api.TypeOf(api.KindRequest), Metadata: r.meta(r.Versioned), Spec: r.Spec,
 		Status: api.RequestStatus{
 			Phase: r.Phase, Reason: reason, Message: message, Nodes: nodes, HourlyPrice: api.Price(r.Used[resources.HourlyPrice]),
+			Cost:       r.finalCost(),
 			ReadyNodes: r.Ready, LeaseEnd: r.runningLeaseEnd(),
 		},
 	}

@@ -85,6 +85,12 @@ func locationOf(record state.Record) location {
 		return location{key: key{eventPartition, r.ID}, unconditional: true}
 	case *state.OutboxEntry:
 		return location{key: key{"unsent#" + r.Batch, r.Batch}, shard: DueOutbox, unconditional: true}
+	case *state.LedgerEntry:
+		return location{key: key{ledgerPartition, r.ID}}
+	case *state.LedgerRevision:
+		return location{key: key{costPartition, "revision"}}
+	case *state.CostTotal:
+		return location{key: costKey(r.CostKey)}
 	case *state.CatalogChunk:
 		return location{key: key{catalogPartition, fmt.Sprintf("%s#%03d", r.Catalog, r.Index)}, unconditional: true}
 	default:

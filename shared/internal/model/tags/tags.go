@@ -3,6 +3,7 @@ package tags
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
@@ -18,7 +19,10 @@ const (
 	Region = "fleetwright:region"
 )
 
-const provisioner = "karpenter.sh/provisioner-name"
+const (
+	provisioner = "karpenter.sh/provisioner-name"
+	defaultName = "karpenter.sh/cluster/"
+)
 
 // MaxUser is how many tags users may add: EC2 takes 50, and a machine gets 8 from here.
 const MaxUser = 42
@@ -29,7 +33,7 @@ type Set map[string]string
 // For returns the tags of a pool's resources. Later user sets win over earlier ones.
 func For(d deployment.Deployment, class, pool string, user ...Set) Set {
 	cluster := d.ClusterTag()
-	set := Set{"Name": "karpenter.sh/cluster/" + cluster + "/provisioner/" + pool}
+	set := Set{"Name": defaultName + cluster + "/provisioner/" + pool}
 	for _, u := range user {
 		maps.Copy(set, u)
 	}
@@ -42,6 +46,21 @@ func For(d deployment.Deployment, class, pool string, user ...Set) Set {
 		NodePool:                           pool,
 	})
 	return set
+}
+
+// OfUsers merges sets, of which later ones win, and keeps up to MaxUser of the tags that users gave.
+func OfUsers(sets ...Set) Set {
+	merged := Set{}
+	for _, set := range sets {
+		maps.Copy(merged, set)
+	}
+	maps.DeleteFunc(merged, func(key, value string) bool {
+		return Refused(key) != "" || key == "Name" && strings.HasPrefix(value, defaultName)
+	})
+	for _, key := range slices.Sorted(maps.Keys(merged))[min(len(merged), MaxUser):] {
+		delete(merged, key)
+	}
+	return merged
 }
 
 // Refused says why users may not set a key, or returns "" if they may.
