@@ -3,16 +3,13 @@ package command
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -70,11 +67,6 @@ func (a *app) printCost(ctx context.Context, r *remote, by state.Dimension, sinc
 			drawDays(p, report.Days)
 		}
 	})
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && isatty.IsTerminal(file.Fd())
 }
 
 // parseFirstDay returns the midnight from which --since counts.

@@ -43,14 +43,6 @@ func (c RateChange) sameKind(o RateChange) bool {
 	return c.At.Equal(o.At) && c.Pool == o.Pool && c.Request == o.Request && c.InstanceType == o.InstanceType && maps.Equal(c.Tags, o.Tags)
 }
 
-// startedAt is when EC2 made a launch's machines, as far as is known. It is not when they are recorded, which a crash can delay.
-func (l *Launch) startedAt() time.Time {
-	if len(l.Refused) > 0 {
-		return l.LastAttempt
-	}
-	return l.Created
-}
-
 // startBilling charges a machine's time to its owner from now on. Later sets of tags win.
 func (tx *Txn) startBilling(c *NodeClaim, since time.Time, sets ...tags.Set) {
 	c.Billing = Billing{Since: since, Tags: tags.OfUsers(sets...)}
@@ -68,6 +60,16 @@ func (tx *Txn) ensureBilling(c *NodeClaim) {
 		own = r.Spec.Tags
 	}
 	tx.startBilling(c, c.Launched, tx.ClassRecord(c.Class()).Spec.Tags, own)
+}
+
+// correctBilling moves the start of a machine's billing to its launch time in EC2. A launch
+// that was repeated after a crash does not know which of its attempts made the machines.
+func (tx *Txn) correctBilling(c *NodeClaim, launchTime time.Time) {
+	const precision = 2 * time.Second // EC2 gives whole seconds
+	if !launchTime.IsZero() && c.LaunchedFor == nil && launchTime.Sub(c.Billing.Since).Abs() > precision {
+		tx.changeRate(c, c.Billing.Since, -1)
+		tx.startBilling(c, launchTime, c.Billing.Tags)
+	}
 }
 
 // stopBilling ends the charge to a machine's present owner.

@@ -59,6 +59,7 @@ func (tx *Txn) Observe(m ClaimLookup, seen compute.Instance) {
 
 func (tx *Txn) observeRunning(c *NodeClaim, seen compute.Instance) {
 	tx.ensureBilling(c)
+	tx.correctBilling(c, seen.LaunchTime)
 	ip, running, look := cmp.Or(seen.PrivateIP, c.PrivateIP), c.Running, c.NextDescribeAt
 	if seen.State == compute.Running && running.IsZero() {
 		running = tx.Now

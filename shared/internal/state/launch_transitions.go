@@ -112,7 +112,7 @@ func (tx *Txn) createClaim(l *Launch, m compute.LaunchedInstance, index *Instanc
 	c.Replaces = allocation.Replaces
 	tx.countClaim(c, 1)
 	tx.addRefs(c, 1)
-	tx.startBilling(c, l.startedAt(), l.Call.Tags)
+	tx.startBilling(c, l.LastAttempt, l.Call.Tags)
 	tx.Put(c)
 	tx.RecordEvent(api.NodeClaimLaunched, c)
 

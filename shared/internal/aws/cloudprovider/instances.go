@@ -135,6 +135,7 @@ func instanceOf(i *types.Instance) compute.Instance {
 		ReasonCode: value(reason.Code),
 		Reason:     value(reason.Message),
 		PrivateIP:  value(i.PrivateIpAddress),
+		LaunchTime: value(i.LaunchTime),
 		Launch:     tagValue(i.Tags, tags.Launch),
 	}
 }

@@ -3,6 +3,8 @@
 package compute
 
 import (
+	"time"
+
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 )
 
@@ -89,6 +91,7 @@ type Instance struct {
 	// ReasonCode and Reason say why it stopped, such as Client.InvalidKMSKey.InvalidState.
 	ReasonCode, Reason string
 	PrivateIP          string
+	LaunchTime         time.Time
 	// Launch is the value of its fleetwright:launch tag.
 	Launch string
 }
