@@ -123,6 +123,9 @@ func TestResources(t *testing.T) {
 		{"the sweep runs each minute", "AWS::Events::Rule", object{"ScheduleExpression": "rate(1 minute)", "Targets": to("fleetwright-ci-sweep")}},
 		{"a failed sweep is not retried", "AWS::Lambda::EventInvokeConfig", object{"FunctionName": "fleetwright-ci-sweep", "MaximumRetryAttempts": 0}},
 		{"the catalog runs each hour", "AWS::Events::Rule", object{"ScheduleExpression": "rate(1 hour)", "Targets": to("fleetwright-ci-catalog")}},
+		{"a failed refresh is soon tried again", "AWS::Events::Rule", object{
+			"ScheduleExpression": "rate(5 minutes)", "Targets": []any{object{"Arn": "fleetwright-ci-catalog", "Input": `{"retry":true}`}},
+		}},
 		{"the catalog runs at deploy", "Custom::FleetwrightCatalog", object{"ServiceToken": "fleetwright-ci-catalog", "ServiceTimeout": "900"}},
 		{"destroy refuses by default", "Custom::FleetwrightTeardown", object{"ServiceToken": "fleetwright-default-teardown", "TerminateOnDestroy": "false"}},
 		{"destroy terminates when told to", "Custom::FleetwrightTeardown", object{"ServiceToken": "fleetwright-ci-teardown", "TerminateOnDestroy": "true"}},
@@ -153,6 +156,9 @@ func TestOnlyTheDeploymentThatAsksPaysForADashboard(t *testing.T) {
 func TestTwoDeploymentsShareNoName(t *testing.T) {
 	seen := map[[2]any]bool{}
 	for _, r := range resources {
+		if r.Type == "AWS::Lambda::Permission" {
+			continue // it refers to a function by name
+		}
 		for _, key := range []string{"Name", "QueueName", "TableName", "FunctionName", "LogGroupName", "AlarmName"} {
 			if name := [2]any{r.Type, r.Properties[key]}; name[1] != nil {
 				if seen[name] {

@@ -116,14 +116,17 @@ func (f *Fleetwright) addFunction(fn function) {
 	function := awslambda.NewFunction(scope, new("Function"), props)
 	f.Functions[fn.Name] = function
 
-	if fn.Every > 0 {
-		awsevents.NewRule(scope, new("Schedule"), &awsevents.RuleProps{
-			RuleName: f.named(fn.Name),
-			Schedule: awsevents.Schedule_Rate(duration(fn.Every)),
-			Targets: &[]awsevents.IRuleTarget{
-				awseventstargets.NewLambdaFunction(function, &awseventstargets.LambdaFunctionProps{DeadLetterQueue: f.Queues[DeadQueue]}),
-			},
+	schedule := func(id, name string, every time.Duration, input awsevents.RuleTargetInput) {
+		target := awseventstargets.NewLambdaFunction(function, &awseventstargets.LambdaFunctionProps{DeadLetterQueue: f.Queues[DeadQueue], Event: input})
+		awsevents.NewRule(scope, &id, &awsevents.RuleProps{
+			RuleName: f.named(name), Schedule: awsevents.Schedule_Rate(duration(every)), Targets: &[]awsevents.IRuleTarget{target},
 		})
+	}
+	if fn.Every > 0 {
+		schedule("Schedule", fn.Name, fn.Every, nil)
+	}
+	if fn.RetryEvery > 0 {
+		schedule("Retry", fn.Name+"-retry", fn.RetryEvery, awsevents.RuleTargetInput_FromObject(map[string]any{"retry": true}))
 	}
 }
 

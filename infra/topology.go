@@ -34,10 +34,10 @@ type topology struct {
 }
 
 type function struct {
-	Name                  string
-	Timeout, Every        time.Duration
-	MemoryMB, Concurrency float64
-	Queue                 Queue
+	Name                       string
+	Timeout, Every, RetryEvery time.Duration
+	MemoryMB, Concurrency      float64
+	Queue                      Queue
 }
 
 type rule struct {

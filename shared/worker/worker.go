@@ -33,14 +33,21 @@ func Instance() { lambda.Start(load().Instance) }
 // Sweep serves the sweep's schedule.
 func Sweep() { lambda.Start(load().Sweep) }
 
-// Catalog serves the catalog's schedule, and CloudFormation at deploy.
+// Catalog serves the catalog's schedules, and CloudFormation at deploy.
 func Catalog() {
 	op := load()
-	lambda.Start(func(ctx context.Context, event cfn.Event) error {
-		if event.ResponseURL == "" {
-			return op.Catalog(ctx)
+	type input struct {
+		cfn.Event
+		Retry bool `json:"retry"`
+	}
+	lambda.Start(func(ctx context.Context, in input) error {
+		switch {
+		case in.ResponseURL != "":
+			return answer(ctx, in.Event, op.FirstCatalog)
+		case in.Retry:
+			return op.RetryCatalog(ctx)
 		}
-		return answer(ctx, event, op.FirstCatalog)
+		return op.Catalog(ctx)
 	})
 }
 

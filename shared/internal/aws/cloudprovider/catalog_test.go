@@ -92,11 +92,14 @@ func TestFetchFailsWithoutOfferings(t *testing.T) {
 	})
 }
 
-// signatures keeps the host and signature of a request, and sends nothing.
-type signatures struct{ last string }
+// signatures keeps the host and signature of the first and the last request, and sends nothing.
+type signatures struct{ first, last string }
 
 func (s *signatures) Do(r *http.Request) (*http.Response, error) {
 	s.last = r.URL.Host + " " + r.Header.Get("Authorization")
+	if s.first == "" {
+		s.first = s.last
+	}
 	return nil, errors.New("not sent")
 }
 
@@ -113,8 +116,12 @@ func TestPricingIsSignedForItsOwnRegionAtTheConfiguredEndpoint(t *testing.T) {
 				if seen.last != "" || !errors.Is(err, errors.ErrUnsupported) {
 					t.Errorf("%s: asked %q and got %v", region, seen.last, err)
 				}
-			} else if !strings.HasPrefix(seen.last, "awssim.invalid ") || !strings.Contains(seen.last, "/"+want+"/pricing/") {
-				t.Errorf("%s: asked %q, want %s", region, seen.last, want)
+			} else if !strings.HasPrefix(seen.first, "awssim.invalid ") || !strings.Contains(seen.first, "/"+want+"/pricing/") {
+				t.Errorf("%s: asked %q, want %s", region, seen.first, want)
+			}
+			commercial := slices.Contains([]string{"us-east-1", "eu-central-1", "ap-south-1"}, want)
+			if strings.Contains(seen.last, "/us-east-1/pricing/") != commercial {
+				t.Errorf("%s: fell back to %q", region, seen.last)
 			}
 		}
 	})

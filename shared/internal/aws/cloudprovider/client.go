@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
@@ -32,24 +31,24 @@ const (
 // definite refusal; any other leaves the outcome unknown.
 type Client struct {
 	deployment deployment.Deployment
+	config     aws.Config
 
 	// The clients are concrete so that the linker can drop the operations that are not used.
-	ec2     *ec2.Client
-	ssm     *ssm.Client
-	iam     *iam.Client
-	eks     *eks.Client
-	pricing *pricing.Client
+	ec2 *ec2.Client
+	ssm *ssm.Client
+	iam *iam.Client
+	eks *eks.Client
 }
 
 // New returns a client. It makes no call.
 func New(cfg aws.Config, d deployment.Deployment) *Client {
 	return &Client{
 		deployment: d,
+		config:     cfg,
 		ec2:        ec2.NewFromConfig(cfg),
 		ssm:        ssm.NewFromConfig(cfg),
 		iam:        iam.NewFromConfig(cfg),
 		eks:        eks.NewFromConfig(cfg),
-		pricing:    pricing.NewFromConfig(cfg, func(o *pricing.Options) { o.Region = pricingRegion(d.Region) }),
 	}
 }
 

@@ -37,18 +37,33 @@ func pricingRegion(region string) string {
 // China, millionths of a yuan). With an error it also returns those that it did read.
 // The error is errors.ErrUnsupported where the partition has no Pricing API.
 func (c *Client) OnDemandPrices(ctx context.Context) (map[string]int64, error) {
-	if pricingRegion(c.deployment.Region) == "" {
+	nearest := pricingRegion(c.deployment.Region)
+	if nearest == "" {
 		return nil, fmt.Errorf("the Pricing API in %s: %w", c.deployment.Region, errors.ErrUnsupported)
 	}
 	prices := map[string]int64{}
-	if err := c.readProducts(ctx, "Shared", "Compute Instance", prices); err != nil {
-		return prices, err
+	err := c.readPrices(ctx, nearest, prices)
+	if err != nil && (nearest == "ap-south-1" || nearest == "eu-central-1") {
+		// A policy that confines an account to some regions usually exempts us-east-1, the home of global services.
+		if fallbackErr := c.readPrices(ctx, "us-east-1", prices); fallbackErr != nil {
+			return prices, fmt.Errorf("in %s and in us-east-1: %w", nearest, fallbackErr)
+		}
+		return prices, nil
 	}
-	// Bare metal is listed only as dedicated.
-	return prices, c.readProducts(ctx, "Dedicated", "Compute Instance (bare metal)", prices)
+	return prices, err
 }
 
-func (c *Client) readProducts(ctx context.Context, tenancy, family string, prices map[string]int64) error {
+// readPrices asks the Pricing API of one region.
+func (c *Client) readPrices(ctx context.Context, region string, prices map[string]int64) error {
+	client := pricing.NewFromConfig(c.config, func(o *pricing.Options) { o.Region = region })
+	if err := c.readProducts(ctx, client, "Shared", "Compute Instance", prices); err != nil {
+		return err
+	}
+	// Bare metal is listed only as dedicated.
+	return c.readProducts(ctx, client, "Dedicated", "Compute Instance (bare metal)", prices)
+}
+
+func (c *Client) readProducts(ctx context.Context, client *pricing.Client, tenancy, family string, prices map[string]int64) error {
 	match := func(field, value string) types.Filter {
 		return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value}
 	}
@@ -62,7 +77,7 @@ func (c *Client) readProducts(ctx context.Context, tenancy, family string, price
 		},
 	}
 	var unreadable error
-	err := eachPage(ctx, pricing.NewGetProductsPaginator(c.pricing, in), func(page *pricing.GetProductsOutput) {
+	err := eachPage(ctx, pricing.NewGetProductsPaginator(client, in), func(page *pricing.GetProductsOutput) {
 		for _, document := range page.PriceList {
 			var p product
 			if err := json.Unmarshal([]byte(document), &p); err != nil {

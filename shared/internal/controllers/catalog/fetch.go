@@ -78,6 +78,8 @@ func fetchTypes(ctx context.Context, cloud Cloud, previous []instancetype.Info) 
 	return types, sales, nil
 }
 
+const noPricingAPI = "This region has no Pricing API, so on-demand prices are unknown. Use spot capacity, or deploy in a region that has one."
+
 func priceOnDemand(ctx context.Context, cloud Cloud, types []instancetype.Info, sales map[string]compute.Sale) (problem string) {
 	prices, err := cloud.OnDemandPrices(ctx)
 	for i := range types {
@@ -90,7 +92,7 @@ func priceOnDemand(ctx context.Context, cloud Cloud, types []instancetype.Info, 
 	}
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
-		return "This region has no Pricing API, so on-demand prices are unknown. Use spot capacity, or deploy in a region that has one."
+		return noPricingAPI
 	case err == nil && len(prices) == 0:
 		err = errors.New("the Pricing API listed none for this region")
 	}
@@ -130,5 +132,5 @@ func priceProblem(kind, action string, err error) string {
 		return ""
 	}
 	return fmt.Sprintf("%s prices could not be refreshed, so any earlier ones stay in use (%v). "+
-		"If this lasts, check that the catalog function can reach and may call %s.", kind, err, action)
+		"It is tried again every five minutes. If this lasts, check that the catalog function can reach and may call %s.", kind, err, action)
 }

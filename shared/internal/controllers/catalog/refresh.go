@@ -72,6 +72,18 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	return prune(ctx, run.Store, old.ID)
 }
 
+// Retry is Refresh, unless the last one got all that there is to get.
+func Retry(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
+	tx, err := run.Store.Begin(ctx, state.Scope{})
+	if err != nil {
+		return err
+	}
+	if c := tx.Catalog(); c.Types > 0 && (c.Problem == "" || c.Problem == noPricingAPI) {
+		return nil
+	}
+	return Refresh(ctx, run, cloud)
+}
+
 func writeChunks(ctx context.Context, run *reconcile.Run, id string, types []instancetype.Info) (n int, err error) {
 	for chunk := range slices.Chunk(types, typesPerChunk) {
 		change := state.Change{Puts: []state.Record{&state.CatalogChunk{Catalog: id, Index: n, Types: chunk}}}

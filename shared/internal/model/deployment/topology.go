@@ -37,6 +37,8 @@ type Function struct {
 	Concurrency int
 	// Every is the period of a scheduled function.
 	Every time.Duration
+	// RetryEvery is the period of a second schedule, whose input is {"retry": true}: run only if the last run failed.
+	RetryEvery time.Duration `json:",omitempty"`
 }
 
 // Functions lists the workers. The launch protocol relies on capacity's timeout
@@ -47,7 +49,7 @@ func Functions() []Function {
 		{Name: "capacity", Timeout: 90 * time.Second, MemoryMB: 1769, Queue: CapacityQueue, Concurrency: 10},
 		{Name: "instance", Timeout: time.Minute, MemoryMB: 512, Queue: InstanceQueue, Concurrency: 5},
 		{Name: "sweep", Timeout: 4 * time.Minute, MemoryMB: 256, Every: time.Minute},
-		{Name: "catalog", Timeout: 10 * time.Minute, MemoryMB: 512, Every: time.Hour},
+		{Name: "catalog", Timeout: 10 * time.Minute, MemoryMB: 512, Every: time.Hour, RetryEvery: 5 * time.Minute},
 		{Name: "teardown", Timeout: 14 * time.Minute, MemoryMB: 256},
 	}
 }
