@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -55,7 +56,7 @@ func (p *Process) Handle(ctx context.Context, event events.SQSEvent) (response e
 	return response, err
 }
 
-// Run invokes a scheduled function.
+// Run invokes a function that no queue feeds.
 func (p *Process) Run(ctx context.Context) error {
 	return p.invoke(ctx, func(ctx context.Context) error {
 		switch p.Function.Name {
@@ -63,6 +64,9 @@ func (p *Process) Run(ctx context.Context) error {
 			return p.op.Sweep(ctx)
 		case "catalog":
 			return p.op.Catalog(ctx)
+		case "teardown":
+			_, _, err := p.op.Teardown(ctx, cfn.Event{RequestType: cfn.RequestDelete})
+			return err
 		}
 		return fmt.Errorf("function %s has no schedule", p.Function.Name)
 	})

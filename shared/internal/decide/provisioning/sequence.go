@@ -37,6 +37,7 @@ func (c *LaunchSequence) Next(p *Planner, tx *state.Txn, requests []*state.Reque
 		return p.Next(tx, d)
 	}
 	if len(c.groups) > 0 && c.groups[0].neededBy(r) {
+		c.groups[0].Allocations = d.Allocations // a request that is not stored yet gets another UID after a conflict
 		// What its own open launches leave over is not known yet, so a refusal now is no cause to pack again.
 		if l, why := c.planNext(p, tx, history); l != nil || r.Launching() {
 			return l, why

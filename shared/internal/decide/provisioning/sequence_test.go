@@ -52,3 +52,23 @@ func TestRequestsShareACallOnlyIfItWouldBeTheSame(t *testing.T) {
 		}
 	}
 }
+
+func TestAConflictDoesNotPackTheWorkloadsAgain(t *testing.T) {
+	w := fixture.New(t)
+	w.AddPool("default", "", "")
+	r := w.AddRequest("job", "workloads: [{name: a, count: 3, resources: {cpu: 15}}, {name: b, count: 9, resources: {cpu: 1700m}}]")
+	var sequence provisioning.LaunchSequence
+	for r.Missing() > 0 {
+		sequence.Next(w.Planner, w.Txn, []*state.Request{r}, provisioning.History{}) // its commit conflicts
+		r.UID += "'"                                                                 // as when that commit would have created the request
+		l, why := sequence.Next(w.Planner, w.Txn, []*state.Request{r}, provisioning.History{})
+		if l == nil || l.Allocations[0].UID != r.UID {
+			t.Fatalf("got %+v, %v, want a launch for the request as it is now", l, why)
+		}
+		sequence.Opened(l)
+		w.Fill(l, why)
+	}
+	if sequence.Packings != 1 {
+		t.Errorf("packed %d times", sequence.Packings)
+	}
+}

@@ -9,26 +9,39 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
+	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
 const (
-	className = "default"
-	// secret is in the class's user data, so it must be in no event.
+	// secret is in each class's user data, so it must be in no event.
 	secret  = "hunter2"
 	teamTag = "team"
 )
 
-// classSpec is what edits of the class vary. Disk and role replace machines, and team is a tag.
+// class is a class's history.
+type class struct {
+	name string
+	// reserves selects the account's capacity reservations.
+	reserves bool
+	history[classSpec]
+}
+
+// classSpec is what edits of a class vary. Disk and role replace machines, and team is a tag.
 type classSpec struct{ disk, role, team int }
 
 func (c classSpec) shape() int { return c.disk*2 + c.role }
 
-func (c classSpec) manifest() api.Manifest {
-	return parse(api.KindNodeClass, className, fmt.Sprintf(`{role: %s, amiSelectorTerms: [{alias: al2023@latest}],
+func (cl *class) manifest(c classSpec) api.Manifest {
+	reservations := ""
+	if cl.reserves {
+		reservations = "capacityReservationSelectorTerms: [{tags: {for: fleetwright}}], "
+	}
+	return parse(api.KindNodeClass, cl.name, fmt.Sprintf(`{%srole: %s, amiSelectorTerms: [{alias: al2023@latest}],
   subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}], securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}],
   blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: %dGi}}], tags: {%s: "%d"}, userData: "#!/bin/sh\necho %s"}`,
-		[]string{account.NodeRole, secondRole}[c.role], 20+c.disk, teamTag, c.team, secret))
+		reservations, []string{account.NodeRole, secondRole}[c.role], 20+c.disk, teamTag, c.team, secret))
 }
 
 func parse(kind api.Kind, name, spec string) api.Manifest {
@@ -42,7 +55,13 @@ func read(text string) api.Manifest {
 // pool is a pool's history. What no edit changes is kept beside it, so the checks know it of every machine.
 type pool struct {
 	name   string
+	class  *class
 	static bool
+	// minTypes is the pool's minValues for instance types. closedUntil is the end of a window in which its budget is zero.
+	minTypes    int
+	closedUntil time.Time
+	// padding fills the template's annotations to near their limit.
+	padding string
 	// Each is zero if unset.
 	readyTimeout, grace, expireAfter time.Duration
 	capacityTypes                    []string
@@ -60,6 +79,8 @@ type poolSpec struct {
 	label    int
 	replicas int
 	replace  bool
+	// ageless takes expireAfter away, or a static pool would never come to rest.
+	ageless bool
 	// budget is a count or, if percent is set, a percentage.
 	budget  int
 	percent bool
@@ -114,11 +135,24 @@ func (p *pool) manifest(s poolSpec) api.Manifest {
 	spec := api.NodePoolSpec{Template: api.ClaimTemplate{
 		Metadata: api.TemplateMeta{Labels: map[string]string{"edition": strconv.Itoa(s.label)}},
 		Spec: api.ClaimTemplateSpec{
-			NodeClassRef: api.NodeClassRef{Name: className},
+			NodeClassRef: api.NodeClassRef{Name: p.class.name},
 			Requirements: []api.Requirement{{Key: "karpenter.sh/capacity-type", Operator: api.In, Values: p.capacityTypes}},
 			ReadyTimeout: duration(p.readyTimeout), TerminationGracePeriod: duration(p.grace), ExpireAfter: duration(p.expireAfter),
 		},
 	}}
+	template := &spec.Template
+	if s.ageless {
+		template.Spec.ExpireAfter = ""
+	}
+	if p.padding != "" {
+		template.Metadata.Annotations = map[string]string{"padding": p.padding}
+	}
+	if p.minTypes > 0 {
+		template.Spec.Requirements = append(template.Spec.Requirements, api.Requirement{Key: requirement.InstanceType, Operator: api.Exists, MinValues: &p.minTypes})
+	}
+	if p.name == queuePool {
+		template.Spec.Taints = []api.Taint{{Key: "queue", Effect: "NoSchedule"}} // so that only the requests that name it use it
+	}
 	if s.limited != nil {
 		spec.Limits = api.Resources{s.limited.name: api.Quantity(fmt.Sprintf(s.limited.quantity, s.limit))}
 	}
@@ -127,6 +161,10 @@ func (p *pool) manifest(s poolSpec) api.Manifest {
 		if s.percent {
 			spec.Disruption.Budgets[0].Nodes += "%"
 		}
+		if !p.closedUntil.IsZero() {
+			closed := api.Budget{Nodes: "0", Schedule: "0 12 * * *", Duration: api.Duration(fmt.Sprintf("%.0fm", p.closedUntil.Sub(testenv.Epoch).Minutes()))}
+			spec.Disruption.Budgets = append(spec.Disruption.Budgets, closed)
+		}
 		if s.replace {
 			spec.Disruption.OnDrift = api.Replace
 		}
@@ -134,16 +172,27 @@ func (p *pool) manifest(s poolSpec) api.Manifest {
 	return &api.NodePool{TypeMeta: api.TypeOf(api.KindNodePool), Metadata: api.ObjectMeta{Name: p.name}, Spec: spec}
 }
 
-func (w *world) drawPool(name string, static bool) (*pool, poolSpec) {
+func (w *world) drawPool(name string, static bool, c *class) (*pool, poolSpec) {
 	d := w.dice
-	p := &pool{name: name, static: static, capacityTypes: oneOf(d, []string{"on-demand"}, []string{"spot", "on-demand"})}
+	p := &pool{name: name, class: c, static: static, capacityTypes: oneOf(d, []string{"on-demand"}, []string{"spot", "on-demand"})}
+	if c.reserves {
+		p.capacityTypes = append(p.capacityTypes, "reserved")
+	}
+	if d.chance(0.1) {
+		p.padding = d.text(14_000)
+		w.tally[largeInputs]++
+	}
 	var s poolSpec
 	if static {
+		p.expireAfter, p.closedUntil = maybe(d, 0.15, 8*time.Minute), maybe(d, 0.2, testenv.Epoch.Add(4*time.Minute))
+		w.tally.countIf(expiringStaticPools, p.expireAfter > 0)
+		w.tally.countIf(budgetSchedules, !p.closedUntil.IsZero())
 		p.readyTimeout, p.grace = 5*time.Minute, oneOf(d, 30*time.Second, 3*time.Minute)
 		s.replicas, s.replace = oneOf(d, 1, 2, 2, 3), d.chance(0.9)
 		w.drawBudget(&s)
 	} else {
 		p.readyTimeout, p.grace, p.expireAfter = maybe(d, 0.3, 3*time.Minute), maybe(d, 0.3, time.Minute), maybe(d, 0.1, 15*time.Minute)
+		p.minTypes = maybe(d, 0.15, 2)
 	}
 	if !static || d.chance(0.2) {
 		w.drawLimit(p, &s)
@@ -178,14 +227,14 @@ func revise[S any](w *world, s *stack, h *history[S], draw func() (revision[S], 
 	*h = append(*h, r)
 }
 
-// applyClass sends the class as it last was, after an edit. That undoes a Delete.
-func (w *world) applyClass(s *stack, edit func(*classSpec)) {
-	revise(w, s, &s.class, func() (r revision[classSpec], _ api.Manifest) {
-		if len(s.class) > 0 {
-			r.spec = s.class.last().spec
+// applyClass sends a class as it last was, after an edit. That undoes a Delete.
+func (w *world) applyClass(s *stack, c *class, edit func(*classSpec)) {
+	revise(w, s, &c.history, func() (r revision[classSpec], _ api.Manifest) {
+		if len(c.history) > 0 {
+			r.spec = c.last().spec
 		}
 		edit(&r.spec)
-		return r, r.spec.manifest()
+		return r, c.manifest(r.spec)
 	})
 }
 

@@ -19,6 +19,15 @@ func (d dice) span(least, most time.Duration) time.Duration {
 	return time.Duration(float64(least) * math.Pow(float64(most)/float64(least), d.Float64()))
 }
 
+// text returns letters that do not compress well.
+func (d dice) text(length int) string {
+	letters := make([]byte, length)
+	for i := range letters {
+		letters[i] = byte('a' + d.IntN(26))
+	}
+	return string(letters)
+}
+
 func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
 // maybe returns v with probability p, and otherwise the zero value.

@@ -42,6 +42,9 @@ func (w *world) hear(e eventsim.Event) {
 	if (what == api.RequestWaiting || what == api.RequestFailed || what == api.NodePoolStalled || what == api.NodePoolPaused) && !wayOut.MatchString(text) {
 		w.fail(explained, "%s %s names no way out: %s: %s", what, d.Metadata.Name, reason, text)
 	}
+	if what == api.NodePoolPaused && d.Metadata.Name == queuePool {
+		w.queuePaused = true
+	}
 	if counted, ok := eventCounters[what]; ok {
 		w.tally[counted]++
 	}
@@ -92,6 +95,7 @@ func (w *world) hearOfRequest(s *stack, what api.EventType, d detail) {
 		w.fail(launchOnce, "%s %s, which was not sent, or only after its Delete", what, d.Metadata.Name)
 		return
 	}
+	r.created, r.reason = d.Metadata.CreationTimestamp, d.Status.Reason
 	if !r.has(what) {
 		r.heard[what] = time.Now()
 	}

@@ -13,13 +13,15 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/eventsim"
 )
 
-// weather is how unkind a seed's AWS is. Each seed leaves some faults out, so that they do not hide the rest.
-type weather struct {
+// faults is how unkind a seed's AWS is. Each seed leaves some faults out, so that they do not hide the rest.
+type faults struct {
 	// The chance of each fault, by message and by call.
 	duplicate, late, reorder, call float64
 	callFaults                     []counter
 
 	slowestCall, slowestPoll time.Duration
+	// fleetTime is how long CreateFleet takes, even once the faults have stopped.
+	fleetTime time.Duration
 	// outage is a service or an action whose every call meets outageFault, until outageEnd.
 	outage      string
 	outageFault counter
@@ -31,9 +33,9 @@ var callFaults = []counter{crashesBefore, crashesAfter, lostCalls, lostReplies, 
 // strikes is chance, until the faults stop.
 func (w *world) strikes(p float64) bool { return !w.calm && w.chance(p) }
 
-// storm draws the faults, and runs the workload under them.
-func (w *world) storm(workload time.Duration) {
-	w.drawWeather()
+// runWithFaults draws the faults, and runs the workload under them.
+func (w *world) runWithFaults(workload time.Duration) {
+	w.drawFaults()
 	length := workload + w.span(time.Second, 5*time.Minute)
 	if w.chance(0.1) { // for longer than a token is trusted, or even remembered
 		long := oneOf(w.dice, 35*time.Minute, 80*time.Minute)
@@ -55,18 +57,19 @@ func (w *world) storm(workload time.Duration) {
 
 func (w *world) startOutage(what string, fault counter, length time.Duration) {
 	w.log("outage of %s for %s: %s", what, length, fault)
-	w.weather.outage, w.weather.outageFault, w.weather.outageEnd = what, fault, time.Now().Add(length)
+	w.faults.outage, w.faults.outageFault, w.faults.outageEnd = what, fault, time.Now().Add(length)
 }
 
-func (w *world) drawWeather() {
+func (w *world) drawFaults() {
 	d := w.dice
-	w.weather = weather{
+	w.faults = faults{
 		duplicate: oneOf(d, 0, 0.05, 0.2), late: oneOf(d, 0, 0.05, 0.2), reorder: oneOf(d, 0, 0.5), call: oneOf(d, 0.005, 0.02, 0.06),
 		slowestCall: oneOf(d, 20*time.Millisecond, 300*time.Millisecond, 2*time.Second), slowestPoll: oneOf(d, 50*time.Millisecond, 2*time.Second),
+		fleetTime: oneOf(d, 0, 2*time.Second, 2*time.Second, 8*time.Second),
 	}
 	for _, fault := range callFaults {
 		if d.chance(0.6) {
-			w.weather.callFaults = append(w.weather.callFaults, fault)
+			w.faults.callFaults = append(w.faults.callFaults, fault)
 		}
 	}
 	ec2 := ec2sim.Settings{
@@ -98,19 +101,24 @@ func (w *world) drawWeather() {
 	})
 	w.tally.countIf(staleIndexes, lag > 0)
 	w.tally.countIf(lateVisibility, ec2.InstanceDelay > 0)
-	w.log("weather %+v; EC2 %+v; index lag %s, conflicts %v, lost events %v", w.weather, ec2, lag, conflict, lostEvent)
+	w.log("faults %+v; EC2 %+v; index lag %s, conflicts %v, lost events %v", w.faults, ec2, lag, conflict, lostEvent)
 }
 
 // stopFaults leaves the switches about tokens as they are, since those are how EC2 is.
 func (w *world) stopFaults() {
 	w.log("the faults stop")
-	w.calm, w.weather.slowestCall = true, 20*time.Millisecond
+	w.calm, w.calmSince, w.faults.slowestCall = true, time.Now(), 20*time.Millisecond
 	w.tally[conflicts] += w.cloud.DynamoDB.Usage().Conflicts
 	w.cloud.DynamoDB.SetFaults(dynamosim.Faults{})
 	w.cloud.IAM.SetProfileDelay(0)
 	w.cloud.EC2.Configure(func(s *ec2sim.Settings) { s.InstanceDelay, s.TemplateDelay, s.SpotRoleMissing = 0, 0, false })
 	w.cloud.EC2.ClearBootFailures()
 	w.endShortages()
+	for _, s := range w.stacks {
+		if p := s.pool("static"); p != nil && p.expireAfter > 0 && !p.last().deleted {
+			w.applyPool(s, p, func(s *poolSpec) { s.ageless = true })
+		}
+	}
 }
 
 func (w *world) endShortages() {
@@ -123,16 +131,16 @@ func (w *world) endShortages() {
 }
 
 func (w *world) drawFault(c *call) counter {
-	rate := w.weather.call
+	rate := w.faults.call
 	if c.Action == "CreateFleet" {
 		rate = 0.1 + 5*rate // it is where the most is at stake
 	}
-	switch out := w.weather.outage; {
+	switch out := w.faults.outage; {
 	case w.calm:
-	case (out == c.Service || out == c.Action) && time.Now().Before(w.weather.outageEnd) && !c.dryRun():
-		return w.weather.outageFault
-	case len(w.weather.callFaults) > 0 && w.chance(rate):
-		return oneOf(w.dice, w.weather.callFaults...)
+	case (out == c.Service || out == c.Action) && time.Now().Before(w.faults.outageEnd) && !c.dryRun():
+		return w.faults.outageFault
+	case len(w.faults.callFaults) > 0 && w.chance(rate):
+		return oneOf(w.dice, w.faults.callFaults...)
 	}
 	return ""
 }
@@ -143,7 +151,10 @@ func (c *call) dryRun() bool {
 
 // route decides when a parked call arrives and what befalls it. The latencies are what interleave the workers.
 func (w *world) route(k *worker, c *call) {
-	in, fault, latency := k.current, w.drawFault(c), w.span(time.Millisecond, w.weather.slowestCall)
+	in, fault, latency := k.current, w.drawFault(c), w.span(time.Millisecond, w.faults.slowestCall)
+	if c.Action == "CreateFleet" {
+		latency += w.faults.fleetTime
+	}
 	if fault == stalls {
 		latency = w.span(time.Second, 3*time.Minute)
 	}
@@ -189,7 +200,9 @@ func (w *world) serve(k *worker, c *call) *http.Response {
 	w.logCall(k.name, c.Call, response.StatusCode)
 	switch {
 	case c.Action == "CreateFleet" && !c.dryRun():
-		token := must(url.ParseQuery(string(c.Body))).Get("ClientToken")
+		form := must(url.ParseQuery(string(c.Body)))
+		w.checkVariety(k.stack, form)
+		token := form.Get("ClientToken")
 		w.tally.countIf(replays, w.called[token])
 		w.called[token] = true
 	case c.Action == "DescribeInstances":

@@ -62,6 +62,9 @@ func (w *world) signal(m *machine, state api.SignalState) {
 
 // boot is what a machine does once it runs. Under faults, some never come up.
 func (w *world) boot(m *machine) {
+	if m.pool.name == queuePool {
+		w.finishJob(m)
+	}
 	if m.pool.readyTimeout > 0 && !w.strikes(0.08) {
 		w.after(w.span(300*time.Millisecond, time.Minute), func() { w.signal(m, api.SignalReady) })
 	}
@@ -112,7 +115,7 @@ func (m *machine) lostAt() time.Time { return earliest(m.befallen, m.timesOutAt(
 // excusedAt returns from when the machine has had a reason of its own to end.
 func (m *machine) excusedAt() time.Time {
 	at := earliest(m.lostAt(), m.done.sent(), m.deletes.sent())
-	if m.pool.expireAfter > 0 {
+	if m.pool.expireAfter > 0 && !m.pool.static { // a static pool replaces it as it does a drifted one
 		at = earliest(at, m.Launched.Add(m.pool.expireAfter))
 	}
 	return at

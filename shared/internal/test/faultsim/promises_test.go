@@ -2,7 +2,9 @@ package faultsim
 
 import (
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -85,10 +87,48 @@ func (w *world) checkLaunch(launched []*machine) {
 		w.checkOnce(first.lot)
 		w.checkAsked(launched)
 	}
-	if first.stack.class.during(first.decided, time.Now()).most(func(classSpec) int64 { return 1 }) == 0 {
+	if first.pool.class.during(first.decided.Add(-snapshotAge), time.Now()).most(func(classSpec) int64 { return 1 }) == 0 {
 		w.fail(noLeak, "%s was launched from a class that had been deleted", first.ID)
 	}
+	if destroyed := first.stack.destroyed; !destroyed.IsZero() && time.Since(destroyed) < 40*time.Minute {
+		w.fail(noLeak, "%s was launched after its deployment had been destroyed", first.ID)
+	}
+	w.tally.countIf(reservedLaunches, first.Reservation != "")
 	w.checkLimits(launched)
+	w.checkOrder(first)
+}
+
+// snapshotAge is how long before its token was drawn a launch may have read its class: a few stalled calls.
+const snapshotAge = 90 * time.Second
+
+// checkDestroyed requires a teardown that has succeeded to have left no machine.
+func (w *world) checkDestroyed(s *stack) {
+	w.tally[destroys]++
+	s.destroyed = time.Now()
+	if m := find(w.machines, func(m *machine) bool { return m.stack == s && m.running() }); m != nil {
+		w.fail(noLeak, "the teardown succeeded while %s runs", m.ID)
+	}
+}
+
+// checkVariety holds an on-demand call to its pool's minValues.
+func (w *world) checkVariety(s *stack, call url.Values) {
+	var p *pool
+	types := map[string]bool{}
+	for key := range call {
+		if strings.HasSuffix(key, ".InstanceType") {
+			types[call.Get(key)] = true
+		} else if call.Get(key) == tags.NodePool {
+			p = s.pool(call.Get(strings.TrimSuffix(key, "Key") + "Value"))
+		}
+	}
+	exempt := p.class.reserves || call.Has("OnDemandOptions.MinTargetCapacity") || call.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
+	if p.minTypes == 0 || exempt {
+		return
+	}
+	w.tally[variedLaunches]++
+	if len(types) < p.minTypes {
+		w.fail(asAsked, "a call of %s offers %d types, and its minValues is %d", p, len(types), p.minTypes)
+	}
 }
 
 // checkOnce allows a lot the machines that its requests ask for, and one more for each that was lost.
@@ -156,7 +196,7 @@ func (w *world) checkLimits(launched []*machine) {
 func (w *world) checkEnding(m *machine) {
 	cause := m.excusedAt()
 	if m.pool.static {
-		cause = earliest(cause, m.mayBeSteeredAt(w.newImage))
+		cause = earliest(cause, m.mayBeDisruptedAt(w.newImage))
 	} else {
 		firstLaunch := find(w.machines, func(o *machine) bool { return o.lot == m.lot }).Launched
 		for _, r := range m.lot.requests {

@@ -31,6 +31,9 @@ type request struct {
 	most, least int
 	// heard holds when each of its events first came.
 	heard map[api.EventType]time.Time
+	// created and reason are as its last event gave them.
+	created time.Time
+	reason  string
 }
 
 // drawLot and drawRequest decide all that requests ask for.
@@ -38,7 +41,7 @@ func (w *world) drawLot(s *stack) *lot {
 	d := w.dice
 	l := &lot{cpu: oneOf(d, 1, 2, 2, 4), gpus: maybe(d, 0.12, 1)}
 	l.ask = api.RequestSpec{
-		NodePool:     maybe(d, 0.6, oneOf(d, those(s.pools, func(p *pool) bool { return !p.static })...).name),
+		NodePool:     maybe(d, 0.6, oneOf(d, those(s.pools, func(p *pool) bool { return !p.static && p.name != queuePool })...).name),
 		Resources:    api.Resources{"cpu": api.Quantity(strconv.Itoa(l.cpu))},
 		AllOrNothing: d.chance(0.15), MaxHourlyPrice: maybe(d, 0.1, api.Price(l.cpu*40_000)),
 	}
@@ -73,6 +76,10 @@ func (w *world) drawRequest(s *stack, l *lot) *request {
 	if d.chance(0.15) {
 		r.manifest.Metadata = api.ObjectMeta{GenerateName: "generated-"}
 	}
+	if d.chance(0.03) {
+		r.manifest.Metadata.Annotations = map[string]string{"padding": d.text(15_000)}
+		w.tally[largeInputs]++
+	}
 	s.requests, l.requests = append(s.requests, r), append(l.requests, r)
 	return r
 }
@@ -85,7 +92,7 @@ func (w *world) ask(s *stack) {
 	if len(s.lots) > 0 && w.chance(0.3) {
 		l = oneOf(w.dice, s.lots...)
 	}
-	if l == nil || l.ask.AllOrNothing {
+	if l == nil || l.ask.AllOrNothing || l.ask.NodePool == queuePool {
 		l = w.drawLot(s)
 	}
 	batch := []*request{w.drawRequest(s, l)}

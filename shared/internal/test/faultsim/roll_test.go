@@ -7,11 +7,11 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 )
 
-// mayBeSteeredAt returns from when a static pool may have had a reason to end the machine, or zero if it never has.
-func (m *machine) mayBeSteeredAt(newImage string) time.Time {
+// mayBeDisruptedAt returns from when a static pool may have had a reason to end the machine, or zero if it never has.
+func (m *machine) mayBeDisruptedAt(newImage string) time.Time {
 	p := m.pool
 	scaled := slices.ContainsFunc(p.history, func(r revision[poolSpec]) bool { return r.deleted || r.spec.replicas != p.history[0].spec.replicas })
-	if scaled || newImage != "" || p.varies(poolSpec.shape) || m.stack.class.varies(classSpec.shape) {
+	if scaled || p.expireAfter > 0 || newImage != "" || p.varies(poolSpec.shape) || p.class.varies(classSpec.shape) {
 		return m.Launched
 	}
 	return time.Time{}
@@ -20,9 +20,10 @@ func (m *machine) mayBeSteeredAt(newImage string) time.Time {
 func (s poolSpec) shape() int { return s.label }
 
 // mayHaveDrifted reports whether anything that replaces machines has changed since the machine's launch was decided.
-func (m *machine) mayHaveDrifted(newImage string) bool {
-	return newImage != "" && m.Image != newImage ||
-		m.stack.class.during(m.decided, time.Now()).varies(classSpec.shape) ||
+func (w *world) mayHaveDrifted(m *machine) bool {
+	return w.newImage != "" && m.Image != w.newImage ||
+		m.pool.expireAfter > 0 && (time.Since(m.Launched) >= m.pool.expireAfter || w.calm) ||
+		m.pool.class.during(m.decided, time.Now()).varies(classSpec.shape) ||
 		m.pool.during(m.decided, time.Now()).varies(poolSpec.shape)
 }
 
@@ -83,8 +84,11 @@ func (w *world) checkReadyCount(m *machine, machines []*machine) {
 }
 
 func (w *world) checkReplacement(m *machine, machines []*machine) {
-	if !m.mayHaveDrifted(w.newImage) {
+	if !w.mayHaveDrifted(m) {
 		w.fail(heldIsKept, "%s was replaced, though nothing about it had changed", m.ID)
+	}
+	if m.draining.Before(m.pool.closedUntil) {
+		w.fail(rollBudget, "%s was replaced while the budget's schedule allowed nothing", m.ID)
 	}
 	disrupted := those(machines, func(o *machine) bool {
 		return o.drainReason == "Replaced" && by(o.draining, m.draining) && !by(o.Ended, m.draining.Add(time.Second))

@@ -20,6 +20,7 @@ func TestSabotageIsCaught(t *testing.T) {
 	}{
 		{"a fresh token on replay", freshTokens(), launchOnce},
 		{"no version check on usage", sabotage{request: unguardUsage}, withinLimits},
+		{"no mark on a pool that requests wait for", sabotage{request: forgetContention}, inOrder},
 		{"no ownership check on deletion", sabotage{request: listAllTemplates, response: claimAllTemplates}, handsOff},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -65,6 +66,10 @@ func unguardUsage(action string, body []byte) []byte {
 		}
 	}
 	return must(json.Marshal(in))
+}
+
+func forgetContention(_ string, body []byte) []byte {
+	return bytes.ReplaceAll(body, []byte(`\"contended\":true`), []byte(`\"contended\":false`))
 }
 
 func listAllTemplates(action string, body []byte) []byte {

@@ -130,7 +130,7 @@ func (w *world) machinesLeft(s *stack) *violation {
 			}
 		case !m.announced:
 			return undone(noLeak, "%s runs, and no event has named it", m.ID)
-		case !m.befallen.IsZero() || !m.draining.IsZero() || m.pool.expireAfter > 0 || m.done.acknowledgedBy(now) || m.deletes.acknowledgedBy(now):
+		case !m.befallen.IsZero() || !m.draining.IsZero() || m.pool.expireAfter > 0 && !m.pool.static || m.done.acknowledgedBy(now) || m.deletes.acknowledgedBy(now):
 			return undone(noLeak, "%s should have been ended, and is %s", m.ID, m.State)
 		case !m.heardReady:
 			return undone(settles, "%s is neither ready nor ended", m.ID)

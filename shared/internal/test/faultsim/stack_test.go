@@ -15,13 +15,15 @@ import (
 // stack is one deployment: its workers, and what its users have sent. All use the same names for their objects.
 type stack struct {
 	deployment.Deployment
-	functions []*function
-	sweep     *function
+	functions       []*function
+	sweep, teardown *function
+	// destroyed is when a teardown last succeeded.
+	destroyed time.Time
 	upgrading bool
 	// table is read only once the faults have stopped.
 	table *store.Store
 
-	class    history[classSpec]
+	classes  []*class
 	pools    []*pool
 	lots     []*lot
 	requests []*request
@@ -55,15 +57,15 @@ func (w *world) deploy(name string) {
 	if err := operator.New(direct, s.Deployment, operator.Options{}).Catalog(w.ctx); err != nil {
 		panic(err)
 	}
-	for _, name := range []string{"nodeclass", "capacity", "instance", "sweep"} {
+	for _, name := range []string{"nodeclass", "capacity", "instance", "sweep", "teardown"} {
 		f := &function{Function: sandbox.Function(name)}
 		f.queue = s.QueueName(f.Queue)
 		for number := range w.between(2, 4) {
-			f.workers = append(f.workers, w.hire(s, f.Function, number))
+			f.workers = append(f.workers, w.newWorker(s, f.Function, number))
 		}
 		s.functions = append(s.functions, f)
 	}
-	s.sweep, s.table = s.functions[3], store.New(direct, s.Deployment)
+	s.sweep, s.teardown, s.table = s.functions[3], s.functions[4], store.New(direct, s.Deployment)
 	w.stacks = append(w.stacks, s)
 }
 

@@ -17,8 +17,10 @@ import (
 // tableLeft compares the table with EC2 and with what was sent.
 func (w *world) tableLeft(s *stack) *violation {
 	snapshot := must(s.table.Snapshot(w.ctx))
-	if left := w.classLeft(s, snapshot); left != nil {
-		return left
+	for _, c := range s.classes {
+		if left := w.classLeft(s, c, snapshot); left != nil {
+			return left
+		}
 	}
 	for _, p := range s.pools {
 		if left := w.poolLeft(s, p, snapshot); left != nil {
@@ -44,15 +46,15 @@ func (h history[S]) neverTaken() bool {
 	return !slices.ContainsFunc(h, func(r revision[S]) bool { return !r.acknowledged.IsZero() })
 }
 
-func (w *world) classLeft(s *stack, snapshot *state.Snapshot) *violation {
-	class, expected := snapshot.Class(className), false
+func (w *world) classLeft(s *stack, c *class, snapshot *state.Snapshot) *violation {
+	class, expected := snapshot.Class(c.name), false
 	gone := class == nil || class.Deleting()
-	for _, r := range s.class.outcomes() {
-		expected = expected || r.deleted == gone && (gone || state.SameJSON(class.Spec, r.spec.manifest().(*api.EC2NodeClass).Spec))
+	for _, r := range c.outcomes() {
+		expected = expected || r.deleted == gone && (gone || state.SameJSON(class.Spec, c.manifest(r.spec).(*api.EC2NodeClass).Spec))
 	}
-	live := those(w.machines, func(m *machine) bool { return m.stack == s && m.running() })
+	live := those(w.machines, func(m *machine) bool { return m.stack == s && m.pool.class == c && m.running() })
 	switch {
-	case !expected && (class != nil || !s.class.neverTaken()):
+	case !expected && (class != nil || !c.neverTaken()):
 		return undone(noMessageLost, "the class of %s is not as it was last sent", s.Name)
 	case class == nil && len(live) > 0:
 		return undone(noLeak, "the class is gone, and %s still runs", live[0].ID)
@@ -66,15 +68,15 @@ func (w *world) classLeft(s *stack, snapshot *state.Snapshot) *violation {
 			return undone(settles, "%s has tag %s=%s, and its class says %s", m.ID, teamTag, m.Tags[teamTag], class.Spec.Tags[teamTag])
 		}
 	}
-	return w.resourcesLeft(s, class, live)
+	return w.resourcesLeft(s, c.name, class, live)
 }
 
 // resourcesLeft looks for templates and profiles that neither a machine nor the class as it is now has a use for.
-func (w *world) resourcesLeft(s *stack, class *state.Class, live []*machine) *violation {
+func (w *world) resourcesLeft(s *stack, name string, class *state.Class, live []*machine) *violation {
 	var current []string
 	for _, p := range w.profiles {
 		switch {
-		case p.Tags[tags.Deployment] != s.Name:
+		case p.Tags[tags.Deployment] != s.Name || p.Tags[tags.NodeClass] != name:
 		case class != nil && (p.Role == class.Spec.Role || class.Deleting()):
 			current = append(current, p.Name)
 		case !slices.ContainsFunc(live, func(m *machine) bool { return m.Profile == p.ARN }):
@@ -83,7 +85,7 @@ func (w *world) resourcesLeft(s *stack, class *state.Class, live []*machine) *vi
 	}
 	for _, t := range w.templates {
 		needed := slices.Contains(current, t.Profile) || slices.ContainsFunc(live, func(m *machine) bool { return m.Template == t.Name })
-		if t.Tags[tags.Deployment] == s.Name && !needed {
+		if t.Tags[tags.Deployment] == s.Name && t.Tags[tags.NodeClass] == name && !needed {
 			return undone(noLeak, "nothing needs template %s", t.Name)
 		}
 	}
@@ -123,7 +125,7 @@ func (w *world) poolLeft(s *stack, p *pool, snapshot *state.Snapshot) *violation
 		return undone(withinLimits, "%s runs %d machines with %d vCPUs for %d, and its usage is %+v", p, len(live), vcpus, dollars, usage.ClaimCounts)
 	case stored != nil && stored.Deleting() && (p.static || len(live) == 0):
 		return undone(settles, "the deletion of %s has not finished", p)
-	case gone || snapshot.ClassReadiness(className).Status != api.True:
+	case gone || snapshot.ClassReadiness(p.class.name).Status != api.True:
 		return nil
 	}
 	for _, c := range claims {

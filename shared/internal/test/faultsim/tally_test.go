@@ -64,6 +64,15 @@ var (
 	orphans              = counted("orphans planted")
 	templatesDeleted     = counted("templates deleted")
 	teardowns            = counted("seeds that end by deleting everything")
+	teardownsTried       = counted("teardowns tried")
+	destroys             = counted("teardowns that succeeded")
+	secondClasses        = counted("deployments with a second class")
+	reservedLaunches     = counted("launches into a reservation")
+	variedLaunches       = counted("calls held to minValues")
+	budgetSchedules      = counted("budgets with a schedule")
+	expiringStaticPools  = counted("static pools with expireAfter")
+	largeInputs          = counted("inputs near their size limit")
+	queuesTimed          = counted("queues timed after the faults")
 
 	eventCounters = map[api.EventType]counter{
 		api.RequestFulfilled: counted("Fulfilled events"),

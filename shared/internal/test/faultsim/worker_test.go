@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +59,16 @@ type call struct {
 	answer chan *http.Response // nil is a broken connection
 }
 
+// identity is the same in every run of a seed, which a body is not: the SDK writes maps in any order, and draws tokens.
+func (c *call) identity() string {
+	if c.Service == "dynamodb" {
+		return c.Action + string(sortKey.Find(c.Body))
+	}
+	return c.Action + string(tokenOrName.Find(c.Body))
+}
+
+var tokenOrName = regexp.MustCompile(`(ClientToken|LaunchTemplateName|Value\.1)=[^&]*`)
+
 var (
 	errCrash  = errors.New("the worker crashed")
 	errBroken = errors.New("the connection broke")
@@ -66,7 +77,7 @@ var (
 // nextHasher is a later release's.
 var nextHasher = specdiff.Hasher{Version: specdiff.Current().Version + 1, Sum: func(b []byte) uint64 { return ^specdiff.Current().Sum(b) }}
 
-func (w *world) hire(s *stack, f deployment.Function, number int) *worker {
+func (w *world) newWorker(s *stack, f deployment.Function, number int) *worker {
 	var seed [32]byte
 	binary.BigEndian.PutUint64(seed[:], w.Uint64())
 	k := &worker{name: fmt.Sprintf("%s.%s%d", s.Name, f.Name, number), stack: s, random: rand.NewChaCha8(seed)}
@@ -120,7 +131,7 @@ func (w *world) attend() {
 			w.log("%s logs %s", k.name, strings.TrimSpace(text))
 		}
 		// A worker's parallel calls park in any order.
-		slices.SortFunc(k.parked, func(a, b *call) int { return strings.Compare(a.Action, b.Action) })
+		slices.SortFunc(k.parked, func(a, b *call) int { return strings.Compare(a.identity(), b.identity()) })
 		for _, c := range k.parked {
 			w.route(k, c)
 		}
@@ -133,7 +144,7 @@ func (w *world) attend() {
 		for _, f := range s.functions {
 			if f.Queue != "" && !f.polling && len(f.idle()) > 0 && len(w.cloud.SQS.Visible(f.queue)) > 0 {
 				f.polling = true
-				w.after(w.span(time.Millisecond, w.weather.slowestPoll), func() { w.poll(f) })
+				w.after(w.span(time.Millisecond, w.faults.slowestPoll), func() { w.poll(f) })
 			}
 		}
 	}
@@ -143,17 +154,17 @@ func (w *world) attend() {
 func (w *world) poll(f *function) {
 	f.polling = false
 	visible := w.cloud.SQS.Visible(f.queue)
-	if w.strikes(w.weather.reorder) && len(visible) > 1 {
+	if w.strikes(w.faults.reorder) && len(visible) > 1 {
 		w.Shuffle(len(visible), func(i, j int) { visible[i], visible[j] = visible[j], visible[i] })
 		w.tally[reorderedBatches]++
 	}
 	var chosen []sqssim.Ref
 	for _, m := range visible[:min(len(visible), oneOf(w.dice, 1, deployment.BatchSize, deployment.BatchSize))] {
-		if w.strikes(w.weather.duplicate) {
+		if w.strikes(w.faults.duplicate) {
 			w.cloud.SQS.Duplicate(f.queue, m, w.span(time.Millisecond, 15*time.Minute))
 			w.tally[duplicateMessages]++
 		}
-		if w.strikes(w.weather.late) {
+		if w.strikes(w.faults.late) {
 			w.cloud.SQS.Delay(f.queue, m.Ref, w.span(time.Second, 10*time.Minute))
 			w.tally[lateMessages]++
 			continue
@@ -214,6 +225,9 @@ func (w *world) finish(k *worker) {
 	}
 	if in.err != nil {
 		w.log("%s fails: %v", k.name, in.err)
+	}
+	if k.process.Function.Name == "teardown" && in.err == nil {
+		w.checkDestroyed(k.stack)
 	}
 	if len(in.batch.Messages) == 0 {
 		return

@@ -7,6 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/sqssim"
 )
 
 // stranger is a deployment that has no workers here, so nothing may touch what is tagged as its.
@@ -14,16 +15,28 @@ const stranger = "stranger"
 
 // drawWorkload schedules what users and EC2 do, and returns how long that takes.
 func (w *world) drawWorkload() (length time.Duration) {
-	w.cloud.EC2.AddTemplate(ec2sim.Template{Name: "strangers", Tags: ec2sim.Tags{tags.Deployment: stranger, tags.NodeClass: className}})
+	w.cloud.EC2.AddTemplate(ec2sim.Template{Name: "strangers", Tags: ec2sim.Tags{tags.Deployment: stranger, tags.NodeClass: "default"}})
+	reserves := w.chance(0.2)
+	if reserves {
+		w.cloud.EC2.AddReservation(ec2sim.Reservation{InstanceType: "c6a.xlarge", Zone: w.cloud.Zones[0], Count: 2, Tags: ec2sim.Tags{"for": "fleetwright"}})
+	}
 	w.changes, w.templates, w.profiles = w.cloud.Changes(), w.cloud.EC2.Templates(), w.cloud.IAM.Profiles()
 	for _, s := range w.stacks {
-		w.applyClass(s, func(*classSpec) {})
+		for _, name := range oneOf(w.dice, []string{"default"}, []string{"default"}, []string{"default", "second"}) {
+			c := &class{name: name, reserves: reserves}
+			s.classes = append(s.classes, c)
+			w.applyClass(s, c, func(*classSpec) {})
+		}
+		w.tally.countIf(secondClasses, len(s.classes) > 1)
 		names := oneOf(w.dice, []string{"a"}, []string{"a"}, []string{"a"}, []string{"a", "b"}, []string{"static"}, []string{"static"}, []string{"a", "static"})
-		for _, name := range names {
-			p, spec := w.drawPool(name, name == "static")
+		for i, name := range names {
+			p, spec := w.drawPool(name, name == "static", s.classes[i%len(s.classes)])
 			s.pools = append(s.pools, p)
 			w.applyPool(s, p, func(s *poolSpec) { *s = spec })
 		}
+	}
+	if w.chance(0.25) {
+		w.startQueue(w.stacks[0])
 	}
 	length = w.span(100*time.Millisecond, time.Minute)
 	for i := range w.between(4, 9) {
@@ -41,8 +54,10 @@ func (w *world) drawWorkload() (length time.Duration) {
 // act does one thing, unless what it draws is not possible now. The first is one that gives the rest something to act on.
 func (w *world) act(s *stack, first bool) (done bool) {
 	d := w.dice
-	p, static := oneOf(d, s.pools...), s.pool("static")
-	takesRequests := len(s.pools) > 1 || static == nil
+	pools := those(s.pools, func(p *pool) bool { return p.name != queuePool })
+	p, static := oneOf(d, pools...), s.pool("static")
+	c := oneOf(d, those(s.classes, func(c *class) bool { return c.name != queuePool })...)
+	takesRequests := len(pools) > 1 || static == nil
 	named := those(s.requests, func(r *request) bool { return len(r.sends) > 0 && !r.generated() })
 	accepted := those(s.requests, func(r *request) bool { return r.has(api.RequestAccepted) })
 	live := those(w.machines, func(m *machine) bool { return m.stack == s && m.Live() })
@@ -62,15 +77,16 @@ func (w *world) act(s *stack, first bool) (done bool) {
 		{1, len(accepted) > 0, func() { w.reuseName(s, oneOf(d, accepted...)) }},
 		{1, true, func() { w.sendNonsense(s) }},
 
-		{2, true, func() { w.applyClass(s, func(c *classSpec) { c.disk ^= 1 }) }},
-		{1, true, func() { w.applyClass(s, func(c *classSpec) { c.role ^= 1 }) }},
-		{2, true, func() { w.applyClass(s, func(c *classSpec) { c.team = (c.team + 1) % 3 }) }},
+		{2, true, func() { w.applyClass(s, c, func(c *classSpec) { c.disk ^= 1 }) }},
+		{1, true, func() { w.applyClass(s, c, func(c *classSpec) { c.role ^= 1 }) }},
+		{2, true, func() { w.applyClass(s, c, func(c *classSpec) { c.team = (c.team + 1) % 3 }) }},
 		{2, true, func() { w.applyPool(s, p, func(s *poolSpec) { w.drawLimit(p, s) }) }},
 		{1, true, func() { w.applyPool(s, p, func(s *poolSpec) { s.label ^= 1 }) }},
-		{1, true, func() { remove(w, s, &s.class, api.KindNodeClass, className) }},
+		{1, true, func() { remove(w, s, &c.history, api.KindNodeClass, c.name) }},
 		{1, true, func() { remove(w, s, &p.history, api.KindNodePool, p.name) }},
-		{8, s.class.last().deleted, func() { w.applyClass(s, func(*classSpec) {}) }},
+		{8, c.last().deleted, func() { w.applyClass(s, c, func(*classSpec) {}) }},
 		{8, p.last().deleted, func() { w.applyPool(s, p, func(*poolSpec) {}) }},
+		{1, true, func() { w.tearDown(s) }},
 		{2, !s.upgrading, func() { s.upgrading = true }},
 
 		{10, static != nil, func() { w.startRoll(s, static) }},
@@ -104,6 +120,12 @@ func (w *world) act(s *stack, first bool) (done bool) {
 	return false
 }
 
+// tearDown is a destroy that may not terminate machines. Whether or not it succeeds, the stack stays.
+func (w *world) tearDown(s *stack) {
+	w.tally[teardownsTried]++
+	w.invoke(s.teardown, sqssim.Batch{})
+}
+
 // startRoll edits a static pool, and may think better of it while the roll is under way.
 func (w *world) startRoll(s *stack, p *pool) {
 	flip := func() { w.applyPool(s, p, func(s *poolSpec) { s.label ^= 1 }) }
@@ -113,7 +135,7 @@ func (w *world) startRoll(s *stack, p *pool) {
 }
 
 func (w *world) sendNonsense(s *stack) {
-	body := oneOf(w.dice, "kind: [", encode(deletion(api.KindNodeClass, className)))
+	body := oneOf(w.dice, "kind: [", encode(deletion(api.KindNodeClass, "default")))
 	w.sendAs("user", s, deployment.CapacityQueue, body).invalid = true
 }
 
@@ -138,7 +160,7 @@ func (w *world) startShortage() {
 
 // launchForeign starts somebody else's machine, which looks more or less like ours.
 func (w *world) launchForeign(s *stack) {
-	lookalike := ec2sim.Tags(tags.For(s.Deployment, className, s.pools[0].name))
+	lookalike := ec2sim.Tags(tags.For(s.Deployment, "default", s.pools[0].name))
 	lookalike[tags.Deployment], lookalike[tags.Launch] = oneOf(w.dice, stranger, s.Name), "unknown-launch"
 	id, err := w.cloud.EC2.LaunchForeign(ec2sim.Foreign{Tags: maybe(w.dice, 0.7, lookalike)})
 	if err != nil {
@@ -185,7 +207,9 @@ func (w *world) deleteEverything() {
 				r.deletes = append(r.deletes, m)
 			}
 		}
-		remove(w, s, &s.class, api.KindNodeClass, className)
+		for _, c := range s.classes {
+			remove(w, s, &c.history, api.KindNodeClass, c.name)
+		}
 		for _, p := range s.pools {
 			remove(w, s, &p.history, api.KindNodePool, p.name)
 		}

@@ -32,6 +32,8 @@ const (
 	rollReady     invariant = "a roll keeps the ready count"
 	rollBudget    invariant = "a roll keeps to its budget"
 	settles       invariant = "everything settles"
+	prompt        invariant = "demand that can be met is met promptly"
+	inOrder       invariant = "the oldest request goes first"
 	noPanic       invariant = "no handler panics"
 )
 
@@ -64,8 +66,11 @@ type world struct {
 	// stirred tells a scheduler that is letting time pass that a worker needs it.
 	stirred chan struct{}
 
-	weather weather
-	calm    bool
+	faults    faults
+	calm      bool
+	calmSince time.Time
+	// queuePaused is set if failed boots have paused the queuePool.
+	queuePaused bool
 
 	// messages holds what the test has sent, by SQS's id.
 	messages map[string]*message
@@ -104,7 +109,8 @@ func simulate(t *testing.T, seed uint64, s sabotage) (r result) {
 			w.deploy("other")
 			w.tally[secondDeployments]++
 		}
-		w.storm(w.drawWorkload())
+		w.runWithFaults(w.drawWorkload())
+		w.checkPromptness()
 		w.settle()
 		if w.chance(0.4) {
 			w.deleteEverything()
