@@ -1,0 +1,93 @@
+package state
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+)
+
+// JobReport is what GitHub has said about a job, in a webhook or in a reply. Reports may be late, repeated or missing.
+type JobReport struct {
+	ID           int64  `json:"id"`
+	RunID        int64  `json:"runID"`
+	RunAttempt   int64  `json:"runAttempt"`
+	Installation int64  `json:"installation"`
+	Repository   string `json:"repository"`
+	Public       bool   `json:"public,omitempty"`
+
+	Workflow string   `json:"workflow,omitempty"`
+	Name     string   `json:"name"`
+	Labels   []string `json:"labels"`
+
+	Phase      api.JobPhase `json:"phase"`
+	Conclusion string       `json:"conclusion,omitempty"`
+	RunnerName string       `json:"runnerName,omitempty"`
+	Created    time.Time    `json:"created"`
+	Started    time.Time    `json:"started,omitzero"`
+	Completed  time.Time    `json:"completed,omitzero"`
+
+	// Unverified asks for the job to be read from GitHub before the report is believed.
+	Unverified bool `json:"unverified,omitempty"`
+}
+
+// Job is a stored GitHub Actions job.
+type Job struct {
+	Versioned
+	JobReport
+	// Updated is when the job last changed.
+	Updated time.Time `json:"updated"`
+	// Refusal is why a queued job was kept out of its profile's RunnerSet.
+	Refusal Reason `json:"refusal,omitzero"`
+	// Machine is set if one of this deployment's runners took the job.
+	Machine RunnerMachine `json:"machine,omitzero"`
+}
+
+// Expires implements Expiring.
+func (j *Job) Expires() time.Time { return after(j.Updated, Retention) }
+
+// Followup is a job whose runner has gone, and that GitHub must still be asked about.
+type Followup struct {
+	Job int64 `json:"job"`
+	// Rerun is set if its run is to be repeated once it has ended.
+	Rerun   bool      `json:"rerun,omitempty"`
+	Since   time.Time `json:"since"`
+	Checked time.Time `json:"checked,omitzero"`
+}
+
+// GitHubBudget keeps all workers together within GitHub's rate limits.
+type GitHubBudget struct {
+	Versioned
+	Registrations   CallWindow `json:"registrations,omitempty"`
+	Deregistrations CallWindow `json:"deregistrations,omitempty"`
+	// BlockedUntil is when GitHub last said that calls may resume.
+	BlockedUntil time.Time `json:"blockedUntil,omitzero"`
+}
+
+// CallWindow is a sliding-window log of the calls to one endpoint.
+type CallWindow []CallCount
+
+// CallCount is how many calls were begun at one time.
+type CallCount struct {
+	At    time.Time `json:"at"`
+	Calls int       `json:"calls"`
+}
+
+// GitHubSync is how far the search for lost webhooks has come.
+type GitHubSync struct {
+	Versioned
+	// Resynced is when the last of the resyncs between the scheduled ones began.
+	Resynced time.Time `json:"resynced,omitzero"`
+	// Every failed delivery before DeliveriesSince has been read. Deliveries lists those read from just before it.
+	DeliveriesSince time.Time `json:"deliveriesSince,omitzero"`
+	Deliveries      []int64   `json:"deliveries,omitempty"`
+	// Poll is the next repository to list the jobs of.
+	Poll PollCursor `json:"poll,omitzero"`
+	// Profiles holds the revisions against which refused jobs were last judged.
+	Profiles []RevisionID `json:"profiles,omitempty"`
+}
+
+// PollCursor is a position among the app's installations, and among that installation's repositories.
+type PollCursor struct {
+	Installation int `json:"installation"`
+	Repository   int `json:"repository"`
+}
