@@ -60,7 +60,7 @@ func synthesizePolicies(t *testing.T) map[string][]string {
 		return awsiam.NewRole(stack, &name, &awsiam.RoleProps{RoleName: &name, AssumedBy: awsiam.NewServicePrincipal(new("ec2.amazonaws.com"), nil)})
 	}
 	f, err := infra.New(stack, "Fleetwright", infra.Props{
-		Name: "the-name", Cluster: "the-cluster", NodeRoles: []awsiam.IRole{role("demo-node"), role("next-role")},
+		Name: "the-name", Cluster: "the-cluster", GitHub: true, NodeRoles: []awsiam.IRole{role("demo-node"), role("next-role")},
 		ImageParameters: []string{"/images/*"}, Binaries: filepath.Join(filepath.Dir(outdir), "binaries"),
 	})
 	if err != nil {
@@ -69,6 +69,7 @@ func synthesizePolicies(t *testing.T) map[string][]string {
 	f.GrantRequest(role("GrantRequest"))
 	f.GrantConfigure(role("GrantConfigure"))
 	f.GrantSignal(role("GrantSignal"))
+	f.GrantRunner(role("GrantRunner"))
 	f.GrantRead(role("GrantRead"))
 	all := infratest.As[map[string]infratest.Resource]((*assertions.Template_FromStack(stack, nil).ToJSON())["Resources"])
 

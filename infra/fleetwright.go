@@ -32,6 +32,8 @@ type Props struct {
 	KMSKeys []string
 	// MemoryMB is the most memory that any function gets, for accounts that cap it. Zero sets no cap.
 	MemoryMB int
+	// GitHub adds the functions that give GitHub Actions jobs their runners. See GrantRunner.
+	GitHub bool
 	// TerminateOnDestroy lets the stack's deletion terminate running machines instead of refusing.
 	TerminateOnDestroy bool
 	// Dashboard adds a CloudWatch dashboard, which costs more than the rest of an idle deployment.
@@ -52,6 +54,8 @@ const (
 	CapacityQueue  Queue = "capacity"
 	InstanceQueue  Queue = "instance"
 	DeadQueue      Queue = "dead"
+
+	githubQueue Queue = "github"
 )
 
 // Fleetwright is one deployment.
@@ -61,8 +65,10 @@ type Fleetwright struct {
 	Table     awsdynamodb.Table
 	Bus       awsevents.EventBus
 	Queues    map[Queue]awssqs.Queue
-	// Functions are keyed by name: nodeclass, capacity, instance, sweep, catalog and teardown.
+	// Functions are keyed by name: nodeclass, capacity, instance, sweep, catalog, teardown, and those of the features.
 	Functions map[string]awslambda.Function
+	// WebhookURL is where GitHub sends its events, if Props.GitHub is set.
+	WebhookURL *string
 	// Alarms have no action until you add one.
 	Alarms []awscloudwatch.Alarm
 
@@ -77,6 +83,7 @@ func New(scope constructs.Construct, id string, props Props) (*Fleetwright, erro
 	if err != nil {
 		return nil, err
 	}
+	t.keep(map[feature]bool{"github": props.GitHub})
 	if props.MemoryMB != 0 {
 		if err := t.capMemory(props.MemoryMB); err != nil {
 			return nil, err
@@ -107,6 +114,9 @@ func New(scope constructs.Construct, id string, props Props) (*Fleetwright, erro
 	f.addBus()
 	for _, fn := range t.Functions {
 		f.addFunction(fn)
+	}
+	if props.GitHub {
+		f.addGitHub()
 	}
 	f.addAlarms()
 	if props.Dashboard {

@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"strings"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
@@ -43,12 +44,16 @@ func (f *Fleetwright) addAlarms() {
 		Metric: f.Queues[DeadQueue].MetricApproximateNumberOfMessagesVisible(nil), Threshold: new(1.0), EvaluationPeriods: new(1.0),
 	})
 	ages := map[string]awscloudwatch.IMetric{}
-	for _, q := range []Queue{NodeClassQueue, CapacityQueue, InstanceQueue} {
-		ages[string(q)] = f.Queues[q].MetricApproximateAgeOfOldestMessage(nil)
+	var queues []string
+	for _, fn := range f.topology.Functions {
+		if fn.Queue != "" {
+			queues = append(queues, string(fn.Queue))
+			ages[string(fn.Queue)] = f.Queues[fn.Queue].MetricApproximateAgeOfOldestMessage(nil)
+		}
 	}
 	add("old-messages", "A message has waited too long for a worker. Check the functions' logs and throttles.", awscloudwatch.AlarmProps{
 		Metric: awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
-			Expression: new("MAX([nodeclass, capacity, instance])"), UsingMetrics: &ages,
+			Expression: new("MAX([" + strings.Join(queues, ", ") + "])"), UsingMetrics: &ages,
 		}),
 		// Longer than the longest delay of a message, and than one retry.
 		Threshold: new((20 * time.Minute).Seconds()), EvaluationPeriods: new(1.0),

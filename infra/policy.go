@@ -29,6 +29,10 @@ func (f *Fleetwright) policy(function string) []statement {
 	case "teardown":
 		// After a refusal it requeues the requests that it held up.
 		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
+	case "webhook":
+		return f.webhookPolicy()
+	case "github":
+		return f.githubPolicy()
 	}
 	panic("no policy for function " + function)
 }

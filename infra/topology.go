@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -30,7 +31,11 @@ type topology struct {
 	Functions []function
 	Rules     []rule
 	Table     struct{ PartitionKey, SortKey, TTL, DueIndex, DueShard, Due string }
-	Metrics   struct{ Namespace, Dimension, Launched, Failures string }
+	GitHub    struct {
+		SecretsTable, Partitions string
+		Parameters               struct{ WebhookURL, WebhookSecret, App string }
+	}
+	Metrics struct{ Namespace, Dimension, Launched, Failures string }
 }
 
 type function struct {
@@ -38,10 +43,12 @@ type function struct {
 	Timeout, Every, RetryEvery time.Duration
 	MemoryMB, Concurrency      float64
 	Queue                      Queue
+	Feature                    feature
 }
 
 type rule struct {
 	Name       string
+	Feature    feature
 	DefaultBus bool
 	Target     Queue
 	Pattern    struct {
@@ -68,7 +75,21 @@ func newTopology(name, region string) (topology, error) {
 	for q, pattern := range t.Queues {
 		t.Queues[q] = fill(pattern)
 	}
+	github, parameters := &t.GitHub, &t.GitHub.Parameters
+	for _, text := range []*string{&github.SecretsTable, &parameters.WebhookURL, &parameters.WebhookSecret, &parameters.App} {
+		*text = fill(*text)
+	}
 	return t, nil
+}
+
+// feature names a part of a deployment that is off by default.
+type feature string
+
+// keep drops the functions and rules of the features that are not on. A queue goes with its function.
+func (t *topology) keep(on map[feature]bool) {
+	off := func(f feature) bool { return f != "" && !on[f] }
+	t.Functions = slices.DeleteFunc(t.Functions, func(fn function) bool { return off(fn.Feature) })
+	t.Rules = slices.DeleteFunc(t.Rules, func(r rule) bool { return off(r.Feature) })
 }
 
 // capMemory lowers each function's memory to at most mb.

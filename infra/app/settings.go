@@ -38,6 +38,7 @@ func readSettings(lookup func(key string) any) (settings, error) {
 			ImageParameters:    c.list("imageParameters"),
 			KMSKeys:            c.list("kmsKeys"),
 			MemoryMB:           c.number("memory"),
+			GitHub:             c.flag("github"),
 			TerminateOnDestroy: c.flag("terminateOnDestroy"),
 			Dashboard:          c.flag("dashboard"),
 			Binaries:           c.text("binaries"),

@@ -48,6 +48,11 @@ func newStack(app awscdk.App) (awscdk.Stack, error) {
 		f.KeepWhileMachinesRun(q.scope)
 		manifests = "events/quickstart.yaml"
 	}
+	if s.GitHub {
+		for _, role := range s.NodeRoles {
+			f.GrantRunner(role)
+		}
+	}
 	if s.guard {
 		f.Guard(awscdk.NewStack(app, new("FleetwrightGuard"), &awscdk.StackProps{
 			StackName:   new(name + guardSuffix),
@@ -61,6 +66,9 @@ func newStack(app awscdk.App) (awscdk.Stack, error) {
 	output("InstanceQueueUrl", f.Queues[infra.InstanceQueue].QueueUrl())
 	output("DeadQueueUrl", f.Queues[infra.DeadQueue].QueueUrl())
 	output("EventBusName", f.Bus.EventBusName())
+	if s.GitHub {
+		output("GitHubWebhookUrl", f.WebhookURL)
+	}
 	output("NextCommand", new(fmt.Sprintf("AWS_REGION=%s FLEETWRIGHT_NAME=%s fleetwright apply -f %s --wait", *stack.Region(), f.Name(), manifests)))
 	return stack, nil
 }

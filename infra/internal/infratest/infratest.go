@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,8 +14,11 @@ import (
 	"github.com/aws/jsii-runtime-go"
 )
 
-// Functions are the names of the functions.
+// Functions are the names of the functions that every deployment has.
 var Functions = []string{"nodeclass", "capacity", "instance", "sweep", "catalog", "teardown"}
+
+// FeatureFunctions are the names of the rest.
+var FeatureFunctions = []string{"webhook", "github"}
 
 // Main runs tests with AWS pointed at loopback. Before that it gives synthesize
 // a directory for output, and one of stand-in binaries.
@@ -44,7 +48,7 @@ func check(err error) {
 
 // WriteBinaries fills a directory with stand-ins, each holding its function's name.
 func WriteBinaries(dir string) error {
-	for _, name := range Functions {
+	for _, name := range slices.Concat(Functions, FeatureFunctions) {
 		if err := os.MkdirAll(filepath.Join(dir, name), 0o755); err != nil {
 			return err
 		}

@@ -93,6 +93,14 @@ func locationOf(record state.Record) location {
 		return location{key: costKey(r.CostKey)}
 	case *state.CatalogChunk:
 		return location{key: key{catalogPartition, fmt.Sprintf("%s#%03d", r.Catalog, r.Index)}, unconditional: true}
+	case *state.Job:
+		return location{key: jobKey(r.ID)}
+	case *state.RunnerSet:
+		return location{key: key{runnerSetPartition, r.Profile}}
+	case *state.GitHubBudget:
+		return location{key: key{githubPartition, "budget"}}
+	case *state.GitHubSync:
+		return location{key: key{githubPartition, "sync"}}
 	default:
 		panic(fmt.Sprintf("store: %T has no place in the table", record))
 	}

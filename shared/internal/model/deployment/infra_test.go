@@ -20,7 +20,7 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 	type object = map[string]any
 	d := deployment.Deployment{Name: "{name}", Region: "{region}"}
 	queues := map[deployment.Queue]string{deployment.DeadQueue: d.QueueName(deployment.DeadQueue)}
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(deployment.Features()...) {
 		if f.Queue != "" {
 			queues[f.Queue] = d.QueueName(f.Queue)
 		}
@@ -31,7 +31,8 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 		"Prefix": d.Prefix(), "ProfilePath": d.ProfilePath(), "OwnerTag": tags.Deployment,
 		"Queues": queues, "BatchSize": deployment.BatchSize, "MaxReceiveCount": deployment.MaxReceiveCount,
 		"VisibilityFactor": deployment.VisibilityFactor, "Retention": deployment.Retention,
-		"Functions": deployment.Functions(), "Rules": deployment.Rules(),
+		"Functions": deployment.Functions(deployment.Features()...), "Rules": deployment.Rules(deployment.Features()...),
+		"GitHub": object{"SecretsTable": d.SecretsTable(), "Partitions": deployment.GitHubPartitions, "Parameters": d.GitHubParameters()},
 		"Table": object{
 			"PartitionKey": deployment.PartitionKey, "SortKey": deployment.SortKey, "TTL": deployment.TTL,
 			"DueIndex": deployment.DueIndex, "DueShard": deployment.DueShard, "Due": deployment.Due,

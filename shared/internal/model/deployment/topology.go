@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -9,11 +10,12 @@ import (
 // Queue is one of a deployment's queues.
 type Queue string
 
-// The queues. Each of the first three feeds the function of its name.
+// The queues. Each but the last feeds the function of its name.
 const (
 	NodeClassQueue Queue = "nodeclass"
 	CapacityQueue  Queue = "capacity"
 	InstanceQueue  Queue = "instance"
+	GitHubQueue    Queue = "github"
 	DeadQueue      Queue = "dead"
 )
 
@@ -30,28 +32,35 @@ const (
 // Function is one Lambda function.
 type Function struct {
 	Name     string
+	Feature  Feature `json:",omitempty"`
 	Timeout  time.Duration
 	MemoryMB int
 	// Queue feeds the function, with at most Concurrency batches at a time.
 	Queue       Queue
 	Concurrency int
+	// URL gives the function a public URL. It must authenticate its callers itself.
+	URL bool `json:",omitempty"`
 	// Every is the period of a scheduled function.
 	Every time.Duration
 	// RetryEvery is the period of a second schedule, whose input is {"retry": true}: run only if the last run failed.
 	RetryEvery time.Duration `json:",omitempty"`
 }
 
-// Functions lists the workers. The launch protocol relies on capacity's timeout
-// being well under ten minutes, and a renewal whose worker dies must come back within ten.
-func Functions() []Function {
-	return []Function{
+// Functions lists the workers of a deployment with some features. The launch protocol relies on capacity's
+// timeout being well under ten minutes, and a renewal whose worker dies must come back within ten.
+func Functions(enabled ...Feature) []Function {
+	all := []Function{
 		{Name: "nodeclass", Timeout: 2 * time.Minute, MemoryMB: 512, Queue: NodeClassQueue, Concurrency: 2},
 		{Name: "capacity", Timeout: 90 * time.Second, MemoryMB: 1769, Queue: CapacityQueue, Concurrency: 10},
 		{Name: "instance", Timeout: time.Minute, MemoryMB: 512, Queue: InstanceQueue, Concurrency: 5},
 		{Name: "sweep", Timeout: 4 * time.Minute, MemoryMB: 256, Every: time.Minute},
 		{Name: "catalog", Timeout: 10 * time.Minute, MemoryMB: 512, Every: time.Hour, RetryEvery: 5 * time.Minute},
 		{Name: "teardown", Timeout: 14 * time.Minute, MemoryMB: 256},
+
+		{Name: "webhook", Feature: GitHub, Timeout: 9 * time.Second, MemoryMB: 256, URL: true}, // GitHub waits ten seconds
+		{Name: "github", Feature: GitHub, Timeout: time.Minute, MemoryMB: 1024, Queue: GitHubQueue, Concurrency: 2, Every: time.Minute},
 	}
+	return slices.DeleteFunc(all, func(f Function) bool { return !f.Feature.In(enabled) })
 }
 
 // The detail-types of the AWS events that the instance function reads.
@@ -65,7 +74,8 @@ const (
 
 // Rule routes events to a queue.
 type Rule struct {
-	Name string
+	Name    string
+	Feature Feature `json:",omitempty"`
 	// DefaultBus puts the rule on the account's bus instead of the deployment's.
 	DefaultBus bool
 	Pattern    Pattern
@@ -79,10 +89,10 @@ type Pattern struct {
 	Detail     map[string][]string `json:"detail,omitempty"`
 }
 
-// Rules lists the rules that feed the queues.
-func Rules() []Rule {
+// Rules lists the rules that feed the queues of a deployment with some features.
+func Rules(enabled ...Feature) []Rule {
 	ec2 := []string{"aws.ec2"}
-	return []Rule{
+	all := []Rule{
 		{Name: "nodeclass-events", Target: NodeClassQueue, Pattern: Pattern{DetailType: []string{string(api.SendNodeClass)}}},
 		{Name: "capacity-events", Target: CapacityQueue, Pattern: Pattern{DetailType: []string{string(api.SendCapacity)}}},
 		{Name: "interruptions", DefaultBus: true, Target: InstanceQueue, Pattern: Pattern{
@@ -96,7 +106,15 @@ func Rules() []Rule {
 			Source: []string{"aws.health"}, DetailType: []string{Health},
 			Detail: map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}},
 		}},
+		{Name: "github-events", Feature: GitHub, Target: GitHubQueue, Pattern: Pattern{
+			Source: []string{api.EventSource},
+			DetailType: []string{
+				string(api.NodeClaimLaunched), "NodeClaim Adopted", string(api.NodeClaimDraining), string(api.NodeClaimTerminated),
+				string(api.RequestWaiting), string(api.RunnerProfileApplied),
+			},
+		}},
 	}
+	return slices.DeleteFunc(all, func(r Rule) bool { return !r.Feature.In(enabled) })
 }
 
 // The table's keys and its one index, which projects keys only. DueShard is a

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 )
 
@@ -36,6 +37,9 @@ func Needs(cloud *awssim.Cloud, call awssim.Call) ([]Need, error) {
 	}
 	for i := range needs {
 		needs[i] = needs[i].with("aws:RequestedRegion", awssim.Region)
+		if strings.HasPrefix(call.Caller, "i-") { // the simulation's machines sign with their ids
+			needs[i] = needs[i].with("ec2:SourceInstanceARN", arn("ec2", "instance/"+call.Caller))
+		}
 	}
 	return needs, nil
 }
@@ -70,11 +74,23 @@ func arn(service, resource string) string {
 
 // jsonInput has the members that name resources, in all of the services that speak JSON.
 type jsonInput struct {
-	TableName, IndexName, QueueName, QueueURL string
-	RequestItems                              map[string]struct{}
-	TransactItems                             []map[string]struct{ TableName string }
-	Names                                     []string
-	Entries                                   []struct{ EventBusName, Source, DetailType string }
+	itemInput
+	Name, IndexName, QueueName, QueueURL string
+	RequestItems                         map[string]struct{}
+	TransactItems                        []map[string]itemInput
+	Names                                []string
+	Entries                              []struct{ EventBusName, Source, DetailType string }
+}
+
+// itemInput is a read or write of one item, which has either an Item or a Key.
+type itemInput struct {
+	TableName string
+	Item, Key map[string]struct{ S string }
+}
+
+func (in itemInput) need(action string) Need {
+	partition := cmp.Or(in.Item[deployment.PartitionKey].S, in.Key[deployment.PartitionKey].S)
+	return Need{Action: action, Resource: arn("dynamodb", "table/"+in.TableName)}.with("dynamodb:LeadingKeys", partition)
 }
 
 var transacted = map[string]string{"Put": "PutItem", "Delete": "DeleteItem", "Update": "UpdateItem", "ConditionCheck": "ConditionCheckItem"}
@@ -90,7 +106,9 @@ func jsonNeeds(_ *awssim.Cloud, call awssim.Call) (needs []Need, err error) {
 	}
 	need := func(action, resource string) { needs = append(needs, Need{Action: action, Resource: resource}) }
 	switch action {
-	case "dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:Query":
+	case "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:DeleteItem":
+		needs = append(needs, in.need(action))
+	case "dynamodb:Query":
 		if in.IndexName != "" {
 			in.TableName += "/index/" + in.IndexName
 		}
@@ -102,7 +120,7 @@ func jsonNeeds(_ *awssim.Cloud, call awssim.Call) (needs []Need, err error) {
 	case "dynamodb:TransactWriteItems":
 		for _, item := range in.TransactItems {
 			for kind, write := range item {
-				need("dynamodb:"+cmp.Or(transacted[kind], kind), arn("dynamodb", "table/"+write.TableName))
+				needs = append(needs, write.need("dynamodb:"+cmp.Or(transacted[kind], kind)))
 			}
 		}
 	case "sqs:GetQueueUrl":
@@ -114,6 +132,8 @@ func jsonNeeds(_ *awssim.Cloud, call awssim.Call) (needs []Need, err error) {
 			n := Need{Action: action, Resource: arn("events", "event-bus/"+cmp.Or(e.EventBusName, "default"))}
 			needs = append(needs, n.with("events:source", e.Source).with("events:detail-type", e.DetailType))
 		}
+	case "ssm:GetParameter":
+		need(action, parameterARN(in.Name))
 	case "ssm:GetParameters":
 		for _, name := range in.Names {
 			need(action, parameterARN(name))

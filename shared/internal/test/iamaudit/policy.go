@@ -126,9 +126,9 @@ func (p Policy) Actions() (actions []string) {
 var (
 	actionName = regexp.MustCompile(`^[a-z0-9]+:[A-Za-z]+$`)
 	// Needs sets these keys wherever AWS does. Any other would look absent, which some operators accept.
-	modelledKey = regexp.MustCompile(`^(aws:(requestedregion|tagkeys|(request|resource)tag/.+)|ec2:createaction|iam:passedtoservice|events:(source|detail-type))$`)
+	modelledKey = regexp.MustCompile(`^(aws:(requestedregion|tagkeys|(request|resource)tag/.+)|dynamodb:leadingkeys|ec2:createaction|iam:passedtoservice|events:(source|detail-type))$`)
 	// IAM's documentation forbids a plain operator on these.
-	multivalued = []string{"aws:tagkeys", "events:source", "events:detail-type"}
+	multivalued = []string{"aws:tagkeys", "dynamodb:leadingkeys", "events:source", "events:detail-type"}
 )
 
 func newCondition(operator, key string, values []string) (func(map[string][]string) bool, error) {
@@ -142,18 +142,40 @@ func newCondition(operator, key string, values []string) (func(map[string][]stri
 		return func(c map[string][]string) bool { return len(c[key]) == 1 && slices.Contains(values, c[key][0]) }, nil
 	case operator == "ForAllValues:StringEquals":
 		return func(c map[string][]string) bool {
-			return !slices.ContainsFunc(c[key], func(v string) bool { return !slices.Contains(values, v) })
+			allowed := substitute(values, c)
+			return !slices.ContainsFunc(c[key], func(v string) bool { return !slices.Contains(allowed, v) })
+		}, nil
+	case operator == "ForAllValues:StringLike":
+		patterns := likePatterns(values)
+		return func(c map[string][]string) bool {
+			return !slices.ContainsFunc(c[key], func(v string) bool { return !matchesAny(patterns, v) })
 		}, nil
 	case operator == "ForAllValues:StringNotLike":
-		var patterns []*regexp.Regexp
-		for _, v := range values {
-			patterns = append(patterns, regexp.MustCompile("^"+wildcards(v, "(?s:.)")+"$"))
-		}
+		patterns := likePatterns(values)
 		return func(c map[string][]string) bool {
 			return !slices.ContainsFunc(c[key], func(v string) bool { return matchesAny(patterns, v) })
 		}, nil
 	}
 	return nil, fmt.Errorf("condition operator %s on %s is not modelled", operator, key)
+}
+
+// substitute fills in the one policy variable that is modelled. A caller that lacks it matches nothing by it.
+func substitute(values []string, context map[string][]string) (filled []string) {
+	for _, v := range values {
+		if v == "${ec2:SourceInstanceARN}" {
+			filled = append(filled, context["ec2:sourceinstancearn"]...)
+		} else {
+			filled = append(filled, v)
+		}
+	}
+	return filled
+}
+
+func likePatterns(values []string) (patterns []*regexp.Regexp) {
+	for _, v := range values {
+		patterns = append(patterns, regexp.MustCompile("^"+wildcards(v, "(?s:.)")+"$"))
+	}
+	return patterns
 }
 
 // arnPattern lets a wildcard span colons only in the last of an ARN's six parts.
