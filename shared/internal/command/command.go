@@ -8,15 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/release"
 )
 
-// version is set for releases, with -ldflags "-X <this package>.version=v1.2.3".
+// version is the older name of release.Stamp, for builds that still set it with -ldflags.
 var version string
+
+func init() { release.Stamp = cmp.Or(release.Stamp, version) }
 
 // app is what all commands share.
 type app struct {
@@ -55,7 +57,7 @@ func (a *app) root() *cobra.Command {
 		Example: `  fleetwright sandbox                      # a local AWS; paste its export lines into another shell
   fleetwright apply -f manifests/ --wait
   fleetwright get nodeclaims`,
-		Version: currentVersion(), SilenceErrors: true, SilenceUsage: true,
+		Version: release.Version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -67,7 +69,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.profile, "profile", "", "the AWS profile (default $AWS_PROFILE)")
 	root.AddCommand(
 		a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
-		a.statusCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
+		a.statusCommand(), a.doctorCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
 	root.AddCommand(a.costCommand())
 	return root
@@ -77,18 +79,10 @@ func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: noArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprintln(a.stdout, "fleetwright", currentVersion())
+			_, err := fmt.Fprintln(a.stdout, "fleetwright", release.Version())
 			return err
 		},
 	}
-}
-
-func currentVersion() string {
-	built := ""
-	if info, ok := debug.ReadBuildInfo(); ok {
-		built = info.Main.Version
-	}
-	return cmp.Or(version, built, "(devel)")
 }
 
 func usageError(cmd *cobra.Command, err error) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/command/doctor"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -20,7 +21,9 @@ import (
 type health struct {
 	Deployment string `json:"deployment"`
 	Region     string `json:"region"`
-	Healthy    bool   `json:"healthy"`
+	// Version is the workers', and empty for those too old to say.
+	Version string `json:"version"`
+	Healthy bool   `json:"healthy"`
 	// Problems each name a cause and the way out.
 	Problems        []string       `json:"problems"`
 	Catalog         catalogHealth  `json:"catalog"`
@@ -51,11 +54,11 @@ func (h *health) checkWorkers(c *state.Snapshot, now time.Time) {
 		h.problemf("catalog: %s", c.Catalog().Problem)
 	case c.Catalog().ID == "":
 		h.problemf("there is no catalog, so nothing can launch: read the catalog function's log")
-	case now.Sub(c.Catalog().Updated) > staleCatalog:
+	case now.Sub(c.Catalog().Updated) > doctor.StaleCatalog:
 		h.problemf("prices are %s old: read the catalog function's log", age(c.Catalog().Updated))
 	}
 	// A new deployment has had no sweep yet, and its first catalog says how new it is.
-	if h.Swept.IsZero() && now.Sub(c.Catalog().Complete) > staleSweep || !h.Swept.IsZero() && now.Sub(h.Swept) > staleSweep {
+	if h.Swept.IsZero() && now.Sub(c.Catalog().Complete) > doctor.StaleSweep || !h.Swept.IsZero() && now.Sub(h.Swept) > doctor.StaleSweep {
 		h.problemf("the sweep is not running, so deadlines and leases are not enforced: check its schedule and its function's log")
 	}
 	if len(h.UnknownMachines) > 0 {
@@ -100,7 +103,7 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 		return nil, err
 	}
 	h := &health{
-		Deployment: r.deployment.Name, Region: r.deployment.Region, Swept: c.Heartbeat().Swept,
+		Deployment: r.deployment.Name, Region: r.deployment.Region, Version: c.Catalog().Release, Swept: c.Heartbeat().Swept,
 		Catalog:         catalogHealth{c.Catalog().Types, c.Catalog().Updated, c.Catalog().Problem},
 		UnknownMachines: append([]string{}, c.Heartbeat().Unknown...), Waiting: map[string]int{},
 		Problems: []string{}, UnreadyClasses: []string{}, PausedPools: []string{}, Pools: []poolCost{},

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,12 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
-)
-
-// Each is a few missed runs of its function.
-const (
-	staleCatalog = 3 * time.Hour
-	staleSweep   = 5 * time.Minute
+	"github.com/fleetwright/fleetwright/shared/internal/model/release"
 )
 
 // After these ages a wait is a problem, and not just a count.
@@ -53,6 +49,10 @@ func (a *app) statusCommand() *cobra.Command {
 		h, err := r.health(ctx)
 		if err != nil {
 			return err
+		}
+		if h.Version != release.Version() {
+			a.notef("warning: the deployment runs %s, and this command line is %s; use the same version for both",
+				cmp.Or(h.Version, "an older version"), release.Version())
 		}
 		if dead, err := r.queues.CountDeadLetters(ctx); err != nil {
 			a.notef("warning: %v", err)
@@ -96,7 +96,7 @@ func (h *health) draw(p *page) {
 		}), ", ")
 	}
 	p.table("", [][]string{
-		{"Deployment:", h.Deployment + " in " + h.Region}, {"Health:", verdict},
+		{"Deployment:", h.Deployment + " in " + h.Region}, {"Version:", cmp.Or(h.Version, "unknown")}, {"Health:", verdict},
 		{"Catalog:", plural.Count(h.Catalog.Types, "type") + ", updated " + ago(h.Catalog.Updated)}, {"Last sweep:", ago(h.Swept)},
 		{"Dead letters:", dead}, {"Open launches:", oldest(strconv.Itoa(h.OpenLaunches), h.OpenSince)},
 		{"Waiting requests:", oldest(waiting, h.WaitingSince)}, {"Not ready:", oldest(strconv.Itoa(h.UnreadyMachines), h.UnreadySince)},

@@ -13,6 +13,7 @@ const retryAfter = 2 * time.Second
 
 func (s *Sandbox) startWorkers(ctx context.Context) {
 	for _, f := range deployment.Functions() {
+		s.register(f)
 		for range f.Concurrency {
 			s.running.Go(func() { s.newSlot(f).poll(ctx) })
 		}

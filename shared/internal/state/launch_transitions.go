@@ -150,7 +150,7 @@ func (tx *Txn) closeLaunch(l *Launch) {
 	}
 	*l = Launch{
 		Versioned: l.Versioned, ID: l.ID, Created: l.Created, Attempts: l.Attempts, LastAttempt: l.LastAttempt,
-		Result: &compute.Result{FleetID: l.Result.FleetID}, Recorded: l.Recorded, Closed: tx.Now,
+		Result: &compute.Result{FleetID: l.Result.FleetID}, Recorded: l.Recorded, Closed: tx.Now, Call: l.diagnosticCall(),
 		ClaimTemplate: ClaimTemplate{
 			Owner: l.ClaimTemplate.Owner, Pool: l.ClaimTemplate.Pool, Spec: api.NodeClaimSpec{NodeClassRef: l.ClaimTemplate.Spec.NodeClassRef},
 		},

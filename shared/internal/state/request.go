@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 )
 
 // DefaultDeadline is how long a request that sets none may take to fill.
@@ -46,6 +47,9 @@ type Request struct {
 	Pools []string `json:"pools,omitempty"`
 	// Pin holds an all-or-nothing request to where its machines are.
 	Pin Pin `json:"pin,omitzero"`
+
+	// StateEvents is kept for a diagnostic request: the states of which EC2's event arrived.
+	StateEvents []compute.State `json:"stateEvents,omitempty"`
 
 	FirstLaunch time.Time `json:"firstLaunch,omitzero"`
 	// Warned is the lease end that the last Expiring event was about.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/release"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -40,6 +41,7 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, tx.Now, depth)
 	next := old
 	next.Cluster = run.Deployment.Cluster
+	next.Release = release.Version()
 	next.Problem = problem
 	if fetchErr != nil {
 		next.Problem = fmt.Sprintf("%.500s", fetchErr)

@@ -56,6 +56,7 @@ func (n *observations) apply(run *reconcile.Run, tx *state.Txn, m state.ClaimLoo
 		if event.Type != deployment.StateChange {
 			continue
 		}
+		tx.NoteStateEvent(c, event.State)
 		if event.State == compute.Running {
 			tx.Observe(m, compute.Instance{State: compute.Running, PrivateIP: latest.PrivateIP})
 		} else if slices.Index(stateOrder, event.State) > slices.Index(stateOrder, latest.State) {

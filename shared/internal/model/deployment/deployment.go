@@ -49,6 +49,9 @@ func (d Deployment) Prefix() string { return "fleetwright-" + d.Name }
 // QueueName returns the name of a queue in SQS.
 func (d Deployment) QueueName(q Queue) string { return d.Prefix() + "-" + string(q) }
 
+// FunctionName returns the name of a function in Lambda.
+func (d Deployment) FunctionName(function string) string { return d.Prefix() + "-" + function }
+
 // ClusterTag is the cluster's name as tags carry it.
 func (d Deployment) ClusterTag() string { return cmp.Or(d.Cluster, d.Name) }
 

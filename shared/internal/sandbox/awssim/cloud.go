@@ -13,7 +13,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/dynamosim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/eventsim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/lambdasim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/quotasim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/sqssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/stssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/wire"
 )
 
@@ -43,6 +46,8 @@ type Cloud struct {
 	DynamoDB *dynamosim.Service
 	SQS      *sqssim.Service
 	Events   *eventsim.Service
+	Lambda   *lambdasim.Service
+	Quotas   *quotasim.Service
 
 	services map[string]http.Handler // by signing name
 }
@@ -59,9 +64,11 @@ func New(o Options) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Lambda, c.Quotas = lambdasim.New(), &quotasim.Service{EC2: c.EC2}
 	c.services = map[string]http.Handler{
 		"dynamodb": c.DynamoDB, "sqs": c.SQS, "events": c.Events,
 		"ec2": c.EC2, "iam": c.IAM, "ssm": c.SSM, "eks": c.EKS, "pricing": c.Pricing,
+		"lambda": c.Lambda, "servicequotas": c.Quotas, "sts": stssim.Service{Account: Account},
 	}
 	return c, nil
 }

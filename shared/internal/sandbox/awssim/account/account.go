@@ -23,6 +23,8 @@ const (
 	Cluster = "demo"
 	// NodeRole names both a role and its instance profile.
 	NodeRole = "demo-node"
+	// SpotRole is Spot's service-linked role.
+	SpotRole = "AWSServiceRoleForEC2Spot"
 	// ExistingTemplate belongs to someone else.
 	ExistingTemplate = "demo-existing"
 	// DiscoveryTag is on the subnets and the security group, with the cluster's name as its value.
@@ -137,6 +139,7 @@ func (w *World) seed(zones []ec2sim.Zone) {
 	})
 	w.IAM.AddRole(NodeRole)
 	w.IAM.AddProfile(NodeRole, NodeRole)
+	w.IAM.AddRole(SpotRole)
 	for _, zone := range zones {
 		id := w.EC2.AddSubnet(ec2sim.Subnet{Zone: zone.Name, Tags: ec2sim.Tags{DiscoveryTag: Cluster, "Name": Cluster + "-" + zone.Name}})
 		w.Zones, w.Subnets = append(w.Zones, zone.Name), append(w.Subnets, id)

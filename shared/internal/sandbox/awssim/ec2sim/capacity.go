@@ -53,6 +53,15 @@ func (s *Service) SetQuota(capacityType CapacityType, vcpus int) {
 	s.quotas[capacityType] = vcpus
 }
 
+// Quota returns what SetQuota set, else Unlimited.
+func (s *Service) Quota(capacityType CapacityType) int {
+	defer s.enter()()
+	if vcpus, set := s.quotas[capacityType]; set {
+		return vcpus
+	}
+	return Unlimited
+}
+
 // meter names something that launches use up. The fields of one line are set.
 type meter struct {
 	quota       CapacityType

@@ -17,6 +17,11 @@ type Settings struct {
 	// SpotRoleMissing refuses spot, as in an account without the service-linked role.
 	SpotRoleMissing bool
 
+	// FleetTagsSkip names a resource type, such as "volume", that a fleet's tags do not reach.
+	FleetTagsSkip string
+
+	// IgnoresTokens makes every replay a new launch.
+	IgnoresTokens bool
 	// TokenLifetime is how long a client token is remembered, and never under an hour. Zero is for ever.
 	TokenLifetime time.Duration
 	// LateReplayFails answers IdempotentInstanceTerminated once any of the fleet's instances is terminated.

@@ -124,6 +124,7 @@ var actions = map[string]action{
 	"DescribeFleets":                 simple((*Service).describeFleets),
 	"DescribeInstances":              simple((*Service).describeInstances),
 	"DescribeVolumes":                simple((*Service).describeVolumes),
+	"DescribeNetworkInterfaces":      simple((*Service).describeInterfaces),
 	"TerminateInstances":             simple((*Service).terminateInstances),
 	"CreateTags":                     simple((*Service).createTags),
 	"DeleteTags":                     simple((*Service).deleteTags),

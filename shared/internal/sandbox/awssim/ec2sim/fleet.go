@@ -70,6 +70,7 @@ func (s *Service) openFleet(in *fleetInput) (*fleet, error) {
 	if err := cmp.Or(in.validate(), err); err != nil {
 		return nil, err
 	}
+	delete(tags, s.settings.FleetTagsSkip)
 	shares, target := in.shares(), in.TargetCapacitySpecification
 	pools := make([][]*pool, len(shares))
 	for i, share := range shares {

@@ -2,6 +2,7 @@ package ec2sim
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -171,6 +172,10 @@ var volumeKind = kind[*Volume]{
 		"availability-zone":      one(func(v *Volume) string { return v.Zone }),
 		"attachment.instance-id": func(v *Volume, m *matcher) bool { return v.Instance != "" && m.match(v.Instance) },
 		"attachment.device":      func(v *Volume, m *matcher) bool { return v.Instance != "" && m.match(v.Device) },
+
+		"attachment.delete-on-termination": func(v *Volume, m *matcher) bool {
+			return v.Instance != "" && m.match(strconv.FormatBool(v.DeleteOnTermination))
+		},
 	},
 }
 

@@ -43,7 +43,7 @@ func (s *Service) createFleet(in *fleetInput) (any, error) {
 	if len(in.TagSpecifications) > 0 && s.Denied("CreateTags") {
 		return nil, unauthorized("CreateTags")
 	}
-	binds, parameters := token != "" && !in.DryRun, fingerprint(in.call.form)
+	binds, parameters := token != "" && !in.DryRun && !s.settings.IgnoresTokens, fingerprint(in.call.form)
 	if b := s.tokens[token]; binds && b != nil && !s.forgotten(b) {
 		return s.replay(b, parameters)
 	}
