@@ -11,7 +11,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -33,17 +32,17 @@ func Instance() { lambda.Start(load().Instance) }
 // Sweep serves the sweep's schedule.
 func Sweep() { lambda.Start(load().Sweep) }
 
-// Catalog serves the catalog's schedules, and CloudFormation at deploy.
+// Catalog serves the catalog's schedules, and CloudFormation or Terraform at deploy.
 func Catalog() {
 	op := load()
 	type input struct {
-		cfn.Event
+		deployEvent
 		Retry bool `json:"retry"`
 	}
 	lambda.Start(func(ctx context.Context, in input) error {
 		switch {
-		case in.ResponseURL != "":
-			return answer(ctx, in.Event, op.FirstCatalog)
+		case in.requestType() != "":
+			return answer(ctx, in.deployEvent, op.FirstCatalog)
 		case in.Retry:
 			return op.RetryCatalog(ctx)
 		}
@@ -51,21 +50,10 @@ func Catalog() {
 	})
 }
 
-// Teardown serves CloudFormation when the stack is deleted.
+// Teardown serves CloudFormation or Terraform when the deployment is destroyed.
 func Teardown() {
 	op := load()
-	lambda.Start(func(ctx context.Context, event cfn.Event) error { return answer(ctx, event, op.Teardown) })
-}
-
-// answer stops a custom resource in time to tell CloudFormation, which would otherwise wait an hour.
-func answer(ctx context.Context, event cfn.Event, resource cfn.CustomResourceFunction) error {
-	_, err := cfn.LambdaWrap(func(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
-		deadline, _ := ctx.Deadline()
-		ctx, cancel := context.WithDeadline(ctx, deadline.Add(-10*time.Second))
-		defer cancel()
-		return resource(ctx, event)
-	})(ctx, event)
-	return err
+	lambda.Start(func(ctx context.Context, event deployEvent) error { return answer(ctx, event, op.Teardown) })
 }
 
 // callTimeout keeps one connection that hangs from using up the invocation. The SDK has none of its own.
