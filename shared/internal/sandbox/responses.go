@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/aws/aws-lambda-go/cfn"
@@ -29,6 +30,10 @@ func (s *Sandbox) Responses() []cfn.Response {
 
 // route keeps clear of http.ServeMux, which would redirect some of AWS's paths.
 func (s *Sandbox) route(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, controlPrefix) {
+		s.controls().ServeHTTP(w, r)
+		return
+	}
 	if r.Method != http.MethodPut || r.URL.Path != ResponsePath {
 		s.Cloud.ServeHTTP(w, r)
 		return

@@ -15,9 +15,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/operator"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/seed"
 )
 
 // DefaultListen is where the sandbox listens unless told otherwise.
@@ -35,6 +37,10 @@ type Options struct {
 	Listen string
 	// Catalog holds instance types and their prices. Nil is the embedded one.
 	Catalog []byte
+	// Boot says what machines do once they are launched.
+	Boot BootMode
+	// From holds manifests whose roles, subnets, images and so on are to exist.
+	From []api.Manifest
 	// NoWorkers leaves the queues and schedules to workers that run elsewhere.
 	NoWorkers bool
 	// Log receives the workers' logs. Nil discards them.
@@ -53,7 +59,8 @@ type Sandbox struct {
 	running sync.WaitGroup
 	failure error // why the server stopped, if not by request
 
-	responses responses
+	responses  responses
+	signalling atomic.Bool // whether machines send their own Signals
 }
 
 // Start returns once the sandbox is ready, with its catalog loaded. It runs until ctx ends or Close is called.
@@ -67,6 +74,10 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	}
 	s := &Sandbox{Cloud: cloud, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	s.Upgrade(operator.Options{})
+	seed.Account(cloud.World, o.From)
+	if err := errors.Join(s.subscribeMachines(), s.SetBoot(cmp.Or(o.Boot, BootSilent))); err != nil {
+		return nil, err
+	}
 	if err := s.newSlot(Function("catalog")).process().Run(ctx); err != nil {
 		return nil, fmt.Errorf("loading the catalog: %w", err)
 	}
@@ -79,6 +90,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	ctx, s.stop = context.WithCancel(ctx)
 	s.running.Go(func() { s.serve(ctx, listener) })
 	s.running.Go(func() { every(ctx, tick, func() { cloud.Tick() }) })
+	s.running.Go(func() { s.playMachines(ctx) })
 	if !o.NoWorkers {
 		s.startWorkers(ctx)
 	}
