@@ -14,7 +14,7 @@ type backtracker struct {
 func (s *branchAndBound) backtrack() []pattern {
 	for _, q := range s.load {
 		for _, k := range s.set {
-			q.count -= k.holds.holds(s.shapes[q.shape].size, q.count)
+			q.count -= s.holdsAlone(k, q.shape, q.count)
 		}
 		s.steps += 15 * len(s.set)
 		if q.count > 0 {
@@ -65,7 +65,14 @@ func (w *backtracker) machine(j int, spare []float64) bool {
 	}
 	w.steps += 150 + 2*len(rest)
 
-	free := slices.Clone(w.set[j].holds)
+	free, usage := slices.Clone(w.set[j].holds), make(capUsage, w.caps)
+	room := func(i int) int {
+		s := w.load[i].shape
+		if !w.set[j].accepts[s] {
+			return 0
+		}
+		return free.holds(w.shapes[s].size, usage.allows(&w.shapes[s], w.left[i]))
+	}
 	fillable := func(i int) bool {
 		for d := range free {
 			if float64(free[d])-rest[i*dims+d] > spare[d] {
@@ -85,16 +92,18 @@ func (w *backtracker) machine(j int, spare []float64) bool {
 			for d := range less {
 				less[d] -= float64(free[d])
 			}
-			return w.full(free) && w.machine(j-1, less)
+			return w.full(room) && w.machine(j-1, less)
 		}
-		size := w.shapes[w.load[i].shape].size
-		for n := free.holds(size, w.left[i]); n >= 0 && w.steps <= w.deadline; n-- {
-			free.add(size, -n)
+		s := &w.shapes[w.load[i].shape]
+		for n := room(i); n >= 0 && w.steps <= w.deadline; n-- {
+			free.add(s.size, -n)
+			usage.add(s, n)
 			w.left[i], w.counts[j][i] = w.left[i]-n, n
 			if put(i + 1) {
 				return true
 			}
-			free.add(size, n)
+			free.add(s.size, n)
+			usage.add(s, -n)
 			w.left[i] += n
 		}
 		return false
@@ -103,9 +112,9 @@ func (w *backtracker) machine(j int, spare []float64) bool {
 }
 
 // full reports whether nothing more fits. Leaving out a replica that fits never helps.
-func (w *backtracker) full(free amounts) bool {
-	for i, q := range w.load {
-		if w.left[i] > 0 && free.covers(w.shapes[q.shape].size) {
+func (w *backtracker) full(room func(i int) int) bool {
+	for i := range w.load {
+		if w.left[i] > 0 && room(i) > 0 {
 			return false
 		}
 	}

@@ -1,11 +1,16 @@
 package binpack
 
-import "github.com/fleetwright/fleetwright/shared/internal/model/resources"
+import (
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+)
 
 // Problem is work to place, and the machines that it may go on.
 type Problem struct {
 	Items []Item
 	Bins  []Bin
+	Caps  []Cap
 	// Headroom is what limits leave for the Uses of all machines. It may be negative, or close to resources.Unlimited.
 	Headroom resources.Vector
 }
@@ -14,6 +19,17 @@ type Problem struct {
 type Item struct {
 	Size  resources.Vector
 	Count int
+	// Bins holds the indexes of the bins that the item may go in. Nil allows all.
+	Bins *bitset.BitSet
+}
+
+// Cap limits what may share a machine: on one that carries any of the Owners, the Members add up to at most Max.
+// An item that owns a cap of 1 and is its only member gets a machine for each replica.
+type Cap struct {
+	Owners []int
+	// Members gives, in Count, what one replica of each item counts for.
+	Members []Replicas
+	Max     int
 }
 
 // Bin is an instance type.

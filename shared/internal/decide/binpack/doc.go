@@ -13,6 +13,9 @@
 //   - Branch and bound tries every set of machines for the replicas on the last few (branchandbound.go,
 //     backtrack.go). It suits small requests, and is exact on tiny ones.
 //
+// An item may be held to some of the bins, and caps limit what shares a machine (caps.go). All three
+// methods keep to both, which is how pods' selectors, zones and anti-affinity reach the packer.
+//
 // The best solution places the most replicas, and has the fewest machines among those within 0.5% of
 // the cheapest (incumbents.go). If the limits left replicas out, everything is tried again with a
 // growing penalty on the headroom that a machine takes.

@@ -89,13 +89,17 @@ func (p *greedy) next(l *solution, f *knapsack, prices dualPrices, yields []floa
 func (m *model) topUp(l *solution) {
 	for _, s := range l.open() {
 		for _, r := range slices.Clone(l.runs) {
-			free := slices.Clone(r.binType.holds)
+			if !r.binType.accepts[s] {
+				continue
+			}
+			free, usage := slices.Clone(r.binType.holds), make(capUsage, m.caps)
 			for _, q := range r.parts {
 				free.add(m.shapes[q.shape].size, -q.count)
+				usage.add(&m.shapes[q.shape], q.count)
 			}
 			m.steps += 50 + 5*len(r.parts)
 			for range r.count {
-				n := free.holds(m.shapes[s].size, l.left[s])
+				n := free.holds(m.shapes[s].size, usage.allows(&m.shapes[s], l.left[s]))
 				if n == 0 {
 					break
 				}

@@ -10,6 +10,7 @@ type knapsack struct {
 
 	counts     []int // by shape
 	free       amounts
+	usage      capUsage
 	rates      []float64 // by resource
 	open, fits []int     // shapes
 }
@@ -17,7 +18,7 @@ type knapsack struct {
 func (m *model) newKnapsack(left []int) *knapsack {
 	return &knapsack{
 		model: m, left: left, value: make([]float64, len(left)),
-		counts: make([]int, len(left)), rates: make([]float64, len(m.shapes[0].size)),
+		counts: make([]int, len(left)), rates: make([]float64, len(m.shapes[0].size)), usage: make(capUsage, m.caps),
 	}
 }
 
@@ -26,7 +27,7 @@ func (f *knapsack) solve(k *binType, shapes []int) pattern {
 	f.free = append(f.free[:0], k.holds...)
 	f.open = f.open[:0]
 	for _, s := range shapes {
-		if f.value[s] > 0 && k.holds.covers(f.shapes[s].size) {
+		if f.value[s] > 0 && k.accepts[s] {
 			f.open = append(f.open, s)
 		}
 	}
@@ -42,7 +43,7 @@ func (f *knapsack) solve(k *binType, shapes []int) pattern {
 	for _, s := range f.open {
 		if f.counts[s] > 0 {
 			p.parts = append(p.parts, part{s, f.counts[s]})
-			f.counts[s] = 0
+			f.put(s, -f.counts[s])
 		}
 	}
 	return p
@@ -51,6 +52,7 @@ func (f *knapsack) solve(k *binType, shapes []int) pattern {
 func (f *knapsack) put(s, n int) {
 	f.counts[s] += n
 	f.free.add(f.shapes[s].size, -n)
+	f.usage.add(&f.shapes[s], n)
 }
 
 // greedy keeps adding the shape that is worth most for the space it takes.
@@ -66,7 +68,7 @@ func (f *knapsack) greedy(k *binType) {
 		best, bestSpace, fits := -1, 0.0, f.fits[:0]
 		for _, s := range f.fits {
 			size := f.shapes[s].size
-			if f.counts[s] == f.left[s] || !f.free.covers(size) {
+			if f.counts[s] == f.left[s] || !f.free.covers(size) || f.usage.allows(&f.shapes[s], 1) == 0 {
 				continue
 			}
 			fits = append(fits, s)
@@ -78,7 +80,8 @@ func (f *knapsack) greedy(k *binType) {
 		if best < 0 {
 			return
 		}
-		f.put(best, max(1, f.free.holds(f.shapes[best].size, 2*(f.left[best]-f.counts[best]))/2))
+		wanted := f.usage.allows(&f.shapes[best], f.left[best]-f.counts[best])
+		f.put(best, max(1, f.free.holds(f.shapes[best].size, 2*wanted)/2))
 	}
 }
 
@@ -105,7 +108,7 @@ func (f *knapsack) swap() bool {
 		f.put(a, -1)
 		for _, b := range f.open {
 			if size := f.shapes[b].size; f.free.covers(size) {
-				n := f.free.holds(size, f.left[b]-f.counts[b])
+				n := f.free.holds(size, f.usage.allows(&f.shapes[b], f.left[b]-f.counts[b]))
 				if gain := float64(f.value[b]*float64(n)) - f.value[a]; gain > most {
 					out, in, count, most = a, b, n, gain
 				}

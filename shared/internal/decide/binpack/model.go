@@ -2,15 +2,22 @@ package binpack
 
 import (
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/bits-and-blooms/bitset"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
-// shape is all the items of one size.
+// shape is all the items of one size that have the same bins and caps.
 type shape struct {
 	size  amounts
 	items []Replicas
+	bins  *bitset.BitSet
+	caps  []capRole
+	// perMachine is how many replicas the caps allow on a machine that carries nothing else.
+	perMachine int
 }
 
 // binType is a bin that is worth considering.
@@ -18,6 +25,8 @@ type binType struct {
 	bin         int
 	price       float64
 	holds, uses amounts
+	// accepts is, by shape, whether a replica fits and is allowed.
+	accepts []bool
 	// cost is the price, with what else counts against the bin type.
 	cost float64
 	// scarcity is how much each resource has lately limited what the bin type carries, up to 1.
@@ -30,6 +39,7 @@ type model struct {
 	binTypes []*binType // cheapest first
 	demand   []int      // by shape
 	room     amounts
+	caps     int // how many there are
 	// steps counts the steps taken so far, each of a nanosecond or two.
 	steps int
 	// turn counts the bin types that have been tried, so that each relaxation goes on where the last stopped.
@@ -41,13 +51,16 @@ type model struct {
 func newModel(p Problem) *model {
 	var bins []int
 	for b := range p.Bins {
+		if !slices.ContainsFunc(p.Items, func(item Item) bool { return allowed(item.Bins, b) }) {
+			continue
+		}
 		if n, _ := p.Headroom.Holds(p.Bins[b].Uses); n > 0 {
 			bins = append(bins, b)
 		}
 	}
 	slices.SortFunc(bins, func(a, b int) int { return cmp.Or(cmp.Compare(p.Bins[a].Price, p.Bins[b].Price), a-b) })
 
-	m := &model{}
+	m := &model{caps: len(p.Caps)}
 	sizes := m.group(p, bins)
 	var total resources.Vector // stops short of overflow
 	replicas := 0
@@ -88,17 +101,34 @@ func newModel(p Problem) *model {
 	return m
 }
 
-// group makes a shape of each size that one of the bins holds, and returns those sizes.
+func allowed(bins *bitset.BitSet, b int) bool { return bins == nil || bins.Test(uint(b)) }
+
+// group makes shapes of the items that one of the bins holds, and returns their sizes.
 func (m *model) group(p Problem, bins []int) (sizes []resources.Vector) {
+	roles := capRoles(p)
+	unused := make(capUsage, m.caps)
+	bySize := map[resources.Vector][]int{}
 	for i, item := range p.Items {
-		holdsItem := func(b int) bool { n, _ := p.Bins[b].Holds.Holds(item.Size); return n > 0 }
-		if item.Count <= 0 || !slices.ContainsFunc(bins, holdsItem) {
+		next := shape{bins: item.Bins, caps: roles[i]}
+		next.perMachine = unused.allows(&next, math.MaxInt)
+		holdsItem := func(b int) bool {
+			if !allowed(item.Bins, b) {
+				return false
+			}
+			n, _ := p.Bins[b].Holds.Holds(item.Size)
+			return n > 0
+		}
+		if item.Count <= 0 || next.perMachine == 0 || !slices.ContainsFunc(bins, holdsItem) {
 			continue
 		}
-		s := slices.Index(sizes, item.Size)
-		if s < 0 {
-			s, sizes = len(sizes), append(sizes, item.Size)
-			m.shapes, m.demand = append(m.shapes, shape{}), append(m.demand, 0)
+		s := len(sizes)
+		if same := slices.IndexFunc(bySize[item.Size], func(s int) bool { return m.shapes[s].sameRules(&next) }); same >= 0 {
+			s = bySize[item.Size][same]
+		} else {
+			bySize[item.Size] = append(bySize[item.Size], s)
+			sizes = append(sizes, item.Size)
+			m.shapes = append(m.shapes, next)
+			m.demand = append(m.demand, 0)
 		}
 		m.shapes[s].items = append(m.shapes[s].items, Replicas{i, item.Count})
 		m.demand[s] += item.Count
@@ -106,17 +136,37 @@ func (m *model) group(p Problem, bins []int) (sizes []resources.Vector) {
 	return sizes
 }
 
+func (s *shape) sameRules(o *shape) bool {
+	return slices.Equal(s.caps, o.caps) && (s.bins == o.bins || s.bins != nil && s.bins.Equal(o.bins))
+}
+
 // addUndominated keeps k unless it holds nothing, or a bin type that is no more expensive is as good in every way.
 func (m *model) addUndominated(k binType) {
 	for _, cheaper := range slices.Backward(m.binTypes) {
-		if cheaper.holds.covers(k.holds) && k.uses.covers(cheaper.uses) {
+		if cheaper.holds.covers(k.holds) && k.uses.covers(cheaper.uses) && m.acceptsAllOf(cheaper, &k) {
 			return
 		}
 	}
-	if slices.ContainsFunc(m.shapes, func(s shape) bool { return k.holds.covers(s.size) }) {
+	k.accepts = make([]bool, len(m.shapes))
+	for s := range m.shapes {
+		k.accepts[s] = m.shapes[s].fits(&k)
+	}
+	if slices.Contains(k.accepts, true) {
 		k.scarcity = slices.Repeat([]float64{1}, len(k.holds))
 		m.binTypes = append(m.binTypes, new(k))
 	}
+}
+
+func (s *shape) fits(k *binType) bool { return allowed(s.bins, k.bin) && k.holds.covers(s.size) }
+
+// acceptsAllOf reports whether kept accepts every shape that fits k.
+func (m *model) acceptsAllOf(kept, k *binType) bool {
+	for s, accepted := range kept.accepts {
+		if !accepted && m.shapes[s].fits(k) {
+			return false
+		}
+	}
+	return true
 }
 
 // total adds up the sizes of parts. It can exceed an int64.

@@ -49,7 +49,7 @@ func (m *model) relax(l *solution, seeds []pattern) *relaxation {
 func (x *relaxation) alone(s int) (best pattern) {
 	least := 0.0
 	for _, k := range x.binTypes {
-		if n := k.holds.holds(x.shapes[s].size, x.partial.left[s]); n > 0 && x.partial.room.covers(k.uses) {
+		if n := x.holdsAlone(k, s, x.partial.left[s]); n > 0 && x.partial.room.covers(k.uses) {
 			if each := k.cost / float64(n); best.binType == nil || each < least {
 				best, least = pattern{k, []part{{s, n}}}, each
 			}
