@@ -13,6 +13,8 @@ type Problem struct {
 	Caps  []Cap
 	// Headroom is what limits leave for the Uses of all machines. It may be negative, or close to resources.Unlimited.
 	Headroom resources.Vector
+	// Quick trades a little of the price for a tenth of the time.
+	Quick bool
 }
 
 // Item is a number of replicas of one size. Several items may have the same size.

@@ -7,6 +7,9 @@ func Solve(p Problem) []Group {
 		return nil
 	}
 	steps := min(baseSteps+stepsPerShape*len(m.shapes)+stepsPerReplica*m.emptySolution().unplaced, maxSteps)
+	if p.Quick {
+		steps /= 10
+	}
 	var c incumbents
 	for _, limitPenalty := range []float64{0, 0.1, 1, 30} {
 		m.attempt(limitPenalty, steps, &c)

@@ -1,0 +1,157 @@
+package scheduling
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+)
+
+// daemonSet is a DaemonSet's name, and the shape of its template.
+type daemonSet struct {
+	name     types.NamespacedName
+	template *shape
+	// keys are the labels that decide where it runs.
+	keys []string
+}
+
+func (c *Cluster) setDaemonSet(o *appsv1.DaemonSet) (changed bool) {
+	name := nameOf(o)
+	old := c.daemonSets[name]
+	if o.DeletionTimestamp != nil {
+		c.Delete(o)
+		return old != nil
+	}
+	pod := PodOf(&o.Spec.Template)
+	pod.Namespace, pod.Name = o.Namespace, o.Name
+	template := draftShape(pod).compile()
+	if old != nil && old.template.key == template.key {
+		return false
+	}
+	d := &daemonSet{name: name, template: template}
+	for _, r := range template.nodeRequirements(false) {
+		d.keys = append(d.keys, r.Key)
+	}
+	c.daemonSets[name] = d
+	c.matchDaemonSets(c.sortedNodes...)
+	return true
+}
+
+// PodOf returns a template's pod, with those defaults of the API server's that bear on scheduling.
+func PodOf(template *corev1.PodTemplateSpec) *corev1.Pod {
+	template = template.DeepCopy()
+	for _, containers := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
+		for i := range containers {
+			c := &containers[i]
+			c.Resources.Requests = overlay(c.Resources.Limits, c.Resources.Requests)
+			for j := range c.Ports {
+				if template.Spec.HostNetwork {
+					c.Ports[j].HostPort = c.Ports[j].ContainerPort
+				}
+			}
+		}
+	}
+	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+}
+
+func (c *Cluster) matchDaemonSets(nodes ...*Node) {
+	for _, n := range nodes {
+		n.daemonSets = c.daemonSetsFor(&host{labelled: n.Node, taints: n.Spec.Taints})
+	}
+}
+
+// daemonSetsFor returns the DaemonSets that belong on a host, or may do, by name.
+func (c *Cluster) daemonSetsFor(h *host) []*daemonSet {
+	// A DaemonSet's pods come as soon as these taints go, or tolerate them unasked.
+	taints := slices.DeleteFunc(slices.Clone(h.taints), func(t corev1.Taint) bool {
+		return t.Key == api.TaintUnbound || strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/")
+	})
+	var belong []*daemonSet
+	for _, d := range c.daemonSets {
+		if untolerated(d.template, taints, false) == nil && (d.template.selects(h) || slices.ContainsFunc(d.keys, h.unknown)) {
+			belong = append(belong, d)
+		}
+	}
+	slices.SortFunc(belong, func(x, y *daemonSet) int {
+		return cmp.Or(cmp.Compare(x.name.Namespace, y.name.Namespace), cmp.Compare(x.name.Name, y.name.Name))
+	})
+	return belong
+}
+
+// shapeOf prefers the DaemonSet's newest pod to its template, as admission may add requests and sidecars.
+func (c *Cluster) shapeOf(d *daemonSet) *shape {
+	newest := d.template
+	for _, s := range c.shapes.byDaemonSet[d.name] {
+		if newest == d.template || cmp.Or(s.newest.Compare(newest.newest), cmp.Compare(s.key, newest.key)) > 0 {
+			newest = s
+		}
+	}
+	return newest
+}
+
+// expect keeps room on a host for those of the DaemonSets that have no pod there.
+func (c *Cluster) expect(h *host, daemonSets []*daemonSet) {
+	for _, d := range daemonSets {
+		if h.node == nil || h.node.residents.daemons[d.name] == 0 {
+			s := c.shapeOf(d)
+			h.daemons, h.free = append(h.daemons, s), h.free.Minus(s.requests)
+		}
+	}
+}
+
+// MissingDaemonSets names, as "namespace/name", the DaemonSets that belong on a Node and have no pod bound there yet.
+// It includes those that only our own taint keeps off.
+func MissingDaemonSets(_ *Cluster, node *Node) []string {
+	var missing []string
+	for _, d := range node.daemonSets {
+		if node.residents.daemons[d.name] == 0 {
+			missing = append(missing, d.name.String())
+		}
+	}
+	return missing
+}
+
+// StrandedDaemonSet names a DaemonSet whose pod for the Node has been refused by kube-scheduler for want of room, or returns "".
+// It also returns that pod.
+func (c *Cluster) StrandedDaemonSet(node *Node) (string, *Pod) {
+	for _, d := range node.daemonSets {
+		if node.residents.daemons[d.name] > 0 {
+			continue
+		}
+		for _, p := range c.unboundPods(func(p *Pod) bool { return p.shape.daemonSet == d.name && p.target == node.Name }) {
+			refused := podCondition(p.Pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable && p.Status.NominatedNodeName == ""
+			if refused && !covers(new(node.allocatable.Minus(node.residents.requests)), &p.shape.requests) {
+				return d.name.String(), p
+			}
+		}
+	}
+	return "", nil
+}
+
+// targetOf returns the Node that a DaemonSet made a pod for.
+func targetOf(p *corev1.Pod) string {
+	if a := p.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+			if len(term.MatchFields) == 1 && len(term.MatchFields[0].Values) == 1 {
+				return term.MatchFields[0].Values[0]
+			}
+		}
+	}
+	return ""
+}
+
+// covers reports whether there is enough of each resource that is wanted.
+func covers(free, wanted *resources.Vector) bool {
+	for n := range wanted {
+		if wanted[n] > 0 && wanted[n] > free[n] {
+			return false
+		}
+	}
+	return true
+}

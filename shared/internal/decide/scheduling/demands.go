@@ -1,0 +1,134 @@
+package scheduling
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// maxListedTypes is enough for a launch to choose its 60 from, with some unavailable.
+const maxListedTypes = 120
+
+// plan writes out the simulation. Machines with equal shares and requirements become one demand.
+func (r *run) plan() Plan {
+	plan := Plan{Unplaced: r.unplaced}
+	indexes := map[string]int{}
+	for _, h := range r.hosts {
+		where := Placement{Demand: -1}
+		if h.node != nil {
+			where.Node = h.node.Name
+		}
+		if h.machine != nil {
+			where.Machine = h.machine.Name
+		}
+		if h.planned != nil {
+			share := map[string]int{}
+			for _, p := range h.added {
+				share[p.Shape]++
+			}
+			pins := r.pinsOf(h)
+			key := fmt.Sprint(h.planned.pool.Name, h.planned.offering.Name, h.planned.offering.CapacityType, share, pins)
+			if _, known := indexes[key]; !known {
+				indexes[key] = len(plan.Demands)
+				d, o := r.demandOf(h, pins)
+				d.Replicas = share
+				plan.Demands, plan.Offerings = append(plan.Demands, d), append(plan.Offerings, o)
+			}
+			where.Demand = indexes[key]
+			plan.Demands[where.Demand].Count++
+		}
+		for _, p := range h.added {
+			where.Pod = p
+			plan.Placed = append(plan.Placed, where)
+		}
+	}
+	slices.SortFunc(plan.Placed, func(x, y Placement) int { return olderFirst(x.Pod, y.Pod) })
+	slices.SortFunc(plan.Unplaced, func(x, y Unplaced) int { return olderFirst(x.Pod, y.Pod) })
+	plan.reserveHeadroom()
+	return plan
+}
+
+// reserveHeadroom keeps room under each pool's limits for the later demands, so that a larger fallback type cannot use it up.
+func (p *Plan) reserveHeadroom() {
+	later := map[string]resources.Vector{}
+	for i := range slices.Backward(p.Demands) {
+		d, each := &p.Demands[i], uses(p.Offerings[i])
+		d.ReservedHeadroom = later[d.Pool].Plus(each.Times(max(d.Count-state.MaxLaunch, 0)))
+		later[d.Pool] = later[d.Pool].Plus(each.Times(d.Count))
+	}
+}
+
+// pinsOf returns requirements that fix each label that a planned machine's pods or DaemonSets depend on, but for those of its type.
+func (r *run) pinsOf(h *host) (pins []api.Requirement) {
+	keys := slices.Clone(h.planned.topologyKeys)
+	for _, rules := range h.planned.rules {
+		for _, l := range rules.nodeLabels {
+			keys = append(keys, l.Key)
+		}
+	}
+	for _, d := range r.daemonSets {
+		keys = append(keys, d.keys...)
+	}
+	for i := range keys {
+		keys[i] = requirement.Canonical(keys[i])
+	}
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		switch value, present := h.label(key); {
+		case key == corev1.LabelHostname, slices.Contains(requirement.TypeKeys, key):
+		case present:
+			pins = append(pins, api.Requirement{Key: key, Operator: api.In, Values: []string{value}})
+		case requirement.WellKnown(key):
+			pins = append(pins, api.Requirement{Key: key, Operator: api.DoesNotExist})
+		}
+	}
+	return pins
+}
+
+// demandOf returns the demand for a planned machine, and the cheapest offering that meets it.
+func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *provisioning.Offering) {
+	m, requests := h.planned, h.requests()
+	d := r.demand(m.pool.Name, pins)
+	var suitable []*provisioning.Offering
+	best, need := m.offering, m.kind.need(requests)
+	alternatives := r.alternatives(h)
+	for _, k := range alternatives {
+		if !requirement.Set(pins).Matches(k.labelled.Labels) {
+			continue
+		}
+		k.cheapest(requests, func(o *provisioning.Offering) bool {
+			if o.Available && (!o.Exotic || m.offering.Exotic) && (r.Offers == nil || r.Offers(o)) {
+				suitable = append(suitable, o)
+			}
+			return false
+		})
+		// The machine may have fewer pods than the packer proposed.
+		sameTier := func(o *provisioning.Offering) bool {
+			return o.Available && o.CapacityType == best.CapacityType && o.Price < best.Price && (!o.Exotic || best.Exotic) && (r.Offers == nil || r.Offers(o))
+		}
+		if o := k.cheapest(requests, sameTier); o != nil {
+			best, need = o, k.need(requests)
+		}
+	}
+	d.Need, d.Exotic = need, best.Exotic
+	if r.Offers == nil && !slices.ContainsFunc(requirement.TypeKeys, func(key string) bool { _, mentioned := r.mentions[key]; return mentioned }) {
+		return d, best
+	}
+	slices.SortStableFunc(suitable, func(x, y *provisioning.Offering) int { return cmp.Compare(x.Price, y.Price) })
+	types := []string{best.Name}
+	for _, o := range suitable {
+		if len(types) < maxListedTypes && !slices.Contains(types, o.Name) {
+			types = append(types, o.Name)
+		}
+	}
+	d.Requirements = append(d.Requirements, api.Requirement{Key: requirement.InstanceType, Operator: api.In, Values: types})
+	return d, best
+}

@@ -1,0 +1,106 @@
+package scheduling
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// explain says why no pool takes a workload's next pod.
+func (r *run) explain(w *workload) state.Reason {
+	if r.NoLaunch {
+		return state.Reasonf(DoesNotFit, "no other machine has room for it")
+	}
+	var reasons []state.Reason
+	for _, name := range r.poolNames() {
+		reasons = append(reasons, r.explainIn(r.poolOf(name, r.mentions), w))
+	}
+	if len(reasons) == 0 {
+		return state.Reasonf(provisioning.PoolNotFound, `no pool serves pods: apply one without replicas, and without the annotation fleetwright/pods: "false"`)
+	}
+	// Combine leads with the reasons that it has no rank for, which are EC2's: the nearest to a launch.
+	return provisioning.Combine(reasons)
+}
+
+// explainIn narrows a pool's kinds filter by filter, and names the one that leaves none.
+func (r *run) explainIn(p *pool, w *workload) state.Reason {
+	if len(p.kinds) == 0 {
+		return p.blocked
+	}
+	rules, t, kinds := w.required, r.topologyOf(w.required), slices.Clone(p.kinds)
+	noneLeft := func(passes func(*kind) bool) bool {
+		kinds = slices.DeleteFunc(kinds, func(k *kind) bool { return !passes(k) })
+		return len(kinds) == 0
+	}
+	no := func(format string, args ...any) state.Reason {
+		return state.Reasonf(provisioning.NothingFits, "pool %q: "+format, append([]any{p.Name}, args...)...)
+	}
+	everything := func(*provisioning.Offering) bool { return true }
+	var topologyRefusal refusal
+	switch taint := untolerated(w.shape, p.kinds[0].taints, false); {
+	case taint != nil:
+		return no("the pod does not tolerate its taint %s: add a toleration", taint.ToString())
+	case noneLeft(func(k *kind) bool { return rules.selects(&k.host) }):
+		return no("none of its machines would meet the pod's %s: change that, or the pool's requirements or labels", describeUnmet(w.shape, p))
+	case noneLeft(func(k *kind) bool { return rules.suits(&k.host) == "" }):
+		return no("it launches nowhere that the pod's volumes can be used: allow their zone in the pool, and give the class a subnet there")
+	case len(w.shape.extended) > 0:
+		return no("no instance type is known to have %s: drop the request, or keep Nodes that have it in a static pool", slices.Min(slices.Collect(maps.Keys(w.shape.extended))))
+	case noneLeft(func(k *kind) bool { return r.shares(&k.host, w.pods[0]) == "" }):
+		return no("on a new machine, with its DaemonSets, %s: change the pod's ports or volumes", r.shares(&p.kinds[0].host, w.pods[0]))
+	case noneLeft(func(k *kind) bool { return k.cheapest(w.shape.requests, everything) != nil }):
+		return no("no instance type that suits the pod has %s, counting DaemonSets: ask for less, or allow other types", p.kinds[0].need(w.shape.requests))
+	case noneLeft(func(k *kind) bool {
+		why := t.refuses(&k.host)
+		topologyRefusal = cmp.Or(topologyRefusal, why)
+		return why == ""
+	}):
+		return no("wherever it could launch, %s: loosen that rule, or let the pool launch in more domains", topologyRefusal)
+	}
+	return r.explainLaunch(p, w, kinds)
+}
+
+// explainLaunch asks the planner why there can be no machine of kinds that suit a pod.
+func (r *run) explainLaunch(p *pool, w *workload, kinds []*kind) state.Reason {
+	k := kinds[0]
+	h := &host{labelled: k.labelled, planned: &planned{}}
+	h.planned.relyOn(w.required, w.topologyKeys)
+	d := r.demand(p.Name, r.pinsOf(h))
+	var types []string
+	for _, k := range kinds {
+		for _, o := range k.offerings {
+			types = append(types, o.Name)
+		}
+	}
+	d.Requirements = append(d.Requirements, api.Requirement{Key: requirement.InstanceType, Operator: api.In, Values: slices.Compact(slices.Sorted(slices.Values(types)))})
+	d.Count, d.Need, d.Replicas = 1, k.need(w.shape.requests), map[string]int{w.shape.key: 1}
+	d.ReservedHeadroom = r.tx.Headroom(p.Pool).Minus(r.headroom[p.Name])
+	if _, why := r.planner.Next(r.tx, d); why.Code != "" {
+		return why
+	}
+	if r.full[p.Name] {
+		why := state.Reasonf(provisioning.LimitReached, "pool %q: older pods are waiting for room under its limits, and go first: end machines or raise the limits", p.Name)
+		why.Limits = state.PoolSet(p.Name)
+		return why
+	}
+	return state.Reasonf(provisioning.NothingFits, "pool %q: the types that suit the pod are unavailable, or too few for minValues: allow more types", p.Name)
+}
+
+// describeUnmet names the first of a shape's requirements that no kind of a pool meets, or else all of them.
+func describeUnmet(s *shape, p *pool) string {
+	for _, l := range s.nodeRequirements(false) {
+		r := api.Requirement{Key: l.Key, Operator: api.Operator(l.Operator), Values: l.Values}
+		met := slices.ContainsFunc(p.kinds, func(k *kind) bool { return requirement.Set{r}.Matches(k.labelled.Labels) })
+		if !met || l.Key == corev1.LabelHostname {
+			return "requirement " + requirement.Describe(r)
+		}
+	}
+	return "nodeSelector and node affinity together"
+}

@@ -1,0 +1,159 @@
+package scheduling
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// planned is a machine that the simulation would launch.
+type planned struct {
+	pool     *pool
+	kind     *kind
+	offering *provisioning.Offering
+	// rules are those of its pods. topologyKeys are the labels by which they have been counted, and so must not change.
+	rules        []*rules
+	topologyKeys []string
+}
+
+func (m *planned) relyOn(r *rules, topologyKeys []string) {
+	if !slices.Contains(m.rules, r) {
+		m.rules = append(m.rules, r)
+		m.topologyKeys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.topologyKeys, topologyKeys))))
+	}
+}
+
+// tier tells which offerings one round of packing may use.
+type tier func(*provisioning.Offering) bool
+
+// launchIn plans machines in one pool for what it can take of the workloads.
+func (r *run) launchIn(p *pool, workloads []*workload) {
+	if _, known := r.headroom[p.Name]; !known && len(p.kinds) > 0 {
+		r.headroom[p.Name] = r.tx.Headroom(p.Pool)
+	}
+	if len(p.kinds) == 0 || r.tx.UsageOf(p.Name).Contention == state.Contended && r.input.HeadOf != p.Name {
+		return
+	}
+	for _, tier := range r.tiers(p, workloads) {
+		for progress := true; progress && !r.full[p.Name]; {
+			before := countPods(workloads)
+			r.pack(p, tier, workloads)
+			r.grow(p, tier, workloads)
+			progress = countPods(workloads) < before && countPods(workloads) > 0
+		}
+	}
+}
+
+func countPods(workloads []*workload) (n int) {
+	for _, w := range workloads {
+		n += len(w.pods)
+	}
+	return n
+}
+
+// tiers returns the sets of offerings to pack into, in turn: reservations, on-demand if spot has come up short, and then all.
+func (r *run) tiers(p *pool, workloads []*workload) (tiers []tier) {
+	// Metal and accelerated types are for the pods that no plain type suits, even one that is unavailable.
+	special := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool {
+		return slices.ContainsFunc(p.kinds, func(k *kind) bool {
+			return w.rules().suits(&k.host) == "" && k.cheapest(w.shape.requests, func(o *provisioning.Offering) bool { return !o.Exotic }) != nil
+		})
+	})
+	needed := map[*provisioning.Offering]bool{}
+	for _, w := range special {
+		for _, k := range p.kinds {
+			if w.rules().suits(&k.host) == "" {
+				k.cheapest(w.shape.requests, func(o *provisioning.Offering) bool { needed[o] = true; return false })
+			}
+		}
+	}
+	of := func(capacities ...compute.CapacityType) tier {
+		return func(o *provisioning.Offering) bool {
+			return slices.Contains(capacities, o.CapacityType) && (!o.Exotic || o.Reservation != nil || needed[o]) && r.mayLaunch(o)
+		}
+	}
+	if len(r.tx.Class(p.ClassName()).Status.CapacityReservations) > 0 {
+		tiers = append(tiers, of(compute.Reserved))
+	}
+	if r.input.History.SpotLast {
+		tiers = append(tiers, of(compute.OnDemand))
+	}
+	return append(tiers, of(compute.Spot, compute.OnDemand))
+}
+
+func (r *run) mayLaunch(o *provisioning.Offering) bool {
+	return o.Available && (o.Reservation == nil || r.slots[o.Reservation.ID] < o.Reservation.AvailableInstanceCount) && (r.Offers == nil || r.Offers(o))
+}
+
+// newHost returns a planned machine, which counts against the pool's limits until it is given up.
+func (r *run) newHost(p *pool, k *kind, o *provisioning.Offering) *host {
+	h := &host{planned: &planned{pool: p}}
+	r.serial++
+	r.become(h, fmt.Sprint("new machine ", r.serial), k, o)
+	r.hosts = append(r.hosts, h)
+	return h
+}
+
+// become changes a planned machine's offering.
+func (r *run) become(h *host, name string, k *kind, o *provisioning.Offering) {
+	r.release(h)
+	h.labelled, h.taints, h.daemons = k.named(name), k.taints, k.daemons
+	h.free = o.Allocatable.Minus(k.need(h.requests()))
+	h.planned.kind, h.planned.offering = k, o
+	r.charge(h.planned, 1)
+}
+
+// release stops counting a planned machine against limits.
+func (r *run) release(h *host) {
+	if h.planned.offering != nil {
+		r.charge(h.planned, -1)
+	}
+}
+
+func (r *run) charge(m *planned, sign int) {
+	r.headroom[m.pool.Name] = r.headroom[m.pool.Name].Minus(uses(m.offering).Times(sign))
+	if reservation := m.offering.Reservation; reservation != nil {
+		r.slots[reservation.ID] += sign
+	}
+}
+
+// requests totals the pods that the simulation has placed on a host.
+func (h *host) requests() (total resources.Vector) {
+	for _, p := range h.added {
+		total = total.Plus(p.shape.requests)
+	}
+	return total
+}
+
+// alternatives returns the kinds that a planned machine could be of with the pods that it has.
+func (r *run) alternatives(h *host) []*kind {
+	m := h.planned
+	return slices.DeleteFunc(slices.Clone(m.pool.kinds), func(k *kind) bool {
+		return k != m.kind && (!sameLabels(&k.host, h, m.topologyKeys) ||
+			slices.ContainsFunc(m.rules, func(rules *rules) bool { return rules.suits(&k.host) != "" || r.mindsDaemons(rules, k, m.kind) }))
+	})
+}
+
+// mindsDaemons reports whether a DaemonSet that only one of two kinds has bears on some rules, by its ports or labels.
+func (r *run) mindsDaemons(rules *rules, x, y *kind) bool {
+	return slices.ContainsFunc(slices.Concat(x.daemons, y.daemons), func(d *shape) bool {
+		if slices.Contains(x.daemons, d) && slices.Contains(y.daemons, d) {
+			return false
+		}
+		return slices.ContainsFunc(rules.ports(), d.holdsPort) ||
+			slices.ContainsFunc(rules.terms(), func(t term) bool { return r.selects(d, t) }) ||
+			slices.ContainsFunc(d.antiAffinity, func(t term) bool { return r.selects(rules.shape, t) })
+	})
+}
+
+func sameLabels(x, y *host, keys []string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool {
+		xValue, xPresent := x.label(key)
+		yValue, yPresent := y.label(key)
+		return xValue != yValue || xPresent != yPresent
+	})
+}

@@ -1,0 +1,102 @@
+package scheduling
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Machine is one of ours that is launching, or whose Node is not yet open to kube-scheduler.
+type Machine struct {
+	// InstanceID is empty for a launch in flight. Labels then holds only what all its candidates share, and Allocatable the least.
+	Name, InstanceID, Pool string
+	Labels                 map[string]string
+	// Taints leaves out those that go once the Node has started.
+	Taints      []api.Taint
+	Allocatable resources.Vector
+	// Share counts, by Shape, the pods that the machine was launched for.
+	Share map[string]int
+}
+
+// MachineOf returns a claim's machine.
+func MachineOf(c *state.NodeClaim) Machine {
+	return Machine{Name: c.ID, InstanceID: c.ID, Pool: c.Pool, Labels: c.Labels, Taints: c.Spec.Taints, Allocatable: c.Allocatable, Share: c.Workloads}
+}
+
+// MachinesOf returns the machines that a launch may still add. Those that have a claim are left out.
+func MachinesOf(l *state.Launch) []Machine {
+	count := l.Call.Count
+	if l.Result != nil {
+		count = len(l.Result.Instances)
+	}
+	if l.IsClosed() || len(l.Candidates) == 0 {
+		return nil
+	}
+	var shared requirement.Labels
+	least := l.Candidates[0].Allocatable
+	for _, c := range l.Candidates {
+		for n := range least {
+			least[n] = min(least[n], c.Allocatable[n])
+		}
+		for _, o := range c.Offerings {
+			labels := overlay(c.Labels, requirement.Labels{requirement.Zone: o.Zone, requirement.ZoneID: o.ZoneID})
+			if shared == nil {
+				shared = labels
+			}
+			maps.DeleteFunc(shared, func(key, value string) bool { return labels[key] != value })
+		}
+	}
+	template := &l.ClaimTemplate
+	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Share: template.Workloads}
+	var machines []Machine
+	for i := l.Recorded; i < count; i++ {
+		each.Name = fmt.Sprintf("%s/%d", l.ID, i)
+		machines = append(machines, each)
+	}
+	return machines
+}
+
+// hostOfMachine returns a machine as it will be once it has started. What its Node says, if it has one, comes first.
+func (c *Cluster) hostOfMachine(m *Machine) host {
+	h := host{labelled: labelled(m.Name, m.Labels), taints: taintsOf(m.Taints), free: m.Allocatable, machine: m, undecided: m.InstanceID == ""}
+	if n := c.NodeOf(m.InstanceID); n != nil {
+		h.node = n
+		h.labelled = labelled(n.Name, overlay(m.Labels, n.Labels))
+		h.labelled.Spec.Unschedulable = n.Spec.Unschedulable
+		for name, amount := range n.allocatable {
+			if amount > 0 { // a device reads zero until its plugin runs
+				h.free[name] = amount
+			}
+		}
+		h.free = h.free.Minus(n.residents.requests)
+	}
+	c.expect(&h, c.daemonSetsFor(&h))
+	return h
+}
+
+// labelled returns a Node with the labels that a machine's will have.
+func labelled(name string, labels map[string]string) *corev1.Node {
+	all := overlay(requirement.Labels{corev1.LabelHostname: name}, requirement.WithAliases(labels))
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: all}}
+}
+
+func taintsOf(taints []api.Taint) []corev1.Taint {
+	var converted []corev1.Taint
+	for _, t := range taints {
+		converted = append(converted, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+	}
+	return slices.DeleteFunc(converted, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound || t.Key == "karpenter.sh/unregistered" })
+}
+
+// lacks returns how many pods of a shape in a share the host still lacks.
+func (h *host) lacks(share map[string]int, s *shape) int {
+	return max(share[s.key]-s.bound[h.labelled.Name].all, 0)
+}

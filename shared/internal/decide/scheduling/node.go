@@ -1,0 +1,154 @@
+package scheduling
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+)
+
+// Node is a Node without its images and heartbeats. It follows the cluster's changes, and must not be changed otherwise.
+type Node struct {
+	*corev1.Node
+
+	allocatable resources.Vector
+	extended    map[corev1.ResourceName]int64
+	residents   *residents
+	// daemonSets belong on the Node, whether or not their pods are there.
+	daemonSets []*daemonSet
+}
+
+// residents is the pods that are bound to one Node.
+type residents struct {
+	pods      map[types.NamespacedName]*Pod
+	requests  resources.Vector
+	daemons   map[types.NamespacedName]int
+	lastEvent time.Time
+}
+
+// Pods returns the pods that are bound to the Node and have not finished, oldest first.
+func (n *Node) Pods() []*Pod { return slices.SortedFunc(maps.Values(n.residents.pods), olderFirst) }
+
+// Allocatable returns what the Node has for pods.
+func (n *Node) Allocatable() resources.Vector { return n.allocatable }
+
+// Requests returns what the Node's pods take of it.
+func (n *Node) Requests() resources.Vector { return n.residents.requests }
+
+// LastPodEvent returns when a pod other than a DaemonSet's was last bound to the Node or began to end.
+// It does not know of pods that were deleted before the cluster was first read.
+func (n *Node) LastPodEvent() time.Time { return n.residents.lastEvent }
+
+// Condition returns one of the Node's conditions, or the zero value.
+func (n *Node) Condition(kind corev1.NodeConditionType) corev1.NodeCondition {
+	if i := slices.IndexFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind }); i >= 0 {
+		return n.Status.Conditions[i]
+	}
+	return corev1.NodeCondition{}
+}
+
+func (n *Node) instanceID() string {
+	return n.Spec.ProviderID[strings.LastIndex(n.Spec.ProviderID, "/")+1:]
+}
+
+func (r *residents) add(p *Pod) {
+	r.pods[nameOf(p)] = p
+	r.requests = r.requests.Plus(p.shape.requests)
+	if p.IsDaemon() {
+		r.daemons[p.shape.daemonSet]++
+	} else {
+		r.noteEvent(lastEvent(p.Pod))
+	}
+}
+
+func (r *residents) remove(p *Pod) {
+	delete(r.pods, nameOf(p))
+	r.requests = r.requests.Minus(p.shape.requests)
+	if p.IsDaemon() {
+		r.daemons[p.shape.daemonSet]--
+	}
+}
+
+func (r *residents) noteEvent(at time.Time) {
+	if at.After(r.lastEvent) {
+		r.lastEvent = at
+	}
+}
+
+func (c *Cluster) residentsOf(nodeName string) *residents {
+	if c.residents[nodeName] == nil {
+		c.residents[nodeName] = &residents{pods: map[types.NamespacedName]*Pod{}, daemons: map[types.NamespacedName]int{}}
+	}
+	return c.residents[nodeName]
+}
+
+func (c *Cluster) dropIfUnused(nodeName string) {
+	if c.nodes[nodeName] == nil && len(c.residents[nodeName].pods) == 0 {
+		delete(c.residents, nodeName)
+	}
+}
+
+func (c *Cluster) setNode(full *corev1.Node) (changed bool) {
+	n := c.nodes[full.Name]
+	if n == nil {
+		n = &Node{Node: &corev1.Node{}, residents: c.residentsOf(full.Name)}
+		c.nodes[full.Name] = n
+		c.sortedNodes = slices.Insert(c.sortedNodes, c.positionOf(full.Name), n)
+	}
+	c.forgetInstance(n)
+	was := *n.Node
+	was.ResourceVersion = full.ResourceVersion
+	n.Node = trimNode(full)
+	if id := n.instanceID(); id != "" {
+		c.byInstance[id] = n
+	}
+	if reflect.DeepEqual(&was, n.Node) {
+		return false
+	}
+	n.allocatable, n.extended = amountsOf(n.Status.Allocatable)
+	c.matchDaemonSets(n)
+	return true
+}
+
+func (c *Cluster) deleteNode(name string) {
+	n := c.nodes[name]
+	if n == nil {
+		return
+	}
+	i := c.positionOf(name)
+	c.sortedNodes = slices.Delete(c.sortedNodes, i, i+1)
+	delete(c.nodes, name)
+	c.forgetInstance(n)
+	c.dropIfUnused(name)
+}
+
+func (c *Cluster) forgetInstance(n *Node) {
+	if c.byInstance[n.instanceID()] == n {
+		delete(c.byInstance, n.instanceID())
+	}
+}
+
+func (c *Cluster) positionOf(name string) int {
+	i, _ := slices.BinarySearchFunc(c.sortedNodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })
+	return i
+}
+
+func trimNode(full *corev1.Node) *corev1.Node {
+	n := &corev1.Node{
+		ObjectMeta: full.ObjectMeta, Spec: full.Spec,
+		Status: corev1.NodeStatus{Capacity: full.Status.Capacity, Allocatable: full.Status.Allocatable, Conditions: slices.Clone(full.Status.Conditions)},
+	}
+	n.ManagedFields = nil
+	for i := range n.Status.Conditions {
+		n.Status.Conditions[i].LastHeartbeatTime = metav1.Time{}
+	}
+	return n
+}

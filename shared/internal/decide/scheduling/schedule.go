@@ -1,0 +1,262 @@
+package scheduling
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Reasons for which a pod has no place, besides those of package provisioning.
+const (
+	DoesNotFit     = "DoesNotFit"
+	VolumeNotReady = "VolumeNotReady"
+	Unsupported    = "Unsupported"
+)
+
+// Input is what Schedule decides from.
+type Input struct {
+	Cluster  *Cluster
+	Machines []Machine
+	// Leaving names the Nodes that are no room, and whose reschedulable pods need room elsewhere.
+	Leaving map[string]bool
+	History provisioning.History
+	// HeadOf is that of each Demand.
+	HeadOf string
+}
+
+// Plan says where each pod goes, or why it has no place.
+type Plan struct {
+	// Demands are the machines to launch. Every candidate that Planner.Next finds for one suits its share.
+	Demands []provisioning.Demand
+	// Offerings has, for each demand, the cheapest offering that suits it.
+	Offerings []*provisioning.Offering
+	Placed    []Placement
+	Unplaced  []Unplaced
+}
+
+// Placement is a pod's place: an open Node, a Machine with its Node if it has one, or a Demand.
+type Placement struct {
+	Pod           *Pod
+	Node, Machine string
+	// Demand indexes Plan.Demands, or is -1.
+	Demand int
+}
+
+// Unplaced is a pod that has no place. Reason.Limits is set if it waits for room under a pool's limits.
+type Unplaced struct {
+	Pod    *Pod
+	Reason state.Reason
+}
+
+// HourlyPrice totals the demands at their cheapest offerings.
+func (p *Plan) HourlyPrice() (total int64) {
+	for i, d := range p.Demands {
+		total += p.Offerings[i].Price * int64(d.Count)
+	}
+	return total
+}
+
+// Schedule finds room for the pending pods, and for those of the Nodes that are leaving.
+func Schedule(p *provisioning.Planner, tx *state.Txn, in Input) Plan {
+	return NewScheduler(p, tx, in).schedule(in.Leaving, Options{})
+}
+
+// Scheduler answers several questions about one Input, and shares work between them. The cluster must not change meanwhile.
+type Scheduler struct {
+	planner *provisioning.Planner
+	tx      *state.Txn
+	cluster *Cluster
+	input   Input
+	pools   map[string]*pool
+}
+
+// NewScheduler returns a scheduler for an input.
+func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
+	return &Scheduler{planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}}
+}
+
+// run is one call of schedule.
+type run struct {
+	*Scheduler
+	*simulation
+	Options
+	mentions mentions
+	// headroom is what each pool's limits leave after the planned machines. slots counts those planned in each reservation.
+	headroom map[string]resources.Vector
+	slots    map[string]int
+	// full names the pools in which an older pod waits for the limits.
+	full map[string]bool
+	// serial numbers the planned machines.
+	serial   int
+	unplaced []Unplaced
+}
+
+func (s *Scheduler) schedule(leaving map[string]bool, options Options) Plan {
+	pods := s.cluster.Pending()
+	for _, name := range slices.Sorted(maps.Keys(leaving)) {
+		if n := s.cluster.Node(name); n != nil && leaving[name] {
+			pods = append(pods, slices.DeleteFunc(n.Pods(), func(p *Pod) bool { return !p.Reschedulable() })...)
+		}
+	}
+	if len(pods) == 0 {
+		return Plan{}
+	}
+	r := &run{
+		Scheduler: s, simulation: newSimulation(s.cluster, s.input.Machines, leaving), Options: options,
+		headroom: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{},
+	}
+	r.prospects = r.launchable
+	workloads := s.cluster.workloadsOf(pods)
+	r.fillShares(workloads)
+	workloads = slices.DeleteFunc(workloads, r.settled)
+	for _, w := range workloads {
+		w.relaxations = w.required.relaxations()
+	}
+	s.cluster.findTopologyKeys(workloads)
+	r.mentions = s.cluster.mentionsOf(workloads)
+	for len(workloads) > 0 {
+		r.place(workloads)
+		workloads = slices.DeleteFunc(workloads, r.relax)
+	}
+	return r.plan()
+}
+
+// fillShares gives the machines in flight the pods that they were launched for. They are not checked again: a doubt must not
+// buy a second machine. If Bindable refuses a pod, it is planned afresh once the Node is open.
+func (r *run) fillShares(workloads []*workload) {
+	byShape := map[string]*workload{}
+	for _, w := range workloads {
+		byShape[w.shape.key] = w
+	}
+	for _, h := range r.hosts {
+		if h.machine == nil {
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(h.machine.Share)) {
+			if w := byShape[key]; w != nil {
+				for range min(h.lacks(h.machine.Share, w.shape), len(w.pods)) {
+					r.add(h, w.take())
+				}
+			}
+		}
+	}
+}
+
+// settled reports whether there is nothing to place of a workload. It gives up on one that no machine can help.
+func (r *run) settled(w *workload) bool {
+	if len(w.shape.spec.ResourceClaims) > 0 {
+		r.giveUp(w, state.Reasonf(Unsupported, "it has resourceClaims, and only kube-scheduler knows which machines meet them: use a static pool, or request the devices as resources"))
+	} else if why := w.required.volumes.problem; why.Code != "" {
+		r.giveUp(w, why)
+	}
+	return w.done()
+}
+
+func (r *run) giveUp(w *workload, why state.Reason) {
+	for !w.done() {
+		r.unplaced = append(r.unplaced, Unplaced{w.take(), why})
+	}
+}
+
+// place places what it can under the rules in force.
+func (r *run) place(workloads []*workload) {
+	untilStuck(slices.SortedStableFunc(slices.Values(workloads), largerFirst), r.fillRoom)
+	for _, name := range r.poolNames() {
+		if workloads = slices.DeleteFunc(slices.Clone(workloads), (*workload).done); len(workloads) == 0 {
+			return
+		}
+		r.launchIn(r.poolOf(name, r.mentions), workloads)
+	}
+}
+
+// relax moves a workload on to its next rules, and reports whether it is finished with.
+func (r *run) relax(w *workload) bool {
+	if len(w.relaxations) == 1 && !w.done() {
+		r.giveUp(w, r.explain(w))
+	}
+	w.relaxations = w.relaxations[1:]
+	return w.done()
+}
+
+// fillRoom places pods on the hosts that there are, first fit.
+func (r *run) fillRoom(w *workload) {
+	// kube-scheduler gives a pending pod an open Node that only meets its requirements, so a machine for its preferences would stay empty.
+	if len(w.relaxations) > 2 && w.pods[0].Spec.NodeName == "" {
+		r.fill(w, w.required, func(h *host) bool { return h.machine == nil && h.planned == nil })
+	}
+	r.fill(w, w.rules(), func(*host) bool { return true })
+}
+
+func (r *run) fill(w *workload, rules *rules, among func(*host) bool) {
+	hosts := slices.DeleteFunc(r.roomFor(rules), func(h *host) bool { return !among(h) })
+	if len(hosts) == 0 {
+		return
+	}
+	t := r.topologyOf(rules)
+	for !w.done() {
+		h := r.choose(&hosts, w.pods[0], t)
+		if h == nil {
+			return
+		}
+		r.put(h, w, t)
+	}
+}
+
+// roomFor lists the hosts that suit some rules and have room for a pod.
+func (r *run) roomFor(rules *rules) (hosts []*host) {
+	for _, h := range r.hosts {
+		if covers(&h.free, &rules.requests) && r.isRoom(h) && rules.suits(h) == "" {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+// choose returns the first of the hosts that takes a pod, or nil. It drops those that have filled up from the front.
+func (r *run) choose(hosts *[]*host, p *Pod, t *topology) *host {
+	for len(*hosts) > 0 && !covers(&(*hosts)[0].free, &p.shape.requests) {
+		*hosts = (*hosts)[1:]
+	}
+	for _, h := range *hosts {
+		if r.refuses(h, p, t) == "" {
+			return h
+		}
+	}
+	return nil
+}
+
+// put places a workload's next pod.
+func (r *run) put(h *host, w *workload, t *topology) {
+	r.add(h, w.take())
+	t.add(h)
+	if h.planned != nil {
+		h.planned.relyOn(t.rules, w.topologyKeys)
+	}
+}
+
+func (r *run) poolNames() []string {
+	if r.NoLaunch {
+		return nil
+	}
+	return r.tx.PodPools()
+}
+
+// launchable returns the kinds of machine that some pool could launch now.
+func (r *run) launchable() (hosts []*host) {
+	for _, name := range r.tx.PodPools() {
+		for _, k := range r.poolOf(name, r.mentions).kinds {
+			if slices.ContainsFunc(k.offerings, func(o *provisioning.Offering) bool { return o.Available }) {
+				hosts = append(hosts, &k.host)
+			}
+		}
+	}
+	return hosts
+}
+
+func (s *Scheduler) demand(pool string, requirements []api.Requirement) provisioning.Demand {
+	return provisioning.Demand{Pool: pool, Owner: state.OwnedByPods, HeadOf: s.input.HeadOf, History: s.input.History, Requirements: requirements}
+}

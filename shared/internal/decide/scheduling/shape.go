@@ -1,0 +1,152 @@
+package scheduling
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+)
+
+// shape is what interchangeable pods have in common.
+type shape struct {
+	key, namespace string
+	// labels leaves out replicaLabels.
+	labels labels.Set
+	// spec holds only the fields that scheduling reads.
+	spec     corev1.PodSpec
+	requests resources.Vector
+	// extended holds the requests that a Vector has no place for, such as hugepages.
+	extended     map[corev1.ResourceName]int64
+	nodeAffinity nodeaffinity.RequiredNodeAffinity
+	antiAffinity []term
+	// daemonSet is set for a DaemonSet's pods.
+	daemonSet types.NamespacedName
+
+	// pods counts the cluster's pods, and bound those on each Node. newest is when the last was created.
+	pods   int
+	bound  map[string]boundCount
+	newest time.Time
+}
+
+type boundCount struct{ all, terminating int }
+
+// replicaLabels tell the replicas of one workload apart.
+var replicaLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, "batch.kubernetes.io/job-completion-index"}
+
+// draftShape returns a shape with its key and what that is made from. compile finishes it.
+func draftShape(p *corev1.Pod) *shape {
+	s := &shape{namespace: p.Namespace, labels: maps.Clone(p.Labels)}
+	maps.DeleteFunc(s.labels, func(key, _ string) bool { return slices.Contains(replicaLabels, key) })
+	s.spec = corev1.PodSpec{
+		NodeSelector: p.Spec.NodeSelector, Affinity: p.Spec.Affinity, Tolerations: p.Spec.Tolerations,
+		TopologySpreadConstraints: p.Spec.TopologySpreadConstraints, Volumes: schedulingVolumes(p.Spec.Volumes),
+		SchedulerName: p.Spec.SchedulerName, ResourceClaims: p.Spec.ResourceClaims, SchedulingGroup: p.Spec.SchedulingGroup,
+		Containers: []corev1.Container{{Ports: hostPorts(&p.Spec)}},
+	}
+	if owner := ownerOf(p); owner.Kind == "DaemonSet" {
+		s.daemonSet = types.NamespacedName{Namespace: p.Namespace, Name: owner.Name}
+		if a := p.Spec.Affinity; a != nil { // its node affinity names its Node, which would make each pod a shape
+			s.spec.Affinity = &corev1.Affinity{PodAffinity: a.PodAffinity, PodAntiAffinity: a.PodAntiAffinity}
+		}
+	}
+	requests := resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{UseStatusResources: true})
+	s.requests, s.extended = amountsOf(requests)
+	s.requests[resources.Pods] = 1
+
+	// Amounts are hashed as numbers, since a quantity has several spellings.
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode([]any{s.namespace, workloadName(p), s.daemonSet.Name, s.labels, s.requests, s.extended, &s.spec}) // these always encode
+	s.key = fmt.Sprintf("%.50s-%x", workloadName(p), hash.Sum(nil)[:6])
+	s.spec.Containers[0].Resources.Requests = requests
+	return s
+}
+
+func (s *shape) compile() *shape {
+	s.nodeAffinity = nodeaffinity.NewRequiredNodeAffinity(s.spec.NodeSelector, s.spec.Affinity)
+	s.antiAffinity = s.termsOf(s.affinity().PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	s.bound = map[string]boundCount{}
+	return s
+}
+
+// affinity returns the shape's affinity with none of its three parts nil.
+func (s *shape) affinity() corev1.Affinity {
+	a := cmp.Or(s.spec.Affinity, &corev1.Affinity{})
+	return corev1.Affinity{
+		NodeAffinity: cmp.Or(a.NodeAffinity, &corev1.NodeAffinity{}), PodAffinity: cmp.Or(a.PodAffinity, &corev1.PodAffinity{}),
+		PodAntiAffinity: cmp.Or(a.PodAntiAffinity, &corev1.PodAntiAffinity{}),
+	}
+}
+
+func (s *shape) ports() []corev1.ContainerPort { return s.spec.Containers[0].Ports }
+
+// workloadName names the pod's Deployment or other owner, or else the pod.
+func workloadName(p *corev1.Pod) string {
+	name := cmp.Or(ownerOf(p).Name, p.Name)
+	return strings.TrimSuffix(name, "-"+p.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+}
+
+// amountsOf splits a list into the resources that instance types have, and the others.
+func amountsOf(list corev1.ResourceList) (known resources.Vector, extended map[corev1.ResourceName]int64) {
+	for name, quantity := range list {
+		switch n, ok := resources.Named(string(name)); {
+		case quantity.Sign() <= 0:
+		case ok && n == resources.CPU:
+			known[n] = int64(min(quantity.AsApproximateFloat64(), maxAmount/1000)*1000 + 0.5)
+		case ok && n < resources.Nodes:
+			known[n] = maxAmount
+			if quantity.CmpInt64(maxAmount) < 0 {
+				known[n] = quantity.Value()
+			}
+		case extended == nil:
+			extended = map[corev1.ResourceName]int64{name: quantity.Value()}
+		default:
+			extended[name] = quantity.Value()
+		}
+	}
+	return known, extended
+}
+
+// maxAmount is more than any machine has, and small enough to add up without overflow.
+const maxAmount = 1 << 50
+
+// hostPorts lists the ports that a pod holds while it runs, with their defaults filled in.
+func hostPorts(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
+	add := func(c *corev1.Container) {
+		for _, p := range c.Ports {
+			if p.HostPort > 0 {
+				ports = append(ports, corev1.ContainerPort{HostPort: p.HostPort, HostIP: cmp.Or(p.HostIP, anyAddress), Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP)})
+			}
+		}
+	}
+	for i := range spec.InitContainers {
+		if c := &spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			add(c)
+		}
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i])
+	}
+	return ports
+}
+
+const anyAddress = "0.0.0.0"
+
+// holdsPort reports whether the shape has a port that clashes with p.
+func (s *shape) holdsPort(p corev1.ContainerPort) bool {
+	return slices.ContainsFunc(s.ports(), func(own corev1.ContainerPort) bool {
+		return own.HostPort == p.HostPort && own.Protocol == p.Protocol && (own.HostIP == p.HostIP || own.HostIP == anyAddress || p.HostIP == anyAddress)
+	})
+}

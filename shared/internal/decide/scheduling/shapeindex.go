@@ -1,0 +1,90 @@
+package scheduling
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// shapeIndex holds the shapes that have pods.
+type shapeIndex struct {
+	byKey       map[string]*shape
+	byLabel     map[[2]string]map[string]*shape
+	byDaemonSet map[types.NamespacedName]map[string]*shape
+	// repellers have required anti-affinity.
+	repellers map[string]*shape
+}
+
+func newShapeIndex() shapeIndex {
+	return shapeIndex{
+		byKey: map[string]*shape{}, byLabel: map[[2]string]map[string]*shape{},
+		byDaemonSet: map[types.NamespacedName]map[string]*shape{}, repellers: map[string]*shape{},
+	}
+}
+
+// intern returns a pod's shape, adding it if it is new. The caller must then count the pod.
+func (x *shapeIndex) intern(p *corev1.Pod) *shape {
+	s := draftShape(p)
+	if known := x.byKey[s.key]; known != nil {
+		return known
+	}
+	x.byKey[s.key] = s.compile()
+	for key, value := range s.labels {
+		inner(x.byLabel, [2]string{key, value})[s.key] = s
+	}
+	if s.daemonSet.Name != "" {
+		inner(x.byDaemonSet, s.daemonSet)[s.key] = s
+	}
+	if len(s.antiAffinity) > 0 {
+		x.repellers[s.key] = s
+	}
+	return s
+}
+
+// count adds a pod to its shape's counts, or with sign -1 takes it out. A shape goes with its last pod.
+func (x *shapeIndex) count(p *Pod, sign int) {
+	s := p.shape
+	s.pods += sign
+	if p.CreationTimestamp.After(s.newest) {
+		s.newest = p.CreationTimestamp.Time
+	}
+	if node := p.Spec.NodeName; node != "" {
+		n := s.bound[node]
+		n.all += sign
+		if p.DeletionTimestamp != nil {
+			n.terminating += sign
+		}
+		s.bound[node] = n
+		if n.all == 0 {
+			delete(s.bound, node)
+		}
+	}
+	if s.pods > 0 {
+		return
+	}
+	delete(x.byKey, s.key)
+	delete(x.repellers, s.key)
+	deleteInner(x.byDaemonSet, s.daemonSet, s.key)
+	for key, value := range s.labels {
+		deleteInner(x.byLabel, [2]string{key, value}, s.key)
+	}
+}
+
+// candidates returns a set of shapes that includes all those that a term selects.
+func (x *shapeIndex) candidates(t *term) map[string]*shape {
+	requirements, selects := t.selector.Requirements()
+	if !selects {
+		return nil
+	}
+	fewest := x.byKey
+	for _, r := range requirements {
+		values, op := r.ValuesUnsorted(), r.Operator()
+		if len(values) != 1 || op != selection.Equals && op != selection.In {
+			continue
+		}
+		if labelled := x.byLabel[[2]string{r.Key(), values[0]}]; len(labelled) < len(fewest) {
+			fewest = labelled
+		}
+	}
+	return fewest
+}
