@@ -72,6 +72,7 @@ func (a *app) root() *cobra.Command {
 		a.statusCommand(), a.doctorCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
 	root.AddCommand(a.costCommand())
+	root.AddCommand(a.waitCommand(), a.rolloutCommand(), a.renewCommand())
 	return root
 }
 

@@ -53,7 +53,7 @@ func TestPruneDeletesOnlyTheSelectedConfigurationThatTheFilesLack(t *testing.T) 
 	ok(t, apply, kept, teamPool("dropped", "ci", "replicas: 2"), teamPool("theirs", "ml", ""), request("name: job, labels: {team: ci}", ""))
 	for line, says := range map[string]string{
 		"--prune -f -":                 "needs either",
-		"--prune -l= -f -":             "needs either",
+		"--prune --selector= -f -":     "needs either",
 		"--prune --all -l team -f -":   "needs either",
 		"-l team=ci -f -":              "add --prune",
 		"--prune --all -f - -f absent": "no such file",
