@@ -27,8 +27,8 @@ func (f *Fleetwright) policy(function string) []statement {
 			allow("pricing:GetProducts").on("*"),
 		}
 	case "teardown":
-		// After a refusal it requeues the requests that it held up.
-		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
+		// After a failure it requeues the requests that it held up.
+		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem", "ConditionCheckItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
 	case "webhook":
 		return f.webhookPolicy()
 	case "github":
