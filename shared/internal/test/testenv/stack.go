@@ -48,7 +48,9 @@ func (w *World) Deploy(d deployment.Deployment) *Stack {
 		w.check(err)
 	}
 	s.Upgrade(operator.Options{})
-	w.check(s.Invoke("catalog"))
+	if !w.emptyTable {
+		w.check(s.Invoke("catalog"))
+	}
 	s.ResetCalls()
 	w.stacks = append(w.stacks, s)
 	return s

@@ -41,9 +41,10 @@ type World struct {
 }
 
 type settings struct {
-	catalog []byte
-	first   deployment.Deployment
-	audit   *iamaudit.Audit
+	catalog    []byte
+	first      deployment.Deployment
+	audit      *iamaudit.Audit
+	emptyTable bool
 }
 
 // Option changes how a World starts.
@@ -54,6 +55,9 @@ func WithCatalog(catalog []byte) Option { return func(s *settings) { s.catalog =
 
 // WithoutCluster deploys demo with no EKS cluster.
 func WithoutCluster() Option { return func(s *settings) { s.first.Cluster = "" } }
+
+// WithEmptyTable leaves the catalog unloaded.
+func WithEmptyTable() Option { return func(s *settings) { s.emptyTable = true } }
 
 // WithAudit holds every call of the workers against its function's IAM policy, and fails the test on a denial.
 func WithAudit(a *iamaudit.Audit) Option { return func(s *settings) { s.audit = a } }

@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
+)
+
+// replayFormat1 repeats, byte for byte, every write that the workers of commit 572d9d8 made to DynamoDB, EC2 and IAM.
+// They leave a static pool of two, a packed request, and in a pool limited to four machines: "held" with two and
+// a lease, "open" whose worker died just after CreateFleet, and "first" and "second" waiting for two each.
+func (w world) replayFormat1() {
+	file := must(os.Open("testdata/format1-calls.jsonl.gz"))
+	defer file.Close()
+	for calls := json.NewDecoder(must(gzip.NewReader(file))); calls.More(); {
+		var call struct {
+			Millis                        int64
+			Caller, Service, Action, Body string
+		}
+		want(w.T, "the error", calls.Decode(&call), nil)
+		time.Sleep(time.Until(testenv.Epoch.Add(time.Duration(call.Millis) * time.Millisecond)))
+		w.Cloud.Tick()
+		r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(call.Body))
+		r.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+call.Caller+"/20261201/us-east-1/"+call.Service+"/aws4_request")
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		if call.Service == "dynamodb" {
+			r.Header.Set("Content-Type", "application/x-amz-json-1.0")
+			r.Header.Set("X-Amz-Target", "DynamoDB_20120810."+call.Action)
+		}
+		answer := httptest.NewRecorder()
+		w.Cloud.ServeHTTP(answer, r)
+		if answer.Code != http.StatusOK {
+			w.T.Fatalf("%s: %s", call.Action, must(io.ReadAll(answer.Body)))
+		}
+	}
+}
+
+func TestATableOfFormat1GoesOnWhereItWas(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.replayFormat1()
+		w.wantMachines(7, 8)
+
+		w.Advance(15 * time.Minute)
+		w.wantMachines(7, 8)
+		want(t, "the number of Drifted events", len(w.Events(api.NodeClaimDrifted)), 0)
+		want(t, "the machines of the open launch", len(w.wantFilled("open")), 2)
+		w.wantRequest("first", api.Pending, "LimitReached")
+
+		w.apply(request("held", "nodePool: default", "count: 2", "lease: 8h"), request("gone", "nodePool: default"))
+		want(t, "the machines in the renewal's event", len(details[api.CapacityRequest](w, api.RequestRenewed)[0].Status.Nodes), 2)
+		w.wantMachines(7, 8)
+
+		w.apply(request("newcomer", "nodePool: default"), deletion(api.KindRequest, "held"))
+		w.wantFilled("first")
+		w.wantRequest("second", api.Pending, "LimitReached")
+		w.wantRequest("newcomer", api.Pending, "LimitReached")
+
+		w.apply(namedPool("static", "replicas: 1", "disruption: {onDrift: Replace}", ".readyTimeout: 5m", ".terminationGracePeriod: 1m"))
+		w.Advance(2 * time.Minute)
+		want(t, "the static pool's machines", w.pool("static").Status.Nodes, 1)
+
+		for _, name := range []string{"second", "newcomer", "first", "open", "work"} {
+			w.apply(deletion(api.KindRequest, name))
+		}
+		w.apply(deletion(api.KindNodePool, "static"), deletion(api.KindNodeClass, "default"))
+		w.Advance(2 * time.Minute)
+		w.wantMachines(0, 10)
+		want(t, "the templates and profiles left", len(w.templates())+len(w.profiles()), 0)
+	}, testenv.WithEmptyTable())
+}
