@@ -30,7 +30,7 @@ type Process struct {
 
 // Function returns the function of that name, and panics if there is none.
 func Function(name string) deployment.Function {
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(deployment.Features()...) {
 		if f.Name == name {
 			return f
 		}

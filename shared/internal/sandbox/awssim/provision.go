@@ -13,19 +13,25 @@ import (
 
 // Provision creates what a deployment's stack holds, but for its functions.
 // It fails if the name is invalid or taken.
-func (c *Cloud) Provision(d deployment.Deployment) error {
+func (c *Cloud) Provision(d deployment.Deployment, features ...deployment.Feature) error {
 	if err := deployment.CheckName(d.Name); err != nil {
 		return err
 	}
-	for _, create := range []func(deployment.Deployment) error{c.createTable, c.createQueues, c.createRules} {
-		if err := create(d); err != nil {
+	for _, create := range []func(deployment.Deployment, []deployment.Feature) error{c.createTables, c.createQueues, c.createRules} {
+		if err := create(d, features); err != nil {
 			return fmt.Errorf("provisioning deployment %s: %w", d.Name, err)
 		}
 	}
 	return nil
 }
 
-func (c *Cloud) createTable(d deployment.Deployment) error {
+func (c *Cloud) createTables(d deployment.Deployment, features []deployment.Feature) error {
+	if deployment.GitHub.In(features) {
+		key := dynamosim.Schema{Partition: dynamosim.Attribute{Name: deployment.PartitionKey, Type: "S"}}
+		if err := c.DynamoDB.CreateTable(dynamosim.Table{Name: d.SecretsTable(), TTL: deployment.TTL, Key: key}); err != nil {
+			return err
+		}
+	}
 	return c.DynamoDB.CreateTable(dynamosim.Table{
 		Name: d.Prefix(),
 		TTL:  deployment.TTL,
@@ -40,10 +46,10 @@ func (c *Cloud) createTable(d deployment.Deployment) error {
 	})
 }
 
-func (c *Cloud) createQueues(d deployment.Deployment) error {
+func (c *Cloud) createQueues(d deployment.Deployment, features []deployment.Feature) error {
 	dead := d.QueueName(deployment.DeadQueue)
 	err := c.SQS.CreateQueue(sqssim.Queue{Name: dead, Retention: deployment.Retention})
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(features...) {
 		if f.Queue != "" {
 			err = errors.Join(err, c.SQS.CreateQueue(sqssim.Queue{
 				Name: d.QueueName(f.Queue), Visibility: deployment.VisibilityFactor * f.Timeout, Retention: deployment.Retention,
@@ -54,11 +60,11 @@ func (c *Cloud) createQueues(d deployment.Deployment) error {
 	return err
 }
 
-func (c *Cloud) createRules(d deployment.Deployment) error {
+func (c *Cloud) createRules(d deployment.Deployment, features []deployment.Feature) error {
 	if err := c.Events.CreateBus(d.Prefix()); err != nil {
 		return err
 	}
-	for _, rule := range deployment.Rules() {
+	for _, rule := range deployment.Rules(features...) {
 		bus := d.Prefix()
 		if rule.DefaultBus {
 			bus = eventsim.DefaultBus

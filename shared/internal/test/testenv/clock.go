@@ -2,8 +2,6 @@ package testenv
 
 import (
 	"time"
-
-	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
 const (
@@ -41,7 +39,7 @@ func (w *World) round() (delivered bool) {
 	w.T.Helper()
 	w.Cloud.Tick()
 	for _, s := range w.stacks {
-		for _, f := range deployment.Functions() {
+		for _, f := range s.functions {
 			if f.Queue != "" && s.Deliver(f.Queue) > 0 {
 				delivered = true
 			}
@@ -75,7 +73,7 @@ func (w *World) Advance(d time.Duration) {
 func (s *Stack) runSchedules() time.Time {
 	s.world.T.Helper()
 	next := time.Now().Add(24 * time.Hour)
-	for _, f := range deployment.Functions() {
+	for _, f := range s.functions {
 		if f.Every == 0 {
 			continue
 		}

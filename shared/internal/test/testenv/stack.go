@@ -24,6 +24,7 @@ type Stack struct {
 	Intercept awssim.Interceptor
 
 	world     *World
+	functions []deployment.Function
 	policies  map[string]iamaudit.Policy // if the World has an audit
 	release   operator.Options
 	processes map[string]*sandbox.Process
@@ -37,9 +38,9 @@ type Stack struct {
 func (w *World) Deploy(d deployment.Deployment) *Stack {
 	w.T.Helper()
 	d.Region = cmp.Or(d.Region, awssim.Region)
-	w.check(w.Cloud.Provision(d))
-	s := &Stack{Deployment: d, world: w, scheduled: map[string]time.Time{}}
-	for _, f := range deployment.Functions() {
+	w.check(w.Cloud.Provision(d, w.features...))
+	s := &Stack{Deployment: d, world: w, functions: deployment.Functions(w.features...), scheduled: map[string]time.Time{}}
+	for _, f := range s.functions {
 		s.scheduled[f.Name] = time.Now()
 	}
 	if w.audit != nil {

@@ -45,6 +45,7 @@ type settings struct {
 	first      deployment.Deployment
 	audit      *iamaudit.Audit
 	emptyTable bool
+	features   []deployment.Feature
 }
 
 // Option changes how a World starts.
