@@ -11,7 +11,7 @@ type NodePool struct {
 // Ref implements Manifest.
 func (p *NodePool) Ref() Ref { return Ref{KindNodePool, p.Metadata.Name} }
 
-// NodePoolSpec is Karpenter's, plus limits.hourlyPrice, readyTimeout and onDrift.
+// NodePoolSpec is Karpenter's, plus limits.hourlyPrice, readyTimeout, onDrift and minimumSavings.
 type NodePoolSpec struct {
 	Template ClaimTemplate `json:"template"`
 	// Limits caps cpu, memory, nodes, GPUs and hourlyPrice (dollars), counting launches in flight.
@@ -64,7 +64,7 @@ type Taint struct {
 	Effect string `json:"effect"`
 }
 
-// DriftPolicy says what a static pool does with a drifted machine.
+// DriftPolicy says what a pool does with a drifted machine.
 type DriftPolicy string
 
 // The drift policies.
@@ -73,16 +73,19 @@ const (
 	Replace DriftPolicy = "Replace"
 )
 
-// Disruption governs the replacement of a static pool's machines.
+// Disruption governs the replacement of a static pool's machines, and of those that were launched for pods.
 type Disruption struct {
-	// OnDrift is Report, the default, or Replace, which needs readyTimeout and terminationGracePeriod.
+	// OnDrift is Report or Replace. Unset: a static pool reports, and machines for pods are replaced.
+	// In a static pool, Replace needs readyTimeout and terminationGracePeriod.
 	OnDrift DriftPolicy `json:"onDrift,omitempty"`
 	// Budgets default to 10% of the pool.
 	Budgets []Budget `json:"budgets,omitempty"`
-	// ConsolidationPolicy needs a Kubernetes API, and has no effect.
+	// ConsolidationPolicy is WhenEmptyOrUnderutilized, the default, or WhenEmpty. It governs machines for pods.
 	ConsolidationPolicy string `json:"consolidationPolicy,omitempty"`
-	// ConsolidateAfter needs a Kubernetes API, and has no effect.
+	// ConsolidateAfter is how long no pod must have come to a machine or left it before it is consolidated, or Never. Unset: 0s.
 	ConsolidateAfter Duration `json:"consolidateAfter,omitempty"`
+	// MinimumSavings is the share of their price that moving the pods off some machines must save. Unset: 10%.
+	MinimumSavings string `json:"minimumSavings,omitempty"`
 }
 
 // Budget caps how many machines are disrupted at once. The smallest active one applies.

@@ -17,6 +17,7 @@ var ifEmpty = map[string][]string{
 	"machines end with no time to drain":           {"ClaimTemplateSpec.terminationGracePeriod"},
 	"machines are ready once they run":             {"ClaimTemplateSpec.readyTimeout"},
 	"drifted machines are only reported":           {"Disruption.onDrift"},
+	"a move must save 10%":                         {"Disruption.minimumSavings"},
 	"the budget allows 10% of machines":            {"Budget.nodes"},
 	"the budget applies at all times":              {"Budget.schedule", "Budget.duration"},
 	"one value is enough":                          {"Requirement.minValues"},

@@ -115,6 +115,7 @@ var Rules = warnIfEmpty(strict.Rules{
 	"Disruption.onDrift":             oneOf(api.Report, api.Replace),
 	"Disruption.budgets":             {Max: 50},
 	"Disruption.consolidationPolicy": oneOf("WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced"),
+	"Disruption.minimumSavings":      matching(`(100|[1-9]?[0-9])%`, "a whole percentage up to 100%, such as 10%"),
 	"Budget.reasons":                 oneOf("Drifted", "Empty", "Underutilized"),
 	"Requirement.key":                required,
 	"Requirement.operator":           needed(oneOf(api.In, api.NotIn, api.Exists, api.DoesNotExist, api.Gt, api.Lt, api.Gte, api.Lte)),

@@ -22,6 +22,10 @@ func (r *run) plan() Plan {
 	plan := Plan{Unplaced: r.unplaced}
 	indexes := map[string]int{}
 	for _, h := range r.hosts {
+		if len(h.added) == 0 {
+			continue
+		}
+		plan.hosts = append(plan.hosts, h)
 		where := Placement{Demand: -1}
 		if h.node != nil {
 			where.Node = h.node.Name
@@ -52,6 +56,9 @@ func (r *run) plan() Plan {
 	}
 	slices.SortFunc(plan.Placed, func(x, y Placement) int { return olderFirst(x.Pod, y.Pod) })
 	slices.SortFunc(plan.Unplaced, func(x, y Unplaced) int { return olderFirst(x.Pod, y.Pod) })
+	for i := range plan.Demands {
+		plan.Demands[i].Allocations = []state.Allocation{{Count: plan.Demands[i].Count}}
+	}
 	plan.reserveHeadroom()
 	return plan
 }
@@ -105,21 +112,21 @@ func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *p
 			continue
 		}
 		k.cheapest(requests, func(o *provisioning.Offering) bool {
-			if o.Available && (!o.Exotic || m.offering.Exotic) && (r.Offers == nil || r.Offers(o)) {
+			if o.Available && (!o.Exotic || m.offering.Exotic) {
 				suitable = append(suitable, o)
 			}
 			return false
 		})
 		// The machine may have fewer pods than the packer proposed.
 		sameTier := func(o *provisioning.Offering) bool {
-			return o.Available && o.CapacityType == best.CapacityType && o.Price < best.Price && (!o.Exotic || best.Exotic) && (r.Offers == nil || r.Offers(o))
+			return o.Available && o.CapacityType == best.CapacityType && o.Price < best.Price && (!o.Exotic || best.Exotic)
 		}
 		if o := k.cheapest(requests, sameTier); o != nil {
 			best, need = o, k.need(requests)
 		}
 	}
 	d.Need, d.Exotic = need, best.Exotic
-	if r.Offers == nil && !slices.ContainsFunc(requirement.TypeKeys, func(key string) bool { _, mentioned := r.mentions[key]; return mentioned }) {
+	if !slices.ContainsFunc(requirement.TypeKeys, func(key string) bool { _, mentioned := r.mentions[key]; return mentioned }) {
 		return d, best
 	}
 	slices.SortStableFunc(suitable, func(x, y *provisioning.Offering) int { return cmp.Compare(x.Price, y.Price) })

@@ -22,6 +22,8 @@ type host struct {
 	// daemons are the DaemonSets' pods that are still to come, and added the pods that the simulation has placed.
 	daemons []*shape
 	added   []*Pod
+	// reserved are the pods that earlier plans have placed.
+	reserved []*Pod
 
 	// node is set once there is one. joined is set if it has reported all that it has.
 	node   *Node
@@ -77,7 +79,7 @@ func (h *host) pods(yield func(*Pod) bool) {
 			}
 		}
 	}
-	for _, p := range h.added {
+	for _, p := range slices.Concat(h.reserved, h.added) {
 		if !yield(p) {
 			return
 		}

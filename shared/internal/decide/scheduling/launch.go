@@ -86,7 +86,7 @@ func (r *run) tiers(p *pool, workloads []*workload) (tiers []tier) {
 }
 
 func (r *run) mayLaunch(o *provisioning.Offering) bool {
-	return o.Available && (o.Reservation == nil || r.slots[o.Reservation.ID] < o.Reservation.AvailableInstanceCount) && (r.Offers == nil || r.Offers(o))
+	return o.Available && (o.Reservation == nil || r.slots[o.Reservation.ID] < o.Reservation.AvailableInstanceCount)
 }
 
 // newHost returns a planned machine, which counts against the pool's limits until it is given up.

@@ -36,6 +36,10 @@ type Plan struct {
 	Offerings []*provisioning.Offering
 	Placed    []Placement
 	Unplaced  []Unplaced
+
+	// hosts are those that got pods, and vacated the Nodes that were given to Without.
+	hosts   []*host
+	vacated []*Node
 }
 
 // Placement is a pod's place: an open Node, a Machine with its Node if it has one, or a Demand.
@@ -62,7 +66,7 @@ func (p *Plan) HourlyPrice() (total int64) {
 
 // Schedule finds room for the pending pods, and for those of the Nodes that are leaving.
 func Schedule(p *provisioning.Planner, tx *state.Txn, in Input) Plan {
-	return NewScheduler(p, tx, in).schedule(in.Leaving, Options{})
+	return NewScheduler(p, tx, in).Schedule(Options{})
 }
 
 // Scheduler answers several questions about one Input, and shares work between them. The cluster must not change meanwhile.
@@ -72,11 +76,29 @@ type Scheduler struct {
 	cluster *Cluster
 	input   Input
 	pools   map[string]*pool
+
+	reserved reservations
+	// serial numbers the planned machines.
+	serial int
 }
 
 // NewScheduler returns a scheduler for an input.
 func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
-	return &Scheduler{planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}}
+	return &Scheduler{
+		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{},
+		reserved: reservations{leaving: overlay(in.Leaving), pods: map[string][]*Pod{}},
+	}
+}
+
+// Schedule finds room for the pending pods, and for those of the input's Nodes that are leaving.
+func (s *Scheduler) Schedule(options Options) Plan {
+	pods := s.cluster.Pending()
+	for _, name := range slices.Sorted(maps.Keys(s.input.Leaving)) {
+		if n := s.cluster.Node(name); n != nil && s.input.Leaving[name] {
+			pods = append(pods, n.ReschedulablePods()...)
+		}
+	}
+	return s.schedule(pods, nil, options)
 }
 
 // run is one call of schedule.
@@ -89,27 +111,24 @@ type run struct {
 	headroom map[string]resources.Vector
 	slots    map[string]int
 	// full names the pools in which an older pod waits for the limits.
-	full map[string]bool
-	// serial numbers the planned machines.
-	serial   int
+	full     map[string]bool
 	unplaced []Unplaced
 }
 
-func (s *Scheduler) schedule(leaving map[string]bool, options Options) Plan {
-	pods := s.cluster.Pending()
-	for _, name := range slices.Sorted(maps.Keys(leaving)) {
-		if n := s.cluster.Node(name); n != nil && leaving[name] {
-			pods = append(pods, slices.DeleteFunc(n.Pods(), func(p *Pod) bool { return !p.Reschedulable() })...)
-		}
-	}
+func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan {
 	if len(pods) == 0 {
 		return Plan{}
+	}
+	leaving := overlay(s.reserved.leaving)
+	for _, n := range without {
+		leaving[n.Name] = true
 	}
 	r := &run{
 		Scheduler: s, simulation: newSimulation(s.cluster, s.input.Machines, leaving), Options: options,
 		headroom: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{},
 	}
 	r.prospects = r.launchable
+	r.applyReservations()
 	workloads := s.cluster.workloadsOf(pods)
 	r.fillShares(workloads)
 	workloads = slices.DeleteFunc(workloads, r.settled)
@@ -125,21 +144,23 @@ func (s *Scheduler) schedule(leaving map[string]bool, options Options) Plan {
 	return r.plan()
 }
 
-// fillShares gives the machines in flight the pods that they were launched for. They are not checked again: a doubt must not
-// buy a second machine. If Bindable refuses a pod, it is planned afresh once the Node is open.
+// fillShares gives the machines in flight the pods that they were launched for. Where a doubt would buy a second
+// machine, they are not checked again. If Bindable refuses a pod, it is planned afresh once the Node is open.
 func (r *run) fillShares(workloads []*workload) {
 	byShape := map[string]*workload{}
 	for _, w := range workloads {
 		byShape[w.shape.key] = w
 	}
 	for _, h := range r.hosts {
-		if h.machine == nil {
+		if h.machine == nil || !r.isRoom(h) {
 			continue
 		}
 		for _, key := range slices.Sorted(maps.Keys(h.machine.Share)) {
 			if w := byShape[key]; w != nil {
 				for range min(h.lacks(h.machine.Share, w.shape), len(w.pods)) {
-					r.add(h, w.take())
+					if !r.NoLaunch || covers(&h.free, &w.shape.requests) && w.required.suits(h) == "" {
+						r.add(h, w.take())
+					}
 				}
 			}
 		}

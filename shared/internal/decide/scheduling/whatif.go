@@ -1,25 +1,75 @@
 package scheduling
 
-import "github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+import "slices"
 
 // Options narrow what a Scheduler may use.
 type Options struct {
 	// NoLaunch allows no new machine.
 	NoLaunch bool
-	// Offers, if set, tells which offerings may be launched.
-	Offers func(*provisioning.Offering) bool
+	// Machines, if set, tells which of the machines in flight are room.
+	Machines func(*Machine) bool
 	// Quick trades a few percent of price for a tenth of the time.
 	Quick bool
 }
 
+// reservations is what the plans that were given to Reserve have taken.
+type reservations struct {
+	leaving map[string]bool
+	// pods is by the name of their host. planned holds the machines that the plans would launch.
+	pods    map[string][]*Pod
+	planned []*host
+}
+
 // Without plans for the pods of some Nodes, were they to leave too.
 func (s *Scheduler) Without(nodes []*Node, options Options) Plan {
-	leaving := overlay(s.input.Leaving)
+	var pods []*Pod
 	for _, n := range nodes {
-		leaving[n.Name] = true
+		pods = append(pods, n.ReschedulablePods()...)
 	}
-	return s.schedule(leaving, options)
+	plan := s.schedule(pods, nodes, options)
+	plan.vacated = nodes
+	return plan
+}
+
+// Reserve makes later plans take one as done: its Nodes are gone, and its room is taken.
+// The plan must have been made since the last call.
+func (s *Scheduler) Reserve(plan *Plan) {
+	for _, n := range plan.vacated {
+		s.reserved.leaving[n.Name] = true
+	}
+	for _, h := range plan.hosts {
+		name := h.labelled.Name
+		s.reserved.pods[name] = append(s.reserved.pods[name], h.added...)
+		if h.planned != nil {
+			s.reserved.planned = append(s.reserved.planned, h)
+		}
+	}
+}
+
+// Expects reports whether a reserved plan has put a pod on a Node.
+func (s *Scheduler) Expects(n *Node) bool { return len(s.reserved.pods[n.Name]) > 0 }
+
+// applyReservations brings a new simulation up to the reserved plans.
+func (r *run) applyReservations() {
+	for _, h := range r.reserved.planned {
+		r.hosts = append(r.hosts, &host{labelled: h.labelled, taints: h.taints, daemons: h.daemons, machine: &Machine{}})
+		r.charge(h.planned, 1)
+	}
+	for _, h := range r.hosts {
+		h.reserved = r.reserved.pods[h.labelled.Name]
+		for _, p := range h.reserved {
+			h.free = h.free.Minus(p.shape.requests)
+			inner(r.placed, p.shape)[h]++
+		}
+	}
 }
 
 // isRoom reports whether pods may be placed on a host.
-func (r *run) isRoom(h *host) bool { return h.node == nil || h.node.DeletionTimestamp == nil }
+func (r *run) isRoom(h *host) bool {
+	return (h.node == nil || h.node.DeletionTimestamp == nil) && (h.machine == nil || r.Machines == nil || r.Machines(h.machine))
+}
+
+// ReschedulablePods returns the pods that need room elsewhere if the Node goes, oldest first.
+func (n *Node) ReschedulablePods() []*Pod {
+	return slices.DeleteFunc(n.Pods(), func(p *Pod) bool { return !p.Reschedulable() })
+}

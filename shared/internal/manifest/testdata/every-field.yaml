@@ -90,7 +90,7 @@ spec:
   weight: 10
   limits: {cpu: 1k}
   template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: aliased}}}
-  disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 0s}
+  disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 0s, minimumSavings: 15%}
 ---
 kind: CapacityRequest
 metadata: {name: Build_42}

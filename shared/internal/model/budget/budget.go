@@ -15,7 +15,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-const defaultNodes = "10%"
+const (
+	defaultNodes = "10%"
+	drifted      = "Drifted"
+)
 
 // Check says what is wrong with a budget's nodes, schedule or duration.
 func Check(b api.Budget) error {
@@ -26,16 +29,21 @@ func Check(b api.Budget) error {
 	return err
 }
 
-// Allowed returns how many of a pool's nodes may be disrupted for drift at now: the
+// Allowed is AllowedFor the reason Drifted.
+func Allowed(budgets []api.Budget, nodes int, now time.Time) int {
+	return AllowedFor(drifted, budgets, nodes, now)
+}
+
+// AllowedFor returns how many of a pool's nodes may be disrupted for a reason at now: the
 // least that an active budget allows, or all if none is active. The caller subtracts
 // those already being disrupted. A malformed budget allows none.
-func Allowed(budgets []api.Budget, nodes int, now time.Time) int {
+func AllowedFor(reason string, budgets []api.Budget, nodes int, now time.Time) int {
 	if len(budgets) == 0 {
 		budgets = []api.Budget{{}}
 	}
 	allowed := nodes
 	for _, b := range budgets {
-		if !CoversDrift(b) {
+		if !covers(b, reason) {
 			continue
 		}
 		count, errShare := share(b, nodes)
@@ -51,8 +59,24 @@ func Allowed(budgets []api.Budget, nodes int, now time.Time) int {
 }
 
 // CoversDrift reports whether a budget applies to the reason Drifted.
-func CoversDrift(b api.Budget) bool {
-	return len(b.Reasons) == 0 || slices.Contains(b.Reasons, "Drifted")
+func CoversDrift(b api.Budget) bool { return covers(b, drifted) }
+
+func covers(b api.Budget, reason string) bool {
+	return len(b.Reasons) == 0 || slices.Contains(b.Reasons, reason)
+}
+
+// Changes returns, for each budget with a schedule, the next time after now at which it may start or stop being active.
+func Changes(budgets []api.Budget, now time.Time) (times []time.Time) {
+	for _, b := range budgets {
+		switch schedule, length, _ := window(b); {
+		case schedule == nil:
+		case firedWithin(schedule, length, now):
+			times = append(times, schedule.Next(now.UTC().Add(-length)).Add(length))
+		default:
+			times = append(times, schedule.Next(now.UTC()))
+		}
+	}
+	return times
 }
 
 func firedWithin(schedule cron.Schedule, length time.Duration, now time.Time) bool {

@@ -104,4 +104,5 @@ var poolFields = map[string]rule{
 	"spec.disruption.budgets":             {effect: NoEffect, spell: set(budget), implied: `[{"nodes":"10%"}]`},
 	"spec.disruption.consolidationPolicy": {effect: NoEffect, implied: "WhenEmptyOrUnderutilized"},
 	"spec.disruption.consolidateAfter":    {effect: NoEffect, spell: duration, implied: "0s"},
+	"spec.disruption.minimumSavings":      {effect: NoEffect, implied: "10%"},
 }

@@ -1,0 +1,69 @@
+package consolidation
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// trial is where the pods of some machines would go.
+type trial struct {
+	machines []*machine
+	scheduling.Plan
+	pods          int
+	before, after api.Price
+}
+
+// noMachine keeps a move from counting on machines in flight, which may never join.
+func noMachine(*scheduling.Machine) bool { return false }
+
+func (l *look) try(machines []*machine, options scheduling.Options) *trial {
+	t := &trial{machines: machines}
+	var nodes []*scheduling.Node
+	for _, m := range machines {
+		nodes = append(nodes, m.node)
+		t.pods += len(m.pods)
+		t.before += m.price()
+	}
+	options.Machines = noMachine
+	t.Plan = l.scheduler.Without(nodes, options)
+	t.after = api.Price(t.HourlyPrice())
+	return t
+}
+
+// obstacle says why a trial cannot be carried out, whatever it would save.
+func (l *look) obstacle(t *trial) state.Reason {
+	for _, m := range t.machines {
+		if l.scheduler.Expects(m.node) {
+			return state.Reasonf(ExpectsPods, "pods that are pending or moving are counting on its room")
+		}
+		if boots := l.tx.UsageOf(m.Pool).BootFailures; len(t.Demands)+len(t.Unplaced) > 0 && boots.Failing(l.tx.ConfigVersionOf(l.tx.Pool(m.Pool))) {
+			return state.Reasonf(RollHalted, "its replacement would not join: %s", boots.Describe())
+		}
+	}
+	if len(t.Unplaced) > 0 {
+		return state.Reasonf(NoRoom, "%s", describeUnplaced(t.Unplaced[0]))
+	}
+	return state.Reason{}
+}
+
+func describeUnplaced(u scheduling.Unplaced) string {
+	return fmt.Sprintf("pod %s/%s would have no place: %s", u.Pod.Namespace, u.Pod.Name, u.Reason.Message)
+}
+
+// start adds a trial to the plan as a move.
+func (l *look) start(p *pool, reason Reason, t *trial, message string) {
+	move := Move{Pool: p.Name, Reason: reason, Message: message, Pods: t.pods, Replacements: t.Demands, Before: t.before, After: t.after}
+	for _, m := range t.machines {
+		move.Claims, m.chosen = append(move.Claims, m.ID), true
+		if m.isReady() {
+			p.disrupted++
+		}
+	}
+	slices.Sort(move.Claims)
+	l.scheduler.Reserve(&t.Plan)
+	l.plan.Moves = append(l.plan.Moves, move)
+}
