@@ -24,6 +24,7 @@ const (
 	KindSignal    Kind = "Signal"
 
 	KindRunnerProfile Kind = "RunnerProfile"
+	KindQuota         Kind = "Quota"
 )
 
 // APIVersion returns the version under which the kind is served.
@@ -48,7 +49,7 @@ type TypeMeta struct {
 func TypeOf(k Kind) TypeMeta { return TypeMeta{APIVersion: k.APIVersion(), Kind: k} }
 
 // Manifest is a document that can be sent: *EC2NodeClass, *NodePool,
-// *RunnerProfile, *CapacityRequest, *Delete or *Signal.
+// *RunnerProfile, *Quota, *CapacityRequest, *Delete or *Signal.
 type Manifest interface {
 	// Ref names the manifest's own kind and what it is about.
 	Ref() Ref

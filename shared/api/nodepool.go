@@ -21,6 +21,8 @@ type NodePoolSpec struct {
 	// Replicas makes the pool static: it is kept at this count and takes no requests.
 	Replicas   *int       `json:"replicas,omitempty"`
 	Disruption Disruption `json:"disruption,omitzero"`
+	// Standby keeps machines running, ready before anyone asks.
+	Standby *Standby `json:"standby,omitempty"`
 }
 
 // ClaimTemplate describes each machine of a pool.
@@ -106,6 +108,8 @@ type NodePoolStatus struct {
 	Nodes                       int        `json:"nodes"`
 	NodeClassObservedGeneration int64      `json:"nodeClassObservedGeneration,omitempty"`
 	Conditions                  Conditions `json:"conditions,omitempty"`
+	// Standby is set for a pool that has spec.standby.
+	Standby *StandbyStatus `json:"standby,omitempty"`
 	// ReadyNodes and DriftedNodes count among the machines that are not being ended.
 	ReadyNodes   int `json:"readyNodes"`
 	DriftedNodes int `json:"driftedNodes"`

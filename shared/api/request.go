@@ -87,7 +87,7 @@ type RequestStatus struct {
 	LeaseEnd time.Time `json:"leaseEnd,omitzero"`
 }
 
-// Delete removes a class, pool, profile, request or claim.
+// Delete removes a class, pool, profile, quota, request or claim.
 type Delete struct {
 	TypeMeta
 	Target Ref `json:"target"`

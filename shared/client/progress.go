@@ -32,6 +32,8 @@ func (s *snapshot) progress(r Receipt) (Progress, error) {
 		return s.classProgress(m), nil
 	case *api.NodePool:
 		return s.poolProgress(m), nil
+	case *api.Quota:
+		return s.quotaProgress(m), nil
 	case *api.RunnerProfile:
 		return s.profileProgress(m), nil
 	case *api.CapacityRequest:
@@ -133,6 +135,11 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 			return gone
 		}
 		conditions = s.ViewPool(p).Status.Conditions
+	case api.KindQuota:
+		if s.Quota(target.Name) != nil {
+			return superseded
+		}
+		return gone
 	case api.KindRunnerProfile:
 		if s.Profile(target.Name) != nil {
 			return superseded

@@ -19,7 +19,7 @@ func (c *Client) snapshot(ctx context.Context, receipts []Receipt) (s *snapshot,
 		names[r.Ref.Kind] = append(names[r.Ref.Kind], r.Ref.Name)
 	}
 	scope := state.Scope{Classes: names[api.KindNodeClass], Pools: names[api.KindNodePool], Requests: names[api.KindRequest]}
-	scope.Profiles = names[api.KindRunnerProfile]
+	scope.Profiles, scope.Quotas = names[api.KindRunnerProfile], names[api.KindQuota]
 	s = &snapshot{}
 	if s.Txn, err = c.store.Begin(ctx, scope); err != nil {
 		return nil, err
@@ -37,6 +37,8 @@ func (s *snapshot) version(ref api.Ref) int64 {
 		return s.ClassRecord(ref.Name).Version
 	case ref.Kind == api.KindNodePool:
 		return s.PoolRecord(ref.Name).Version
+	case ref.Kind == api.KindQuota:
+		return s.QuotaRecord(ref.Name).Version
 	case ref.Kind == api.KindRunnerProfile:
 		return s.ProfileRecord(ref.Name).Version
 	case ref.Kind == api.KindRequest && s.Requests[ref.Name] != nil:

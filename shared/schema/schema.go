@@ -18,7 +18,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
 )
 
-var kinds = []api.Manifest{&api.EC2NodeClass{}, &api.NodePool{}, &api.RunnerProfile{}, &api.CapacityRequest{}, &api.Delete{}, &api.Signal{}}
+var kinds = []api.Manifest{&api.EC2NodeClass{}, &api.NodePool{}, &api.RunnerProfile{}, &api.Quota{}, &api.CapacityRequest{}, &api.Delete{}, &api.Signal{}}
 
 // Generate returns the schemas by file name. It reads doc comments from the
 // source, so the working directory must be the module's root.

@@ -84,6 +84,9 @@ func (r *remote) describe(ctx context.Context, p *page, ref api.Ref, since time.
 		summarize(p, ref, meta, []string{"Phase:", string(o.Status.Phase)}, []string{"Why:", o.Status.Reason + ": " + o.Status.Message},
 			requestCost(o.Status))
 		spec, machines.Request = o.Spec, ref.Name
+	case *api.Quota:
+		describeQuota(p, o)
+		spec = o.Spec
 	case *api.RunnerProfile:
 		describeProfile(p, o)
 		spec = o.Spec
@@ -177,6 +180,7 @@ func describeClass(p *page, c *api.EC2NodeClass) {
 func describePool(p *page, pool *api.NodePool) {
 	summarizeReadiness(p, pool.Kind, pool.Metadata, pool.Status.Conditions, []string{"Class:", pool.Spec.Template.Spec.NodeClassRef.Name})
 	p.section("Resources", "RESOURCE USED LIMIT", sideBySide(pool.Status.Resources, pool.Spec.Limits))
+	describeStandby(p, pool)
 }
 
 func describeClaim(p *page, c *api.NodeClaim) {

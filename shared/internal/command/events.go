@@ -162,12 +162,17 @@ func gist(e api.Event) string {
 	d := detailOf(e)
 	labels, cause := d.Metadata.Labels, trouble(d.Metadata, d.Status.Conditions)
 	switch {
-	case e.Type == api.NodeClassApplied, e.Type == api.NodePoolApplied, e.Type == api.RunnerProfileApplied:
+	case e.Type == api.NodeClassApplied, e.Type == api.NodePoolApplied, e.Type == api.RunnerProfileApplied, e.Type == api.QuotaApplied:
 		return fmt.Sprintf("generation %d", d.Metadata.Generation)
-	case e.Type == api.NodeClassDeleted, e.Type == api.NodePoolDeleted, e.Type == api.RunnerProfileDeleted, e.Type == api.RequestAccepted:
+	case e.Type == api.NodeClassDeleted, e.Type == api.NodePoolDeleted, e.Type == api.RunnerProfileDeleted, e.Type == api.QuotaDeleted,
+		e.Type == api.RequestAccepted:
 		return ""
 	case e.Type == api.NodeClaimLaunched:
 		return fmt.Sprintf("%s, %s, %s, %s an hour", labels[requirement.InstanceType], labels[requirement.CapacityType], labels[requirement.Zone], dollars(d.Status.HourlyPrice))
+	case e.Type == api.NodeClaimAdopted:
+		return "by " + cmp.Or(labels[api.LabelRequest], "pending pods")
+	case e.Type == api.QuotaNearlySpent:
+		return d.Status.Conditions.Get(api.WithinBudget).Message
 	case e.Type == api.NodeClaimTerminated:
 		cause = d.Status.Conditions.Get(api.Ready)
 	case d.Status.Reason != "":

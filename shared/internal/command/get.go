@@ -30,7 +30,7 @@ var flagKinds = map[string]api.Kind{
 
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles or instance-types",
+		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles, quotas or instance-types",
 		Example: `  fleetwright get nodepools
   fleetwright get nodeclaims -o wide --watch
   fleetwright get request build-4812 -o yaml
@@ -121,6 +121,8 @@ func (r *remote) find(ctx context.Context, ref api.Ref, q query) ([]object, erro
 		return one(requestObject)(r.Request(ctx, ref.Name))
 	case api.KindNodeClaim:
 		return one(claimObject)(r.NodeClaim(ctx, ref.Name))
+	case api.KindQuota:
+		return one(quotaObject)(r.Quota(ctx, ref.Name))
 	case api.KindRunnerProfile:
 		return one(profileObject)(r.RunnerProfile(ctx, ref.Name))
 	}
@@ -155,6 +157,9 @@ func (r *remote) list(ctx context.Context, kind api.Kind, q query) ([]object, er
 	case api.KindNodeClaim:
 		claims, err := r.NodeClaims(ctx, q.ClaimFilter)
 		return each(claims, claimObject), err
+	case api.KindQuota:
+		quotas, err := r.Quotas(ctx)
+		return each(quotas, quotaObject), err
 	case api.KindRunnerProfile:
 		profiles, err := r.RunnerProfiles(ctx)
 		return each(profiles, profileObject), err

@@ -79,7 +79,7 @@ func (h *health) checkObjects(c *state.Snapshot) {
 	}
 	for _, p := range c.AllPools() {
 		u := c.UsageOf(p.Name)
-		cost := poolCost{p.Name, u.Machines, u.Ready, u.Drifted, api.Price(u.Used[resources.HourlyPrice])}
+		cost := poolCost{p.Name, u.Machines, u.Ready, u.Drifted, api.Price(u.Used[resources.HourlyPrice]), c.ViewPool(p).Status.Standby}
 		h.Pools = append(h.Pools, cost)
 		h.Nodes, h.HourlyPrice, h.OpenLaunches = h.Nodes+cost.Nodes, h.HourlyPrice+cost.HourlyPrice, h.OpenLaunches+len(u.InFlight)
 		switch {
@@ -115,6 +115,7 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 	now := time.Now()
 	h.checkWorkers(c, now)
 	h.checkObjects(c)
+	h.checkQuotas(c)
 	h.checkPending(pending, now)
 	for _, p := range c.AllPools() {
 		if err := h.checkProgress(ctx, r.store, c.UsageOf(p.Name), now); err != nil {

@@ -22,11 +22,12 @@ var spellings = map[api.Kind][]string{
 	api.KindRequest:       {"requests", "request", "capacityrequests", "capacityrequest"},
 	api.KindNodeClaim:     {"nodeclaims", "nodeclaim", "claims", "claim"},
 	api.KindRunnerProfile: {"runnerprofiles", "runnerprofile", "profiles", "profile"},
+	api.KindQuota:         {"quotas", "quota"},
 	kindInstanceType:      {"instance-types", "instance-type", "instancetypes", "instancetype"},
 }
 
 var (
-	objectKinds = []api.Kind{api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim, api.KindRunnerProfile}
+	objectKinds = []api.Kind{api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim, api.KindRunnerProfile, api.KindQuota}
 	allKinds    = append(slices.Clone(objectKinds), kindInstanceType)
 )
 

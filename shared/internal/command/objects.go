@@ -27,6 +27,7 @@ var headings = map[api.Kind]string{
 	api.KindRequest:       "NAME PHASE REASON NODEPOOL NODES HOURLY AGE",
 	api.KindNodeClaim:     "NAME STATUS TYPE CAPACITY ZONE NODEPOOL REQUEST HOURLY AGE",
 	api.KindRunnerProfile: "NAME READY REASON NODEPOOL QUEUED RUNNERS BUSY AGE",
+	api.KindQuota:         "NAME READY REASON POOLS NODES CPU MEMORY HOURLY MONTH AGE",
 	kindInstanceType:      "NAME ARCH CPU MEMORY GPUS ALLOC-CPU ALLOC-MEMORY PODS ON-DEMAND SPOT",
 }
 
@@ -45,6 +46,10 @@ func trouble(meta api.ObjectMeta, cs api.Conditions) api.Condition {
 		return cs.Get(api.NodeRegistrationHealthy)
 	case cs.Get(api.Progressing).Status == api.False:
 		return cs.Get(api.Progressing)
+	case cs.Get(api.WithinBudget).Status == api.False:
+		return cs.Get(api.WithinBudget)
+	case cs.Get(api.StandbyFilled).Status == api.False:
+		return cs.Get(api.StandbyFilled)
 	case cs.IsTrue(api.Drifted):
 		return cs.Get(api.Drifted)
 	}
@@ -83,6 +88,9 @@ func claimObject(c *api.NodeClaim) object {
 	status := cmp.Or(cs.Get(api.Ready).Reason, api.Ready)
 	if cs.IsTrue(api.Draining) {
 		status = api.Draining
+	}
+	if labels[api.LabelStandby] != "" {
+		status += ",Standby"
 	}
 	if cs.IsTrue(api.Drifted) {
 		status += "," + api.Drifted

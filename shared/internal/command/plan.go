@@ -75,6 +75,7 @@ func drawPlan(p *page, r *dryrun.Result) {
 	drawMachines(p, "be retagged in place", r.Retagged)
 	drawMachines(p, "be replaced", r.Replaced)
 	drawMachines(p, "be ended", r.Ended)
+	drawMachines(p, "be adopted", r.Adopted)
 	launched := 0
 	p.section("Would launch", "FOR COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l dryrun.Launch) []string {
 		launched += l.Count
@@ -84,6 +85,7 @@ func drawPlan(p *page, r *dryrun.Result) {
 			dollars(l.HourlyPrice), fmt.Sprint(l.Alternatives), strings.Join(shares, " "),
 		}
 	}))
+	drawIdleCost(p, r.Standby)
 	for _, w := range r.Waiting {
 		p.linef("\n! %s would wait: %s\n    %s", w.Ref, w.Reason, strings.ReplaceAll(w.Message, "\n", "\n    "))
 	}

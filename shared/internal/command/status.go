@@ -31,11 +31,12 @@ type catalogHealth struct {
 }
 
 type poolCost struct {
-	Name        string    `json:"name"`
-	Nodes       int       `json:"nodes"`
-	Ready       int       `json:"ready"`
-	Drifted     int       `json:"drifted"`
-	HourlyPrice api.Price `json:"hourlyPrice"`
+	Name        string             `json:"name"`
+	Nodes       int                `json:"nodes"`
+	Ready       int                `json:"ready"`
+	Drifted     int                `json:"drifted"`
+	HourlyPrice api.Price          `json:"hourlyPrice"`
+	Standby     *api.StandbyStatus `json:"standby,omitempty"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -106,4 +107,5 @@ func (h *health) draw(p *page) {
 	p.section("Pools", "NAME NODES READY DRIFTED HOURLY", each(h.Pools, func(c poolCost) []string {
 		return []string{c.Name, strconv.Itoa(c.Nodes), strconv.Itoa(c.Ready), strconv.Itoa(c.Drifted), dollars(c.HourlyPrice)}
 	}))
+	p.section("Standby", standbyHeading, standbyRows(h.Pools))
 }

@@ -28,6 +28,10 @@ var ifEmpty = map[string][]string{
 	"the volume may be unencrypted":                {"EBS.encrypted"},
 	"the volume does not use your own key":         {"EBS.kmsKeyID"},
 
+	"spending is not limited":          {"QuotaSpec.monthlySpend"},
+	"standby machines never age":       {"Standby.maxAge"},
+	"standby machines are always kept": {"Standby.schedule", "Standby.duration"},
+
 	"machines may cost any price": {"RunnerProfileSpec.maxHourlyPrice"},
 	"the profile's default applies": {
 		"RunnerProfileSpec.allowPublic", "RunnerProfileSpec.scope", "RunnerProfileSpec.runnerGroup",

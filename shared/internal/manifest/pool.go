@@ -22,6 +22,7 @@ func checkPool(root strict.Field, p *api.NodePool) {
 	checkClaimSize(at.Key("template"), &spec.Template)
 	checkLimits(at.Key("limits"), spec.Limits)
 	checkDisruption(at, spec)
+	checkStandby(at, spec)
 	if spec.Replicas != nil {
 		checkStatic(at, spec)
 	} else if len(spec.Limits) == 0 {

@@ -135,7 +135,7 @@ func unwrap(docs []*strict.Node) (nodes []*strict.Node, fault *strict.Fault) {
 	return nodes, nil
 }
 
-var sendable = names(api.KindNodeClass, api.KindNodePool, api.KindRunnerProfile, api.KindRequest, api.KindDelete, api.KindSignal)
+var sendable = names(api.KindNodeClass, api.KindNodePool, api.KindRunnerProfile, api.KindQuota, api.KindRequest, api.KindDelete, api.KindSignal)
 
 // readOne returns nil if it cannot tell what the document is.
 func readOne(at strict.Field) api.Manifest {
@@ -157,6 +157,8 @@ func readOne(at strict.Field) api.Manifest {
 		return decode(at, &api.EC2NodeClass{TypeMeta: meta}, checkClass)
 	case api.KindNodePool:
 		return decode(at, &api.NodePool{TypeMeta: meta}, checkPool)
+	case api.KindQuota:
+		return decode(at, &api.Quota{TypeMeta: meta}, checkQuota)
 	case api.KindRunnerProfile:
 		return decode(at, &api.RunnerProfile{TypeMeta: meta}, checkProfile)
 	case api.KindRequest:

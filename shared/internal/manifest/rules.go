@@ -130,6 +130,13 @@ var Rules = warnIfEmpty(strict.Rules{
 	"RunnerProfileSpec.scope":          oneOf(api.OrganizationScope, api.RepositoryScope),
 	"RunnerProfileSpec.maxRunners":     {Min: 1, Max: maxRunners},
 
+	"Quota.metadata":         required,
+	"Quota.spec":             required,
+	"Quota.status":           ignored,
+	"QuotaSpec.poolSelector": {Max: 20},
+	"QuotaSpec.monthlySpend": {Like: "dollars with no currency sign, such as 20000"},
+	"Standby.count":          {Required: true, Max: maxStandby},
+
 	"RequestSpec.count":          {Min: 1, Max: MaxMachines},
 	"RequestSpec.workloads":      {Max: MaxWorkloads},
 	"RequestSpec.requirements":   {Max: 100},
@@ -137,7 +144,7 @@ var Rules = warnIfEmpty(strict.Rules{
 	"RequestSpec.onLoss":         oneOf(api.ReportOnLoss, api.EndOnLoss),
 	"Workload.name":              needed(requestName),
 	"Workload.count":             {Min: 1, Max: MaxReplicas},
-	"Ref.kind":                   needed(oneOf(api.KindNodeClass, api.KindNodePool, api.KindRunnerProfile, api.KindRequest, api.KindNodeClaim)),
+	"Ref.kind":                   needed(oneOf(api.KindNodeClass, api.KindNodePool, api.KindRunnerProfile, api.KindQuota, api.KindRequest, api.KindNodeClaim)),
 	"Ref.name":                   required,
 	"SignalSpec.instanceID":      needed(instanceID),
 	"SignalSpec.state":           needed(oneOf(api.SignalReady, api.SignalDrained, api.SignalDone)),

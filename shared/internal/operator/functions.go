@@ -17,8 +17,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodepool"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/quota"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/request"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/resync"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/standby"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/staticpool"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
@@ -37,6 +39,7 @@ func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mes
 	names := map[api.Kind][]string{
 		api.KindNodeClass: inbox.Names(messages, reconcile.Classes),
 		api.KindNodePool:  inbox.Names(messages, reconcile.Pools),
+		api.KindQuota:     inbox.Names(messages, reconcile.Quotas),
 	}
 	add := func(kind api.Kind, name string) {
 		if !slices.Contains(names[kind], name) {
@@ -48,8 +51,10 @@ func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mes
 			add(ref.Kind, ref.Name)
 		}
 	}
+	quota.Reconcile(ctx, run, names[api.KindQuota]) // before any pool turns ready
 	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, nodeclaim.AnyMachine)
 	run.Flush(ctx)
+	standby.TagAdopted(ctx, run, op.cloud, inbox.Names(messages, reconcile.AdoptedTags))
 
 	classes := nodeclass.Controller{Cloud: op.cloud, Resolver: resolve.Resolver{Cloud: op.cloud, Deployment: run.Deployment}, Hasher: op.hasher}
 	run.ReconcileEach(ctx, reconcile.Classes, names[api.KindNodeClass], func(name string) error { return classes.Reconcile(ctx, run, name) })
@@ -76,10 +81,11 @@ func (op *Operator) handleCapacity(ctx context.Context, run *reconcile.Run, mess
 	requests := request.Accept(ctx, session, messages) // before the Signals, since it may reject their messages
 	nodeclaim.HandleSignalsAndDeletes(ctx, run, messages, nodeclaim.RequestMachines)
 	demands := staticpool.Reconcile(ctx, session, inbox.Names(messages, reconcile.StaticPools))
+	refills := standby.Reconcile(ctx, run, inbox.Names(messages, reconcile.Standbys))
 	run.Terminate(ctx)
 
 	open := launch.Open(ctx, run, inbox.Names(messages, reconcile.Launches), requests.Abandoned(ctx))
-	op.launcher.Provision(ctx, session, open, append(demands, requests.Demands(ctx)...))
+	op.launcher.Provision(ctx, session, open, slices.Concat(demands, requests.Demands(ctx), refills))
 	requests.Finish(ctx)
 }
 

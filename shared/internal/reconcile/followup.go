@@ -14,6 +14,10 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 			r.RequeueAt(Requests, v.Name, v.Due(tx.Now))
 		case *state.PendingEntry:
 			r.requeueHeads(v.Limits.With(v.FormerLimits))
+		case *state.Quota:
+			if !v.IsEnforced() {
+				r.Requeue(Quotas, v.Name)
+			}
 		case *state.Launch:
 			r.RequeueAt(Launches, v.ID, v.Due(tx.Now))
 			if v.IsClosed() {
@@ -22,6 +26,7 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 		case *state.NodeClaim:
 			r.RequeueAt(Claims, v.ID, v.Due(tx.Now))
 			r.requeueStaticPool(tx, v.Pool)
+			r.requeueStandby(tx, v)
 			if v.ShouldTerminate(tx.Now) {
 				r.QueueTermination(v.ID)
 			}
@@ -54,6 +59,12 @@ func (r *Run) requeueAfterRelease(tx *state.Txn, pool, class string) {
 	}
 	if tx.UsageOf(pool).Contention == state.Contended {
 		r.Requeue(PendingRequests, pool)
+	}
+	if tx.NeedsStandbyUpdate(p) {
+		r.Requeue(Standbys, pool)
+	}
+	for _, q := range tx.QuotasOver(pool) {
+		r.RequeueWaitingFor(tx, q)
 	}
 }
 

@@ -43,6 +43,9 @@ func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, su
 	case *state.Profile:
 		detail, err = json.Marshal(tx.ViewProfile(s))
 		return s.Name, detail, err
+	case *state.Quota:
+		detail, err = json.Marshal(tx.ViewQuota(s))
+		return s.Name, detail, err
 	case *state.NodeClaim:
 		detail, err = json.Marshal(s.View())
 		return s.ID, detail, err

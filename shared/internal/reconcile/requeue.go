@@ -27,7 +27,7 @@ type Requeue struct {
 // Subject is the kind of record that a Requeue names.
 type Subject string
 
-// The subjects. PendingRequests names pools whose headroom may have grown, or AllPending.
+// The subjects. PendingRequests names the queues of pools and quotas whose room may have grown, or AllPending.
 const (
 	Classes         Subject = "classes"
 	Pools           Subject = "pools"
@@ -36,6 +36,10 @@ const (
 	Launches        Subject = "launches"
 	PendingRequests Subject = "waiters"
 	Claims          Subject = "claims"
+	Quotas          Subject = "quotas"
+	// Standbys and AdoptedTags name pools: those with standby machines to launch or end, and with adopted ones to tag.
+	Standbys    Subject = "standbys"
+	AdoptedTags Subject = "adoptedTags"
 	// ClaimsToVerify are claims to compare with EC2 though nothing is due.
 	ClaimsToVerify Subject = "suspects"
 )
@@ -46,9 +50,9 @@ const AllPending = ""
 // Queue returns the queue that takes requeues for the subject, or "" for an unknown one.
 func (s Subject) Queue() deployment.Queue {
 	switch s {
-	case Classes, Pools:
+	case Classes, Pools, Quotas, AdoptedTags:
 		return deployment.NodeClassQueue
-	case StaticPools, Requests, Launches, PendingRequests:
+	case StaticPools, Standbys, Requests, Launches, PendingRequests:
 		return deployment.CapacityQueue
 	case Claims, ClaimsToVerify:
 		return deployment.InstanceQueue

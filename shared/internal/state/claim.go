@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -28,6 +29,8 @@ type NodeClaim struct {
 	Launched time.Time `json:"launched"`
 	Running  time.Time `json:"running,omitzero"`
 	Ready    time.Time `json:"ready,omitzero"`
+	// Adopted is when a standby machine got its owner.
+	Adopted time.Time `json:"adopted,omitzero"`
 	// ProbationEnd, if set, is when the machine has run for long enough to count as a good boot.
 	ProbationEnd time.Time `json:"probationEnd,omitzero"`
 	// NextDescribeAt is when to ask EC2, in case its event is lost. Missed counts answers without the machine.
@@ -63,6 +66,8 @@ type ClaimTemplate struct {
 	Annotations map[string]string  `json:"annotations,omitempty"`
 	// Workloads is each machine's share: replicas by workload or, for pods, by shape.
 	Workloads map[string]int `json:"workloads,omitempty"`
+	// StandbyNeed is the spec.standby.resources that a standby machine was launched for.
+	StandbyNeed resources.Vector `json:"standbyNeed,omitzero"`
 	// Move names the move that the machine is a replacement in.
 	Move string `json:"move,omitempty"`
 
@@ -126,7 +131,8 @@ func (c *NodeClaim) expiry() time.Time {
 	if c.Expired {
 		return never
 	}
-	return after(c.Launched, c.Spec.ExpireAfter.Value())
+	// Time on standby does not count, or a machine could expire just after its owner got it.
+	return after(cmp.Or(c.Adopted, c.Launched), c.Spec.ExpireAfter.Value())
 }
 
 // Due implements Scheduled.

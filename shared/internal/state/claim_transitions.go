@@ -201,6 +201,9 @@ func (tx *Txn) addCounts(c *NodeClaim, delta ClaimCounts) {
 		if c.Owner == OwnedByStaticPool {
 			u.updateIndex(c, delta)
 		}
+		if c.Owner == OwnedByStandby {
+			tx.indexStandby(c, delta.Machines >= 0)
+		}
 		u.ClaimCounts = u.plus(delta, 1)
 		tx.Put(u)
 	}

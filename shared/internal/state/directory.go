@@ -14,6 +14,8 @@ import (
 type PoolDirectory struct {
 	Versioned
 	Pools map[string]PoolListing `json:"pools"`
+	// Quotas holds each quota's selector.
+	Quotas map[string]map[string]string `json:"quotas,omitempty"`
 }
 
 // PoolListing is a pool's entry in the directory.
@@ -21,7 +23,8 @@ type PoolListing struct {
 	Class  string `json:"class"`
 	Weight int    `json:"weight,omitempty"`
 	// Open is set if the pool serves requests that name no pool.
-	Open bool `json:"open,omitempty"`
+	Open    bool `json:"open,omitempty"`
+	Standby bool `json:"standby,omitempty"`
 	// Pods is set if the pool serves pending pods, in a deployment that has them on.
 	Pods bool `json:"pods,omitempty"`
 }
@@ -29,7 +32,7 @@ type PoolListing struct {
 // Listing returns what the directory should say of the pool.
 func (p *Pool) Listing() PoolListing {
 	return PoolListing{
-		Class: p.ClassName(), Weight: *cmp.Or(p.Spec.Weight, new(int)),
+		Class: p.ClassName(), Weight: *cmp.Or(p.Spec.Weight, new(int)), Standby: p.Spec.Standby != nil,
 		Open: !p.Deleting() && !p.Static() && len(p.Spec.Template.Spec.Taints) == 0,
 		Pods: !p.Deleting() && !p.Static() && p.Annotations[api.AnnotationPods] != "false",
 	}
@@ -55,6 +58,11 @@ func (s *Snapshot) derivedListings() map[string]PoolListing {
 // OpenPools names the pools for a request that names none: by weight, then as in Karpenter by name descending.
 func (s *Snapshot) OpenPools() []string {
 	return s.poolsByWeight(func(l PoolListing) bool { return l.Open })
+}
+
+// OpenPoolsWithStandby names those of OpenPools that keep standby machines.
+func (s *Snapshot) OpenPoolsWithStandby() []string {
+	return s.poolsByWeight(func(l PoolListing) bool { return l.Open && l.Standby })
 }
 
 // PodPools names the pools that serve pending pods, in the order of OpenPools.

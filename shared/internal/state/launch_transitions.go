@@ -23,7 +23,7 @@ func (tx *Txn) OpenLaunch(l *Launch, token string) {
 			put(&r.InFlight, l.ID, InFlightAllocation{a.Count, l.ClaimTemplate.Workloads})
 			r.Waiting.RetryAt = never
 			// One that still needs more of this pool's headroom keeps its place.
-			if r.Unplanned() == 0 || !r.WaitsForLimit(pool.Name) {
+			if r.Unplanned() == 0 || !tx.waitsForRoomIn(r, pool.Name) {
 				tx.dequeue(r)
 			}
 			tx.Put(r)
@@ -49,6 +49,7 @@ func (tx *Txn) reserve(l *Launch) {
 	}
 	u := tx.UsageOf(template.Pool)
 	put(&u.InFlight, l.ID, reserved)
+	tx.chargeQuotas(u, reserved.Each)
 	tx.Put(u)
 }
 
@@ -110,6 +111,7 @@ func (tx *Txn) createClaim(l *Launch, m compute.LaunchedInstance, index *Instanc
 		}
 	}
 	c.Replaces = allocation.Replaces
+	tx.noteLaunched(c)
 	tx.countClaim(c, 1)
 	tx.addRefs(c, 1)
 	tx.startBilling(c, l.LastAttempt, l.Call.Tags)

@@ -23,7 +23,7 @@ type ApplyOptions struct {
 	Warnings []string
 }
 
-// Apply applies a class, a pool, a profile or a Delete of one. It ignores other manifests.
+// Apply applies a class, a pool, a profile, a quota or a Delete of one. It ignores other manifests.
 func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hasher) error {
 	for _, warning := range doc.Warnings {
 		a.Warnings = append(a.Warnings, warning.Field+": "+warning.Message)
@@ -39,12 +39,16 @@ func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hash
 		}
 	case *api.RunnerProfile:
 		tx.ApplyProfile(m, a)
+	case *api.Quota:
+		tx.ApplyQuota(m, a)
 	case *api.Delete:
 		switch m.Target.Kind {
 		case api.KindNodeClass:
 			tx.DeleteClass(m.Target.Name, a.Sent)
 		case api.KindNodePool:
 			tx.DeletePool(m.Target.Name, a.Sent)
+		case api.KindQuota:
+			tx.DeleteQuota(m.Target.Name, a.Sent)
 		case api.KindRunnerProfile:
 			tx.DeleteProfile(m.Target.Name, a.Sent)
 		}
@@ -102,6 +106,10 @@ func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
 		tx.CopyFreeze(p.Name)
 	}
 	edited := p.Generation == 0 || !SameJSON(p.Spec, m.Spec)
+	relabelled := p.Generation == 0 || !maps.Equal(p.Labels, m.Metadata.Labels)
+	if !SameJSON(p.Spec.Standby, m.Spec.Standby) {
+		tx.resetHitRate(p.Name)
+	}
 	if p.apply(m.Metadata, a, edited) {
 		tx.RecordEvent(api.NodePoolApplied, p)
 	}
@@ -111,6 +119,9 @@ func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
 	}
 	tx.Put(p)
 	tx.updateListing(p)
+	if relabelled {
+		tx.updateQuotas(p)
+	}
 	tx.UpdatePoolStatus(p)
 	return nil
 }
@@ -154,6 +165,9 @@ func (tx *Txn) FinalizeClass(c *Class) {
 func (tx *Txn) FinalizePool(p *Pool) {
 	last := *p
 	tx.RecordEvent(api.NodePoolDeleted, &last)
+	for _, q := range tx.QuotasOver(p.Name) {
+		tx.leaveQuota(q, p.Name)
+	}
 	*p = Pool{ObjectMeta: p.tombstone(tx)}
 	tx.Put(p)
 	tx.updateListing(p)

@@ -32,11 +32,11 @@ func (e *PendingEntry) Compare(o *PendingEntry) int {
 func (r *Request) WaitsForLimit(pool string) bool { return r.Queued && r.Waiting.Limits.Has(pool) }
 
 // MarkUnschedulable puts a request in a pending queue. It writes nothing if it is there for the same reason.
-// Each pool whose limit it waits for is marked as contended, so that no newcomer passes it.
+// Each pool or quota whose limit it waits for is marked as contended, so that no newcomer passes it.
 func (tx *Txn) MarkUnschedulable(r *Request, why Reason, schedulingKey string) {
 	why = why.after(r.Waiting, tx.Now)
-	for _, pool := range why.Limits.Names() {
-		tx.SetContention(pool, Contended)
+	for _, queue := range why.Limits.Names() {
+		tx.joinQueue(queue, r)
 	}
 	if r.Queued && r.Waiting == why {
 		return

@@ -99,6 +99,9 @@ func (tx *Txn) SetBlocked(p *Pool, why Reason) {
 	if why.Code != "" && why.Code != u.Blocked.Code {
 		tx.RecordEvent(api.NodePoolStalled, p)
 	}
+	if why.Limits != u.Blocked.Limits {
+		u.BlockedSince = tx.Now
+	}
 	u.Blocked = why
 	tx.Put(u)
 }

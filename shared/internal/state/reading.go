@@ -2,6 +2,8 @@ package state
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 )
 
 // Scope names what a transaction will need, so that it is read in few round trips. What it leaves out is read on first use.
@@ -14,6 +16,7 @@ type Scope struct {
 	Pools    []string
 	Classes  []string
 	Profiles []string
+	Quotas   []string
 	// Launching adds the catalog's pointer, the unavailable offerings and the classes of Pools. AnyPool adds the pool directory.
 	Launching, AnyPool bool
 }
@@ -40,6 +43,9 @@ func (tx *Txn) Prefetch(scope Scope) error {
 	for _, name := range scope.Profiles {
 		tx.wantProfile(name)
 	}
+	for _, name := range scope.Quotas {
+		tx.wantQuota(name)
+	}
 	if scope.Launching {
 		wantSingleton(tx.Snapshot, &tx.unavailable)
 		wantSingleton(tx.Snapshot, &tx.catalog)
@@ -56,6 +62,9 @@ func (tx *Txn) Prefetch(scope Scope) error {
 	if scope.Launching {
 		for _, name := range scope.Pools {
 			tx.wantClass(tx.pools[name].ClassName())
+			for _, quota := range slices.Sorted(maps.Keys(tx.wantUsage(name).Allowances)) {
+				tx.wantQuota(quota)
+			}
 		}
 		tx.readWanted()
 	}
@@ -137,6 +146,8 @@ func (s *Snapshot) readAll() {
 			s.pools[r.Name] = cmp.Or(s.pools[r.Name], r)
 		case *Profile:
 			s.profiles[r.Name] = cmp.Or(s.profiles[r.Name], r)
+		case *Quota:
+			s.quotas[r.Name] = cmp.Or(s.quotas[r.Name], r)
 		case *Usage:
 			s.usage[r.Pool] = cmp.Or(s.usage[r.Pool], r)
 		case *UnavailableOfferings:

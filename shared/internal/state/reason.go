@@ -17,8 +17,10 @@ type Reason struct {
 	RetryAt time.Time `json:"until,omitzero"`
 	// Retries counts the transient failures in a row. It is stored with the demand, so other traffic does not reset its backoff.
 	Retries int `json:"retries,omitempty"`
-	// Limits names the pools in which freed headroom would let the demand launch.
+	// Limits names the queues of the pools and quotas in which freed room would let the demand launch.
 	Limits PoolSet `json:"limits,omitempty"`
+	// InTheWay holds, between spaces, the ids of standby machines that should give way to the demand. It is not stored.
+	InTheWay string `json:"-"`
 }
 
 // Reasonf returns a Reason with a formatted message.
@@ -36,6 +38,7 @@ func (r Reason) WithBackoff() Reason {
 
 // after returns the reason to store in place of a previous one. Demands that fail together get the same jitter, and so stay in one call.
 func (r Reason) after(previous Reason, now time.Time) Reason {
+	r.InTheWay = ""
 	if r.Retries > 0 && r.RetryAt.IsZero() {
 		r.Retries += previous.Retries
 		r.RetryAt = now.Add(launchBackoff.Delay(previous.Retries, now.Format(time.RFC3339Nano)))

@@ -20,6 +20,7 @@ type Snapshot struct {
 	// classes and pools include tombstones, and empty records for names that are not stored.
 	classes  map[string]*Class
 	pools    map[string]*Pool
+	quotas   map[string]*Quota
 	usage    map[string]*Usage
 	profiles map[string]*Profile
 
@@ -40,7 +41,7 @@ type Snapshot struct {
 func NewSnapshot(source Source) *Snapshot {
 	return &Snapshot{
 		classes: map[string]*Class{}, pools: map[string]*Pool{}, usage: map[string]*Usage{}, profiles: map[string]*Profile{},
-		source: source, complete: source == nil,
+		quotas: map[string]*Quota{}, source: source, complete: source == nil,
 	}
 }
 

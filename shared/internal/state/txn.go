@@ -20,7 +20,9 @@ type Txn struct {
 	// requested holds the names that have been asked for. lists holds the instance lists that have been read.
 	requested map[string]bool
 	lists     map[string]*InstanceList
-	change    Change
+	// standbys holds, by id, the claims of standby machines that have been read or changed.
+	standbys map[string]*NodeClaim
+	change   Change
 }
 
 // NewTxn begins a transaction on a source. A nil source is an empty table.

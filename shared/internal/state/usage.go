@@ -47,6 +47,11 @@ type Usage struct {
 	Static     StaticIndex `json:"static,omitzero"`
 	Nodes      NodeIndex   `json:"nodes,omitzero"`
 	Contention Contention  `json:"contended,omitempty"`
+	// BlockedSince is when it began to wait for the limits in Blocked.
+	BlockedSince time.Time    `json:"blockedSince,omitzero"`
+	Standby      StandbyIndex `json:"standby,omitzero"`
+	// Allowances has an entry for each quota that the pool is under.
+	Allowances map[string]Allowance `json:"allowances,omitempty"`
 	// FrozenUntil is the pool's copy of the LaunchFreeze.
 	FrozenUntil time.Time `json:"frozenUntil,omitzero"`
 }
@@ -67,11 +72,6 @@ type InFlightLaunch struct {
 
 // Frozen reports whether the teardown has stopped launches.
 func (u *Usage) Frozen(now time.Time) bool { return now.Before(u.FrozenUntil) }
-
-// Headroom is what a pool's limits leave, counting its launches in flight. Every launch is held to this alone.
-func (s *Snapshot) Headroom(p *Pool) resources.Vector {
-	return resources.Limits(p.Spec.Limits).Minus(s.UsageOf(p.Name).Committed())
-}
 
 func (u *Usage) describeLaunchError() string {
 	for _, id := range slices.Sorted(maps.Keys(u.InFlight)) {

@@ -187,7 +187,7 @@ func (c *NodeClaim) conditions() api.Conditions {
 // DriftedSince returns when a drifted machine drifted or expired.
 func (c *NodeClaim) DriftedSince() time.Time {
 	if c.Expired {
-		return earliest(c.Drift.Since, c.Launched.Add(c.Spec.ExpireAfter.Value()))
+		return earliest(c.Drift.Since, cmp.Or(c.Adopted, c.Launched).Add(c.Spec.ExpireAfter.Value()))
 	}
 	return c.Drift.Since
 }

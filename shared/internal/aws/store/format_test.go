@@ -32,7 +32,7 @@ func allRecords() map[string]state.Record {
 		&state.Class{}, &state.Pool{}, &state.Usage{}, &state.UnavailableOfferings{}, &state.CatalogPointer{}, &state.LaunchFreeze{}, &state.Heartbeat{},
 		&state.Request{}, &state.NodeClaim{}, &state.InstanceIndex{}, &state.Launch{}, &state.PendingEntry{}, &state.Revision{}, &state.EventBatch{},
 		&state.OutboxEntry{}, &state.CatalogChunk{}, &state.PoolDirectory{}, &state.InstanceList{}, &state.Rejection{},
-		&state.LedgerEntry{}, &state.LedgerRevision{}, &state.CostTotal{},
+		&state.LedgerEntry{}, &state.LedgerRevision{}, &state.CostTotal{}, &state.Quota{},
 	} {
 		all[fmt.Sprintf("%T", r)] = r
 	}

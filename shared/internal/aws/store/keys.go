@@ -53,6 +53,8 @@ func locationOf(record state.Record) location {
 		return location{key: key{configPartition, "pool#" + r.Name}}
 	case *state.Profile:
 		return location{key: key{configPartition, "profile#" + r.Name}}
+	case *state.Quota:
+		return location{key: key{configPartition, "quota#" + r.Name}}
 	case *state.Usage:
 		return location{key: key{configPartition, "usage#" + r.Pool}}
 	case *state.UnavailableOfferings:

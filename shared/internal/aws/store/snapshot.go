@@ -61,6 +61,8 @@ func newConfigRecord(kind string) state.Record {
 		return &state.Pool{}
 	case "profile":
 		return &state.Profile{}
+	case "quota":
+		return &state.Quota{}
 	case "usage":
 		return &state.Usage{}
 	case "shortages":

@@ -60,7 +60,9 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 		},
 	}
 	r.HourlyPriceBefore = r.cost()
-	for _, step := range []func(context.Context, []manifest.Document) error{r.applyClassesAndPools, r.applyRequests, r.reviewPools, r.fill} {
+	for _, step := range []func(context.Context, []manifest.Document) error{
+		r.applyClassesAndPools, r.enforceQuotas, r.applyRequests, r.reviewPools, r.fill, r.keepStandbys,
+	} {
 		if err := step(ctx, docs); err != nil {
 			return nil, err
 		}
@@ -161,6 +163,10 @@ func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 			o.update(&old.ObjectMeta, m.Metadata, specdiff.Pool(&old.Spec, &m.Spec))
 			o.Note = cmp.Or(r.tx.DescribeLateCancel(old), o.Note)
 		}
+	case *api.Quota:
+		if old := r.tx.Quota(o.Name); old != nil {
+			o.update(&old.ObjectMeta, m.Metadata, specdiff.Quota(&old.Spec, &m.Spec))
+		}
 	case *api.RunnerProfile:
 		if old := r.tx.Profile(o.Name); old != nil {
 			o.update(&old.ObjectMeta, m.Metadata, specdiff.Profile(&old.Spec, &m.Spec))
@@ -171,6 +177,8 @@ func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 			o.Action, o.Note = Delete, "its templates and profiles go once it has no machines"
 		} else if pool := r.tx.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
 			o.Action, o.Note = Delete, "it goes once it has no machines"
+		} else if o.Kind == api.KindQuota && r.tx.Quota(o.Name) != nil {
+			o.Action, o.Note = Delete, "its pools are no longer limited by it"
 		} else if o.Kind == api.KindRunnerProfile && r.tx.Profile(o.Name) != nil {
 			o.Action, o.Note = Delete, "running jobs finish, and queued ones get no runner"
 		}

@@ -38,7 +38,7 @@ func (r *dryRun) reviewPools(ctx context.Context, _ []manifest.Document) error {
 	}
 	for _, pool := range r.tx.AllPools() {
 		listed := slices.ContainsFunc(r.Objects, func(o Object) bool { return o.Ref == api.Ref{Kind: api.KindNodePool, Name: pool.Name} })
-		if listed || touched[pool.Name] || r.tx.NeedsDriftCheck(pool) {
+		if listed || touched[pool.Name] || pool.Static() && r.changesQuotas() && r.tx.NeedsScalingOrRoll(pool) || r.tx.NeedsDriftCheck(pool) {
 			if err := r.review(ctx, pool); err != nil {
 				return err
 			}
@@ -124,6 +124,9 @@ func (r *dryRun) runStaticPool(pool *state.Pool, members []*state.NodeClaim) {
 		var l *state.Launch
 		if len(s.Launch) > 0 {
 			l, s.Blocked = r.planner.NextStatic(r.tx, pool, s, provisioning.History{})
+		}
+		if r.giveWay(s.Blocked) {
+			continue
 		}
 		if l == nil {
 			r.wait(api.KindNodePool, pool.Name, s.Blocked)

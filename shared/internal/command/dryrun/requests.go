@@ -108,6 +108,9 @@ func (r *dryRun) fill(ctx context.Context, _ []manifest.Document) error {
 	for _, pool := range r.tx.PoolNames() {
 		r.tx.SetContention(pool, state.Uncontended) // the first request that must still wait sets it again
 	}
+	for _, q := range r.tx.AllQuotas() {
+		r.tx.SetHead(q.Queue(), nil)
+	}
 	served := map[string]bool{}
 	for _, name := range slices.Concat(pending, r.requests) {
 		if request := r.tx.Requests[name]; request != nil && !served[name] {
@@ -121,7 +124,13 @@ func (r *dryRun) fill(ctx context.Context, _ []manifest.Document) error {
 func (r *dryRun) fillRequest(request *state.Request) {
 	var sequence provisioning.LaunchSequence
 	for request.Missing() > 0 && !request.Launching() {
+		if r.adopt(&sequence, request) {
+			continue
+		}
 		l, why := sequence.Next(r.planner, r.tx, []*state.Request{request}, provisioning.History{})
+		if r.giveWay(why) {
+			continue
+		}
 		if l == nil {
 			r.tx.MarkUnschedulable(request, why, "")
 			if slices.Contains(r.requests, request.Name) {

@@ -27,6 +27,9 @@ type Result struct {
 	// Replaced lists the machines that a static pool would roll, and Ended those that would go for any other cause.
 	Replaced []Machine `json:"replaced"`
 	Ended    []Machine `json:"ended"`
+	// Adopted lists the standby machines that requests would take. Standby has an entry for each applied pool that keeps some.
+	Adopted []Machine  `json:"adopted,omitempty"`
+	Standby []IdleCost `json:"standby,omitempty"`
 }
 
 // Action is what would happen to an object.
@@ -94,7 +97,7 @@ func (r *Result) Changes() bool {
 			return true
 		}
 	}
-	return len(r.Launches)+len(r.Drifted)+len(r.Cleared)+len(r.Retagged)+len(r.Replaced)+len(r.Ended) > 0
+	return len(r.Launches)+len(r.Drifted)+len(r.Cleared)+len(r.Retagged)+len(r.Replaced)+len(r.Ended)+len(r.Adopted) > 0
 }
 
 // Failing lists what would be unready, or short of machines. A roll that waits for its budget is as it was meant to be.

@@ -1,4 +1,4 @@
-// Package apply stores the classes, pools and profiles that a message holds. Their controllers take it from there.
+// Package apply stores the classes, pools, profiles and quotas that a message holds. Their controllers take it from there.
 package apply
 
 import (
@@ -53,6 +53,8 @@ func scopeOf(docs []manifest.Document) (scope state.Scope) {
 			scope.Classes = append(scope.Classes, ref.Name)
 		case api.KindNodePool:
 			scope.Pools = append(scope.Pools, ref.Name)
+		case api.KindQuota:
+			scope.Quotas = append(scope.Quotas, ref.Name)
 		case api.KindRunnerProfile:
 			scope.Profiles = append(scope.Profiles, ref.Name)
 		}

@@ -83,6 +83,9 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 	if p.Static() {
 		run.Requeue(reconcile.StaticPools, name)
 	}
+	if tx.NeedsStandbyUpdate(p) {
+		run.Requeue(reconcile.Standbys, name)
+	}
 	if !tx.NeedsDriftCheck(p) {
 		return nil
 	}

@@ -90,6 +90,14 @@ func (d *demand) Next(_ context.Context, turn launch.Turn) (*state.Launch, state
 	if stillAhead || len(requests) == 0 {
 		return nil, state.Reason{}, nil
 	}
+	adoptions := d.sequence.Adoptions(turn.Planner, tx, requests)
+	for _, a := range adoptions {
+		tx.Adopt(a.Claim, a.By)
+	}
+	requests = d.unplanned(tx, turn.Calls)
+	if len(requests) == 0 || len(adoptions) == provisioning.MaxStandbyChanges {
+		return nil, state.Reason{}, nil // a request that could adopt more stays due
+	}
 	l, why := d.sequence.Next(turn.Planner, tx, requests, turn.History)
 	return l, why, nil
 }

@@ -48,11 +48,12 @@ func (b *Batch) readPending(ctx context.Context, messages []*inbox.Message) {
 // readHead opens the pool to newcomers if nobody waits. A request that joins the queue meanwhile requeues the pool.
 func (b *Batch) readHead(ctx context.Context, pool string) error {
 	head := queueHead{pool: pool}
-	err := b.session.Update(ctx, state.Scope{Pools: []string{pool}}, func(tx *state.Txn) error {
+	err := b.session.Update(ctx, state.ScopeOfQueue(pool), func(tx *state.Txn) error {
 		entries, err := b.session.Store.WaitingForLimit(ctx, pool, pendingPerTurn)
 		head.names = namesOf(entries)
+		tx.SetHead(pool, entries)
 		if len(entries) == 0 {
-			tx.SetContention(pool, state.Uncontended)
+			b.session.RequeuePoolsWaitingFor(tx, pool)
 		}
 		return err
 	})

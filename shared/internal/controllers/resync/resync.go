@@ -20,6 +20,7 @@ const resolveEvery = 5*time.Minute - 30*time.Second
 // Run resyncs once, and returns how long the oldest pending request has waited. One part that fails does not stop the rest.
 func Run(ctx context.Context, run *reconcile.Run, tx *state.Txn, hasher specdiff.Hasher) (longestWait time.Duration, _ error) {
 	requeueClassesAndPools(run, tx, hasher)
+	requeueQuotasAndStandbys(run, tx)
 	pending, err := run.Store.AllPending(ctx)
 	if len(pending) > 0 {
 		longestWait = tx.Now.Sub(pending[0].Created)
@@ -44,6 +45,23 @@ func requeueClassesAndPools(run *reconcile.Run, tx *state.Txn, hasher specdiff.H
 		}
 		if tx.NeedsScalingOrRoll(p) {
 			run.Requeue(reconcile.StaticPools, p.Name)
+		}
+	}
+}
+
+func requeueQuotasAndStandbys(run *reconcile.Run, tx *state.Txn) {
+	for _, q := range tx.AllQuotas() {
+		if tx.QuotaNeedsReconcile(q) {
+			run.Requeue(reconcile.Quotas, q.Name)
+		}
+		run.RequeueWaitingFor(tx, q)
+	}
+	for _, p := range tx.AllPools() {
+		if tx.NeedsStandbyUpdate(p) {
+			run.Requeue(reconcile.Standbys, p.Name)
+		}
+		if len(tx.UsageOf(p.Name).Standby.Untagged) > 0 {
+			run.Requeue(reconcile.AdoptedTags, p.Name)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -119,4 +120,13 @@ func totalsByName(records Records, by state.Dimension) map[string]map[string]sta
 
 func atLeastZero(c state.Cost) state.Cost {
 	return state.Cost{Dollars: max(c.Dollars, 0), Hours: max(c.Hours, 0)}
+}
+
+// DollarsByName returns what each item cost.
+func (r Report) DollarsByName() map[string]api.Price {
+	dollars := map[string]api.Price{}
+	for _, item := range r.Items {
+		dollars[item.Name] = api.Price(item.Dollars * float64(api.Dollar))
+	}
+	return dollars
 }

@@ -18,9 +18,11 @@ type Demand struct {
 	// Pool is empty where any open pool will do.
 	Pool  string
 	Owner state.OwnerKind
-	// HeadOf names a pool in whose pending queue nothing is ahead of the demand.
+	// HeadOf names a pool's or a quota's pending queue in which nothing is ahead of the demand.
 	HeadOf string
-	Count  int
+	// Position is its place in a quota's queue. Without one, it comes after all that wait.
+	Position state.Position
+	Count    int
 	// Need is each machine's least nominal size or, with Replicas, its least allocatable.
 	Need     resources.Vector
 	Replicas map[string]int
@@ -44,7 +46,7 @@ func demandOf(requests []*state.Request) Demand {
 	first := requests[0]
 	d := Demand{
 		Owner: state.OwnedByRequest, Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,
-		Tags: first.Spec.Tags, MaxPrice: int64(first.Spec.MaxHourlyPrice), AllOrNothing: first.Spec.AllOrNothing,
+		Tags: first.Spec.Tags, MaxPrice: int64(first.Spec.MaxHourlyPrice), AllOrNothing: first.Spec.AllOrNothing, Position: first.Position(),
 	}
 	for _, r := range requests {
 		d.Count += r.Unplanned()

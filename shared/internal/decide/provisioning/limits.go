@@ -1,6 +1,7 @@
 package provisioning
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
@@ -20,11 +21,11 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 		most = max(most, holds(o.Type, o.offerings[0]))
 	}
 	if most < s.minBatch() {
-		return nil, 0, s.limitReached(room, tier)
+		return nil, 0, s.limitReached(tier)
 	}
-	if s.behindOthers() {
-		why := state.Reasonf(LimitReached, "older requests are waiting for room under its limits, and go first: end machines or raise the limits")
-		why.Limits = state.PoolSet(s.pool.Name)
+	if l, behind := s.queueAhead(); behind {
+		why := reasonOf(l, "older requests are waiting for room under its limits, and go first: end machines or raise the limits")
+		why.Limits = state.PoolSet(l.Queue)
 		return nil, 0, why
 	}
 	count := min(s.demand.Count, state.MaxLaunch, most)
@@ -35,29 +36,71 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 	return tier, count, state.Reason{}
 }
 
-// behindOthers reports whether the pool's headroom is kept for the head of its pending queue.
+// behindOthers reports whether the pool's headroom is kept for the head of a pending queue.
 func (s *search) behindOthers() bool {
-	return s.tx.UsageOf(s.pool.Name).Contention == state.Contended && s.demand.HeadOf != s.pool.Name
+	_, behind := s.queueAhead()
+	return behind
 }
 
-// limitReached says which limit is in the way. A demand that even an empty pool could not hold does not queue for it.
-func (s *search) limitReached(room resources.Vector, tier []option) state.Reason {
-	limits := resources.Limits(s.pool.Spec.Limits)
+// queueAhead returns the first of the pool's limits for which something older waits.
+func (s *search) queueAhead() (state.Limit, bool) {
+	limits := s.tx.LimitsOn(s.pool)
+	if s.tx.UsageOf(s.pool.Name).Contention == state.Contended && s.demand.HeadOf != s.pool.Name {
+		return limits[0], true
+	}
+	for _, l := range limits[1:] {
+		if s.behindInQuota(l) {
+			return l, true
+		}
+	}
+	return state.Limit{}, false
+}
+
+// limitReached says which limit is in the way. A demand that could not fit even if no machine ran does not queue for it.
+// One that lacks room in its pool queues there alone, so it does not hold back a quota's room that it could not use.
+func (s *search) limitReached(tier []option) state.Reason {
+	limits := s.tx.LimitsOn(s.pool)
+	empty := func(l state.Limit) resources.Vector { return resources.Limits(l.Spec) }
+	left := func(l state.Limit) resources.Vector { return l.Room.Minus(s.demand.ReservedHeadroom) }
 	sizeOf := func(o option) resources.Vector { return state.Size(o.Capacity, o.offerings[0].price) }
 	i := slices.IndexFunc(tier, func(o option) bool {
-		n, _ := limits.Holds(sizeOf(o))
-		return n >= s.minBatch()
+		_, _, lacking := s.firstLacking(limits, empty, sizeOf(o))
+		return !lacking
 	})
 	if i < 0 {
 		smallest := sizeOf(tier[0])
-		_, scarce := limits.Holds(smallest)
-		return state.Reasonf(LimitReached, "limits.%s is %s, and the request needs %s at once, so it can never fit: raise the limit, or ask for less",
-			scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
+		l, scarce, _ := s.firstLacking(limits, empty, smallest)
+		return reasonOf(l, "limits.%s is %s, and the request needs %s at once, so it can never fit: raise the limit, or ask for less",
+			scarce, l.Spec[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
 	}
 	smallest := sizeOf(tier[i])
-	_, scarce := room.Holds(smallest)
-	why := state.Reasonf(LimitReached, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
-		scarce, s.pool.Spec.Limits[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
-	why.Limits = state.PoolSet(s.pool.Name)
+	l, scarce, _ := s.firstLacking(limits, left, smallest)
+	why := reasonOf(l, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
+		scarce, l.Spec[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
+	if l.IsSpent() {
+		why = reasonOf(l, "%s", l.Quota.DescribeSpent())
+	}
+	why.Limits, why.InTheWay = state.PoolSet(l.Queue), s.inTheWay(l, smallest)
+	return why
+}
+
+// firstLacking returns the first limit whose room does not hold the demand's least launch of a size, and the resource that it lacks.
+func (s *search) firstLacking(
+	limits []state.Limit, room func(state.Limit) resources.Vector, size resources.Vector,
+) (_ state.Limit, scarce resources.Name, lacking bool) {
+	for _, l := range limits {
+		if fit, scarce := room(l).Holds(size); fit < s.minBatch() {
+			return l, scarce, true
+		}
+	}
+	return state.Limit{}, 0, false
+}
+
+// reasonOf names the limit's quota, if it has one. The pool is named by the caller.
+func reasonOf(l state.Limit, format string, args ...any) state.Reason {
+	why := state.Reasonf(LimitReached, format, args...)
+	if l.Quota != nil {
+		why.Message = fmt.Sprintf("quota %q: %s", l.Quota.Name, why.Message)
+	}
 	return why
 }

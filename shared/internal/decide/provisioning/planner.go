@@ -119,7 +119,7 @@ func combine(reasons []state.Reason) state.Reason {
 	const mostShown = 3
 	why := reasons[0]
 	for i, other := range reasons[1:] {
-		why.Limits = why.Limits.With(other.Limits)
+		why.Limits, why.InTheWay = why.Limits.With(other.Limits), cmp.Or(why.InTheWay, other.InTheWay)
 		if i < mostShown {
 			why.Message += "\n" + other.Message
 		}

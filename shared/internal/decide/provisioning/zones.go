@@ -16,17 +16,22 @@ func (p *Planner) NextStatic(tx *state.Txn, pool *state.Pool, s disruption.Comma
 	for _, allocation := range s.Launch {
 		d.Count += allocation.Count
 	}
+	return p.nextInEmptiestZone(tx, pool, d, s.Zones)
+}
+
+// nextInEmptiestZone is Next for a demand that is spread over zones, which have some machines already.
+func (p *Planner) nextInEmptiestZone(tx *state.Txn, pool *state.Pool, d Demand, have map[string]int) (*state.Launch, state.Reason) {
 	var zones []string
 	if class := tx.Class(pool.ClassName()); class != nil {
 		for _, subnet := range class.Status.Subnets {
 			zones = append(zones, subnet.Zone)
 		}
 	}
-	emptier := func(x, y string) int { return cmp.Or(cmp.Compare(s.Zones[x], s.Zones[y]), strings.Compare(x, y)) }
+	emptier := func(x, y string) int { return cmp.Or(cmp.Compare(have[x], have[y]), strings.Compare(x, y)) }
 	slices.SortFunc(zones, emptier)
 	for zones = slices.Compact(zones); len(zones) > 0; zones = zones[1:] {
 		inZone := d.with(requirement.Zone, zones[0])
-		inZone.Count = evenShare(zones, s.Zones, d.Count)
+		inZone.Count = evenShare(zones, have, d.Count)
 		if l, why := p.Next(tx, inZone); why.Code == "" {
 			return l, why
 		}

@@ -11,7 +11,7 @@ import (
 
 // IsConfiguration reports whether it takes the right to configure to send or delete a kind.
 func IsConfiguration(kind api.Kind) bool {
-	return kind == api.KindNodeClass || kind == api.KindNodePool || kind == api.KindRunnerProfile
+	return kind == api.KindNodeClass || kind == api.KindNodePool || kind == api.KindRunnerProfile || kind == api.KindQuota
 }
 
 // QueueFor returns the queue that a manifest belongs on, if any machine that it names belongs to a request.

@@ -78,6 +78,14 @@ func (v Vector) Max(o Vector) Vector {
 	return v
 }
 
+// Min returns the smaller amount of each resource.
+func (v Vector) Min(o Vector) Vector {
+	for n := range v {
+		v[n] = min(v[n], o[n])
+	}
+	return v
+}
+
 // Holds returns how many of each fit in v, and the resource that runs out first.
 // A resource that each does not use never limits it, even where v is negative.
 func (v Vector) Holds(each Vector) (count int, scarcest Name) {

@@ -97,6 +97,13 @@ var poolFields = map[string]rule{
 	"spec.template.spec.terminationGracePeriod": {effect: NoEffect, spell: duration},
 	"spec.template.spec.readyTimeout":           {effect: NoEffect, spell: duration},
 
+	// Standby machines are replaced by a rule of their own, and no other machine is touched.
+	"spec.standby.count":     {effect: NoEffect},
+	"spec.standby.resources": {effect: NoEffect, spell: quantity},
+	"spec.standby.maxAge":    {effect: NoEffect, spell: duration, implied: string(api.Never)},
+	"spec.standby.schedule":  {effect: NoEffect},
+	"spec.standby.duration":  {effect: NoEffect, spell: duration},
+
 	"spec.limits":                         {effect: NoEffect, spell: quantity},
 	"spec.weight":                         {effect: NoEffect},
 	"spec.replicas":                       {effect: NoEffect},

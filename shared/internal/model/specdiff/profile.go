@@ -12,6 +12,11 @@ func Profile(before, after *api.RunnerProfileSpec) []Change {
 	return compare(plainForm(before), plainForm(after))
 }
 
+// Quota is Profile for quotas.
+func Quota(before, after *api.QuotaSpec) []Change {
+	return compare(plainForm(before), plainForm(after))
+}
+
 // plainForm is the form of a spec whose fields are all leaves without a rule of their own.
 func plainForm[S any](spec *S) form {
 	rules := map[string]rule{}

@@ -76,6 +76,7 @@ func (p *provisioner) takeTurns(ctx context.Context, tx *state.Txn, tasks []*tas
 				return nil, err
 			}
 			why = t.history.Pace(why, tx.Now)
+			tx.GiveWay(why)
 		}
 		if o.launch != nil {
 			tx.OpenLaunch(o.launch, p.session.NewID())

@@ -1,0 +1,40 @@
+package client
+
+import (
+	"context"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Quota reads a quota.
+func (c *Client) Quota(ctx context.Context, name string) (*api.Quota, error) {
+	tx, err := c.store.Begin(ctx, state.Scope{Quotas: []string{name}})
+	if err != nil {
+		return nil, err
+	}
+	if quota := tx.Quota(name); quota != nil {
+		return tx.ViewQuota(quota), tx.Err()
+	}
+	return nil, notFound(api.KindQuota, name)
+}
+
+// Quotas lists the quotas by name.
+func (c *Client) Quotas(ctx context.Context) ([]*api.Quota, error) {
+	snapshot, err := c.store.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return views(snapshot.AllQuotas(), snapshot.ViewQuota), nil
+}
+
+func (s *snapshot) quotaProgress(m *api.Quota) Progress {
+	q := s.Quota(m.Metadata.Name)
+	if q == nil || !state.SameJSON(q.Spec, m.Spec) {
+		return superseded
+	}
+	if readiness := s.QuotaReadiness(q); readiness.Status != api.True {
+		return because(readiness)
+	}
+	return ready
+}

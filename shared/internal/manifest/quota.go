@@ -1,0 +1,19 @@
+package manifest
+
+import (
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
+)
+
+func checkQuota(root strict.Field, q *api.Quota) {
+	checkMetadata(root.Key("metadata"), api.KindQuota, &q.Metadata)
+	at, spec := root.Key("spec"), &q.Spec
+	for key, value := range sorted(spec.PoolSelector) {
+		checkLabelKey(at.Key("poolSelector", key), key)
+		checkLabelValue(at.Key("poolSelector", key), value)
+	}
+	checkLimits(at.Key("limits"), spec.Limits)
+	if len(spec.Limits) == 0 && spec.MonthlySpend == nil {
+		at.Warn("the quota limits nothing", "set limits or monthlySpend")
+	}
+}
