@@ -78,6 +78,9 @@ func (c *Snapshot) ViewPool(p *Pool) *api.NodePool {
 		Resources: u.Used.Quantities(), Nodes: u.Machines, NodeClassObservedGeneration: p.ClassGeneration,
 		Conditions: append(p.withWarnings(p.Conditions), more...), ReadyNodes: u.Ready, DriftedNodes: u.Drifted,
 	}
+	if p.Spec.Standby != nil {
+		u.viewStandby(&v.Status)
+	}
 	return v
 }
 

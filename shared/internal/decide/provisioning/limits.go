@@ -23,7 +23,7 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 	if most < s.minBatch() {
 		return nil, 0, s.limitReached(tier)
 	}
-	if l, behind := s.queueAhead(); behind {
+	if l, behind := queueAhead(s.tx, s.pool, s.demand); behind {
 		why := reasonOf(l, "older requests are waiting for room under its limits, and go first: end machines or raise the limits")
 		why.Limits = state.PoolSet(l.Queue)
 		return nil, 0, why
@@ -36,20 +36,22 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 	return tier, count, state.Reason{}
 }
 
-// behindOthers reports whether the pool's headroom is kept for the head of a pending queue.
-func (s *search) behindOthers() bool {
-	_, behind := s.queueAhead()
+// BehindOthers reports whether a pool's headroom is kept from a demand, for the head of a pending queue.
+func BehindOthers(tx *state.Txn, pool *state.Pool, d Demand) bool {
+	_, behind := queueAhead(tx, pool, d)
 	return behind
 }
 
+func (s *search) behindOthers() bool { return BehindOthers(s.tx, s.pool, s.demand) }
+
 // queueAhead returns the first of the pool's limits for which something older waits.
-func (s *search) queueAhead() (state.Limit, bool) {
-	limits := s.tx.LimitsOn(s.pool)
-	if s.tx.UsageOf(s.pool.Name).Contention == state.Contended && s.demand.HeadOf != s.pool.Name {
+func queueAhead(tx *state.Txn, pool *state.Pool, d Demand) (state.Limit, bool) {
+	limits, usage := tx.LimitsOn(pool), tx.UsageOf(pool.Name)
+	if usage.Contention == state.Contended && d.HeadOf != pool.Name {
 		return limits[0], true
 	}
 	for _, l := range limits[1:] {
-		if s.behindInQuota(l) {
+		if behindInQuota(l, usage, d) {
 			return l, true
 		}
 	}

@@ -7,11 +7,10 @@ import (
 )
 
 // behindInQuota reports whether a quota's room is kept for something older. Requests and static pools share its queue.
-func (s *search) behindInQuota(l state.Limit) bool {
-	d, q := s.demand, l.Quota
-	position := d.Position
+func behindInQuota(l state.Limit, own *state.Usage, d Demand) bool {
+	q, position := l.Quota, d.Position
 	if d.Owner == state.OwnedByStaticPool {
-		position = s.tx.UsageOf(s.pool.Name).PositionIn(q)
+		position = own.PositionIn(q)
 	}
 	if slices.ContainsFunc(l.Usages, func(u *state.Usage) bool { return u.PositionIn(q).Before(position) }) {
 		return true

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 // item is pods of one workload that may go on the same kinds of machine. The packer places items.
@@ -42,7 +41,7 @@ func (r *run) assignDomains(p *pool, tier tier, workloads []*workload) (items []
 
 // domainsFor returns an empty item for each combination of domains in which the pool could launch for a workload, the cheapest first.
 func (r *run) domainsFor(p *pool, tier tier, w *workload) (items []*item) {
-	limits := resources.Limits(p.Spec.Limits)
+	limits := p.ceiling()
 	prices := map[*kind]int64{}
 	var kinds []*kind
 	for _, k := range p.kinds {

@@ -81,7 +81,7 @@ func (r *run) explainLaunch(p *pool, w *workload, kinds []*kind) state.Reason {
 	}
 	d.Requirements = append(d.Requirements, api.Requirement{Key: requirement.InstanceType, Operator: api.In, Values: slices.Compact(slices.Sorted(slices.Values(types)))})
 	d.Count, d.Need, d.Replicas = 1, k.need(w.shape.requests), map[string]int{w.shape.key: 1}
-	d.ReservedHeadroom = r.tx.Headroom(p.Pool).Minus(r.headroom[p.Name])
+	d.ReservedHeadroom = r.tx.Headroom(p.Pool).Minus(r.headroom(p))
 	if _, why := r.planner.Next(r.tx, d); why.Code != "" {
 		return why
 	}

@@ -31,7 +31,7 @@ func (r *run) growFor(p *pool, tier tier, w *workload, t *topology) *host {
 	}
 	least := int64(math.MaxInt64)
 	consider := func(h *host, k *kind) {
-		trial, requests, headroom, price := k.host, w.shape.requests, r.headroom[p.Name], int64(0)
+		trial, requests, headroom, price := k.host, w.shape.requests, r.headroom(p), int64(0)
 		if h != nil {
 			trial = *h
 			trial.labelled, trial.daemons = k.named(h.labelled.Name), k.daemons

@@ -7,7 +7,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
-	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // planned is a machine that the simulation would launch.
@@ -32,10 +31,7 @@ type tier func(*provisioning.Offering) bool
 
 // launchIn plans machines in one pool for what it can take of the workloads.
 func (r *run) launchIn(p *pool, workloads []*workload) {
-	if _, known := r.headroom[p.Name]; !known && len(p.kinds) > 0 {
-		r.headroom[p.Name] = r.tx.Headroom(p.Pool)
-	}
-	if len(p.kinds) == 0 || r.tx.UsageOf(p.Name).Contention == state.Contended && r.input.HeadOf != p.Name {
+	if len(p.kinds) == 0 || provisioning.BehindOthers(r.tx, p.Pool, r.demand(p.Name, nil)) {
 		return
 	}
 	for _, tier := range r.tiers(p, workloads) {
@@ -115,10 +111,21 @@ func (r *run) release(h *host) {
 }
 
 func (r *run) charge(m *planned, sign int) {
-	r.headroom[m.pool.Name] = r.headroom[m.pool.Name].Minus(uses(m.offering).Times(sign))
+	for _, l := range m.pool.limits {
+		r.charged[l.Queue] = r.charged[l.Queue].Plus(uses(m.offering).Times(sign))
+	}
 	if reservation := m.offering.Reservation; reservation != nil {
 		r.slots[reservation.ID] += sign
 	}
+}
+
+// headroom is what a pool's limits and quotas leave after the planned machines.
+func (r *run) headroom(p *pool) resources.Vector {
+	room := resources.Limits(nil)
+	for _, l := range p.limits {
+		room = room.Min(l.Room.Minus(r.charged[l.Queue]))
+	}
+	return room
 }
 
 // requests totals the pods that the simulation has placed on a host.

@@ -33,7 +33,7 @@ func (r *run) pack(p *pool, tier tier, workloads []*workload) {
 	}
 	problem := r.packingOf(p, tier, items)
 	groups := binpack.Solve(problem.Problem)
-	if len(p.Spec.Limits) > 0 && !problem.solvedBy(groups) {
+	if p.ceiling() != resources.Limits(nil) && !problem.solvedBy(groups) {
 		groups = problem.oldestThatFit()
 		r.full[p.Name] = true
 	}
@@ -41,7 +41,7 @@ func (r *run) pack(p *pool, tier tier, workloads []*workload) {
 }
 
 func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
-	problem := &packing{items: items, Problem: binpack.Problem{Headroom: r.headroom[p.Name], Caps: r.capsOf(items), Quick: r.Quick}}
+	problem := &packing{items: items, Problem: binpack.Problem{Headroom: r.headroom(p), Caps: r.capsOf(items), Quick: r.Quick}}
 	binsOf := map[*kind]*bitset.BitSet{}
 	for _, it := range items {
 		allowed := new(bitset.BitSet)

@@ -21,8 +21,19 @@ type pool struct {
 	*state.Pool
 	// kinds is ordered by the price of the cheapest offering.
 	kinds []*kind
+	// limits holds the pool's own, and then its quotas'.
+	limits []state.Limit
 	// blocked says why the pool can launch nothing.
 	blocked state.Reason
+}
+
+// ceiling is what the pool's limits and quotas would leave if no machine ran.
+func (p *pool) ceiling() resources.Vector {
+	ceiling := resources.Limits(nil)
+	for _, l := range p.limits {
+		ceiling = ceiling.Min(resources.Limits(l.Spec))
+	}
+	return ceiling
 }
 
 // kind is the offerings of a pool that no pod being placed, and no DaemonSet, can tell apart by their labels.
@@ -109,6 +120,7 @@ func (s *Scheduler) poolOf(name string, m mentions) *pool {
 		p.Pool, p.blocked = &state.Pool{}, state.Reasonf(provisioning.PoolNotFound, "pool %q does not exist: apply it", name)
 		return p
 	}
+	p.limits = s.tx.LimitsOn(p.Pool)
 	var all []*provisioning.Offering
 	for _, choice := range choices(p.Pool, m) {
 		offerings, why := s.planner.Offerings(s.tx, s.demand(name, choice))

@@ -107,8 +107,8 @@ type run struct {
 	*simulation
 	Options
 	mentions mentions
-	// headroom is what each pool's limits leave after the planned machines. slots counts those planned in each reservation.
-	headroom map[string]resources.Vector
+	// charged is what the planned machines take of each limit, by its queue. slots counts those planned in each reservation.
+	charged map[string]resources.Vector
 	slots    map[string]int
 	// full names the pools in which an older pod waits for the limits.
 	full     map[string]bool
@@ -125,7 +125,7 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 	}
 	r := &run{
 		Scheduler: s, simulation: newSimulation(s.cluster, s.input.Machines, leaving), Options: options,
-		headroom: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{},
+		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{},
 	}
 	r.prospects = r.launchable
 	r.applyReservations()
