@@ -61,6 +61,7 @@ func TestEverySingleValueSaysWhatEmptyMeans(t *testing.T) {
 	walk(reflect.TypeFor[api.NodePoolSpec]())
 	walk(reflect.TypeFor[api.RequestSpec]())
 	walk(reflect.TypeFor[api.RunnerProfileSpec]())
+	walk(reflect.TypeFor[api.QuotaSpec]())
 	for key, rule := range manifest.Rules {
 		if rule.IfEmpty != "" && !seen[key] {
 			t.Errorf("%s is not a field", key)

@@ -91,6 +91,7 @@ spec:
   limits: {cpu: 1k}
   template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: aliased}}}
   disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 0s, minimumSavings: 15%}
+  standby: {count: 2, resources: {cpu: 4, memory: 16Gi}, maxAge: 24h, schedule: "0 7 * * 1-5", duration: 12h}
 ---
 kind: CapacityRequest
 metadata: {name: Build_42}
@@ -116,3 +117,11 @@ target: {kind: NodeClaim, name: i-0123456789abcdef0}
 ---
 kind: Signal
 spec: {instanceID: i-0123456789abcdef0, state: done}
+---
+apiVersion: fleetwright/v1
+kind: Quota
+metadata: {name: research}
+spec:
+  poolSelector: {team: research}
+  limits: {cpu: 2000, hourlyPrice: 150}
+  monthlySpend: 20000
