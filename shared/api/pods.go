@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // What Fleetwright reads and writes in a cluster, besides Karpenter's own labels.
 const (
 	// AnnotationPods, set to "false" on a pool, keeps pending pods from using it.
@@ -9,3 +11,28 @@ const (
 	// TaintUnbound keeps kube-scheduler off a new Node until the pods that it was bought for are bound.
 	TaintUnbound = "fleetwright/unbound"
 )
+
+// Events about moves. The detail is the Move.
+const (
+	// MoveStarted is sent when the machines are tainted, before any replacement is launched.
+	MoveStarted EventType = "Move Started"
+	// MoveDraining is sent when room is ready and the first pod is about to be evicted. The move is not undone after it.
+	MoveDraining EventType = "Move Draining"
+	MoveUndone   EventType = "Move Undone"
+)
+
+// Move replaces some of a pool's machines for pods with any number of others.
+type Move struct {
+	ID       string `json:"id"`
+	NodePool string `json:"nodePool"`
+	// Reason is Empty, Underutilized, Drifted, Expired, Unhealthy or DaemonSetDoesNotFit.
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Started time.Time `json:"started,omitzero"`
+	// Machines are the instances to end, and Replacements counts those that are launched for their pods.
+	Machines     []string `json:"machines"`
+	Replacements int      `json:"replacements"`
+	// HourlyPrice is that of Machines, and HourlySavings what the replacements cost less.
+	HourlyPrice   Price `json:"hourlyPrice"`
+	HourlySavings Price `json:"hourlySavings"`
+}

@@ -14,6 +14,8 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 			r.RequeueAt(Requests, v.Name, v.Due(tx.Now))
 		case *state.PendingEntry:
 			r.requeueHeads(v.Limits.With(v.FormerLimits))
+		case *state.Pool:
+			r.RequeueCluster(WholeCluster)
 		case *state.Quota:
 			if !v.IsEnforced() {
 				r.Requeue(Quotas, v.Name)
@@ -23,10 +25,14 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 			if v.IsClosed() {
 				r.requeueAfterRelease(tx, v.ClaimTemplate.Pool, v.ClaimTemplate.Class())
 			}
+			if v.IsClosed() && v.ClaimTemplate.Owner == state.OwnedByPods {
+				r.RequeueCluster(WholeCluster)
+			}
 		case *state.NodeClaim:
 			r.RequeueAt(Claims, v.ID, v.Due(tx.Now))
 			r.requeueStaticPool(tx, v.Pool)
 			r.requeueStandby(tx, v)
+			r.requeueNode(tx, v)
 			if v.ShouldTerminate(tx.Now) {
 				r.QueueTermination(v.ID)
 			}
@@ -41,7 +47,18 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 			r.RequeueAt(Claims, c.ID, time.Time{})
 			r.requeueAfterRelease(tx, c.Pool, c.Class())
 			r.requeueStaticPool(tx, c.Pool)
+			if c.Joined() || c.Owner == state.OwnedByPods {
+				r.RequeueCluster(c.ID)
+			}
 		}
+	}
+}
+
+// requeueNode follows a machine that has begun to end, has drifted or has been adopted, if that matters to the cluster.
+func (r *Run) requeueNode(tx *state.Txn, c *state.NodeClaim) {
+	forPods := c.Owner == state.OwnedByPods
+	if (forPods || c.Joined()) && (!c.Active() || c.Adopted.Equal(tx.Now)) || forPods && c.Drifted() {
+		r.RequeueCluster(WholeCluster)
 	}
 }
 

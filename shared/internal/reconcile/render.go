@@ -46,6 +46,9 @@ func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, su
 	case *state.Quota:
 		detail, err = json.Marshal(tx.ViewQuota(s))
 		return s.Name, detail, err
+	case *state.Move:
+		detail, err = json.Marshal(s.View())
+		return s.ID, detail, err
 	case *state.NodeClaim:
 		detail, err = json.Marshal(s.View())
 		return s.ID, detail, err

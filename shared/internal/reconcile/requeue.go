@@ -42,10 +42,15 @@ const (
 	AdoptedTags Subject = "adoptedTags"
 	// ClaimsToVerify are claims to compare with EC2 though nothing is due.
 	ClaimsToVerify Subject = "suspects"
+	// Cluster asks for a pass over the cluster. It names WholeCluster, or machines that are gone.
+	Cluster Subject = "cluster"
 )
 
 // AllPending, as a name of PendingRequests, has every waiting request tried again.
 const AllPending = ""
+
+// WholeCluster is the name of a Cluster requeue that is about no machine in particular.
+const WholeCluster = ""
 
 // Queue returns the queue that takes requeues for the subject, or "" for an unknown one.
 func (s Subject) Queue() deployment.Queue {
@@ -56,6 +61,8 @@ func (s Subject) Queue() deployment.Queue {
 		return deployment.CapacityQueue
 	case Claims, ClaimsToVerify:
 		return deployment.InstanceQueue
+	case Cluster:
+		return deployment.PodsQueue
 	default:
 		return ""
 	}
@@ -87,6 +94,13 @@ func (r *Run) RequeueAt(subject Subject, name string, at time.Time) {
 
 // Requeue has a record reconciled now.
 func (r *Run) Requeue(subject Subject, name string) { r.RequeueAt(subject, name, time.Now()) }
+
+// RequeueCluster asks for a pass over the cluster, if pods are on.
+func (r *Run) RequeueCluster(name string) {
+	if r.Deployment.Pods {
+		r.Requeue(Cluster, name)
+	}
+}
 
 // RequeuePendingAfter has a pass over the pending queues go on from a cursor, in another invocation.
 func (r *Run) RequeuePendingAfter(cursor string) {

@@ -3,17 +3,21 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
 
 // NodeStatus is how far a machine has come in its cluster.
 type NodeStatus struct {
-	Name string `json:"name"`
-	UID  string `json:"uid"`
+	Cluster string `json:"cluster"`
+	Name    string `json:"name"`
+	UID     string `json:"uid"`
 	// Initialized is when the Node was first fit for pods, and Opened when our taint had gone and its share was given up.
 	Initialized time.Time `json:"initialized,omitzero"`
 	Opened      time.Time `json:"opened,omitzero"`
+	// Emptied is when its drain first found no pod left to wait for.
+	Emptied time.Time `json:"emptied,omitzero"`
 	// Waiting says what its initialization or its drain is waiting for.
 	Waiting string `json:"waiting,omitempty"`
 }
@@ -38,12 +42,20 @@ func (c *NodeClaim) Joining() bool {
 
 // SetNode records a machine's progress in its cluster. An initialized Node counts as a ready Signal.
 func (tx *Txn) SetNode(c *NodeClaim, node NodeStatus) {
-	node.Waiting = fmt.Sprintf("%.300s", node.Waiting)
+	node.Waiting = truncate(node.Waiting)
 	if node != c.Node {
 		tx.updateClaim(c, func() { c.Node = node })
 	}
 	if !node.Initialized.IsZero() {
 		tx.markReady(c)
+	}
+}
+
+// SetShare changes the pods that a joining machine keeps its room for.
+func (tx *Txn) SetShare(c *NodeClaim, share map[string]int) {
+	if c.Joining() && !maps.Equal(share, c.Workloads) {
+		c.Workloads = share
+		tx.Put(c)
 	}
 }
 
@@ -97,3 +109,6 @@ func (c *NodeClaim) describeDrain() string {
 	}
 	return message + "; to end it regardless, signal drained"
 }
+
+// truncate bounds a message that holds names from the cluster.
+func truncate(message string) string { return fmt.Sprintf("%.400s", message) }

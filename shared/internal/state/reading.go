@@ -158,6 +158,8 @@ func (s *Snapshot) readAll() {
 			s.freeze = cmp.Or(s.freeze, r)
 		case *Heartbeat:
 			s.heartbeat = cmp.Or(s.heartbeat, r)
+		case *ClusterStatus:
+			s.cluster = cmp.Or(s.cluster, r)
 		case *PoolDirectory:
 			s.directory = cmp.Or(s.directory, r)
 		}

@@ -29,6 +29,7 @@ type Snapshot struct {
 	freeze      *LaunchFreeze
 	heartbeat   *Heartbeat
 	directory   *PoolDirectory
+	cluster     *ClusterStatus
 
 	source Source
 	// unread holds the records to fill at the next read. complete is set once Config has been read.
@@ -86,6 +87,9 @@ func (s *Snapshot) Freeze() *LaunchFreeze { return read(s, wantSingleton(s, &s.f
 
 // Heartbeat returns the sweep's record.
 func (s *Snapshot) Heartbeat() *Heartbeat { return read(s, wantSingleton(s, &s.heartbeat)) }
+
+// Cluster returns the pods function's record, which is empty unless pods have been on.
+func (s *Snapshot) Cluster() *ClusterStatus { return read(s, wantSingleton(s, &s.cluster)) }
 
 // AllClasses returns the classes that exist, by name. It reads all configuration.
 func (s *Snapshot) AllClasses() []*Class {

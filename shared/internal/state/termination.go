@@ -24,6 +24,15 @@ const (
 	NodeDeleted      TerminationReason = "NodeDeleted"
 )
 
+// Reasons of a move, besides Expired.
+const (
+	Empty               TerminationReason = "Empty"
+	Underutilized       TerminationReason = "Underutilized"
+	Drifted             TerminationReason = "Drifted"
+	Unhealthy           TerminationReason = "Unhealthy"
+	DaemonSetDoesNotFit TerminationReason = "DaemonSetDoesNotFit"
+)
+
 // Reasons for which a machine is lost.
 const (
 	BootFailed             TerminationReason = "BootFailed"
@@ -83,6 +92,12 @@ func (tx *Txn) Terminate(c *NodeClaim, reason TerminationReason, message string)
 		c.Termination.Deadline = tx.Now
 		tx.Put(c)
 	}
+}
+
+// limitDrain brings forward the end of a machine that is draining.
+func (tx *Txn) limitDrain(c *NodeClaim, deadline time.Time) {
+	c.Termination.Deadline = earliest(c.Termination.Deadline, deadline)
+	tx.Put(c)
 }
 
 // CannotTerminate shows, once, that a machine is billing on until somebody steps in.

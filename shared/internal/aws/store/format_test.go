@@ -33,6 +33,7 @@ func allRecords() map[string]state.Record {
 		&state.Request{}, &state.NodeClaim{}, &state.InstanceIndex{}, &state.Launch{}, &state.PendingEntry{}, &state.Revision{}, &state.EventBatch{},
 		&state.OutboxEntry{}, &state.CatalogChunk{}, &state.PoolDirectory{}, &state.InstanceList{}, &state.Rejection{},
 		&state.LedgerEntry{}, &state.LedgerRevision{}, &state.CostTotal{}, &state.Quota{},
+		&state.ClusterStatus{}, &state.Move{}, &state.PodReport{}, &state.SavingsReport{},
 	} {
 		all[fmt.Sprintf("%T", r)] = r
 	}

@@ -17,6 +17,8 @@ const (
 	pendingPartition  = "waiter"
 	eventPartition    = "journal"
 	catalogPartition  = "catalog"
+	movePartition     = "move"
+	reportPartition   = "report"
 	claimPartition    = "claim#"
 	revisionPartition = "revision#"
 )
@@ -65,6 +67,14 @@ func locationOf(record state.Record) location {
 		return location{key: key{configPartition, "gate"}}
 	case *state.Heartbeat:
 		return location{key: key{configPartition, "heartbeat"}}
+	case *state.ClusterStatus:
+		return location{key: key{configPartition, "cluster"}}
+	case *state.Move:
+		return location{key: key{movePartition, r.ID}}
+	case *state.PodReport:
+		return location{key: key{reportPartition, "pods"}}
+	case *state.SavingsReport:
+		return location{key: key{reportPartition, "savings"}}
 	case *state.PoolDirectory:
 		return location{key: key{configPartition, "directory"}} // it sorts before the pools, as RepairDirectory needs
 	case *state.InstanceList:

@@ -29,6 +29,11 @@ func (s *Store) Launches(ctx context.Context, ids ...string) (map[string]*state.
 	return lookUp(ctx, s, ids, func(id string) *state.Launch { return &state.Launch{ID: id} })
 }
 
+// Moves lists the moves that are under way or have lately been undone.
+func (s *Store) Moves(ctx context.Context) ([]*state.Move, error) {
+	return Collect(records[state.Move](ctx, s, s.query(movePartition, "", "")))
+}
+
 // Rejections reads why those of the messages that were refused were.
 func (s *Store) Rejections(ctx context.Context, messageIDs ...string) (map[string]*state.Rejection, error) {
 	return lookUp(ctx, s, messageIDs, func(id string) *state.Rejection { return &state.Rejection{MessageID: id} })

@@ -11,6 +11,7 @@ import (
 // Begin starts a transaction, and reads what the scope names. Its later reads use ctx too.
 func (s *Store) Begin(ctx context.Context, scope state.Scope) (*state.Txn, error) {
 	tx := state.NewTxn(source{ctx, s}, time.Time{})
+	tx.DrainsNodes = s.pods
 	if err := tx.Prefetch(scope); err != nil {
 		return nil, err
 	}
@@ -73,6 +74,8 @@ func newConfigRecord(kind string) state.Record {
 		return &state.LaunchFreeze{}
 	case "heartbeat":
 		return &state.Heartbeat{}
+	case "cluster":
+		return &state.ClusterStatus{}
 	case "directory":
 		return &state.PoolDirectory{}
 	default:

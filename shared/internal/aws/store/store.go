@@ -27,11 +27,12 @@ const MaxWrites = 100
 type Store struct {
 	db    *dynamodb.Client
 	table *string
+	pods  bool
 }
 
 // New returns the store of a deployment. It makes no call.
 func New(cfg aws.Config, d deployment.Deployment) *Store {
-	return &Store{db: dynamodb.NewFromConfig(cfg), table: aws.String(d.Prefix())}
+	return &Store{db: dynamodb.NewFromConfig(cfg), table: aws.String(d.Prefix()), pods: d.Pods}
 }
 
 // Commit writes all of a change or none of it, and on success raises the

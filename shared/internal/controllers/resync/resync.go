@@ -21,6 +21,7 @@ const resolveEvery = 5*time.Minute - 30*time.Second
 func Run(ctx context.Context, run *reconcile.Run, tx *state.Txn, hasher specdiff.Hasher) (longestWait time.Duration, _ error) {
 	requeueClassesAndPools(run, tx, hasher)
 	requeueQuotasAndStandbys(run, tx)
+	run.RequeueCluster(reconcile.WholeCluster)
 	pending, err := run.Store.AllPending(ctx)
 	if len(pending) > 0 {
 		longestWait = tx.Now.Sub(pending[0].Created)

@@ -96,9 +96,15 @@ func (s *search) templates() *templates {
 		input: launchtemplate.Input{
 			Deployment: s.deployment, ClassName: s.class.Name, PoolName: s.pool.Name, Spec: &s.class.Spec,
 			Status: &s.class.Status, Cluster: s.class.Cluster, Pool: &s.pool.Spec.Template, Labels: s.chosenLabels(),
+			Tainted: s.forPods(),
 		},
 		wantEFA: s.demand.Need[resources.EFA] > 0, built: map[launchtemplate.Variant]launchtemplate.Template{},
 	}
+}
+
+// forPods reports whether the machines are for pending pods, or are standbys that pods may adopt.
+func (s *search) forPods() bool {
+	return s.demand.Owner == state.OwnedByPods || s.demand.Owner == state.OwnedByStandby && s.deployment.Pods && s.pool.Listing().Pods
 }
 
 func (ts *templates) of(t *instancetype.Type, f offering) (launchtemplate.Template, error) {
@@ -125,13 +131,19 @@ func (p *Planner) Templates(tx *state.Txn, pool *state.Pool) []string {
 	if class := tx.Class(pool.ClassName()); class == nil || !class.Ready() || class.Spec.LaunchTemplate != "" {
 		return nil
 	}
-	s := p.search(tx, pool, Demand{})
-	options, _ := s.options()
-	ts, names := s.templates(), map[string]bool{}
-	for _, o := range options {
-		for _, f := range o.offerings {
-			if template, err := ts.of(o.Type, f); err == nil {
-				names[template.Name] = true
+	owners, names := []state.OwnerKind{state.OwnedByRequest}, map[string]bool{}
+	if p.deployment.Pods && pool.Listing().Pods {
+		owners = append(owners, state.OwnedByPods)
+	}
+	for _, owner := range owners {
+		s := p.search(tx, pool, Demand{Owner: owner})
+		options, _ := s.options()
+		ts := s.templates()
+		for _, o := range options {
+			for _, f := range o.offerings {
+				if template, err := ts.of(o.Type, f); err == nil {
+					names[template.Name] = true
+				}
 			}
 		}
 	}
@@ -149,10 +161,21 @@ func (s *search) claimTemplate(p *placement) state.ClaimTemplate {
 		Owner: s.demand.Owner, Pool: s.pool.Name, Config: s.tx.ConfigVersionOf(s.pool), ClassRevision: s.class.Revision(), ClassHash: s.class.Hash, PoolHash: s.pool.Hash,
 		Spec: api.NodeClaimSpec{
 			NodeClassRef: template.Spec.NodeClassRef, Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
-			ExpireAfter: template.Spec.ExpireAfter, TerminationGracePeriod: template.Spec.TerminationGracePeriod, ReadyTimeout: template.Spec.ReadyTimeout,
+			ExpireAfter: template.Spec.ExpireAfter, TerminationGracePeriod: template.Spec.TerminationGracePeriod, ReadyTimeout: s.readyTimeout(),
 		},
 		Labels: labels, Annotations: template.Metadata.Annotations, Workloads: s.demand.Replicas,
 		SecurityGroups: s.class.SecurityGroupIDs(), Profile: status.InstanceProfile, OwnTemplate: status.LaunchTemplate,
 		Tagged: s.class.Generation, RequestTags: slices.Sorted(maps.Keys(s.demand.Tags)),
 	}
+}
+
+// joinTimeout is Karpenter's. A machine for pods always has one, since it is of no use without a Node.
+const joinTimeout = "15m"
+
+func (s *search) readyTimeout() api.Duration {
+	timeout := s.pool.Spec.Template.Spec.ReadyTimeout
+	if timeout.Value() == 0 && s.forPods() {
+		return joinTimeout
+	}
+	return timeout
 }

@@ -16,6 +16,7 @@ import (
 const (
 	NameVariable    = "FLEETWRIGHT_NAME"
 	ClusterVariable = "FLEETWRIGHT_CLUSTER"
+	PodsVariable    = "FLEETWRIGHT_PODS"
 	DefaultName     = "default"
 )
 
@@ -25,11 +26,16 @@ type Deployment struct {
 	Region string
 	// Cluster is the EKS cluster that machines join, if any.
 	Cluster string
+	// Pods is set if the deployment serves the cluster's pending pods, and drains its own Nodes.
+	Pods bool
 }
 
 // FromEnv returns the deployment that the environment selects, given a lookup such as os.Getenv.
 func FromEnv(getenv func(string) string, region string) Deployment {
-	return Deployment{Name: cmp.Or(getenv(NameVariable), DefaultName), Region: region, Cluster: getenv(ClusterVariable)}
+	return Deployment{
+		Name: cmp.Or(getenv(NameVariable), DefaultName), Region: region,
+		Cluster: getenv(ClusterVariable), Pods: getenv(PodsVariable) == "true",
+	}
 }
 
 // A name must fit in those of functions and rules, which take 64 characters.

@@ -27,7 +27,7 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 	}
 	want, err := json.MarshalIndent(object{
 		"DefaultName": deployment.DefaultName, "NamePattern": deployment.NamePattern,
-		"NameVariable": deployment.NameVariable, "ClusterVariable": deployment.ClusterVariable,
+		"NameVariable": deployment.NameVariable, "ClusterVariable": deployment.ClusterVariable, "PodsVariable": deployment.PodsVariable,
 		"Prefix": d.Prefix(), "ProfilePath": d.ProfilePath(), "OwnerTag": tags.Deployment,
 		"Queues": queues, "BatchSize": deployment.BatchSize, "MaxReceiveCount": deployment.MaxReceiveCount,
 		"VisibilityFactor": deployment.VisibilityFactor, "Retention": deployment.Retention,

@@ -15,6 +15,7 @@ const (
 	NodeClassQueue Queue = "nodeclass"
 	CapacityQueue  Queue = "capacity"
 	InstanceQueue  Queue = "instance"
+	PodsQueue      Queue = "pods"
 	GitHubQueue    Queue = "github"
 	DeadQueue      Queue = "dead"
 )
@@ -28,6 +29,9 @@ const (
 	VisibilityFactor = 6
 	Retention        = 14 * 24 * time.Hour
 )
+
+// WatchPeriod is how often the watcher is started. Each invocation holds its watch until the next has begun.
+const WatchPeriod = 5 * time.Minute
 
 // Function is one Lambda function.
 type Function struct {
@@ -56,6 +60,9 @@ func Functions(enabled ...Feature) []Function {
 		{Name: "sweep", Timeout: 4 * time.Minute, MemoryMB: 256, Every: time.Minute},
 		{Name: "catalog", Timeout: 10 * time.Minute, MemoryMB: 512, Every: time.Hour, RetryEvery: 5 * time.Minute},
 		{Name: "teardown", Timeout: 14 * time.Minute, MemoryMB: 256},
+
+		{Name: "pods", Feature: Pods, Timeout: 4 * time.Minute, MemoryMB: 1769, Queue: PodsQueue, Concurrency: 2},
+		{Name: "watcher", Feature: Pods, Timeout: WatchPeriod + 30*time.Second, MemoryMB: 128, Every: WatchPeriod},
 
 		{Name: "webhook", Feature: GitHub, Timeout: 9 * time.Second, MemoryMB: 256, URL: true}, // GitHub waits ten seconds
 		{Name: "github", Feature: GitHub, Timeout: time.Minute, MemoryMB: 1024, Queue: GitHubQueue, Concurrency: 2, Every: time.Minute},

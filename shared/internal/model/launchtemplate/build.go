@@ -32,6 +32,8 @@ type Input struct {
 	Pool *api.ClaimTemplate
 	// Labels holds the values chosen for custom requirement keys.
 	Labels requirement.Labels
+	// Tainted has the Node register with the taint that keeps kube-scheduler off it.
+	Tainted bool
 }
 
 // Variant is what differs between the templates of one Input. Types with equal variants share a template.
@@ -106,6 +108,10 @@ func bootInput(in Input, v Variant) userdata.Input {
 	if in.Pool != nil {
 		maps.Copy(boot.Labels, in.Pool.Metadata.Labels)
 		boot.Taints = slices.Concat(in.Pool.Spec.Taints, in.Pool.Spec.StartupTaints)
+	}
+	if in.Tainted {
+		boot.Taints = append(boot.Taints, api.Taint{Key: api.TaintUnbound, Effect: "NoSchedule"})
+		boot.Labels[api.LabelDeployment] = in.Deployment.Name
 	}
 	boot.Labels[api.LabelNodePool] = in.PoolName
 	boot.Labels[api.LabelImageID] = v.Image

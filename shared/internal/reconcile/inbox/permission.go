@@ -62,10 +62,14 @@ func restrictOwnMachines(ctx context.Context, run *reconcile.Run, m *Message) {
 	}
 }
 
-// ForRequestsOnly refuses a manifest on the capacity queue that is about a static pool's machine.
+// ForRequestsOnly refuses a manifest on the capacity queue that is about a machine that no request holds.
 func ForRequestsOnly(m api.Manifest, c *state.NodeClaim) error {
 	if c == nil || c.Request != "" {
 		return nil
 	}
-	return forbidden("%s is a machine of static pool %q: send its %s to the %s queue", c.ID, c.Pool, m.Ref().Kind, route.PrivilegedQueueFor(m))
+	pool := "pool"
+	if c.Owner == state.OwnedByStaticPool {
+		pool = "static pool"
+	}
+	return forbidden("%s is a machine of %s %q: send its %s to the %s queue", c.ID, pool, c.Pool, m.Ref().Kind, route.PrivilegedQueueFor(m))
 }

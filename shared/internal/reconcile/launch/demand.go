@@ -9,7 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// A Demand is something that needs machines: requests that can share a call, or a static pool.
+// A Demand is something that needs machines: requests that can share a call, a static pool, standbys, or pods.
 // Next and Finish run inside a transaction, and run again after a conflict.
 type Demand interface {
 	// Scope names what Next reads.
@@ -31,13 +31,16 @@ type Turn struct {
 	History provisioning.History
 	// Calls names the demand's launches that this invocation is still waiting for.
 	Calls []string
+	// Shortfall counts the machines that those which have been answered asked for and did not get.
+	Shortfall int
 }
 
 // task is a demand's progress in one invocation.
 type task struct {
 	Demand
-	history provisioning.History
-	calls   []string
+	history   provisioning.History
+	calls     []string
+	shortfall int
 	// window is how many of its calls may overlap. It doubles with each launch that is filled,
 	// so a large demand soon runs at EC2's pace, and one that fails does so once.
 	window int
@@ -56,6 +59,7 @@ func (t *task) answered(l *state.Launch) {
 	if l.Result == nil || l.IsClosed() {
 		return // it is unsettled, or another worker has recorded it
 	}
+	t.shortfall += max(l.Call.Count-len(l.Result.Instances), 0)
 	t.stop = cmp.Or(t.stop, t.history.Record(l))
 	if len(l.Result.Instances) >= l.Call.Count {
 		t.window = min(2*t.window, maxCalls)

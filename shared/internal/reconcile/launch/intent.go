@@ -72,7 +72,7 @@ func (p *provisioner) takeTurns(ctx context.Context, tx *state.Txn, tasks []*tas
 		}
 		o, why := outcome{task: t}, t.stop
 		if why.Code == "" {
-			if o.launch, why, err = t.Next(ctx, Turn{tx, planner, t.history, t.calls}); err != nil {
+			if o.launch, why, err = t.Next(ctx, Turn{tx, planner, t.history, t.calls, t.shortfall}); err != nil {
 				return nil, err
 			}
 			why = t.history.Pace(why, tx.Now)

@@ -1,0 +1,105 @@
+package state
+
+import "time"
+
+// ClusterStatus is the pods function's own record.
+type ClusterStatus struct {
+	Versioned
+	// Holder is the worker whose pass it is, until LeaseEnd. Again is set by one that found the lease taken.
+	Holder   string    `json:"holder,omitempty"`
+	LeaseEnd time.Time `json:"leaseEnd,omitzero"`
+	Again    bool      `json:"again,omitempty"`
+	// NextPass is when a requeue that has been sent arrives, so that passes do not each start a chain of their own.
+	NextPass time.Time `json:"nextPass,omitzero"`
+	// NodeVersion is the resource version of our last change of a Node. A view that has not seen it is stale.
+	NodeVersion string `json:"nodeVersion,omitempty"`
+
+	// Seen is when the cluster was last read, and Recovered when that last followed a Problem.
+	Seen      time.Time `json:"seen,omitzero"`
+	Recovered time.Time `json:"recovered,omitzero"`
+	Problem   Reason    `json:"problem,omitzero"`
+	// BindDenied is set while the ClusterRole lacks pods/binding.
+	BindDenied bool `json:"bindDenied,omitempty"`
+	// Surveyed is when all machines were last compared with their Nodes, and StatusChecked with EC2's status checks.
+	Surveyed      time.Time `json:"surveyed,omitzero"`
+	StatusChecked time.Time `json:"statusChecked,omitzero"`
+
+	// Backoff holds, by shape, why nothing is launched for some pending pods before its RetryAt.
+	Backoff map[string]Reason `json:"backoff,omitempty"`
+	// Pending counts the pods in the PodReport. PodsDigest and SavingsDigest tell whether a report has changed without reading it.
+	Pending       int    `json:"pending,omitempty"`
+	PodsDigest    string `json:"podsDigest,omitempty"`
+	SavingsDigest string `json:"savingsDigest,omitempty"`
+}
+
+const (
+	// rejoinTime is how long kubelets get to register after the API server has come back.
+	rejoinTime = 2 * time.Minute
+	// maxBackoffs bounds the record, which every pass writes.
+	maxBackoffs = 100
+)
+
+// Held reports whether a worker has the lease.
+func (s *ClusterStatus) Held(now time.Time) bool { return s.Holder != "" && now.Before(s.LeaseEnd) }
+
+// MarkSeen records that the cluster was read at a time, and that its Nodes were matched with their machines.
+func (s *ClusterStatus) MarkSeen(at time.Time) {
+	if s.Problem.Code != "" {
+		s.Recovered = at
+	}
+	s.Seen, s.Problem = at, Reason{}
+}
+
+// sawAfter reports whether a Node that was initialized by a time, or could have been, would have been noticed.
+func (s *ClusterStatus) sawAfter(t time.Time) bool {
+	return !s.Seen.Before(t) && !s.Seen.Before(s.Recovered.Add(rejoinTime))
+}
+
+// BackOff keeps launches for a shape from being tried again at once. The delay grows with each transient failure in a row.
+func (s *ClusterStatus) BackOff(shape string, why Reason, now time.Time) {
+	previous, known := s.Backoff[shape]
+	if known || len(s.Backoff) < maxBackoffs {
+		why.Message = truncate(why.Message)
+		put(&s.Backoff, shape, why.after(previous, now))
+	}
+}
+
+// PodReport says where each pending pod will go, or why it has no place.
+type PodReport struct {
+	Versioned
+	Groups []PodGroup `json:"groups,omitempty"`
+	// Omitted counts the pods that did not fit in the record.
+	Omitted int `json:"omitted,omitempty"`
+}
+
+// PodGroup is pending pods that have one place, or one reason.
+type PodGroup struct {
+	Machine string      `json:"machine,omitempty"`
+	Node    string      `json:"node,omitempty"`
+	Reason  string      `json:"reason"`
+	Message string      `json:"message"`
+	Pods    []PodRecord `json:"pods"`
+}
+
+// PodRecord names a pod.
+type PodRecord struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	Created   time.Time `json:"created"`
+}
+
+// SavingsReport says what kept each machine for pods from being moved at the last look.
+type SavingsReport struct {
+	Versioned
+	Groups []BlockedGroup `json:"groups,omitempty"`
+	// Omitted counts the machines that did not fit in the record.
+	Omitted int `json:"omitted,omitempty"`
+}
+
+// BlockedGroup is machines of one pool that stay for one reason.
+type BlockedGroup struct {
+	Pool     string   `json:"pool"`
+	Reason   string   `json:"reason"`
+	Message  string   `json:"message"`
+	Machines []string `json:"machines"`
+}

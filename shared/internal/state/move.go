@@ -1,0 +1,108 @@
+package state
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
+)
+
+const (
+	// moveCooldown keeps the machines of a move that was undone out of the next, so that a lasting cause does not buy machines in a loop.
+	moveCooldown = 5 * time.Minute
+	// repairDrain bounds the drain of an unhealthy machine, whose kubelet may never confirm that its pods have gone.
+	repairDrain = 2 * time.Minute
+)
+
+// Move replaces some machines for pods. It is stored before the first taint, and any worker can finish or undo it.
+// Its replacements are the claims and launches whose ClaimTemplate names it.
+type Move struct {
+	Versioned
+	ID           string            `json:"id"`
+	Pool         string            `json:"pool"`
+	Reason       TerminationReason `json:"reason"`
+	Message      string            `json:"message"`
+	Claims       []string          `json:"claims"`
+	Replacements int               `json:"replacements,omitempty"`
+	// Before is the hourly price of Claims. After is that of the replacements: as planned, and from Draining on as launched.
+	Before int64 `json:"before"`
+	After  int64 `json:"after,omitempty"`
+
+	Started  time.Time `json:"started"`
+	Draining time.Time `json:"draining,omitzero"`
+	Undone   time.Time `json:"undone,omitzero"`
+	// Cause is why it was undone.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Preparing reports whether the move is getting room ready, and so can still be undone.
+func (m *Move) Preparing() bool { return m.Draining.IsZero() && m.Undone.IsZero() }
+
+// CooledDown reports whether the move was undone long enough ago to be forgotten.
+func (m *Move) CooledDown(now time.Time) bool { return reached(after(m.Undone, moveCooldown), now) }
+
+// Describe says what is moved, why, and what that saves.
+func (m *Move) Describe() string {
+	text := "ending " + plural.Count(len(m.Claims), "machine")
+	if m.Replacements > 0 {
+		text = fmt.Sprintf("replacing %s with %d", plural.Count(len(m.Claims), "machine"), m.Replacements)
+	}
+	if m.After < m.Before {
+		text += fmt.Sprintf(" saves $%s of $%s an hour", api.Price(m.Before-m.After), api.Price(m.Before))
+	}
+	return m.Message + "; " + text
+}
+
+// View returns the move as users see it.
+func (m *Move) View() api.Move {
+	message := m.Describe()
+	switch {
+	case !m.Undone.IsZero():
+		message = "undone: " + m.Cause
+	case m.Preparing() && !m.Started.IsZero():
+		message += "; waiting until room is ready"
+	}
+	return api.Move{
+		ID: m.ID, NodePool: m.Pool, Reason: string(m.Reason), Message: message, Started: seconds(m.Started),
+		Machines: m.Claims, Replacements: m.Replacements, HourlyPrice: api.Price(m.Before), HourlySavings: api.Price(max(m.Before-m.After, 0)),
+	}
+}
+
+// StartMove stores a move. The commit fails if its pool has been edited since it was planned.
+func (tx *Txn) StartMove(m *Move) {
+	m.Started, m.Message = tx.Now, truncate(m.Message)
+	tx.Put(m)
+	tx.Check(tx.PoolRecord(m.Pool))
+	tx.RecordEvent(api.MoveStarted, m)
+}
+
+// CommitMove is the point of no return: it drains the move's machines. The commit fails if their pool has been edited.
+func (tx *Txn) CommitMove(m *Move, claims []*NodeClaim, replacementsPrice int64) {
+	m.Draining, m.After = tx.Now, replacementsPrice
+	tx.Put(m)
+	tx.Check(tx.PoolRecord(m.Pool))
+	tx.RecordEvent(api.MoveDraining, m)
+	for _, c := range claims {
+		tx.Drain(c, m.Reason, m.Describe())
+		if m.Reason == Unhealthy {
+			tx.limitDrain(c, tx.Now.Add(repairDrain))
+		}
+	}
+}
+
+// UndoMove gives a move up. Its machines lose their taint, and its replacements are ended, in the steps that follow.
+func (tx *Txn) UndoMove(m *Move, cause string) {
+	m.Undone, m.Cause = tx.Now, truncate(cause)
+	tx.Put(m)
+	tx.RecordEvent(api.MoveUndone, m)
+}
+
+// NeedsRoomFirst reports whether the machine is ending by our own choice, so that none of its pods may go before it has a place.
+func (c *NodeClaim) NeedsRoomFirst() bool {
+	if c.Owner != OwnedByPods || c.Active() {
+		return false
+	}
+	r := c.Termination.Reason
+	return r == Empty || r == Underutilized || r == Drifted || r == Expired || r == DaemonSetDoesNotFit
+}
