@@ -139,7 +139,7 @@ const windowsBootstrap = `& "$env:ProgramFiles\Amazon\EKS\Start-EKSBootstrap.ps1
 
 func TestWindowsRunsTheUserScriptFirst(t *testing.T) {
 	want := "<powershell>\nWrite-Host hi\n\n" + windowsBootstrap + ` -EKSClusterName 'demo' -APIServerEndpoint 'https://demo.example'` +
-		` -Base64ClusterCA 'Q0E=' -KubeletExtraArgs '--node-labels="a=b"' -DNSClusterIP '10.100.0.10'` + "\n</powershell>\n"
+		` -Base64ClusterCA 'Q0E=' -KubeletExtraArgs '--node-labels="a=b"' -DNSClusterIP '10.100.0.10' -ServiceCIDR '10.100.0.0/16'` + "\n</powershell>\n"
 	for _, user := range []string{"Write-Host hi", "<PowerShell>\r\nWrite-Host hi\r\n</powershell>\r\n"} {
 		if diff := cmp.Diff(want, mustRender(t, Input{Spec: class(api.Windows2022, user), Labels: map[string]string{"a": "b"}})); diff != "" {
 			t.Errorf("%q: %s", user, diff)

@@ -39,6 +39,12 @@ func Check(spec *api.NodeClassSpec) (warnings []string, err error) {
 	if amifamily.IsWindows(f) && spec.InstanceStorePolicy != "" {
 		warnings = append(warnings, "Windows does not act on spec.instanceStorePolicy: set the disks up in user data, or remove it")
 	}
+	if spec.Kubelet.MaxPods == nil && readKubelet(spec).computed {
+		warnings = append(warnings, "user data works out a pod limit at boot, so workloads are packed by the instance type's own: set spec.kubelet.maxPods")
+	}
+	if f == api.Custom && mimeStart.MatchString(spec.UserData) && !isASCII(spec.UserData) {
+		warnings = append(warnings, "Custom user data is sent as it is, and cloud-init garbles a MIME part that is not ASCII: encode that part as base64")
+	}
 	if unregisteredTaint.MatchString(spec.UserData) {
 		warnings = append(warnings, "user data names the taint karpenter.sh/unregistered, which only Karpenter removes, so the node would never take work: remove it")
 	}

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 )
@@ -25,15 +24,10 @@ func newPart(mediaType, body string) part {
 	switch {
 	case mediaType == nodeConfigType:
 		return part{"Content-Type: " + mediaType + "\n", body}
-	case !strings.ContainsFunc(body, func(r rune) bool { return r >= utf8.RuneSelf }):
+	case isASCII(body):
 		return part{"Content-Type: " + mediaType + "; charset=\"us-ascii\"\n", body}
 	}
-	// cloud-init's MIME parser garbles anything but ASCII in a part that is not encoded.
-	var encoded strings.Builder
-	for line := range slices.Chunk([]byte(body), 57) {
-		encoded.WriteString(base64.StdEncoding.EncodeToString(line) + "\n")
-	}
-	return part{"Content-Type: " + mediaType + "; charset=\"utf-8\"\nContent-Transfer-Encoding: base64\n", encoded.String()}
+	return base64Part("Content-Type: "+mediaType+"; charset=\"utf-8\"\n", body)
 }
 
 func joinParts(parts []part) string {
@@ -108,7 +102,7 @@ func (e *entity) check(f api.AMIFamily) error {
 	return checkBody(f, e.mediaType, e.body, e.bodyLine)
 }
 
-// splitMIME returns the parts of a MIME document, each with its own headers and encoding.
+// splitMIME returns the parts of a MIME document, each with its own headers.
 func splitMIME(f api.AMIFamily, text string, line int) (parts []part, warnings []string, err error) {
 	document, err := readEntity(text, line)
 	switch {
@@ -117,7 +111,8 @@ func splitMIME(f api.AMIFamily, text string, line int) (parts []part, warnings [
 	case document.mediaType == "":
 		return nil, nil, faultAt(line, "the MIME headers have no Content-Type: add one, with no empty line before it")
 	case !strings.HasPrefix(document.mediaType, "multipart/"):
-		return []part{document.part}, nil, document.check(f)
+		parts, err := document.parts(f)
+		return parts, nil, err
 	case document.boundary == "":
 		return nil, nil, faultAt(line, `the multipart Content-Type names no boundary: add ; boundary="NAME"`)
 	}
@@ -132,13 +127,14 @@ func splitMIME(f api.AMIFamily, text string, line int) (parts []part, warnings [
 			warnings = append(warnings, fmt.Sprintf("user data has text outside any MIME part from line %d, which is left out: move it into a part, or remove it", s.line))
 		default:
 			e, err := readEntity(s.text, s.line)
-			if err == nil {
-				err = e.check(f)
-			}
 			if err != nil {
 				return nil, nil, err
 			}
-			parts = append(parts, e.part)
+			own, err := e.parts(f)
+			if err != nil {
+				return nil, nil, err
+			}
+			parts = append(parts, own...)
 		}
 	}
 	return parts, warnings, nil

@@ -37,6 +37,8 @@ func (n *node) windows(user string) (string, error) {
 		{"Base64ClusterCA", n.cluster.CA},
 		{"KubeletExtraArgs", n.extraArgs()},
 		{"DNSClusterIP", n.dnsIP()},
+		// Given the endpoint, the script no longer asks EKS for this, and guesses it.
+		{"ServiceCIDR", n.cluster.ServiceCIDR},
 	} {
 		if option[1] != "" {
 			fmt.Fprintf(&out, " -%s %s", option[0], powershellQuote(option[1]))
