@@ -34,6 +34,19 @@ type AMI struct {
 	Name         string        `json:"name,omitempty"`
 	Deprecated   bool          `json:"deprecated,omitempty"`
 	Requirements []Requirement `json:"requirements"`
+	// Platform is windows, or empty for Linux.
+	Platform string `json:"platform,omitempty"`
+	// RootDeviceName is the one of Volumes that the image boots from.
+	RootDeviceName string `json:"rootDeviceName,omitempty"`
+	// Volumes are those that a machine gets before the class's blockDeviceMappings are applied.
+	Volumes []Volume `json:"volumes,omitempty"`
+}
+
+// Volume is one of an image's EBS volumes.
+type Volume struct {
+	DeviceName string `json:"deviceName"`
+	SizeGiB    int32  `json:"sizeGiB,omitempty"`
+	VolumeType string `json:"volumeType,omitempty"`
 }
 
 // Reservation is a resolved capacity reservation.

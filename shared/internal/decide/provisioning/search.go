@@ -105,7 +105,20 @@ func (s *search) options() ([]option, state.Reason) {
 	if len(options) == 0 {
 		return nil, state.Reasonf(NothingFits, "%s: loosen the last of these", strings.Join(s.filterCounts, "; "))
 	}
-	return options, state.Reason{}
+	return s.withoutFractionalGPUs(options), state.Reason{}
+}
+
+// withoutFractionalGPUs drops the types that have a slice of a GPU, which few who ask for one GPU
+// mean, unless a requirement names them, they are reserved, or no type with a whole GPU is left.
+func (s *search) withoutFractionalGPUs(options []option) []option {
+	if !slices.ContainsFunc(options, func(o option) bool { return o.Capacity[resources.NvidiaGPU] > 0 && !o.FractionalGPU() }) {
+		return options
+	}
+	return slices.DeleteFunc(options, func(o option) bool {
+		return o.FractionalGPU() &&
+			!s.ofType.Names(requirement.InstanceType, o.Name) && !s.ofType.Names(requirement.Family, o.Labels[requirement.Family]) &&
+			!slices.ContainsFunc(o.offerings, func(f offering) bool { return f.reservation != nil })
+	})
 }
 
 func (s *search) size(t *instancetype.Type) resources.Vector {

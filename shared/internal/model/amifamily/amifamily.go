@@ -39,3 +39,40 @@ func WindowsBuild(f api.AMIFamily) string {
 
 // IsWindows reports whether f is one of the Windows families.
 func IsWindows(f api.AMIFamily) bool { return strings.HasPrefix(string(f), "Windows") }
+
+// Windows is the Platform of a Windows image.
+const Windows = "windows"
+
+// Runs returns the family of the system on one of the class's images. A Custom class takes
+// it from its alias, else from the image's name, and it stays Custom if that does not say.
+func Runs(spec *api.NodeClassSpec, image *api.AMI) api.AMIFamily {
+	if f := Of(spec); f != api.Custom {
+		return f
+	}
+	if aliased, _ := Alias(spec); aliased != "" {
+		return aliased
+	}
+	switch name := strings.ToLower(image.Name); {
+	case image.Platform == Windows:
+		for _, f := range Aliased {
+			if year, ok := strings.CutPrefix(string(f), "Windows"); ok && strings.Contains(name, "server-"+year) {
+				return f
+			}
+		}
+	case strings.Contains(name, "al2023"):
+		return api.AL2023
+	case strings.Contains(name, "bottlerocket"):
+		return api.Bottlerocket
+	}
+	return api.Custom
+}
+
+// ImageByID returns one of a status's images. Of any other, only the id is known.
+func ImageByID(status *api.NodeClassStatus, id string) *api.AMI {
+	for i := range status.AMIs {
+		if status.AMIs[i].ID == id {
+			return &status.AMIs[i]
+		}
+	}
+	return &api.AMI{ID: id}
+}

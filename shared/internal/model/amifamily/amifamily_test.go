@@ -49,7 +49,7 @@ func TestDataBytes(t *testing.T) {
 		"rootVolume wins":            {api.AL2, disks{disk("/dev/sdf", "70Gi", true), two[0]}, 70},
 		"a snapshot has no size":     {api.AL2, disks{disk("/dev/xvda", "", true), {DeviceName: "/dev/sdf"}}, 20},
 	} {
-		if got := DataBytes(&api.NodeClassSpec{AMIFamily: tt.family, BlockDeviceMappings: tt.disks}); got != tt.want*gib {
+		if got := DataBytes(&api.NodeClassSpec{AMIFamily: tt.family, BlockDeviceMappings: tt.disks}, &api.AMI{}); got != tt.want*gib {
 			t.Errorf("%s: got %d bytes, want %d GiB", name, got, tt.want)
 		}
 	}

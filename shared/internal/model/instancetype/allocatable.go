@@ -62,7 +62,7 @@ func (t threshold) of(capacity int64) int64 {
 func (c *class) allocatable(info *Info, capacity resources.Vector) resources.Vector {
 	// Amazon Linux sizes its reservation by the type's addresses, whatever maxPods says.
 	pods := c.addressablePods(info)
-	if c.family == api.Bottlerocket || c.windowsBuild != "" {
+	if c.family == api.Bottlerocket || c.windows {
 		pods = capacity[resources.Pods]
 	}
 	kept := resources.Vector{

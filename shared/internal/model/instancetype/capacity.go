@@ -29,12 +29,12 @@ func (c *class) capacity(info *Info) resources.Vector {
 	if len(c.spec.NetworkInterfaces) > 0 {
 		v[resources.EFA] = int64(c.efaOnly)
 	}
-	if c.windowsBuild != "" {
+	if c.windows {
 		v[resources.PrivateIPv4] = int64(max(info.IPv4PerInterface-1, 0))
 	}
 	for _, gpu := range info.GPUs {
 		if name, ok := gpuResources[slug(gpu.Manufacturer)]; ok {
-			v[name] += int64(gpu.Count)
+			v[name] += int64(max(gpu.Count, 1)) // see FractionalGPU
 		}
 	}
 	for _, neuron := range info.Neurons {
@@ -55,11 +55,11 @@ func visibleMiB(info *Info) int64 {
 }
 
 func (c *class) pods(info *Info) int64 {
-	k := &c.spec.Kubelet
+	k := &c.kubelet
 	pods := c.addressablePods(info)
 	if k.MaxPods != nil {
 		pods = int64(*k.MaxPods)
-	} else if c.windowsBuild != "" {
+	} else if c.windows {
 		pods = windowsPods
 	}
 	if k.PodsPerCore != nil && *k.PodsPerCore > 0 && c.family != api.Bottlerocket {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
@@ -12,7 +13,7 @@ import (
 var familyName = regexp.MustCompile(`^([a-z]+)(?:-[0-9]+tb)?([0-9]+)`)
 
 // labels leaves out what cannot be derived, so that requirements see it as absent.
-func labels(info *Info, windowsBuild string) requirement.Labels {
+func labels(info *Info) requirement.Labels {
 	l := make(requirement.Labels, len(requirement.TypeKeys))
 	family, size, dotted := strings.Cut(info.Name, ".")
 	l[requirement.InstanceType] = info.Name
@@ -24,11 +25,6 @@ func labels(info *Info, windowsBuild string) requirement.Labels {
 	l[requirement.Hypervisor] = info.Hypervisor
 	l[requirement.EncryptionInTransit] = strconv.FormatBool(info.EncryptionInTransit)
 
-	if windowsBuild == "" {
-		l[requirement.OS] = "linux"
-	} else if info.Arch == "amd64" {
-		l[requirement.OS], l[requirement.WindowsBuild] = "windows", windowsBuild
-	}
 	if dotted {
 		l[requirement.Family], l[requirement.Size] = family, size
 	}
@@ -51,13 +47,28 @@ func labels(info *Info, windowsBuild string) requirement.Labels {
 	return l
 }
 
+// labelOS sets the labels that depend on the image, in place of another image's.
+func (c *class) labelOS(l requirement.Labels, info *Info) {
+	delete(l, requirement.OS)
+	delete(l, requirement.WindowsBuild)
+	switch {
+	case !c.windows:
+		l[requirement.OS] = "linux"
+	case info.Arch == "amd64":
+		l[requirement.OS] = amifamily.Windows
+		if build := amifamily.WindowsBuild(c.family); build != "" {
+			l[requirement.WindowsBuild] = build
+		}
+	}
+}
+
 // addDevices labels only a type that has one model of a device: a label has one value.
 func addDevices(l requirement.Labels, info *Info) {
 	if len(info.GPUs) == 1 {
 		gpu := info.GPUs[0]
 		l[requirement.GPUName] = slug(gpu.Name)
 		l[requirement.GPUManufacturer] = slug(gpu.Manufacturer)
-		l[requirement.GPUCount] = strconv.Itoa(gpu.Count)
+		l[requirement.GPUCount] = strconv.Itoa(max(gpu.Count, 1)) // see FractionalGPU
 		l[requirement.GPUMemory] = strconv.Itoa(gpu.MemoryMiB)
 	}
 	var accelerator Device

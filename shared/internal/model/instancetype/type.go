@@ -1,6 +1,7 @@
 package instancetype
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/userdata"
 )
 
 // Type is an instance type as one class would launch it.
@@ -26,59 +28,70 @@ type Type struct {
 	Unsuited string
 }
 
-// class holds what ForClass works out once for all types.
+// class holds what ForClass works out once for all types that run one image.
 type class struct {
-	spec   *api.NodeClassSpec
-	family api.AMIFamily
-	// windowsBuild is empty for Linux.
-	windowsBuild string
+	spec *api.NodeClassSpec
+	// kubelet includes the settings in the class's user data.
+	kubelet api.Kubelet
 	// strategy is that of the placement group, if there is one.
-	strategy string
-	images   []image
-
-	dataBytes                   int64
+	strategy                    string
 	efaOnly, efaOnlyOnFirstCard int
 	overhead                    overhead
-}
 
-type image struct {
-	id           string
+	image        string
 	requirements requirement.Set
+	family       api.AMIFamily
+	windows      bool
+	dataBytes    int64
+	diskRefusal  string
 }
 
 // ForClass returns one Type for each of the catalog's, in the same order.
 func ForClass(c *Catalog, spec *api.NodeClassSpec, status *api.NodeClassStatus) []Type {
-	f := amifamily.Of(spec)
-	cl := class{
-		spec: spec, family: f, windowsBuild: amifamily.WindowsBuild(f),
-		dataBytes: amifamily.DataBytes(spec), overhead: overheadOf(&spec.Kubelet),
+	status = cmp.Or(status, &api.NodeClassStatus{})
+	base := class{spec: spec, kubelet: userdata.EffectiveKubelet(spec)}
+	base.overhead = overheadOf(&base.kubelet)
+	base.efaOnly, base.efaOnlyOnFirstCard = amifamily.EFAOnlyInterfaces(spec)
+	if status.PlacementGroup != nil {
+		base.strategy = status.PlacementGroup.Strategy
 	}
-	cl.efaOnly, cl.efaOnlyOnFirstCard = amifamily.EFAOnlyInterfaces(spec)
-	if status != nil {
-		for _, ami := range status.AMIs {
-			cl.images = append(cl.images, image{ami.ID, requirement.Join(ami.Requirements)})
-		}
-		if status.PlacementGroup != nil {
-			cl.strategy = status.PlacementGroup.Strategy
-		}
+	var byImage []*class
+	for i := range status.AMIs {
+		byImage = append(byImage, base.with(&status.AMIs[i]))
 	}
+	byImage = append(byImage, base.with(&api.AMI{})) // for the types that no image serves
+
 	types := make([]Type, len(c.Types))
 	for i := range c.Types {
-		types[i] = cl.derive(&c.Types[i])
+		info := &c.Types[i]
+		l := labels(info)
+		for _, cl := range byImage {
+			cl.labelOS(l, info)
+			if cl.requirements.Matches(l) {
+				types[i] = cl.derive(info, l)
+				break
+			}
+		}
 	}
 	return types
 }
 
-func (c *class) derive(info *Info) Type {
-	t := Type{Info: info, Labels: labels(info, c.windowsBuild), Capacity: c.capacity(info)}
+func (c class) with(image *api.AMI) *class {
+	c.image, c.requirements = image.ID, requirement.Join(image.Requirements)
+	c.family = amifamily.Runs(c.spec, image)
+	c.windows = amifamily.IsWindows(c.family) || image.Platform == amifamily.Windows
+	c.dataBytes = amifamily.DataBytes(c.spec, image)
+	c.diskRefusal = amifamily.DiskRefusal(c.spec.BlockDeviceMappings, image)
+	return &c
+}
+
+func (c *class) derive(info *Info, l requirement.Labels) Type {
+	t := Type{Info: info, Labels: l, Capacity: c.capacity(info), Image: c.image}
 	t.Nominal = t.Capacity
 	t.Nominal[resources.Memory] = info.MemoryMiB * mib
 	t.Allocatable = c.allocatable(info, t.Capacity)
-	for _, image := range c.images {
-		if image.requirements.Matches(t.Labels) {
-			t.Image, t.Labels[api.LabelImageID] = image.id, image.id
-			break
-		}
+	if c.image != "" {
+		t.Labels[api.LabelImageID] = c.image
 	}
 	v := &t.Capacity
 	t.Exotic = strings.Contains(t.Labels[requirement.Size], "metal") ||
@@ -90,7 +103,9 @@ func (c *class) derive(info *Info) Type {
 func (c *class) unsuited(t *Type) string {
 	left := &t.Allocatable
 	switch {
-	case c.windowsBuild != "" && t.Arch != "amd64":
+	case c.diskRefusal != "":
+		return c.diskRefusal
+	case c.windows && t.Arch != "amd64":
 		return "Windows needs amd64"
 	case c.family == api.AL2023 && t.Labels[requirement.Family] == "a1":
 		return "AL2023 does not run on a1"
@@ -103,7 +118,8 @@ func (c *class) unsuited(t *Type) string {
 		return "the placement group's strategy is not supported"
 	case !c.interfacesFit(t.Info):
 		return "networkInterfaces do not fit the network cards"
-	case min(left[resources.CPU], left[resources.Memory], left[resources.Pods], left[resources.Storage]) == 0:
+	case min(left[resources.CPU], left[resources.Memory], left[resources.Pods]) == 0,
+		left[resources.Storage] == 0 && amifamily.Of(c.spec) != api.Custom: // a tiny image may well run no kubelet
 		return "nothing is allocatable after kubelet's reservations"
 	}
 	return ""
@@ -112,6 +128,9 @@ func (c *class) unsuited(t *Type) string {
 func (c *class) interfacesFit(info *Info) bool {
 	for _, nic := range c.spec.NetworkInterfaces {
 		if int(nic.DeviceIndex) >= info.interfacesOn(int(nic.NetworkCardIndex)) {
+			return false
+		}
+		if nic.InterfaceType == amifamily.EFAOnly && int(nic.NetworkCardIndex) < info.FirstEFACard() {
 			return false
 		}
 	}
@@ -123,4 +142,18 @@ func (i *Info) interfacesOn(card int) int {
 		return 0
 	}
 	return i.CardInterfaces[card]
+}
+
+// FirstEFACard is the first network card that takes an EFA. Where several cards
+// take one but not all do, as on p6-b300, the primary card is the exception.
+func (i *Info) FirstEFACard() int {
+	if i.EFAInterfaces > 1 && i.EFAInterfaces < len(i.CardInterfaces) {
+		return 1
+	}
+	return 0
+}
+
+// FractionalGPU reports whether the type has a slice of a GPU, as g6f does. EC2 counts that as none, and a machine sees one.
+func (i *Info) FractionalGPU() bool {
+	return slices.ContainsFunc(i.GPUs, func(d Device) bool { return d.Count == 0 })
 }

@@ -49,13 +49,16 @@ type Variant struct {
 	MaxPods int
 	// EFA counts the EFA interfaces that a machine gets.
 	EFA int
+	// FirstEFACard is the network card that gets the first of them.
+	FirstEFACard int
 }
 
-// VariantOf sets the fields that an instance type decides: Image, MaxPods and EFA.
+// VariantOf sets the fields that an instance type decides: Image, MaxPods and those on EFA.
 func VariantOf(spec *api.NodeClassSpec, t *instancetype.Type, wantEFA bool) Variant {
 	v := Variant{Image: t.Image}
 	if wantEFA || len(spec.NetworkInterfaces) > 0 {
 		v.EFA = int(t.Capacity[resources.EFA])
+		v.FirstEFACard = t.FirstEFACard()
 	}
 	// Images know each type's limit and kubelet applies podsPerCore, but neither
 	// knows that an efa-only interface has taken the place of one with addresses.
@@ -86,8 +89,8 @@ func Build(in Input, v Variant) (Template, error) {
 		InstanceProfile:      cmp.Or(in.Status.InstanceProfile, in.Spec.InstanceProfile),
 		DetailedMonitoring:   in.Spec.DetailedMonitoring,
 		Metadata:             amifamily.Metadata(in.Spec),
-		Disks:                disks(in.Spec),
-		Interfaces:           interfaces(in, v.EFA),
+		Disks:                disks(in.Spec, amifamily.ImageByID(in.Status, v.Image)),
+		Interfaces:           interfaces(in, v),
 		NestedVirtualization: in.Spec.CPUOptions.NestedVirtualization,
 		Placement:            Placement{Dedicated: v.Dedicated},
 		Reservation:          v.Reservation,

@@ -10,9 +10,9 @@ import (
 
 // Lists here are sorted, so that their order in a manifest makes no new template.
 
-func disks(spec *api.NodeClassSpec) []Disk {
+func disks(spec *api.NodeClassSpec, image *api.AMI) []Disk {
 	var out []Disk
-	for _, m := range amifamily.Disks(spec) {
+	for _, m := range amifamily.DisksOn(spec, image) {
 		d := Disk{Device: m.DeviceName}
 		if m.EBS != nil {
 			d.SizeGiB, d.EBS = amifamily.VolumeGiB(m.EBS.VolumeSize), *m.EBS
@@ -24,7 +24,7 @@ func disks(spec *api.NodeClassSpec) []Disk {
 	return out
 }
 
-func interfaces(in Input, efa int) []Interface {
+func interfaces(in Input, v Variant) []Interface {
 	var groups []string
 	for _, g := range in.Status.SecurityGroups {
 		groups = append(groups, g.ID)
@@ -32,7 +32,7 @@ func interfaces(in Input, efa int) []Interface {
 	slices.Sort(groups)
 	ipv6 := in.Cluster != nil && in.Cluster.IPv6
 
-	nics := layout(in.Spec, efa)
+	nics := layout(in.Spec, v)
 	for i := range nics {
 		nic := &nics[i]
 		nic.SecurityGroups = groups
@@ -52,8 +52,8 @@ func interfaces(in Input, efa int) []Interface {
 	return nics
 }
 
-// layout places the class's own interfaces, else one EFA on each of efa cards, else a plain one.
-func layout(spec *api.NodeClassSpec, efa int) []Interface {
+// layout places the class's own interfaces, else one EFA on each card that takes one, else a plain one.
+func layout(spec *api.NodeClassSpec, v Variant) []Interface {
 	var nics []Interface
 	switch {
 	case len(spec.NetworkInterfaces) > 0:
@@ -65,8 +65,13 @@ func layout(spec *api.NodeClassSpec, efa int) []Interface {
 			nics = append(nics, nic)
 		}
 		slices.SortFunc(nics, func(a, b Interface) int { return cmp.Or(cmp.Compare(a.Card, b.Card), cmp.Compare(a.Device, b.Device)) })
-	case efa > 0:
-		for card := range int32(efa) {
+	case v.EFA > 0 && v.FirstEFACard > 0: // as AWS lays out such types: the primary card alone has addresses
+		nics = []Interface{{}}
+		for i := range v.EFA {
+			nics = append(nics, Interface{Card: int32(v.FirstEFACard + i), Type: amifamily.EFAOnly})
+		}
+	case v.EFA > 0:
+		for card := range int32(v.EFA) {
 			nics = append(nics, Interface{Card: card, Device: min(card, 1), Type: "efa"})
 		}
 	default:
