@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -21,13 +20,13 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 		return nil, why
 	}
 	options = s.withoutExotic(options)
-	why = s.checkMinValues(options)
+	varied, why := s.checkMinValues(options)
 	if why.Code != "" {
 		return nil, why
 	}
 	options, why = s.available(withoutExpensiveSpot(options))
 	for _, tier := range s.tiers(options) {
-		fitting, count, full := s.withinLimits(tier)
+		fitting, count, full := s.withinLimitsAndMinValues(tier, varied)
 		if count > 0 {
 			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
 		}
@@ -36,17 +35,6 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 		}
 	}
 	return nil, why
-}
-
-// checkMinValues holds the cheapest available types to minValues. It comes before
-// expensive spot is dropped, or a spot pool would pay on-demand prices for variety.
-func (s *search) checkMinValues(options []option) state.Reason {
-	if !slices.ContainsFunc(slices.Concat(s.ofType, s.ofOffering), func(r api.Requirement) bool { return r.MinValues != nil }) {
-		return state.Reason{}
-	}
-	options, why := s.available(options)
-	sortByPrice(options)
-	return cmp.Or(why, s.unmetMinValues(options[:min(len(options), maxTypes)]))
 }
 
 // withoutExotic drops metal and accelerated types if a plain one fits. That is

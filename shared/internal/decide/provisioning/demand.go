@@ -39,6 +39,9 @@ type Demand struct {
 	Allocations []state.Allocation
 
 	History History
+
+	// zonePinned and typePinned are set where the planner has narrowed the requirements to a choice of its own.
+	zonePinned, typePinned bool
 }
 
 // demandOf returns what requests with one BatchKey still need.
@@ -55,6 +58,7 @@ func demandOf(requests []*state.Request) Demand {
 	if d.AllOrNothing && first.Placed > 0 {
 		d.Pool = first.Pin.Pool
 		d = d.with(requirement.InstanceType, first.Pin.InstanceType).with(requirement.Zone, first.Pin.Zone)
+		d.zonePinned, d.typePinned = true, true
 	}
 	return d
 }

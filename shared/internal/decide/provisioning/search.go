@@ -152,28 +152,3 @@ func (s *search) describePlacements() string {
 	}
 	return " with " + strings.Join(rules, " and ")
 }
-
-// unmetMinValues returns a requirement for which the options offer too few values.
-func (s *search) unmetMinValues(options []option) (why state.Reason) {
-	for _, r := range slices.Concat(s.ofType, s.ofOffering) {
-		if r.MinValues == nil {
-			continue
-		}
-		values := map[string]bool{}
-		for _, o := range options {
-			if value, ok := o.Labels[r.Key]; ok {
-				values[value] = true
-			}
-			for _, f := range o.offerings {
-				if value, ok := f.labels[r.Key]; ok {
-					values[value] = true
-				}
-			}
-		}
-		if len(values) < *r.MinValues {
-			return state.Reasonf(MinValuesNotMet, "the cheapest %d types offer %d values of %s, and minValues is %d: lower it, or loosen the requirements",
-				len(options), len(values), r.Key, *r.MinValues)
-		}
-	}
-	return why
-}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -21,6 +22,12 @@ func (p *Planner) NextStatic(tx *state.Txn, pool *state.Pool, s disruption.Comma
 
 // nextInEmptiestZone is Next for a demand that is spread over zones, which have some machines already.
 func (p *Planner) nextInEmptiestZone(tx *state.Txn, pool *state.Pool, d Demand, have map[string]int) (*state.Launch, state.Reason) {
+	// The zones' own calls cannot meet a minValues on the zone, so it is checked for all of them together.
+	if slices.ContainsFunc(pool.Spec.Template.Spec.Requirements, func(r api.Requirement) bool { return r.MinValues != nil }) {
+		if _, why := p.Next(tx, d); why.Code == MinValuesNotMet {
+			return nil, why
+		}
+	}
 	var zones []string
 	if class := tx.Class(pool.ClassName()); class != nil {
 		for _, subnet := range class.Status.Subnets {
@@ -31,7 +38,7 @@ func (p *Planner) nextInEmptiestZone(tx *state.Txn, pool *state.Pool, d Demand, 
 	slices.SortFunc(zones, emptier)
 	for zones = slices.Compact(zones); len(zones) > 0; zones = zones[1:] {
 		inZone := d.with(requirement.Zone, zones[0])
-		inZone.Count = evenShare(zones, have, d.Count)
+		inZone.Count, inZone.zonePinned = evenShare(zones, have, d.Count), true
 		if l, why := p.Next(tx, inZone); why.Code == "" {
 			return l, why
 		}
