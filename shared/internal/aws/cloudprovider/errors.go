@@ -103,7 +103,15 @@ func translate(err error) error {
 		return &callError{action + ": " + failure.Error(), err}
 	}
 	if failure.Cause == compute.Unauthorized {
-		failure.Message = action + " was denied; grant Fleetwright's role the permission that it lacks. AWS says: " + failure.Message
+		advice := ""
+		switch {
+		case failure.Hint() != "":
+		case call.OperationName == "AddRoleToInstanceProfile": // our policy has this action, but only with listed roles
+			advice = "; it needs iam:PassRole"
+		default:
+			advice = "; check the deployment's context keys, and the account's policies"
+		}
+		failure.Message = action + " was denied" + advice + ". AWS says: " + failure.Message
 		return &failure
 	}
 	return &callError{action + ": " + failure.Error(), &failure}
@@ -138,14 +146,11 @@ func refusal(err error) compute.Failure {
 	return value(failure)
 }
 
-// dryRunResult translates the answer to a dry run. A dry run names a stand-in
-// instance type, so an objection to that type says nothing against the class.
+// dryRunResult translates the answer to a dry run. What only some launches would meet is no objection.
 func dryRunResult(err error) error {
 	err = translate(err)
-	switch f := refusal(err); {
-	case f.Code == codeDryRunPassed, f.Cause == compute.InsufficientCapacity, f.Cause == compute.Quota, f.Cause == compute.SubnetFull:
-		return nil
-	case f.Cause == compute.Other && slices.Contains([]string{"InvalidParameterValue", "InvalidParameterCombination", "UnsupportedOperation"}, f.Code):
+	passing := []compute.Cause{compute.InsufficientCapacity, compute.Quota, compute.SubnetFull, compute.SpotNotEnabled}
+	if f := refusal(err); f.Code == codeDryRunPassed || slices.Contains(passing, f.Cause) {
 		return nil
 	}
 	return err

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -15,14 +17,14 @@ import (
 
 var machineParts = []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface}
 
-// CreateFleet sends the call exactly once. The error holds a *compute.Failure only
+// CreateFleet makes one attempt at the call. The error holds a *compute.Failure only
 // if EC2 certainly launched nothing for this attempt.
 func (c *Client) CreateFleet(ctx context.Context, call compute.Call) (compute.Result, error) {
 	if call.Token == "" {
 		return compute.Result{}, errors.New("a fleet call with no client token could not be replayed")
 	}
 	// With retries, a refusal of the last attempt could hide a launch by the first.
-	out, err := c.ec2.CreateFleet(ctx, fleetInput(call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
+	out, err := c.sendFleet(ctx, fleetInput(call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
 		return compute.Result{}, translate(err)
 	}
@@ -48,8 +50,21 @@ func (c *Client) CreateFleet(ctx context.Context, call compute.Call) (compute.Re
 func (c *Client) DryRunFleet(ctx context.Context, call compute.Call) error {
 	in := fleetInput(call)
 	in.DryRun = new(true)
-	_, err := c.ec2.CreateFleet(ctx, in)
+	_, err := c.sendFleet(ctx, in)
 	return dryRunResult(err)
+}
+
+// sendFleet leaves the network interfaces untagged if EC2 refuses to tag them, which its older documents say that it does.
+// That refusal comes before the token is looked at, so a replay takes the same two steps.
+func (c *Client) sendFleet(ctx context.Context, in *ec2.CreateFleetInput, options ...func(*ec2.Options)) (*ec2.CreateFleetOutput, error) {
+	out, err := c.ec2.CreateFleet(ctx, in, options...)
+	if f := refusal(translate(err)); f.Cause != compute.Other || !strings.Contains(f.Message, string(types.ResourceTypeNetworkInterface)) {
+		return out, err
+	}
+	in.TagSpecifications = slices.DeleteFunc(in.TagSpecifications, func(s types.TagSpecification) bool {
+		return s.ResourceType == types.ResourceTypeNetworkInterface
+	})
+	return c.ec2.CreateFleet(ctx, in, options...)
 }
 
 // DryRunInstances asks whether the call's first override could be run. A fleet
@@ -72,8 +87,15 @@ func (c *Client) DryRunInstances(ctx context.Context, call compute.Call, groups 
 	} else { // EC2 refuses an instance-level subnet beside network interfaces.
 		in.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{{DeviceIndex: new(int32(0)), SubnetId: &where.Subnet, Groups: groups}}
 	}
+	if call.Market == compute.MarketSpot {
+		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeSpot}
+	}
 	_, err := c.ec2.RunInstances(ctx, in)
-	return dryRunResult(err)
+	err = dryRunResult(err)
+	if f := refusal(err); f.Code == "InvalidParameterCombination" && strings.Contains(strings.ToLower(f.Message), "network interface") {
+		return nil // it is about how this call names the subnet, which a fleet does in its own way
+	}
+	return err
 }
 
 func fleetInput(call compute.Call) *ec2.CreateFleetInput {
@@ -105,10 +127,10 @@ func fleetInput(call compute.Call) *ec2.CreateFleetInput {
 		return in
 	}
 	if call.Market == compute.MarketOnDemand || call.AllOrNothing {
-		in.OnDemandOptions = &types.OnDemandOptionsRequest{
-			AllocationStrategy: types.FleetOnDemandAllocationStrategyLowestPrice,
-			MinTargetCapacity:  least, SingleInstanceType: single, SingleAvailabilityZone: single,
-		}
+		in.OnDemandOptions = &types.OnDemandOptionsRequest{MinTargetCapacity: least, SingleInstanceType: single, SingleAvailabilityZone: single}
+	}
+	if call.Market == compute.MarketOnDemand { // Capacity Blocks take no strategy
+		in.OnDemandOptions.AllocationStrategy = types.FleetOnDemandAllocationStrategyLowestPrice
 	}
 	if call.Market == compute.MarketInterruptible {
 		in.ReservedCapacityOptions = &types.ReservedCapacityOptionsRequest{

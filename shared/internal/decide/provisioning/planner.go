@@ -82,7 +82,8 @@ func (p *Planner) Next(tx *state.Txn, d Demand) (*state.Launch, state.Reason) {
 // inFirstPool tries the pools that may serve a demand, by weight, until one does.
 func inFirstPool[T any](p *Planner, tx *state.Txn, d Demand, try func(*search) (T, state.Reason)) (none T, _ state.Reason) {
 	if len(p.catalog.Types) == 0 {
-		return none, state.Reasonf(CatalogNotLoaded, "the catalog of instance types is empty: invoke the catalog function, and see `fleetwright status`")
+		return none, state.Reasonf(CatalogNotLoaded, "the catalog of instance types is empty: %s",
+			cmp.Or(tx.Catalog().Problem, "invoke the catalog function, and see `fleetwright status`"))
 	}
 	names, why := poolsFor(tx, d)
 	var reasons []state.Reason

@@ -1,6 +1,8 @@
 package provisioning
 
 import (
+	"cmp"
+
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -20,5 +22,5 @@ var remedies = map[compute.Cause]string{
 
 // Refused turns EC2's failure into a reason to wait.
 func Refused(f compute.Failure) state.Reason {
-	return state.Reasonf(string(f.Cause), "EC2 answered %s (%.300s): %s", f.Code, f.Message, remedies[f.Cause])
+	return state.Reasonf(string(f.Cause), "EC2 answered %s (%.300s): %s", f.Code, f.Message, cmp.Or(f.Hint(), remedies[f.Cause]))
 }

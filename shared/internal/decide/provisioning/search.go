@@ -91,11 +91,14 @@ func (s *search) options() ([]option, state.Reason) {
 		fit, _ := s.size(o.Type).Holds(s.demand.Need)
 		return fit > 0
 	})
-	places := s.placements()
+	places, sized := s.placements(), len(options)
 	options = s.filter(options, "are sold, at a known price, in the class's zones"+s.describePlacements(), func(o *option) bool {
 		o.offerings = offeringsOf(o.Type, places)
 		return len(o.offerings) > 0
 	})
+	if len(options) == 0 && sized > 0 && len(places) > 0 && s.tx.Catalog().Problem != "" {
+		return nil, state.Reasonf(NothingFits, "%s. %s", strings.Join(s.filterCounts, "; "), s.tx.Catalog().Problem)
+	}
 	if limit := s.demand.MaxPrice; limit > 0 {
 		options = s.filter(options, fmt.Sprintf("cost at most $%s an hour", api.Price(limit)), func(o *option) bool {
 			o.offerings = slices.DeleteFunc(o.offerings, func(f offering) bool { return f.price > limit })

@@ -1,6 +1,9 @@
 package compute
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Cause sorts EC2's error codes by what happens next. It is also the reason that a request shows.
 type Cause string
@@ -29,7 +32,38 @@ type Failure struct {
 	Override Override `json:"override,omitzero"`
 }
 
-func (f *Failure) Error() string { return f.Code + ": " + f.Message }
+func (f *Failure) Error() string {
+	if hint := f.Hint(); hint != "" {
+		return f.Code + ": " + f.Message + " (" + hint + ")"
+	}
+	return f.Code + ": " + f.Message
+}
+
+// ReservationFull is EC2's code for a capacity reservation that has no room.
+const ReservationFull = "ReservationCapacityExceeded"
+
+// Hint returns the way out where the failure's own words show more than its Cause does, or "".
+func (f *Failure) Hint() string {
+	says := func(text string) bool { return strings.Contains(f.Message, text) }
+	switch {
+	case says("service control policy") && says("CreateFleet"):
+		return `a service control policy denies ec2:CreateFleet, as in some new "project" accounts; have it lifted, or use another account`
+	case says("service control policy"):
+		return "no grant overrides a service control policy; ask the organization's administrator, or stay within what it allows"
+	case says("iam:PassRole"):
+		return "the deployment may not pass the node role; add it to the context key nodeRoles, and deploy again"
+	case says("instance type is not eligible for Free Tier"):
+		return "the account is on AWS's free plan; require t3.micro, t3.small, t4g.micro, t4g.small, c7i-flex.large or m7i-flex.large, or upgrade it"
+	case f.Code == ReservationFull:
+		return "end a machine in the reservation, enlarge it, or allow other capacity types"
+	}
+	return ""
+}
+
+// AboutType reports whether the failure objects to an instance type, so that another might pass.
+func (f *Failure) AboutType() bool {
+	return f.Cause == Other && strings.Contains(strings.ReplaceAll(strings.ToLower(f.Message), " ", ""), "instancetype")
+}
 
 // Causes returns the result's failures that say something. Beside an error in the call itself, EC2 also
 // reports UnfulfillableCapacity, which then means only that no valid override was left.

@@ -47,6 +47,9 @@ func (p *resolution) profile(ctx context.Context) (result, error) {
 	case errors.Is(err, compute.ErrNotOurs):
 		p.status.InstanceProfile = ""
 		return failed("InstanceProfileNotOwned", "instance profile %s exists, but %v; restore its tags, or delete it", name, err), nil
+	case causeOf(err) == compute.Unauthorized && strings.Contains(err.Error(), "iam:PassRole"):
+		p.status.InstanceProfile = ""
+		return failed("RoleNotAllowed", "role %q may not be given to machines: %v", role, err), nil
 	case err != nil:
 		return result{}, err
 	}
