@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
@@ -28,10 +29,23 @@ func (c *Snapshot) ClassReadiness(name string) api.Condition {
 	return condition.False(api.NodeClassReady, ready.Reason, fmt.Sprintf("class %q is not ready: %s: %s", name, cause.Reason, cause.Message))
 }
 
+// resolutionGrace is how long a class may go without a verdict before its pools count as not ready.
+const resolutionGrace = 5 * time.Minute
+
+// resolving reports whether the class has just been applied, and nothing is known against it yet.
+func (c *Class) resolving(now time.Time) bool {
+	ready := c.Status.Conditions.Get(api.Ready)
+	return !c.Deleting() && ready.Status == api.Unknown && now.Sub(ready.LastTransitionTime) < resolutionGrace
+}
+
 // poolStatus derives a pool's stored status from its class.
 func (tx *Txn) poolStatus(p *Pool) (cs api.Conditions, classGeneration int64) {
 	cs = condition.Set(p.Conditions, condition.True(api.ValidationSucceeded), p.Generation, tx.Now)
-	cs = condition.Set(cs, tx.ClassReadiness(p.ClassName()), p.Generation, tx.Now)
+	inherited := tx.ClassReadiness(p.ClassName())
+	if class := tx.Class(p.ClassName()); class != nil && class.resolving(tx.Now) {
+		inherited.Status = api.Unknown
+	}
+	cs = condition.Set(cs, inherited, p.Generation, tx.Now)
 	cs = condition.Set(cs, condition.Ready(cs, p.Generation, api.ValidationSucceeded, api.NodeClassReady), p.Generation, tx.Now)
 	if class := tx.Class(p.ClassName()); class != nil {
 		classGeneration = class.Generation
@@ -51,7 +65,7 @@ func (tx *Txn) UpdatePoolStatus(p *Pool) {
 	case was:
 	case api.True:
 		tx.RecordEvent(api.NodePoolReady, p)
-	default:
+	case api.False:
 		tx.RecordEvent(api.NodePoolNotReady, p)
 	}
 }

@@ -20,7 +20,7 @@ const manifestsPerChange = 20
 
 // Message stores a message's configuration and its Deletes, and returns what they name.
 func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher specdiff.Hasher) (refs []api.Ref) {
-	err := reconcile.InChunks(m.Documents, manifestsPerChange, func(chunk []manifest.Document) error {
+	err := reconcile.InChunks(classesFirst(m.Documents), manifestsPerChange, func(chunk []manifest.Document) error {
 		err := run.Update(ctx, scopeOf(m.Documents), func(tx *state.Txn) error {
 			if err := admit(tx, m); err != nil {
 				return err
@@ -44,6 +44,19 @@ func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher s
 	}
 	m.Fail(err)
 	return refs
+}
+
+// classesFirst keeps a pool from finding its class missing when the same message holds it.
+func classesFirst(docs []manifest.Document) []manifest.Document {
+	var classes, rest []manifest.Document
+	for _, doc := range docs {
+		if route.Target(doc.Manifest).Kind == api.KindNodeClass {
+			classes = append(classes, doc)
+		} else {
+			rest = append(rest, doc)
+		}
+	}
+	return append(classes, rest...)
 }
 
 func scopeOf(docs []manifest.Document) (scope state.Scope) {
