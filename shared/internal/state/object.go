@@ -19,6 +19,8 @@ type ObjectMeta struct {
 	Hash Hash `json:"hash,omitzero"`
 	// Warnings names the fields that were accepted and have no effect.
 	Warnings []string `json:"warnings,omitempty"`
+	// Obsolete names the last revisions of earlier objects with this name, until they and those before them are deleted.
+	Obsolete []RevisionID `json:"obsolete,omitempty"`
 	// Finalized is when the deletion finished. The record is then a tombstone.
 	Finalized time.Time `json:"gone,omitzero"`
 }

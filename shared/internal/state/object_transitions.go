@@ -181,11 +181,14 @@ func (o *ObjectMeta) newerThan(apply Sent) bool {
 }
 
 func (o *ObjectMeta) recreate(meta api.ObjectMeta, uid string, tx *Txn) ObjectMeta {
-	return ObjectMeta{Versioned: o.Versioned, Identity: newIdentity(meta, uid, tx.Now)}
+	return ObjectMeta{Versioned: o.Versioned, Identity: newIdentity(meta, uid, tx.Now), Obsolete: o.obsoleteOnceGone()}
 }
 
 func (o *ObjectMeta) tombstone(tx *Txn) ObjectMeta {
-	return ObjectMeta{Versioned: o.Versioned, Identity: Identity{Name: o.Name, Deleted: o.Deleted}, Sent: o.Sent, Finalized: tx.Now}
+	return ObjectMeta{
+		Versioned: o.Versioned, Identity: Identity{Name: o.Name, Deleted: o.Deleted}, Sent: o.Sent, Finalized: tx.Now,
+		Obsolete: o.obsoleteOnceGone(),
+	}
 }
 
 // apply reports whether anything that users can see has changed.

@@ -21,6 +21,8 @@ const (
 type UnavailableOfferings struct {
 	Versioned
 	Entries map[UnavailableKey]Unavailable `json:"marks,omitempty"`
+	// Vacated holds, for each reservation that a machine has lately left, until when it is tried whatever a class's count says.
+	Vacated map[string]time.Time `json:"vacated,omitempty"`
 }
 
 // Unavailable is one refusal.
@@ -62,6 +64,26 @@ func (s *UnavailableOfferings) Blocks(key UnavailableKey, minBatch int, now time
 	return mark, now.Before(mark.Until) && minBatch >= mark.AtLeast
 }
 
+// HasLapsed reports whether PruneUnavailable would change anything.
+func (s *UnavailableOfferings) HasLapsed(now time.Time) bool {
+	pruned := UnavailableOfferings{Entries: maps.Clone(s.Entries), Vacated: maps.Clone(s.Vacated)}
+	return pruned.prune(now)
+}
+
+func (s *UnavailableOfferings) prune(now time.Time) (changed bool) {
+	before := len(s.Entries) + len(s.Vacated)
+	maps.DeleteFunc(s.Entries, func(_ UnavailableKey, m Unavailable) bool { return reached(m.Until, now) })
+	maps.DeleteFunc(s.Vacated, func(_ string, until time.Time) bool { return reached(until, now) })
+	return len(s.Entries)+len(s.Vacated) < before
+}
+
+// PruneUnavailable forgets what has lapsed, since every launch reads the item and pays by its size.
+func (tx *Txn) PruneUnavailable() {
+	if s := tx.Unavailable(); s.prune(tx.Now) {
+		tx.Put(s)
+	}
+}
+
 // MarkUnavailable stores refusals, and forgets those that have lapsed.
 func (tx *Txn) MarkUnavailable(marks map[UnavailableKey]Unavailable) {
 	if len(marks) == 0 {
@@ -71,7 +93,7 @@ func (tx *Txn) MarkUnavailable(marks map[UnavailableKey]Unavailable) {
 	if s.Entries == nil {
 		s.Entries = map[UnavailableKey]Unavailable{}
 	}
-	maps.DeleteFunc(s.Entries, func(_ UnavailableKey, m Unavailable) bool { return reached(m.Until, tx.Now) })
+	tx.PruneUnavailable()
 	if excess := len(s.Entries) + len(marks) - maxUnavailable; excess > 0 {
 		oldest := slices.Sorted(maps.Keys(s.Entries))
 		slices.SortStableFunc(oldest, func(x, y UnavailableKey) int { return s.Entries[x].Until.Compare(s.Entries[y].Until) })

@@ -42,11 +42,11 @@ func (ctl *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *
 	if err := ctl.purge(ctx, c); err != nil {
 		return errors.Join(err, setTerminating(ctx, run, tx, c, "CleanupFailed", err.Error()+"; it is tried again every minute"))
 	}
-	if err := run.Store.DiscardRevisions(ctx, c.Revision()); err != nil {
+	tx.FinalizeClass(c)
+	if err := run.Commit(ctx, tx); err != nil {
 		return err
 	}
-	tx.FinalizeClass(c)
-	return run.Commit(ctx, tx)
+	return run.DiscardObsolete(ctx, tx, c, &c.ObjectMeta)
 }
 
 func (ctl *Controller) purge(ctx context.Context, c *state.Class) error {

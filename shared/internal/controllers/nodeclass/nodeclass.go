@@ -23,8 +23,12 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 	if err != nil {
 		return err
 	}
-	switch c := tx.Class(name); {
-	case c == nil:
+	c := tx.ClassRecord(name)
+	if err := run.DiscardObsolete(ctx, tx, c, &c.ObjectMeta); err != nil {
+		return err
+	}
+	switch {
+	case tx.Class(name) == nil:
 		return nil
 	case c.Deleting():
 		return ctl.deleteClass(ctx, run, tx, c)

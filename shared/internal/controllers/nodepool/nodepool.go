@@ -42,9 +42,12 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 	if err != nil {
 		return err
 	}
-	p := tx.Pool(name)
-	if p == nil {
-		return nil
+	p := tx.PoolRecord(name)
+	if err := run.DiscardObsolete(ctx, tx, p, &p.ObjectMeta); err != nil || tx.Pool(name) == nil {
+		return err
+	}
+	if class := tx.Class(p.ClassName()); class != nil && !class.Ready() && p.Checked.Pool != p.Revision() {
+		run.Requeue(reconcile.Classes, class.Name) // its trial launch goes by its pools
 	}
 	if !p.Static() {
 		run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
@@ -53,12 +56,11 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 		run.Requeue(reconcile.PendingRequests, name)
 	}
 	if p.Deleting() && tx.UsageOf(name).Idle() {
-		last := p.Revision()
 		tx.FinalizePool(p)
 		if err := run.Commit(ctx, tx); err != nil {
 			return err
 		}
-		return run.Store.DiscardRevisions(ctx, last)
+		return run.DiscardObsolete(ctx, tx, p, &p.ObjectMeta)
 	}
 	if hash := p.Hash.Or(state.PoolHash(ctl.Hasher, &p.Spec)); hash != p.Hash {
 		p.Hash = hash

@@ -27,7 +27,7 @@ func Run(ctx context.Context, run *reconcile.Run, tx *state.Txn, hasher specdiff
 		longestWait = tx.Now.Sub(pending[0].Created)
 		run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
 	}
-	return longestWait, errors.Join(err, requeueDue(ctx, run, tx.Now), run.SendRequeues(ctx), flushOutbox(ctx, run, tx.Now))
+	return longestWait, errors.Join(err, requeueDue(ctx, run, tx.Now), run.SendRequeues(ctx), flushOutbox(ctx, run, tx.Now), prune(ctx, run, tx))
 }
 
 // requeueClassesAndPools needs no index: classes, pools and usage are in the configuration.
@@ -36,6 +36,13 @@ func requeueClassesAndPools(run *reconcile.Run, tx *state.Txn, hasher specdiff.H
 		if !c.Ready() || tx.Now.Sub(c.Resolved) >= resolveEvery || c.Hash != c.Hash.Or(state.ClassHash(hasher, &c.Spec)) {
 			run.Requeue(reconcile.Classes, c.Name)
 		}
+	}
+	classes, pools := tx.WithObsoleteRevisions()
+	for _, name := range classes {
+		run.Requeue(reconcile.Classes, name)
+	}
+	for _, name := range pools {
+		run.Requeue(reconcile.Pools, name)
 	}
 	for _, p := range tx.AllPools() {
 		if tx.PoolNeedsReconcile(p) || p.CheckedBy < hasher.Version || p.Hash != p.Hash.Or(state.PoolHash(hasher, &p.Spec)) {
@@ -114,4 +121,15 @@ func flushOutbox(ctx context.Context, run *reconcile.Run, now time.Time) error {
 		}
 	}
 	return nil
+}
+
+// prune has a transaction of its own, since launches write the same item.
+func prune(ctx context.Context, run *reconcile.Run, seen *state.Txn) error {
+	if !seen.Unavailable().HasLapsed(seen.Now) {
+		return nil
+	}
+	return run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {
+		tx.PruneUnavailable()
+		return nil
+	})
 }
