@@ -56,7 +56,8 @@ func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mes
 	run.Flush(ctx)
 	standby.TagAdopted(ctx, run, op.cloud, inbox.Names(messages, reconcile.AdoptedTags))
 
-	classes := nodeclass.Controller{Cloud: op.cloud, Resolver: resolve.Resolver{Cloud: op.cloud, Deployment: run.Deployment}, Hasher: op.hasher}
+	resolver := resolve.Resolver{Cloud: op.cloud, Deployment: run.Deployment, Planner: run.Planner}
+	classes := nodeclass.Controller{Cloud: op.cloud, Resolver: resolver, Hasher: op.hasher}
 	run.ReconcileEach(ctx, reconcile.Classes, names[api.KindNodeClass], func(name string) error { return classes.Reconcile(ctx, run, name) })
 	if len(names[api.KindNodeClass]) > 0 {
 		outdated, err := nodepool.Outdated(ctx, run, names[api.KindNodeClass])

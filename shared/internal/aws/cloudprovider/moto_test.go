@@ -75,8 +75,8 @@ func TestMotoResolvesLaunchesAndCleansUp(t *testing.T) {
 		launchtemplate.Input{Deployment: d, ClassName: class.Name, PoolName: "pool", Spec: &class.Spec, Status: &class.Status},
 		launchtemplate.Variant{Image: image})
 	must(t, errors.Join(err, client.CreateTemplate(ctx, template), client.CreateTemplate(ctx, template)))
-	if pinned, got, err := client.LatestTemplate(ctx, template.Name); err != nil || got != image || pinned.Version != 1 {
-		t.Errorf("the template is %+v with image %q: %v", pinned, got, err)
+	if got, err := client.LatestTemplate(ctx, template.Name); err != nil || got.Image != image || got.Version != 1 {
+		t.Errorf("the template is %+v: %v", got, err)
 	}
 	set := tags.For(d, class.Name, "pool", tags.Set{"team": "ml"})
 	set[tags.Launch] = d.Name

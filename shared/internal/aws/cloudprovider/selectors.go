@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -21,6 +22,7 @@ func (c *Client) Subnets(ctx context.Context, s compute.Selector) (found []compu
 		for _, subnet := range page.Subnets {
 			found = append(found, compute.Subnet{
 				Subnet:        api.Subnet{ID: value(subnet.SubnetId), Zone: value(subnet.AvailabilityZone), ZoneID: value(subnet.AvailabilityZoneId)},
+				VPC:           value(subnet.VpcId),
 				FreeAddresses: int(value(subnet.AvailableIpAddressCount)),
 			})
 		}
@@ -29,14 +31,16 @@ func (c *Client) Subnets(ctx context.Context, s compute.Selector) (found []compu
 }
 
 // SecurityGroups returns the groups that match.
-func (c *Client) SecurityGroups(ctx context.Context, s compute.Selector) (found []api.SecurityGroup, err error) {
+func (c *Client) SecurityGroups(ctx context.Context, s compute.Selector) (found []compute.SecurityGroup, err error) {
 	in := &ec2.DescribeSecurityGroupsInput{
 		Filters:    filters(s.Tags, filter("group-id", s.IDs...), filter("group-name", s.Names...)),
 		MaxResults: new(int32(pageSize)),
 	}
 	err = eachPage(ctx, ec2.NewDescribeSecurityGroupsPaginator(c.ec2, in), func(page *ec2.DescribeSecurityGroupsOutput) {
 		for _, group := range page.SecurityGroups {
-			found = append(found, api.SecurityGroup{ID: value(group.GroupId), Name: value(group.GroupName)})
+			found = append(found, compute.SecurityGroup{
+				SecurityGroup: api.SecurityGroup{ID: value(group.GroupId), Name: value(group.GroupName)}, VPC: value(group.VpcId),
+			})
 		}
 	})
 	return found, err
@@ -52,16 +56,29 @@ func (c *Client) Images(ctx context.Context, s compute.Selector) (found []comput
 	}
 	err = eachPage(ctx, ec2.NewDescribeImagesPaginator(c.ec2, in), func(page *ec2.DescribeImagesOutput) {
 		for _, image := range page.Images {
-			// A time that is absent stays zero.
-			created, _ := time.Parse(time.RFC3339, value(image.CreationDate))
-			deprecation, _ := time.Parse(time.RFC3339, value(image.DeprecationTime))
-			found = append(found, compute.Image{
-				ID: value(image.ImageId), Name: value(image.Name), Arch: architectures[string(image.Architecture)],
-				Created: created, Deprecation: deprecation,
-			})
+			found = append(found, imageOf(&image))
 		}
 	})
 	return found, err
+}
+
+func imageOf(i *types.Image) compute.Image {
+	// A time that is absent stays zero.
+	created, _ := time.Parse(time.RFC3339, value(i.CreationDate))
+	deprecation, _ := time.Parse(time.RFC3339, value(i.DeprecationTime))
+	image := compute.Image{
+		ID: value(i.ImageId), Name: value(i.Name), Owner: value(i.OwnerId), Arch: architectures[string(i.Architecture)],
+		Created: created, Deprecation: deprecation,
+		Platform: strings.ToLower(string(i.Platform)), RootDevice: value(i.RootDeviceName),
+	}
+	for _, m := range i.BlockDeviceMappings {
+		if m.Ebs != nil {
+			image.Volumes = append(image.Volumes, api.Volume{
+				DeviceName: value(m.DeviceName), SizeGiB: value(m.Ebs.VolumeSize), VolumeType: string(m.Ebs.VolumeType),
+			})
+		}
+	}
+	return image
 }
 
 // Reservations returns the active capacity reservations and Capacity Blocks that match.

@@ -87,20 +87,30 @@ func (c *Client) templatesNamed(ctx context.Context, name string) (found []types
 }
 
 // LatestTemplate returns the latest version of anyone's template, or compute.ErrNotFound.
-// The image is as the template has it: an id, a resolve:ssm: reference, or empty.
-func (c *Client) LatestTemplate(ctx context.Context, name string) (template api.LaunchTemplate, image string, err error) {
+func (c *Client) LatestTemplate(ctx context.Context, name string) (compute.ExistingTemplate, error) {
 	var versions []types.LaunchTemplateVersion
 	in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateName: &name, Versions: []string{"$Latest"}}
-	err = eachPage(ctx, ec2.NewDescribeLaunchTemplateVersionsPaginator(c.ec2, in), func(page *ec2.DescribeLaunchTemplateVersionsOutput) {
+	err := eachPage(ctx, ec2.NewDescribeLaunchTemplateVersionsPaginator(c.ec2, in), func(page *ec2.DescribeLaunchTemplateVersionsOutput) {
 		versions = append(versions, page.LaunchTemplateVersions...)
 	})
 	switch {
 	case refusal(err).Cause == compute.TemplateMissing, err == nil && len(versions) == 0:
-		return template, "", compute.ErrNotFound
+		return compute.ExistingTemplate{}, compute.ErrNotFound
 	case err != nil:
-		return template, "", err
+		return compute.ExistingTemplate{}, err
 	}
-	latest := versions[0]
-	template = api.LaunchTemplate{ID: value(latest.LaunchTemplateId), Name: name, Version: value(latest.VersionNumber)}
-	return template, value(value(latest.LaunchTemplateData).ImageId), nil
+	latest, data := versions[0], value(versions[0].LaunchTemplateData)
+	template := compute.ExistingTemplate{
+		LaunchTemplate: api.LaunchTemplate{ID: value(latest.LaunchTemplateId), Name: name, Version: value(latest.VersionNumber)},
+		Image:          value(data.ImageId),
+		TagsInMetadata: value(data.MetadataOptions).InstanceMetadataTags == types.LaunchTemplateInstanceMetadataTagsStateEnabled,
+	}
+	for _, m := range data.BlockDeviceMappings {
+		if ebs := m.Ebs; ebs != nil && ebs.VolumeSize != nil {
+			template.Disks = append(template.Disks, api.BlockDeviceMapping{DeviceName: value(m.DeviceName), EBS: &api.EBS{
+				VolumeSize: api.Quantity(fmt.Sprint(*ebs.VolumeSize, "Gi")), VolumeType: string(ebs.VolumeType), SnapshotID: value(ebs.SnapshotId),
+			}})
+		}
+	}
+	return template, nil
 }

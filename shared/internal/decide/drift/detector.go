@@ -119,7 +119,7 @@ func (det *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...spec
 	if own, was := status.LaunchTemplate, c.OwnTemplate; own != nil && was != nil && own.Name == was.Name && *own != *was {
 		note("LaunchTemplateDrift", replaced("status.launchTemplate.version", fmt.Sprint(was.Version), fmt.Sprint(own.Version)))
 	}
-	if image := imageFor(status.AMIs, c.Labels); len(status.AMIs) > 0 && image != c.Labels[api.LabelImageID] {
+	if image := det.imageFor(c); len(status.AMIs) > 0 && image != c.Labels[api.LabelImageID] {
 		note("AMIDrift", replaced("status.amis", c.Labels[api.LabelImageID], image))
 	}
 	if groups := det.class.SecurityGroupIDs(); len(groups) > 0 && !slices.Equal(groups, c.SecurityGroups) {
@@ -157,9 +157,15 @@ func replaced(field, was, is string) specdiff.Change {
 	return specdiff.Change{Field: field, Old: cmp.Or(was, "(unset)"), New: cmp.Or(is, "(unset)"), Effect: specdiff.Replaces}
 }
 
-func imageFor(images []api.AMI, labels requirement.Labels) string {
+// imageFor returns the image that a claim should have. Until the class is edited that is its own, if the class
+// still has it: a release that matches images to types in another way must not replace machines.
+func (det *Detector) imageFor(c *state.NodeClaim) string {
+	images, own := det.class.Status.AMIs, c.Labels[api.LabelImageID]
+	if c.ClassRevision == det.class.Revision() && slices.ContainsFunc(images, func(image api.AMI) bool { return image.ID == own }) {
+		return own
+	}
 	for _, image := range images {
-		if requirement.Set(image.Requirements).Matches(labels) {
+		if requirement.Set(image.Requirements).Matches(c.Labels) {
 			return image.ID
 		}
 	}

@@ -27,17 +27,37 @@ type Selector struct {
 // Subnet is a subnet and the room left in it.
 type Subnet struct {
 	api.Subnet
+	VPC           string
 	FreeAddresses int
+}
+
+// SecurityGroup is a security group and its network.
+type SecurityGroup struct {
+	api.SecurityGroup
+	VPC string
+}
+
+// ExistingTemplate is the latest version of anyone's launch template.
+type ExistingTemplate struct {
+	api.LaunchTemplate
+	// Image is as the template has it: an id, a resolve:ssm: reference, or empty.
+	Image string
+	Disks []api.BlockDeviceMapping
+	// TagsInMetadata is the option InstanceMetadataTags.
+	TagsInMetadata bool
 }
 
 // Image is an available machine image.
 type Image struct {
-	ID, Name string
+	ID, Name, Owner string
 	// Arch is amd64 or arm64, and empty for any other.
 	Arch    string
 	Created time.Time
 	// Deprecation is zero unless a time has been set.
 	Deprecation time.Time
+	// Platform is windows, or empty for Linux.
+	Platform, RootDevice string
+	Volumes              []api.Volume
 }
 
 // Sale says in which ways EC2 sells an instance type.

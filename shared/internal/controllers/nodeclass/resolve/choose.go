@@ -2,8 +2,6 @@ package resolve
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -63,29 +61,6 @@ func choose(candidates []candidate, inUse []api.AMI, minimumAge time.Duration, n
 	return chosen, waiting
 }
 
-// lastImages returns the images that the class already has for the types whose
-// new ones are too young, provided that they can still be launched.
-func (p *resolution) lastImages(ctx context.Context, waiting []candidate) ([]candidate, error) {
-	if !strings.HasPrefix(p.class.Validated.Key, p.lineage()) {
-		return nil, nil
-	}
-	var last []api.AMI
-	var q query
-	for _, ami := range p.status.AMIs {
-		if slices.ContainsFunc(waiting, func(c candidate) bool { return c.serves(ami.Requirements) }) {
-			last, q.ids = append(last, ami), append(q.ids, ami.ID)
-		}
-	}
-	images, err := p.describe(ctx, q)
-	var kept []candidate
-	for _, ami := range last {
-		if i := slices.IndexFunc(images, func(image compute.Image) bool { return image.ID == ami.ID }); i >= 0 {
-			kept = append(kept, candidate{images[i], ami.Requirements})
-		}
-	}
-	return kept, err
-}
-
 // lineage names the kind of image that the spec calls for. An image is not kept
 // across a change of it, since the new boot data would mean nothing to the image.
 // The validation key starts with the lineage of the images in the status.
@@ -100,22 +75,18 @@ func (p *resolution) noteLineage() {
 	}
 }
 
-// heldBack says when the first of the waiting images will be old enough.
-func (p *resolution) heldBack(waiting []candidate) string {
-	first := waiting[0]
-	return fmt.Sprintf("image %s (%s) is younger than amiMinimumAge %s until %s", first.ID, first.Name, p.spec.AMIMinimumAge,
-		first.Created.Add(p.spec.AMIMinimumAge.Value()).UTC().Format(time.RFC3339))
-}
-
-// statusOf lists images newest first. One that serves two kinds of type has two entries.
+// statusOf lists images by rank, then newest first. One that serves two kinds of type has two entries.
 func statusOf(images []candidate, now time.Time) []api.AMI {
 	slices.SortFunc(images, func(a, b candidate) int {
-		return cmp.Or(b.Created.Compare(a.Created), strings.Compare(a.ID, b.ID),
+		return cmp.Or(a.rank()-b.rank(), b.Created.Compare(a.Created), strings.Compare(a.ID, b.ID),
 			slices.CompareFunc(a.requirements, b.requirements, func(x, y api.Requirement) int { return strings.Compare(y.Key, x.Key) }))
 	})
 	var list []api.AMI
 	for _, c := range images {
-		list = append(list, api.AMI{ID: c.ID, Name: c.Name, Deprecated: c.deprecated(now), Requirements: c.requirements})
+		list = append(list, api.AMI{
+			ID: c.ID, Name: c.Name, Deprecated: c.deprecated(now), Requirements: c.requirements,
+			Platform: c.Platform, RootDeviceName: c.RootDevice, Volumes: c.Volumes,
+		})
 	}
 	return list
 }

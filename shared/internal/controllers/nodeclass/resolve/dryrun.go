@@ -1,116 +1,104 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
-	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
-	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 )
 
-const authCheckFailed = "AuthCheckFailed"
+// The reasons of a trial launch that fails. The first follows the name of the action.
+const (
+	authCheckFailed = "AuthCheckFailed"
+	launchRefused   = "LaunchRefused"
+)
 
-// trial is a launch as like a real one as a class can make without a pool.
-type trial struct {
-	// template is nil when the class names an existing one.
-	template *launchtemplate.Template
-	// call has one config, with an override for each subnet.
-	call   compute.Call
-	groups []string
+// refusal is EC2's answer to one action of a trial.
+type refusal struct {
+	action string
+	err    error
 }
 
-func (p *resolution) newTrial() (trial, error) {
-	image := p.status.AMIs[0]
-	var t trial
-	var config compute.Config
-	if existing := p.status.LaunchTemplate; existing != nil {
-		config = compute.Config{Template: existing.Name, Version: existing.Version}
-	} else {
-		template, err := launchtemplate.Build(
-			launchtemplate.Input{
-				Deployment: p.Deployment, ClassName: p.class.Name, Spec: p.spec, Status: p.status,
-				Cluster: p.class.Cluster,
-			},
-			launchtemplate.Variant{Image: image.ID, CapacityType: compute.OnDemand})
-		if err != nil {
-			return trial{}, err
-		}
-		t.template, config = &template, compute.Config{Template: template.Name, Version: 1}
+// dryRun asks EC2 whether the class's pools could launch. One sample that passes in one subnet is enough.
+func (p *resolution) dryRun(ctx context.Context) (result, error) {
+	samples, complete, err := p.samples(ctx)
+	if err != nil {
+		return result{}, err
 	}
-
-	standIn := "m6g.large"
-	if requirement.Set(image.Requirements).Allows(requirement.Arch, "amd64") {
-		standIn = "m5.large"
-	}
-	for _, subnet := range p.status.Subnets {
-		config.Overrides = append(config.Overrides, compute.Override{InstanceType: standIn, Subnet: subnet.ID, Zone: subnet.Zone, Image: image.ID})
-	}
-	// The status's order moves with every launch, and must not count as a change.
-	slices.SortFunc(config.Overrides, func(a, b compute.Override) int { return strings.Compare(a.Subnet, b.Subnet) })
-	for _, group := range p.status.SecurityGroups {
-		t.groups = append(t.groups, group.ID)
-	}
-	set := tags.For(p.Deployment, p.class.Name, "", p.spec.Tags)
-	set[tags.Launch] = "dry-run"
-	t.call = compute.Call{Token: "dry-run", Count: 1, Market: compute.MarketOnDemand, Context: p.spec.Context, Tags: set, Configs: []compute.Config{config}}
-	return t, nil
-}
-
-// key changes with any input of the trial. The template's name stands for its content.
-func (t trial) key() string { return digest(fmt.Sprintf("%#v", t.call)) }
-
-// dryRun asks EC2 whether the trial would be allowed. One subnet that passes is enough.
-func (p *resolution) dryRun(ctx context.Context, t trial) (result, error) {
-	if t.template != nil {
-		if err := p.Cloud.CreateTemplate(ctx, *t.template); err != nil {
-			return denied("CreateLaunchTemplate", err)
-		}
-		defer p.discard(ctx, t.template.Name)
-	}
+	var created []string
+	defer func() { p.discard(ctx, created) }()
 	var first result
-	config := t.call.Configs[0]
-	for i, override := range config.Overrides {
-		call := t.call
-		call.Configs = []compute.Config{{Template: config.Template, Version: config.Version, Overrides: []compute.Override{override}}}
-		v, err := p.dryRunIn(ctx, call, t.groups)
-		if err != nil || v.status == api.True {
-			return v, err
+	for _, sample := range samples {
+		t, err := p.newTrial(sample)
+		if err != nil {
+			return failed("InvalidUserData", "%v", err), nil
 		}
-		if i == 0 {
-			first = v
+		if t.template != nil && !slices.Contains(created, t.template.Name) {
+			if err := p.Cloud.CreateTemplate(ctx, *t.template); err != nil {
+				return p.verdict(t, refusal{"CreateLaunchTemplate", err})
+			}
+			created = append(created, t.template.Name)
+		}
+		for _, override := range t.call.Configs[0].Overrides {
+			refused := p.dryRunIn(ctx, t, override)
+			if f, ok := errors.AsType[*compute.Failure](refused.err); refused.err == nil || ok && f.AboutType() && !complete {
+				return ready(""), nil // a launch offers other types too, and its request shows what EC2 says of them
+			}
+			v, err := p.verdict(t, refused)
+			if err != nil {
+				return result{}, err
+			}
+			first = cmp.Or(first, v)
 		}
 	}
 	return first, nil
 }
 
-func (p *resolution) dryRunIn(ctx context.Context, call compute.Call, groups []string) (result, error) {
+func (p *resolution) dryRunIn(ctx context.Context, t trial, override compute.Override) refusal {
+	call, config := t.call, t.call.Configs[0]
+	config.Overrides = []compute.Override{override}
+	call.Configs = []compute.Config{config}
 	if err := untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DryRunFleet(ctx, call) }); err != nil {
-		return denied("CreateFleet", err)
+		return refusal{"CreateFleet", err}
 	}
-	if err := untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DryRunInstances(ctx, call, groups) }); err != nil {
-		return denied("RunInstances", err)
-	}
-	return ready(""), nil
+	return refusal{"RunInstances", untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DryRunInstances(ctx, call, t.groups) })}
 }
 
-// denied makes a result of a missing permission, and of no other error.
-func denied(action string, err error) (result, error) {
-	if causeOf(err) != compute.Unauthorized {
-		return result{}, err
+// verdict makes a result of a refusal that will not pass by itself, and returns any other as an error.
+func (p *resolution) verdict(t trial, r refusal) (result, error) {
+	f, definite := errors.AsType[*compute.Failure](r.err)
+	last, known := p.current(api.ValidationSucceeded)
+	switch {
+	case !definite, f.Cause == compute.Throttled, f.Cause == compute.TemplateMissing, f.Code == "RequestExpired",
+		f.Cause == compute.ProfileNotVisible && t.template != nil,
+		f.Cause == compute.Quota && known && last.status == api.True: // the templates that exist go on working
+		return result{}, r.err
+	case f.Cause == compute.Unauthorized && f.Hint() == "" && p.spec.Role == "":
+		return failed(r.action+authCheckFailed, "%s failed: %v (nodeRoles must list the role of the instance profile)", t, r.err), nil
+	case f.Cause == compute.Unauthorized:
+		return failed(r.action+authCheckFailed, "%s failed: %v", t, r.err), nil
 	}
-	return failed(action+authCheckFailed, "a trial launch failed: %v", err), nil
+	return failed(launchRefused, "%s failed: %.600v; fix what EC2 names, and it is tried again within a minute", t, r.err), nil
 }
 
-// discard deletes the trial's template. One that stays behind has the class's
+func (t trial) String() string {
+	if t.Pool == "" {
+		return fmt.Sprintf("a trial launch of %s, a stand-in until a pool has a type to launch,", t.InstanceType)
+	}
+	return fmt.Sprintf("a trial launch of %s %s for pool %q", t.Capacity, t.InstanceType, t.Pool)
+}
+
+// discard deletes the trials' templates. One that stays behind has the class's
 // ownership tags, and is collected like any other that is unused.
-func (p *resolution) discard(ctx context.Context, name string) {
-	err := untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DeleteNewTemplate(ctx, name) })
-	if err != nil && causeOf(err) != compute.TemplateMissing {
-		p.errs = append(p.errs, fmt.Errorf("deleting the trial template of class %q: %w", p.class.Name, err))
+func (p *resolution) discard(ctx context.Context, names []string) {
+	for _, name := range names {
+		err := untilVisible(ctx, p.class.UID, func() error { return p.Cloud.DeleteNewTemplate(ctx, name) })
+		if err != nil && causeOf(err) != compute.TemplateMissing {
+			p.errs = append(p.errs, fmt.Errorf("deleting the trial template of class %q: %w", p.class.Name, err))
+		}
 	}
 }

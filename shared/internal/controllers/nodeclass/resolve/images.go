@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 )
@@ -19,7 +18,7 @@ type search struct {
 	candidates []candidate
 	// none is the result if there are no candidates.
 	none     result
-	template *api.LaunchTemplate
+	template *compute.ExistingTemplate
 }
 
 func (p *resolution) images(ctx context.Context) (result, error) {
@@ -34,22 +33,25 @@ func (p *resolution) images(ctx context.Context) (result, error) {
 		return result{}, err
 	}
 	chosen, waiting := choose(found.candidates, p.status.AMIs, p.spec.AMIMinimumAge.Value(), p.now)
-	kept, err := p.lastImages(ctx, waiting)
+	standIns, err := p.whileWaiting(ctx, waiting)
 	if err != nil {
 		return result{}, err
 	}
 
-	p.status.AMIs, p.status.LaunchTemplate = statusOf(append(chosen, kept...), p.now), found.template
+	p.status.AMIs, p.status.LaunchTemplate = statusOf(append(chosen, standIns...), p.now), nil
 	p.noteLineage()
+	if found.template != nil {
+		p.status.LaunchTemplate = &found.template.LaunchTemplate
+	}
 	switch {
 	case len(found.candidates) == 0:
 		return found.none, nil
 	case len(p.status.AMIs) == 0:
 		return failed(amiNotFound, "%s, and the class has no earlier image; wait, select an older image, or lower spec.amiMinimumAge", p.heldBack(waiting)), nil
-	case len(waiting) > 0:
-		return ready(p.heldBack(waiting)), nil
+	case found.template != nil:
+		return p.checkTemplate(found.template, waiting), nil
 	}
-	return ready(""), nil
+	return p.checkImages(waiting), nil
 }
 
 func (p *resolution) byAlias(ctx context.Context) (search, error) {
@@ -117,7 +119,7 @@ func (p *resolution) byTerms(ctx context.Context) (search, error) {
 
 func (p *resolution) byTemplate(ctx context.Context) (search, error) {
 	name := p.spec.LaunchTemplate
-	template, image, err := p.Cloud.LatestTemplate(ctx, name)
+	template, err := p.Cloud.LatestTemplate(ctx, name)
 	if errors.Is(err, compute.ErrNotFound) {
 		return search{none: failed(string(compute.TemplateMissing), "%s has no launch template %q; create it, or change spec.launchTemplate",
 			p.Deployment.Region, name)}, nil
@@ -127,11 +129,11 @@ func (p *resolution) byTemplate(ctx context.Context) (search, error) {
 
 	var found search
 	fix := fmt.Sprintf("add a version with an available image to launch template %q", name)
-	switch parameter, indirect := strings.CutPrefix(image, "resolve:ssm:"); {
+	switch parameter, indirect := strings.CutPrefix(template.Image, "resolve:ssm:"); {
 	case indirect:
 		found, err = p.lookUp(ctx, query{}, []string{parameter}, fix)
-	case image != "":
-		found, err = p.lookUp(ctx, query{ids: []string{image}}, nil, fix)
+	case template.Image != "":
+		found, err = p.lookUp(ctx, query{ids: []string{template.Image}}, nil, fix)
 	default:
 		found.none = failed(amiNotFound, "version %d names no image; %s", template.Version, fix)
 	}
@@ -139,8 +141,7 @@ func (p *resolution) byTemplate(ctx context.Context) (search, error) {
 	return found, err
 }
 
-// lookUp finds the images that a query matches or SSM parameters name. Nothing is
-// known of their drivers, so each serves every type of its architecture.
+// lookUp finds the images that a query matches or SSM parameters name.
 func (p *resolution) lookUp(ctx context.Context, q query, parameters []string, fix string) (search, error) {
 	ids, err := p.imageIDs(ctx, parameters)
 	if err != nil {
@@ -158,11 +159,7 @@ func (p *resolution) lookUp(ctx context.Context, q query, parameters []string, f
 		causes = slices.Insert(causes, 0, fmt.Sprintf("no available x86_64 or arm64 image in %s has %s", p.Deployment.Region, q))
 	}
 	images, err := p.describe(ctx, q)
-	found := search{none: failed(amiNotFound, "%s; %s", brief(causes, ", and "), fix)}
-	for _, image := range images {
-		found.candidates = append(found.candidates, candidate{image, anyHardware.requirements(image.Arch, "")})
-	}
-	return found, err
+	return search{candidates: byDrivers(images), none: failed(amiNotFound, "%s; %s", brief(causes, ", and "), fix)}, err
 }
 
 // imageIDs drops any value that is no image id, so that a secret named by mistake goes no further.

@@ -134,17 +134,17 @@ func TestAYoungImageWithNoUsableEarlierOneSaysWhenItWillDo(t *testing.T) {
 			w.resolveReady()
 			w.images("", api.AMISelectorTerm{Alias: "al2023@latest"})
 		},
-		"the last images are gone": func(w *world) {
-			w.resolveReady()
-			for _, ami := range w.class.Status.AMIs {
-				w.EC2.Remove(ami.ID)
-			}
-		},
+		"the last images are gone": (*world).resolveReady,
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(_ *testing.T, w *world) {
 				w.spec.AMIMinimumAge = "24h"
 				before(w)
+				for _, image := range w.EC2.Images() {
+					if strings.Contains(image.Name, "al2023") {
+						w.EC2.Remove(image.ID)
+					}
+				}
 				w.publish("v20270101")
 				w.resolve()
 				w.want(api.AMIsReady, api.False, "AMINotFound", "until 2000-01-02T00:00:00Z")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
@@ -24,13 +25,13 @@ import (
 type Cloud interface {
 	Cluster(ctx context.Context) (userdata.Cluster, error)
 	Subnets(ctx context.Context, s compute.Selector) ([]compute.Subnet, error)
-	SecurityGroups(ctx context.Context, s compute.Selector) ([]api.SecurityGroup, error)
+	SecurityGroups(ctx context.Context, s compute.Selector) ([]compute.SecurityGroup, error)
 	Images(ctx context.Context, s compute.Selector) ([]compute.Image, error)
 	Reservations(ctx context.Context, s compute.Selector) ([]api.Reservation, error)
 	PlacementGroup(ctx context.Context, s api.PlacementGroupSelector) (api.PlacementGroup, error)
 	// Parameters leaves out those that do not exist.
 	Parameters(ctx context.Context, names []string) (map[string]string, error)
-	LatestTemplate(ctx context.Context, name string) (template api.LaunchTemplate, image string, err error)
+	LatestTemplate(ctx context.Context, name string) (compute.ExistingTemplate, error)
 	FindProfile(ctx context.Context, name string) error
 	// FindRole is called only when ReadOnly, so the workers need no right to it.
 	FindRole(ctx context.Context, name string) error
@@ -51,13 +52,22 @@ type Resolver struct {
 	// ReadOnly makes no call that changes anything: a managed profile's name is
 	// predicted, and the permission check is left out.
 	ReadOnly bool
+	// Planner, if set, lets the trial launch use what the class's pools would launch.
+	Planner func(context.Context, *state.CatalogPointer) (*provisioning.Planner, error)
 }
 
-// Class brings a class's Status, Cluster and Validated up to date. Every step runs,
+// Class brings a class's Status, Cluster and Validated up to date, as if it had no pools. Every step runs,
 // whatever happens to the others. A step that gets no answer from AWS keeps its
 // list and its condition, and its error is among those returned.
 func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) error {
-	p := &resolution{Resolver: r, class: class, spec: &class.Spec, status: &class.Status, now: now}
+	return r.begin(state.NewTxn(nil, now), class).all(ctx)
+}
+
+func (r Resolver) begin(tx *state.Txn, class *state.Class) *resolution {
+	return &resolution{Resolver: r, tx: tx, class: class, spec: &class.Spec, status: &class.Status, now: tx.Now}
+}
+
+func (p *resolution) all(ctx context.Context) error {
 	p.findCluster(ctx)
 	steps := []struct {
 		condition string
@@ -83,7 +93,7 @@ func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) 
 		p.set(c)
 		p.done = append(p.done, step.condition)
 	}
-	p.set(condition.Ready(p.status.Conditions, class.Generation, p.done...))
+	p.set(condition.Ready(p.status.Conditions, p.class.Generation, p.done...))
 	return errors.Join(p.errs...)
 }
 
@@ -91,6 +101,8 @@ func (r Resolver) Class(ctx context.Context, class *state.Class, now time.Time) 
 // never edit them, since the caller may hold the old ones to compare.
 type resolution struct {
 	Resolver
+	// tx is where the class's pools are read from.
+	tx     *state.Txn
 	class  *state.Class
 	spec   *api.NodeClassSpec
 	status *api.NodeClassStatus
@@ -98,6 +110,8 @@ type resolution struct {
 
 	// clusterErr is why the cluster could not be described this time.
 	clusterErr error
+	// vpc is that of the subnets, if they were found in one.
+	vpc string
 	// done lists the conditions that have been set.
 	done []string
 	errs []error

@@ -13,7 +13,7 @@ import (
 // A returned error is transient. The caller must still commit the status.
 func (r Resolver) Update(ctx context.Context, tx *state.Txn, c *state.Class, hasher specdiff.Hasher) error {
 	was := *c
-	transientErr := r.Class(ctx, c, tx.Now)
+	transientErr := r.begin(tx, c).all(ctx)
 	c.Hash = c.Hash.Or(state.ClassHash(hasher, &c.Spec))
 	changed := c.Hash != was.Hash || !drift.SameResolution(was.Status, c.Status) || !state.SameJSON(was.Cluster, c.Cluster)
 	if changed {

@@ -29,7 +29,7 @@ func (p *resolution) validate(ctx context.Context) (result, error) {
 	if v, blocked := p.blocked(); blocked {
 		return v, nil
 	}
-	trial, err := p.newTrial()
+	trial, err := p.newTrial(p.standIn())
 	switch {
 	case errors.Is(err, userdata.ErrTooLarge):
 		return failed("UserDataSizeLimitExceeded", "%v", err), nil
@@ -37,11 +37,11 @@ func (p *resolution) validate(ctx context.Context) (result, error) {
 		return failed("InvalidUserData", "%v", err), nil
 	}
 
-	key, last := p.lineage()+trial.key(), p.class.Validated
+	key, last := p.trialKey(trial), p.class.Validated
 	if last.Key == key && p.now.Sub(last.At) < validFor {
 		return ready(""), nil
 	}
-	v, err := p.check(ctx, trial)
+	v, err := p.check(ctx)
 	switch {
 	case err != nil, p.ReadOnly:
 	case v.status == api.True:
@@ -68,7 +68,7 @@ func (p *resolution) blocked() (result, bool) {
 	return result{}, false
 }
 
-func (p *resolution) check(ctx context.Context, t trial) (result, error) {
+func (p *resolution) check(ctx context.Context) (result, error) {
 	if name := p.spec.InstanceProfile; name != "" {
 		// To EC2, a profile that does not exist looks like one that is not visible yet.
 		// Launching does not need the right to read it, so neither does this check.
@@ -80,9 +80,9 @@ func (p *resolution) check(ctx context.Context, t trial) (result, error) {
 		}
 	}
 	if !p.ReadOnly {
-		return p.dryRun(ctx, t)
+		return p.dryRun(ctx)
 	}
-	if v, ok := p.current(api.ValidationSucceeded); ok && strings.HasSuffix(v.reason, authCheckFailed) {
+	if v, ok := p.current(api.ValidationSucceeded); ok && (v.reason == launchRefused || strings.HasSuffix(v.reason, authCheckFailed)) {
 		return v, nil
 	}
 	return ready(""), nil
