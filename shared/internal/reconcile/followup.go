@@ -46,6 +46,9 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 			delete(r.terminations, c.ID)
 			r.RequeueAt(Claims, c.ID, time.Time{})
 			r.requeueAfterRelease(tx, c.Pool, c.Class())
+			if c.Reserved() {
+				r.Requeue(PendingRequests, AllPending)
+			}
 			r.requeueStaticPool(tx, c.Pool)
 			if c.Joined() || c.Owner == state.OwnedByPods {
 				r.RequeueCluster(c.ID)

@@ -66,7 +66,7 @@ func (tx *Txn) ensureBilling(c *NodeClaim) {
 // that was repeated after a crash does not know which of its attempts made the machines.
 func (tx *Txn) correctBilling(c *NodeClaim, launchTime time.Time) {
 	const precision = 2 * time.Second // EC2 gives whole seconds
-	if !launchTime.IsZero() && c.LaunchedFor == nil && launchTime.Sub(c.Billing.Since).Abs() > precision {
+	if !launchTime.IsZero() && c.LaunchedFor == nil && !c.converted() && launchTime.Sub(c.Billing.Since).Abs() > precision {
 		tx.changeRate(c, c.Billing.Since, -1)
 		tx.startBilling(c, launchTime, c.Billing.Tags)
 	}

@@ -111,6 +111,7 @@ func (tx *Txn) CannotTerminate(c *NodeClaim, why string) {
 
 // removeClaim drops the claim of a machine that is gone, and frees what it used.
 func (tx *Txn) removeClaim(m ClaimLookup) {
+	tx.vacateReservation(m.Claim)
 	tx.stopBilling(m.Claim)
 	tx.countClaim(m.Claim, -1)
 	tx.addRefs(m.Claim, -1)

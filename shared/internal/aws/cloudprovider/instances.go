@@ -131,11 +131,12 @@ func instanceOf(i *types.Instance) compute.Instance {
 				Image:        value(i.ImageId),
 			},
 		},
-		State:      compute.State(value(i.State).Name),
-		ReasonCode: value(reason.Code),
-		Reason:     value(reason.Message),
-		PrivateIP:  value(i.PrivateIpAddress),
-		LaunchTime: value(i.LaunchTime),
-		Launch:     tagValue(i.Tags, tags.Launch),
+		State:       compute.State(value(i.State).Name),
+		ReasonCode:  value(reason.Code),
+		Reason:      value(reason.Message),
+		PrivateIP:   value(i.PrivateIpAddress),
+		LaunchTime:  value(i.LaunchTime),
+		Reservation: value(i.CapacityReservationId),
+		Launch:      tagValue(i.Tags, tags.Launch),
 	}
 }

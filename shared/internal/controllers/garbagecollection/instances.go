@@ -37,7 +37,7 @@ func (ctl *Controller) compare(ctx context.Context, run *reconcile.Run, reported
 		if err != nil {
 			return reported, err
 		}
-		if unclaimed[c.ID].State != compute.Running || !c.Billed() {
+		if seen := unclaimed[c.ID]; seen.State != compute.Running || !c.Billed() || c.HasLeftReservation(seen) {
 			run.Requeue(reconcile.ClaimsToVerify, c.ID)
 		}
 		delete(unclaimed, c.ID)

@@ -75,10 +75,11 @@ func reconcileClaims(ctx context.Context, run *reconcile.Run, cloud Cloud, all m
 		describe(ctx, run, cloud, toDescribe, all)
 	}
 	return run.UpdateClaims(ctx, ours, func(tx *state.Txn, m state.ClaimLookup) error {
-		if m.Claim != nil {
-			all[m.Claim.ID].apply(run, tx, m)
+		if m.Claim == nil {
+			return nil
 		}
-		return nil
+		all[m.Claim.ID].apply(run, tx, m)
+		return followReservation(ctx, run, tx, m.Claim, all[m.Claim.ID].described)
 	})
 }
 

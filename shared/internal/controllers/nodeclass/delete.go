@@ -30,7 +30,11 @@ func (ctl *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *
 		if err != nil {
 			return err
 		}
-		return setTerminating(ctx, run, tx, c, "WaitingOnNodeClaimTermination", blockers)
+		transientErr := ctl.Resolver.UpdateReservations(ctx, tx, c)
+		if err := setTerminating(ctx, run, tx, c, "WaitingOnNodeClaimTermination", blockers); err != nil {
+			return err
+		}
+		return errors.Join(transientErr, drainEndingBlocks(ctx, run, tx, c))
 	}
 	if !c.Purging {
 		c.Purging = true
@@ -59,7 +63,7 @@ func (ctl *Controller) purge(ctx context.Context, c *state.Class) error {
 
 func setTerminating(ctx context.Context, run *reconcile.Run, tx *state.Txn, c *state.Class, reason, message string) error {
 	if old := c.Status.Conditions.Get(api.Terminating); old.Reason == reason && old.Message == message {
-		return nil
+		return run.Commit(ctx, tx)
 	}
 	terminating := api.Condition{Type: api.Terminating, Status: api.True, Reason: reason, Message: message}
 	c.Status.Conditions = condition.Set(c.Status.Conditions, terminating, c.Generation, tx.Now)

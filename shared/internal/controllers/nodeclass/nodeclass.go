@@ -3,6 +3,7 @@ package nodeclass
 
 import (
 	"context"
+	"errors"
 
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
@@ -35,10 +36,14 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 	case tx.Freeze().Active(tx.Now):
 		return nil // resolving would create again what the teardown removes
 	default:
+		freeBefore := freePlaces(c)
 		transientErr := ctl.Resolver.Update(ctx, tx, c, ctl.Hasher)
 		if err := run.Commit(ctx, tx); err != nil {
 			return err
 		}
-		return transientErr
+		if freePlaces(c) > freeBefore {
+			run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
+		}
+		return errors.Join(transientErr, drainEndingBlocks(ctx, run, tx, c))
 	}
 }

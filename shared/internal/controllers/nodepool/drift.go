@@ -32,6 +32,9 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 		if detector.NeedsUpdate(c) {
 			changed = append(changed, c.ID)
 		}
+		if detector.ReservationGone(c) {
+			run.Requeue(reconcile.ClaimsToVerify, c.ID) // only EC2 knows whether it has lapsed, or is just no longer selected
+		}
 		if retag := retagger.For(c); retag != nil {
 			retags[retag] = append(retags[retag], c.ID)
 		}

@@ -33,7 +33,9 @@ func Run(ctx context.Context, run *reconcile.Run, tx *state.Txn, hasher specdiff
 // requeueClassesAndPools needs no index: classes, pools and usage are in the configuration.
 func requeueClassesAndPools(run *reconcile.Run, tx *state.Txn, hasher specdiff.Hasher) {
 	for _, c := range tx.AllClasses() {
-		if !c.Ready() || tx.Now.Sub(c.Resolved) >= resolveEvery || c.Hash != c.Hash.Or(state.ClassHash(hasher, &c.Spec)) {
+		// Others fill and free a reservation without any event, so a class that has one is resolved each minute.
+		due := tx.Now.Sub(c.Resolved) >= resolveEvery || len(c.Status.CapacityReservations) > 0
+		if due || !c.Ready() || c.Hash != c.Hash.Or(state.ClassHash(hasher, &c.Spec)) {
 			run.Requeue(reconcile.Classes, c.Name)
 		}
 	}

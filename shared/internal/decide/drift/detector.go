@@ -136,6 +136,11 @@ func (det *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...spec
 	}
 }
 
+// ReservationGone reports whether a claim counts as reserved, though its class no longer has the reservation.
+func (det *Detector) ReservationGone(c *state.NodeClaim) bool {
+	return c.Reserved() && det.reservation(c) == nil
+}
+
 // blockEnding reports whether a claim runs in a Capacity Block that EC2 is about to empty.
 func (det *Detector) blockEnding(c *state.NodeClaim) bool {
 	r := det.reservation(c)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
@@ -14,7 +15,7 @@ import (
 
 // available drops the offerings that EC2 has lately refused, and says why if none is left.
 func (s *search) available(options []option) ([]option, state.Reason) {
-	if len(s.tx.Unavailable().Entries)+len(s.demand.History.Failed) == 0 {
+	if len(s.tx.Unavailable().Entries)+len(s.demand.History.Failed)+len(s.class.Status.CapacityReservations) == 0 {
 		return options, state.Reason{}
 	}
 	var cause compute.Failure
@@ -66,6 +67,9 @@ func (s *search) blocked(t *instancetype.Type, f offering) (compute.Failure, boo
 	if f.capacity == compute.Spot {
 		keys = append(keys, state.AllSpot)
 	} else if f.reservation != nil {
+		if s.tx.Unavailable().ReservationFull(f.reservation, s.minBatch(), s.tx.Now) {
+			return reservationFull(f.reservation), true
+		}
 		keys = append(keys, state.ReservationKey(f.reservation.ID))
 	}
 	if s.demand.AllOrNothing {
@@ -73,8 +77,15 @@ func (s *search) blocked(t *instancetype.Type, f offering) (compute.Failure, boo
 	}
 	for _, key := range keys {
 		if mark, ok := s.tx.Unavailable().Blocks(key, s.minBatch(), s.tx.Now); ok {
+			if f.reservation != nil && mark.Code == compute.ReservationFull {
+				return reservationFull(f.reservation), true
+			}
 			return compute.Failure{Cause: mark.Cause, Code: mark.Code, Message: mark.Message}, true
 		}
 	}
 	return compute.Failure{}, false
+}
+
+func reservationFull(r *api.Reservation) compute.Failure {
+	return compute.Failure{Cause: compute.InsufficientCapacity, Code: compute.ReservationFull, Message: "reservation " + r.ID + " is full"}
 }

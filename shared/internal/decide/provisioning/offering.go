@@ -51,7 +51,7 @@ func (s *search) placements() []*placement {
 			consider(&placement{capacity: compute.Spot, subnet: subnet})
 		}
 		for _, r := range s.class.Status.CapacityReservations {
-			if r.AvailabilityZone == subnet.Zone && r.State != "expiring" && r.AvailableInstanceCount >= s.minBatch() {
+			if r.AvailabilityZone == subnet.Zone && r.State != "expiring" {
 				consider(&placement{capacity: compute.Reserved, subnet: subnet, reservation: &r})
 			}
 		}

@@ -63,6 +63,14 @@ func New(d deployment.Deployment, catalog *instancetype.Catalog) *Planner {
 // CatalogID names the planner's catalog.
 func (p *Planner) CatalogID() string { return p.catalog.ID }
 
+// OnDemandPrice returns a type's price in microdollars an hour, or zero if it is not known.
+func (p *Planner) OnDemandPrice(instanceType string) int64 {
+	if i := slices.IndexFunc(p.catalog.Types, func(t instancetype.Info) bool { return t.Name == instanceType }); i >= 0 {
+		return p.catalog.Types[i].OnDemand
+	}
+	return 0
+}
+
 func (p *Planner) typesOf(c *state.Class) []instancetype.Type {
 	key := classKey{c.UID, c.ResolvedGeneration}
 	types, ok := p.types.Get(key)

@@ -91,7 +91,9 @@ type Instance struct {
 	// ReasonCode and Reason say why it stopped, such as Client.InvalidKMSKey.InvalidState.
 	ReasonCode, Reason string
 	PrivateIP          string
-	LaunchTime         time.Time
+	// Reservation is the capacity reservation that it runs in, if any.
+	Reservation string
+	LaunchTime  time.Time
 	// Launch is the value of its fleetwright:launch tag.
 	Launch string
 }

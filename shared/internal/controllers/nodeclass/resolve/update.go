@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drift"
@@ -14,6 +15,7 @@ import (
 func (r Resolver) Update(ctx context.Context, tx *state.Txn, c *state.Class, hasher specdiff.Hasher) error {
 	was := *c
 	transientErr := r.begin(tx, c).all(ctx)
+	tx.ReopenReservations(c.Status.CapacityReservations)
 	c.Hash = c.Hash.Or(state.ClassHash(hasher, &c.Spec))
 	changed := c.Hash != was.Hash || !drift.SameResolution(was.Status, c.Status) || !state.SameJSON(was.Cluster, c.Cluster)
 	if changed {
@@ -34,4 +36,17 @@ func (r Resolver) Update(ctx context.Context, tx *state.Txn, c *state.Class, has
 		tx.Put(c)
 	}
 	return transientErr
+}
+
+// UpdateReservations is Update for a class that is being deleted. Its machines still need to hear that a reservation ends.
+func (r Resolver) UpdateReservations(ctx context.Context, tx *state.Txn, c *state.Class) error {
+	was := c.Status
+	if _, err := r.begin(tx, c).reservations(ctx); err != nil {
+		return fmt.Errorf("checking the reservations of class %q: %w", c.Name, err)
+	}
+	if !drift.SameResolution(was, c.Status) {
+		c.ResolvedGeneration++
+		tx.Put(c)
+	}
+	return nil
 }
