@@ -49,8 +49,14 @@ func TestRetryKeepsThePostmarkAndTheFirstQueue(t *testing.T) {
 		}
 		return out.Messages
 	}
+	// The first catalog has woken the capacity function, and no worker takes that message here.
+	capacity, err := queues.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: aws.String(sandbox.Demo.QueueName(deployment.CapacityQueue))})
+	check(t, err)
+	_, err = queues.PurgeQueue(t.Context(), &sqs.PurgeQueueInput{QueueUrl: capacity.QueueUrl})
+	check(t, err)
+
 	// What SQS itself gives up on still has the attributes that its sender chose.
-	_, err := b.Send(t.Context(), deployment.CapacityQueue, queue.Message{Body: "redriven", Attributes: map[string]string{"queue": "nodeclass"}})
+	_, err = b.Send(t.Context(), deployment.CapacityQueue, queue.Message{Body: "redriven", Attributes: map[string]string{"queue": "nodeclass"}})
 	check(t, err)
 	for range deployment.MaxReceiveCount + 1 {
 		receive(deployment.CapacityQueue)

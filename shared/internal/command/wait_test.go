@@ -25,6 +25,9 @@ func TestRolloutStatusFollowsARollToItsEndOrItsHalt(t *testing.T) {
 	images, err := s.Cloud.PublishImages("al2023", "v20990101")
 	check(t, err)
 	ok(t, apply, class)
+	eventually(t, "the new image", func() bool {
+		return slices.Contains(images, decode[api.EC2NodeClass](t, "get nodeclass default").Status.AMIs[0].ID)
+	})
 	ok(t, "rollout status nodepool/system")
 	claims := items[api.NodeClaim](t, "get nodeclaims")
 	for _, c := range claims {
