@@ -40,6 +40,8 @@ type Demand struct {
 
 	History History
 
+	// largestRequest is the count of the largest request that it is for, with the machines that it already has.
+	largestRequest int
 	// zonePinned and typePinned are set where the planner has narrowed the requirements to a choice of its own.
 	zonePinned, typePinned bool
 }
@@ -53,6 +55,7 @@ func demandOf(requests []*state.Request) Demand {
 	}
 	for _, r := range requests {
 		d.Count += r.Unplanned()
+		d.largestRequest = max(d.largestRequest, r.Spec.Count)
 		d.Allocations = append(d.Allocations, state.Allocation{Request: r.Name, UID: r.UID, Count: r.Unplanned()})
 	}
 	if d.AllOrNothing && first.Placed > 0 {

@@ -62,16 +62,15 @@ func queueAhead(tx *state.Txn, pool *state.Pool, d Demand) (state.Limit, bool) {
 // One that lacks room in its pool queues there alone, so it does not hold back a quota's room that it could not use.
 func (s *search) limitReached(tier []option) state.Reason {
 	limits := s.tx.LimitsOn(s.pool)
-	empty := func(l state.Limit) resources.Vector { return resources.Limits(l.Spec) }
 	left := func(l state.Limit) resources.Vector { return l.Room.Minus(s.demand.ReservedHeadroom) }
 	sizeOf := func(o option) resources.Vector { return state.Size(o.Capacity, o.offerings[0].price) }
 	i := slices.IndexFunc(tier, func(o option) bool {
-		_, _, lacking := s.firstLacking(limits, empty, sizeOf(o))
+		_, _, lacking := s.firstLacking(limits, wholeRoom, sizeOf(o))
 		return !lacking
 	})
 	if i < 0 {
 		smallest := sizeOf(tier[0])
-		l, scarce, _ := s.firstLacking(limits, empty, smallest)
+		l, scarce, _ := s.firstLacking(limits, wholeRoom, smallest)
 		return reasonOf(l, "limits.%s is %s, and the request needs %s at once, so it can never fit: raise the limit, or ask for less",
 			scarce, l.Spec[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
 	}
@@ -79,11 +78,27 @@ func (s *search) limitReached(tier []option) state.Reason {
 	l, scarce, _ := s.firstLacking(limits, left, smallest)
 	why := reasonOf(l, "limits.%s is %s, counting launches in flight, and leaves no room for %s more: end machines or raise it",
 		scarce, l.Spec[scarce.String()], scarce.Format(smallest[scarce]*int64(s.minBatch())))
+	if most := mostUnder(l, tier); most < s.demand.largestRequest {
+		why.Message += fmt.Sprintf(". It never holds more than %d such machines at once", most)
+	}
 	if l.IsSpent() {
 		why = reasonOf(l, "%s", l.Quota.DescribeSpent())
 	}
 	why.Limits, why.InTheWay = state.PoolSet(l.Queue), s.inTheWay(l, smallest)
 	return why
+}
+
+// wholeRoom is the room under a limit when no machine runs.
+func wholeRoom(l state.Limit) resources.Vector { return resources.Limits(l.Spec) }
+
+// mostUnder returns how many machines of any one of the options a limit would hold if nothing else ran.
+func mostUnder(l state.Limit, options []option) (most int) {
+	whole := wholeRoom(l)
+	for _, o := range options {
+		fit, _ := whole.Holds(state.Size(o.Capacity, o.offerings[0].price))
+		most = max(most, fit)
+	}
+	return most
 }
 
 // firstLacking returns the first limit whose room does not hold the demand's least launch of a size, and the resource that it lacks.

@@ -9,7 +9,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -51,18 +50,27 @@ func (s *search) withinLimitsAndMinValues(tier, varied []option) ([]option, int,
 	if most := sort.Search(count, func(i int) bool { return unmetAt(i+1).Code != "" }); most > 0 {
 		return forCount(most).withinLimits(tier)
 	}
-	limits := resources.Limits(s.pool.Spec.Limits)
+	return nil, 0, s.tooFewWithinLimits(varied, unmetAt(1))
+}
+
+// tooFewWithinLimits explains a minValues that only the limits keep from being met. If freed room would do, the demand waits for it.
+func (s *search) tooFewWithinLimits(varied []option, unmet state.Reason) state.Reason {
+	unmet.Message = "within the limits, " + unmet.Message
+	limits, room := s.tx.LimitsOn(s.pool), s.tx.Headroom(s.pool).Minus(s.demand.ReservedHeadroom)
 	whenEmpty := narrow(varied, func(t *instancetype.Type, f offering) bool {
-		n, _ := limits.Holds(state.Size(t.Capacity, f.price))
-		return n > 0
+		_, _, lacking := s.firstLacking(limits, wholeRoom, state.Size(t.Capacity, f.price))
+		return !lacking
 	})
-	why = unmetAt(1)
-	why.Message = "within the limits, " + why.Message
-	if s.unmetMinValues(whenEmpty).Code == "" { // freed room would do, so the demand waits for it
-		why.Code, why.Limits = LimitReached, state.PoolSet(s.pool.Name)
-		why.Message += "; or end machines, or raise the limits"
+	crowdedOut := narrow(whenEmpty, func(t *instancetype.Type, f offering) bool {
+		fit, _ := room.Holds(state.Size(t.Capacity, f.price))
+		return fit == 0
+	})
+	if len(crowdedOut) == 0 || s.unmetMinValues(whenEmpty).Code != "" {
+		return unmet
 	}
-	return nil, 0, why
+	why := s.limitReached(crowdedOut)
+	why.Message += "; " + unmet.Message
+	return why
 }
 
 // unmetMinValues returns a requirement for which the options offer too few values.

@@ -87,6 +87,11 @@ func (s *search) options() ([]option, state.Reason) {
 			return requirement.Accepts(r, value, present)
 		})
 	}
+	hasStorage := func(o option) bool { return s.size(o.Type)[resources.Storage] >= s.demand.Need[resources.Storage] }
+	advice := "loosen the last of these"
+	if len(options) > 0 && !slices.ContainsFunc(options, hasStorage) {
+		advice = fmt.Sprintf("ephemeral-storage is the class's disk, so enlarge it in spec.blockDeviceMappings of class %q, or set its instanceStorePolicy", s.class.Name)
+	}
 	options = s.filter(options, "have "+s.demand.Need.String(), func(o *option) bool {
 		fit, _ := s.size(o.Type).Holds(s.demand.Need)
 		return fit > 0
@@ -106,7 +111,7 @@ func (s *search) options() ([]option, state.Reason) {
 		})
 	}
 	if len(options) == 0 {
-		return nil, state.Reasonf(NothingFits, "%s: loosen the last of these", strings.Join(s.filterCounts, "; "))
+		return nil, state.Reasonf(NothingFits, "%s: %s", strings.Join(s.filterCounts, "; "), advice)
 	}
 	return s.withoutFractionalGPUs(options), state.Reason{}
 }

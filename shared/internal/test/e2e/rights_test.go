@@ -113,7 +113,8 @@ func TestARoleThatIsNoNodeRoleIsReportedAndLaunchesNothing(t *testing.T) {
 		w.Cloud.IAM.AddRole("admin")
 		w.apply(class("role: admin"), pool(), request("job"))
 		wantText(w.T, denials, "iam:PassRole on arn:aws:iam::123456789012:role/admin")
-		want(w.T, "the class's reason", w.class("default").Status.Conditions.Get(api.InstanceProfileReady).Reason, "Unauthorized")
+		want(w.T, "the class's reason", w.class("default").Status.Conditions.Get(api.InstanceProfileReady).Reason, "RoleNotAllowed")
+		wantText(w.T, w.class("default").Status.Conditions.Get(api.InstanceProfileReady).Message, "context key nodeRoles")
 		w.wantMachines(0, 0)
 	})
 }
