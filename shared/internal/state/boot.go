@@ -7,7 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-// minUptime is the age below which a static machine that ends itself counts as a failed boot. It covers a usual boot.
+// minUptime is the age below which a static or standby machine that ends itself counts as a failed boot. It covers a usual boot.
 const minUptime = 2 * time.Minute
 
 // countIfFailedBoot counts the endings that would have a pool launch again and again, to no use.
@@ -15,7 +15,7 @@ func (tx *Txn) countIfFailedBoot(c *NodeClaim, reason TerminationReason, message
 	switch uptime := tx.Now.Sub(c.Launched); {
 	case reason.failedBoot():
 		tx.countFailedBoot(c, message, false)
-	case c.Owner != OwnedByStaticPool:
+	case c.Owner != OwnedByStaticPool && c.Owner != OwnedByStandby:
 	case reason == Unwanted && c.Expired && !c.IsReady():
 		tx.countFailedBoot(c, fmt.Sprintf("it reached its expireAfter of %s before it was ready", c.Spec.ExpireAfter), false)
 	case (reason == Done || reason == ShutDown) && uptime < minUptime:

@@ -65,6 +65,9 @@ func (tx *Txn) SetImpaired(c *NodeClaim, since time.Time) {
 		c.Impaired = since
 		tx.Put(c)
 		tx.Put(tx.UsageOf(c.Pool)) // its version tells a reader whether the pool's claims have changed
+		if c.Owner == OwnedByStandby {
+			tx.indexStandby(c, true)
+		}
 	}
 }
 

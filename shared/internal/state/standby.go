@@ -37,6 +37,7 @@ type StandbyEntry struct {
 	Need     resources.Vector `json:"need,omitzero"`
 	Ready    bool             `json:"ready,omitempty"`
 	Drifted  bool             `json:"drifted,omitempty"`
+	Impaired bool             `json:"impaired,omitempty"`
 	Ending   bool             `json:"ending,omitempty"`
 }
 
@@ -45,7 +46,7 @@ func (tx *Txn) indexStandby(c *NodeClaim, present bool) {
 	index := &tx.UsageOf(c.Pool).Standby
 	put(&tx.standbys, c.ID, c)
 	if present {
-		put(&index.Machines, c.ID, StandbyEntry{c.Launched, c.StandbyNeed, c.IsReady(), c.Drifted(), !c.Active()})
+		put(&index.Machines, c.ID, StandbyEntry{c.Launched, c.StandbyNeed, c.IsReady(), c.Drifted(), !c.Impaired.IsZero(), !c.Active()})
 	} else {
 		delete(index.Machines, c.ID)
 	}
@@ -111,6 +112,8 @@ func (e StandbyEntry) whyOutdated(spec *api.Standby, now time.Time) string {
 		return ""
 	case e.Drifted:
 		return "the standby has drifted or expired"
+	case e.Impaired:
+		return "the standby fails EC2's status checks"
 	case e.Need != resources.Of(spec.Resources):
 		return "spec.standby.resources has changed"
 	case reached(after(e.Launched, spec.MaxAge.Value()), now):

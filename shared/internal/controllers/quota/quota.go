@@ -34,7 +34,7 @@ func (c *controller) reconcile(ctx context.Context, name string) error {
 	}
 	q := tx.Quota(name)
 	if q == nil {
-		c.requeueAfterDeletion(tx, tx.QuotaRecord(name))
+		c.requeueAllDemand(tx, tx.QuotaRecord(name))
 		return nil
 	}
 	if q.Spec.MonthlySpend != nil {
@@ -50,11 +50,10 @@ func (c *controller) reconcile(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	if !wasEnforced || wasSpent != q.IsSpent() {
-		c.run.RequeueWaitingFor(tx, q)
-	}
 	if !wasEnforced {
-		c.run.Requeue(reconcile.PendingRequests, reconcile.AllPending) // what could never fit waits in no quota's queue
+		c.requeueAllDemand(tx, q)
+	} else if wasSpent != q.IsSpent() {
+		c.run.RequeueWaitingFor(tx, q)
 	}
 	c.requeueAtThreshold(tx, q)
 	return nil
@@ -85,8 +84,9 @@ func (c *controller) requeueAtThreshold(tx *state.Txn, q *state.Quota) {
 	c.run.RequeueAt(reconcile.Quotas, q.Name, at)
 }
 
-func (c *controller) requeueAfterDeletion(tx *state.Txn, tombstone *state.Quota) {
-	c.run.Requeue(reconcile.PendingRequests, tombstone.Queue())
+// requeueAllDemand follows an edit or a deletion. The quota's queue is not enough: what could never fit waits in none.
+func (c *controller) requeueAllDemand(tx *state.Txn, q *state.Quota) {
+	c.run.Requeue(reconcile.PendingRequests, q.Queue())
 	c.run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
 	for _, p := range tx.AllPools() {
 		if tx.NeedsScalingOrRoll(p) {
