@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime/debug"
 
 	"github.com/aws/aws-lambda-go/cfn"
@@ -24,6 +25,8 @@ type Process struct {
 	Config     aws.Config
 	Deployment deployment.Deployment
 	Options    operator.Options
+	// Cluster reaches the cluster's endpoint. Nil is the network.
+	Cluster http.RoundTripper
 
 	op *operator.Operator // nil while cold
 }

@@ -50,6 +50,7 @@ type Cloud struct {
 	Quotas   *quotasim.Service
 
 	services map[string]http.Handler // by signing name
+	attached []Timed
 }
 
 // New returns an account that has a network, a cluster and images, and no deployment yet.
@@ -87,11 +88,39 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// Timed is a simulation outside AWS that moves on with the cloud.
+type Timed interface {
+	Tick()
+	// NextDue returns when Tick next has work.
+	NextDue() (time.Time, bool)
+}
+
+// Attach adds a simulation to Tick and NextDue. It must be called before the cloud is shared.
+func (c *Cloud) Attach(t Timed) { c.attached = append(c.attached, t) }
+
+// Tick applies what is due.
+func (c *Cloud) Tick() {
+	c.World.Tick()
+	for _, t := range c.attached {
+		t.Tick()
+	}
+}
+
 // NextDue returns when something next happens by itself: Tick has work, or a message turns visible.
 func (c *Cloud) NextDue() (time.Time, bool) {
-	due, found := c.World.NextDue()
-	if at, hidden := c.SQS.NextDue(); hidden && (!found || at.Before(due)) {
-		return at, true
+	sources := []func() (time.Time, bool){c.World.NextDue, c.SQS.NextDue}
+	for _, t := range c.attached {
+		sources = append(sources, t.NextDue)
+	}
+	return Earliest(sources...)
+}
+
+// Earliest returns the first of the times that some NextDue functions give.
+func Earliest(sources ...func() (time.Time, bool)) (due time.Time, found bool) {
+	for _, source := range sources {
+		if at, ok := source(); ok && (!found || at.Before(due)) {
+			due, found = at, true
+		}
 	}
 	return due, found
 }

@@ -60,7 +60,6 @@ func requirementsOf(class string, manifests []api.Manifest) wanted {
 	return values
 }
 
-
 // zone opens one that a pool names, even another region's.
 func (s *seeder) zone(name string) {
 	if slices.Contains(s.Zones, name) {

@@ -21,6 +21,9 @@ func (s *Stack) intercept(ctx context.Context, call awssim.Call, serve func() *h
 	s.mu.Lock()
 	s.calls = append(s.calls, call)
 	s.mu.Unlock()
+	if call.Caller == watcher {
+		defer s.world.watching.noteCall()
+	}
 	if s.Intercept == nil {
 		return serve(), nil
 	}

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"testing/synctest"
 	"time"
 )
 
@@ -26,10 +27,11 @@ func (w *World) settle(lookAhead time.Duration) {
 			continue
 		}
 		due, found := w.Cloud.NextDue()
-		if !found || time.Until(due) > lookAhead {
+		if found && time.Until(due) <= lookAhead {
+			w.sleepUntil(due)
+		} else if lookAhead == 0 || !w.awaitWatcher() {
 			return
 		}
-		time.Sleep(time.Until(due))
 	}
 	w.T.Fatalf("still busy after %d rounds of deliveries", maxRounds)
 }
@@ -38,6 +40,9 @@ func (w *World) settle(lookAhead time.Duration) {
 func (w *World) round() (delivered bool) {
 	w.T.Helper()
 	w.Cloud.Tick()
+	if w.Cluster != nil {
+		synctest.Wait() // for the watcher
+	}
 	for _, s := range w.stacks {
 		for _, f := range s.functions {
 			if f.Queue != "" && s.Deliver(f.Queue) > 0 {
@@ -64,7 +69,7 @@ func (w *World) Advance(d time.Duration) {
 		if due, found := w.Cloud.NextDue(); found {
 			next = earlier(next, due)
 		}
-		time.Sleep(time.Until(next))
+		w.sleepUntil(next)
 	}
 	w.Settle()
 }
@@ -74,7 +79,7 @@ func (s *Stack) runSchedules() time.Time {
 	s.world.T.Helper()
 	next := time.Now().Add(24 * time.Hour)
 	for _, f := range s.functions {
-		if f.Every == 0 {
+		if f.Every == 0 || f.Name == watcher {
 			continue
 		}
 		period := time.Now().Truncate(f.Every)

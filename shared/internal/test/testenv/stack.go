@@ -54,6 +54,9 @@ func (w *World) Deploy(d deployment.Deployment) *Stack {
 	}
 	s.ResetCalls()
 	w.stacks = append(w.stacks, s)
+	if d.Pods {
+		go s.scheduleWatchers()
+	}
 	return s
 }
 
@@ -108,12 +111,17 @@ func (s *Stack) Config(function string, intercept awssim.Interceptor) aws.Config
 
 func (s *Stack) process(function string) *sandbox.Process {
 	if s.processes[function] == nil {
-		s.processes[function] = &sandbox.Process{
-			Function: sandbox.Function(function), Config: s.Config(function, s.intercept),
-			Deployment: s.Deployment, Options: s.release,
-		}
+		s.processes[function] = s.newProcess(function)
 	}
 	return s.processes[function]
+}
+
+func (s *Stack) newProcess(function string) *sandbox.Process {
+	p := &sandbox.Process{Function: sandbox.Function(function), Config: s.Config(function, s.intercept), Deployment: s.Deployment, Options: s.release}
+	if cluster := s.world.Cluster; cluster != nil {
+		p.Cluster = cluster.Transport(function, s.intercept)
+	}
+	return p
 }
 
 func (s *Stack) invocation(function string) (ctx context.Context, done func(error)) {

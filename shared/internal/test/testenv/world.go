@@ -22,6 +22,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 	"github.com/fleetwright/fleetwright/shared/internal/test/iamaudit"
 )
 
@@ -34,10 +35,13 @@ type World struct {
 	// T is the test inside the fake clock's bubble. Use it in place of the one given to Run.
 	T     *testing.T
 	Cloud *awssim.Cloud
+	// Cluster is nil unless pods are on.
+	Cluster *kubesim.EKS
 
 	settings
-	stacks []*Stack
-	shared shared
+	stacks   []*Stack
+	shared   shared
+	watching watching
 }
 
 type settings struct {
@@ -80,6 +84,9 @@ func Run(t *testing.T, test func(*World), options ...Option) {
 		var err error
 		w.Cloud, err = awssim.New(awssim.Options{Catalog: w.catalog})
 		w.check(err)
+		if w.first.Pods {
+			w.Cluster, w.watching.called = kubesim.Attach(w.Cloud), make(chan struct{}, 1)
+		}
 		w.Stack = w.Deploy(w.first)
 		test(w)
 	})

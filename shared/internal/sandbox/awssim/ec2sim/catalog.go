@@ -31,6 +31,7 @@ type InstanceType struct {
 	BareMetal, CurrentGeneration                     bool
 	// OnDemand is in microdollars an hour, and zero where the catalog has no price.
 	OnDemand int64
+	Hardware Hardware
 
 	virtualization []string
 	record         func() wire.RawXML
@@ -76,7 +77,7 @@ func parseType(raw json.RawMessage) (*InstanceType, error) {
 		PlacementGroupInfo                                  struct{ SupportedStrategies []string }
 		VCpuInfo                                            struct{ DefaultVCpus int }
 		MemoryInfo                                          struct{ SizeInMiB int }
-		GpuInfo                                             struct{ Gpus []struct{ Count int } }
+		hardwareRecord
 	}
 	if err := json.Unmarshal(raw, &r); err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func parseType(raw json.RawMessage) (*InstanceType, error) {
 		Name: r.InstanceType, Architectures: r.ProcessorInfo.SupportedArchitectures, UsageClasses: r.SupportedUsageClasses,
 		PlacementStrategies: r.PlacementGroupInfo.SupportedStrategies, VCPUs: r.VCpuInfo.DefaultVCpus, MemoryMiB: r.MemoryInfo.SizeInMiB,
 		BareMetal: r.BareMetal, CurrentGeneration: r.CurrentGeneration, virtualization: r.SupportedVirtualizationTypes,
-		record: sync.OnceValue(func() wire.RawXML { return recordXML(raw) }),
+		Hardware: r.hardware(), record: sync.OnceValue(func() wire.RawXML { return recordXML(raw) }),
 	}
 	for _, gpu := range r.GpuInfo.Gpus {
 		t.GPUs += gpu.Count

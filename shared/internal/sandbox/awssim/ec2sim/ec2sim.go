@@ -123,6 +123,7 @@ var actions = map[string]action{
 	"RunInstances":                   handle((*Service).runInstances),
 	"DescribeFleets":                 simple((*Service).describeFleets),
 	"DescribeInstances":              simple((*Service).describeInstances),
+	"DescribeInstanceStatus":         simple((*Service).describeInstanceStatus),
 	"DescribeVolumes":                simple((*Service).describeVolumes),
 	"DescribeNetworkInterfaces":      simple((*Service).describeInterfaces),
 	"TerminateInstances":             simple((*Service).terminateInstances),

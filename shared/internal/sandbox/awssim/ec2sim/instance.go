@@ -102,6 +102,8 @@ type instance struct {
 	index       int
 	interfaceID string
 	volumes     []*Volume
+	// impaired holds since when each status check has failed.
+	impaired    map[Check]time.Time
 	visibleFrom time.Time
 }
 

@@ -3,7 +3,6 @@ package ec2sim
 import (
 	"cmp"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -120,11 +119,7 @@ func (s *Service) viewInstance(i *instance) instanceView {
 		return v // EC2 forgets a terminated instance's network and profile
 	}
 	v.SubnetID, v.VpcID, v.PrivateIPAddress, v.GroupSet, v.IamInstanceProfile = i.Subnet, p.subnet.VPC, i.PrivateIP.String(), p.groups, p.profile
-	domain := s.opts.Region + ".compute.internal"
-	if s.opts.Region == "us-east-1" {
-		domain = "ec2.internal"
-	}
-	v.PrivateDNSName = "ip-" + strings.ReplaceAll(v.PrivateIPAddress, ".", "-") + "." + domain
+	v.PrivateDNSName = s.hostname(i)
 	v.NetworkInterfaceSet = []interfaceView{{i.interfaceID, v.SubnetID, v.VpcID, v.PrivateIPAddress, "in-use", p.groups}}
 	return v
 }

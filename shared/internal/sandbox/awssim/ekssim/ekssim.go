@@ -1,4 +1,4 @@
-// Package ekssim simulates EKS's DescribeCluster.
+// Package ekssim simulates EKS's DescribeCluster, and a cluster's endpoint.
 package ekssim
 
 import (

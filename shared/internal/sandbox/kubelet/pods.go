@@ -1,0 +1,193 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
+)
+
+// Refusal is a pod that was bound to a Node that could not run it.
+type Refusal struct{ Pod, Node, Reason string }
+
+// Refusals returns them all, oldest first.
+func (f *Fleet) Refusals() []Refusal {
+	defer f.lock()()
+	return slices.Clone(f.refusals)
+}
+
+type observation struct {
+	pod     *corev1.Pod
+	deleted bool
+}
+
+// Observe tells the kubelets of a change to a pod. They act on it at the next Step.
+func (f *Fleet) Observe(p *corev1.Pod, deleted bool) {
+	if p.Spec.NodeName != "" {
+		f.observed.Lock()
+		defer f.observed.Unlock()
+		f.observed.pods = append(f.observed.pods, observation{p, deleted})
+	}
+}
+
+// pod is a bound pod as last seen.
+type pod struct {
+	*corev1.Pod
+	// order is that in which pods were first seen, and are admitted.
+	order int
+	usage Usage
+	// admitted is zero until the pod has been judged, and refusal is then empty unless it failed.
+	admitted time.Time
+	refusal  string
+	// stopping is when its deletion was first seen.
+	stopping time.Time
+	// due is when to look at it again, and zero if only a change calls for that.
+	due time.Time
+}
+
+func (p *pod) finished() bool {
+	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+func (f *Fleet) takeObservations() {
+	f.observed.Lock()
+	defer f.observed.Unlock()
+	for _, o := range f.observed.pods {
+		if o.deleted {
+			delete(f.pods, o.pod.UID)
+			continue
+		}
+		if f.pods[o.pod.UID] == nil {
+			f.arrivals++
+			f.pods[o.pod.UID] = &pod{order: f.arrivals, usage: UsageOf(o.pod)}
+		}
+		p := f.pods[o.pod.UID]
+		p.Pod, p.due = o.pod, time.Now()
+	}
+	f.observed.pods = nil
+}
+
+func (f *Fleet) syncPods(ctx context.Context) (err error) {
+	f.takeObservations()
+	var due []*pod
+	for _, p := range f.pods {
+		if !p.due.IsZero() && !time.Now().Before(p.due) {
+			due = append(due, p)
+		}
+	}
+	slices.SortFunc(due, func(a, b *pod) int { return cmp.Compare(a.order, b.order) })
+	for _, p := range due {
+		p.due = time.Time{}
+		i := slices.IndexFunc(f.machines, func(m *machine) bool { return m.serving() && m.node.Name == p.Spec.NodeName })
+		if i < 0 {
+			continue
+		}
+		// After a conflict the newer pod is observed.
+		if failure := f.syncPod(ctx, f.machines[i], p); failure != nil && !kube.IsGone(failure) {
+			p.due, err = time.Now(), errors.Join(err, fmt.Errorf("pod %s: %w", p.Name, failure))
+		}
+	}
+	return err
+}
+
+func (f *Fleet) syncPod(ctx context.Context, m *machine, p *pod) error {
+	reached := func(at time.Time) bool {
+		if time.Now().Before(at) {
+			p.due = at
+		}
+		return p.due.IsZero()
+	}
+	switch {
+	case p.DeletionTimestamp != nil:
+		p.stopping = cmp.Or(p.stopping, time.Now())
+		if grace := time.Duration(*p.DeletionGracePeriodSeconds) * time.Second; grace > 0 && reached(p.stopping.Add(min(f.settings.PodStop, grace))) {
+			return f.client.DeletePod(ctx, p.Pod, 0)
+		}
+	case p.Status.Phase == corev1.PodPending:
+		if err := f.admit(ctx, m, p); err != nil {
+			return err
+		}
+		if p.refusal != "" {
+			return f.setPhase(ctx, p, corev1.PodFailed)
+		}
+		if reached(p.admitted.Add(f.settings.PodStart)) {
+			return f.setPhase(ctx, p, corev1.PodRunning)
+		}
+	case p.Status.Phase == corev1.PodRunning:
+		if d, ends := runTime(p.Pod); ends && reached(p.admitted.Add(f.settings.PodStart+d)) {
+			return f.setPhase(ctx, p, corev1.PodSucceeded)
+		}
+	}
+	return nil
+}
+
+// admit judges a pod once, by what a real kubelet checks: resources, host ports and node affinity.
+func (f *Fleet) admit(ctx context.Context, m *machine, p *pod) error {
+	if !p.admitted.IsZero() {
+		return nil
+	}
+	var used Usage
+	for _, other := range f.pods {
+		if other.Spec.NodeName == p.Spec.NodeName && !other.admitted.IsZero() && other.refusal == "" && !other.finished() {
+			used.Add(other.usage)
+		}
+	}
+	affinity := nodeaffinity.GetRequiredNodeAffinity(p.Pod)
+	matches, _ := affinity.Match(m.node)
+	if !matches { // others label the Node too, so kubelet reads it again before it refuses
+		current, err := f.client.Node(ctx, m.node.Name)
+		if err != nil {
+			return err
+		}
+		m.node.Labels = cmp.Or(current, m.node).Labels
+		matches, _ = affinity.Match(m.node)
+	}
+	p.admitted, p.refusal = time.Now(), used.Refuses(p.usage, m.node.Status.Allocatable)
+	if !matches {
+		p.refusal = "NodeAffinity"
+	}
+	if p.refusal != "" {
+		f.refusals = append(f.refusals, Refusal{p.Name, m.node.Name, p.refusal})
+	}
+	return nil
+}
+
+// runTime knows one command, [sleep, SECONDS], in a pod that is not restarted. Any other pod runs until it is deleted.
+func runTime(p *corev1.Pod) (_ time.Duration, ends bool) {
+	if p.Spec.RestartPolicy == corev1.RestartPolicyAlways || len(p.Spec.Containers) != 1 {
+		return 0, false
+	}
+	command := slices.Concat(p.Spec.Containers[0].Command, p.Spec.Containers[0].Args)
+	if len(command) != 2 || command[0] != "sleep" {
+		return 0, false
+	}
+	d, err := time.ParseDuration(command[1] + "s")
+	return d, err == nil
+}
+
+func (f *Fleet) setPhase(ctx context.Context, p *pod, phase corev1.PodPhase) error {
+	next := p.DeepCopy()
+	next.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+	status := &next.Status
+	status.Phase, status.Reason, status.StartTime = phase, p.refusal, new(metav1.NewTime(p.admitted))
+	running := corev1.ConditionFalse
+	if phase == corev1.PodRunning {
+		running = corev1.ConditionTrue
+	}
+	kinds := []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady}
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return slices.Contains(kinds, c.Type) })
+	for _, kind := range kinds {
+		status.Conditions = append(status.Conditions, corev1.PodCondition{Type: kind, Status: running, LastTransitionTime: metav1.Now()})
+	}
+	return f.client.Send(ctx, http.MethodPut, kube.PodPath(next)+"/status", runtime.ContentTypeJSON, next).Error()
+}
