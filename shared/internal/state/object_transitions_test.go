@@ -58,3 +58,33 @@ func TestAPoolCannotBecomeStatic(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyAnEditOfThePoolsTemplateCallsForADriftCheck(t *testing.T) {
+	scale := func(spec *api.NodePoolSpec) { spec.Replicas = new(*spec.Replicas + 1) }
+	relabel := func(spec *api.NodePoolSpec) { spec.Template.Metadata.Labels = map[string]string{"team": "ml"} }
+	for _, row := range []struct {
+		name    string
+		edits   []func(*api.NodePoolSpec)
+		checked bool
+	}{
+		{"replicas", []func(*api.NodePoolSpec){scale, scale}, true},
+		{"the template", []func(*api.NodePoolSpec){relabel}, false},
+		{"replicas, while the template is still to be checked", []func(*api.NodePoolSpec){relabel, scale}, false},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			w := fixture.New(t)
+			p := w.AddPool("static", "replicas: 1", "")
+			for _, edit := range row.edits {
+				m := &api.NodePool{Metadata: api.ObjectMeta{Name: p.Name}, Spec: p.Spec}
+				edit(&m.Spec)
+				w.Advance(time.Second)
+				if err := w.ApplyPool(m, w.Options()); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if checked := p.Checked == w.ConfigVersionOf(p); checked != row.checked {
+				t.Errorf("checked is %v, want %v", checked, row.checked)
+			}
+		})
+	}
+}

@@ -6,18 +6,23 @@ import (
 	"slices"
 )
 
-// StaticIndex summarizes a static pool's active machines, so that replacing one does not read them all.
+// StaticIndex summarizes a static pool's active machines, so that replacing or removing one does not read them all.
 type StaticIndex struct {
 	// Zones counts them.
 	Zones map[string]int `json:"zones,omitempty"`
+	// Newest lists the last few that were launched in each zone, oldest first.
+	Newest map[string][]string `json:"newest,omitempty"`
 	// Drifted lists those that have been drifted longest, up to MaxIndexedDrifted.
 	Drifted []string `json:"drifted,omitempty"`
 	// Replacements holds, by machine, the one that was launched to replace it.
 	Replacements map[string]string `json:"replacements,omitempty"`
 }
 
-// MaxIndexedDrifted keeps the usage item small during a large roll.
-const MaxIndexedDrifted = 500
+// These keep the usage item small.
+const (
+	MaxIndexedDrifted = 500
+	maxIndexedNewest  = 10
+)
 
 // Indexed reports whether the index covers all of a static pool's machines. It does not if some are from format 1.
 func (u *Usage) Indexed() bool {
@@ -39,8 +44,25 @@ func (u *Usage) updateIndex(c *NodeClaim, delta ClaimCounts) {
 	}
 	if delta.Active < 0 {
 		maps.DeleteFunc(index.Replacements, func(old, replacement string) bool { return old == c.ID || replacement == c.ID })
-	} else if delta.Active > 0 && c.Replaces != "" {
-		index.addReplacement(c)
+		index.removeNewest(c)
+	} else if delta.Active > 0 {
+		index.addNewest(c)
+		if c.Replaces != "" {
+			index.addReplacement(c)
+		}
+	}
+}
+
+func (index *StaticIndex) addNewest(c *NodeClaim) {
+	ids := append(index.Newest[c.Zone()], c.ID)
+	put(&index.Newest, c.Zone(), ids[max(len(ids)-maxIndexedNewest, 0):])
+}
+
+func (index *StaticIndex) removeNewest(c *NodeClaim) {
+	if ids := slices.DeleteFunc(index.Newest[c.Zone()], func(id string) bool { return id == c.ID }); len(ids) > 0 {
+		index.Newest[c.Zone()] = ids
+	} else {
+		delete(index.Newest, c.Zone())
 	}
 }
 
@@ -56,8 +78,10 @@ func (tx *Txn) RebuildIndex(pool string, claims []*NodeClaim) {
 		active[c.ID] = true
 	}
 	var index StaticIndex
+	slices.SortStableFunc(claims, func(x, y *NodeClaim) int { return x.Launched.Compare(y.Launched) })
 	for _, c := range claims {
 		add(&index.Zones, c.Zone(), 1)
+		index.addNewest(c)
 		if active[c.Replaces] {
 			index.addReplacement(c)
 		}

@@ -2,9 +2,6 @@
 package disruption
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -69,16 +66,22 @@ func poolNodesOf(pool *state.Pool, u *state.Usage, claims []*state.NodeClaim) *p
 // maxReplacing bounds the replacements in progress, whatever the budget, so that the usage item stays small.
 const maxReplacing = state.MaxIndexedDrifted / 2
 
-// ClaimsNeeded names the claims that PlanStaticPool must be given: those in a replacement, and those next in line for one.
-// If the usage's index cannot say, or the pool is to shrink, it needs all of them, and the index rebuilt from them.
+// ClaimsNeeded names the claims that PlanStaticPool must be given: those in a replacement, and the next to be replaced or removed.
+// If the usage's index cannot say which they are, it needs all of them, and the index rebuilt from them.
 func ClaimsNeeded(tx *state.Txn, pool *state.Pool) (ids []string, all bool) {
 	u := tx.UsageOf(pool.Name)
 	replacing := len(u.Static.Replacements)
+	if !u.Indexed() {
+		return nil, true
+	}
+	if surplus := u.Active - replacing - pool.Replicas(); surplus > 0 {
+		return scaleDownCandidates(u, surplus)
+	}
 	next := 0
 	if pool.Spec.Disruption.OnDrift == api.Replace {
 		next = min(u.Drifted, replacing+min(budget.Allowed(pool.Spec.Disruption.Budgets, pool.Replicas(), tx.Now), maxReplacing), state.MaxIndexedDrifted)
 	}
-	if !u.Indexed() || u.Active-replacing > pool.Replicas() || len(u.Static.Drifted) < next {
+	if len(u.Static.Drifted) < next {
 		return nil, true
 	}
 	ids = slices.Clone(u.Static.Drifted[:next])
@@ -94,8 +97,8 @@ func ClaimsNeeded(tx *state.Txn, pool *state.Pool) (ids []string, all bool) {
 func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) Command {
 	u := tx.UsageOf(pool.Name)
 	r := poolNodesOf(pool, u, claims)
-	if len(r.members) > r.replicas {
-		return Command{Drain: r.scaleDown(pool)}
+	if r.memberCount > r.replicas {
+		return Command{Drain: r.scaleDown(pool, u)}
 	}
 	// Until the machines have been compared with the latest edit, their Drifted marks may be out of date.
 	checked, allowed := pool.Checked == tx.ConfigVersionOf(pool), budget.Allowed(pool.Spec.Disruption.Budgets, r.replicas, tx.Now)
@@ -118,35 +121,6 @@ func PlanStaticPool(tx *state.Txn, pool *state.Pool, claims []*state.NodeClaim) 
 	}
 	s.Zones = r.zonesAfter(u, s.Launch)
 	return s
-}
-
-// scaleDown ends the members that are least useful: not ready, then drifted, then from the fullest zone, then the newest.
-func (r *poolNodes) scaleDown(pool *state.Pool) []Candidate {
-	usefulness := func(x, y *state.NodeClaim) int {
-		return cmp.Or(count(x.IsReady())-count(y.IsReady()), count(y.Drifted())-count(x.Drifted()))
-	}
-	byZone := map[string][]*state.NodeClaim{}
-	for _, c := range slices.SortedStableFunc(slices.Values(r.members), func(x, y *state.NodeClaim) int {
-		return cmp.Or(usefulness(x, y), y.Launched.Compare(x.Launched))
-	}) {
-		byZone[c.Zone()] = append(byZone[c.Zone()], c)
-	}
-	reason, message := state.ScaledDown, fmt.Sprintf("the pool was scaled to %d", r.replicas)
-	if pool.Deleting() {
-		reason, message = state.Deleted, "the pool was deleted"
-	}
-	var candidates []Candidate
-	for range len(r.members) - r.replicas {
-		zone := slices.MinFunc(slices.Sorted(maps.Keys(byZone)), func(x, y string) int {
-			return cmp.Or(usefulness(byZone[x][0], byZone[y][0]), cmp.Compare(len(byZone[y]), len(byZone[x])))
-		})
-		candidates = append(candidates, Candidate{byZone[zone][0], reason, message})
-		byZone[zone] = byZone[zone][1:]
-		if len(byZone[zone]) == 0 {
-			delete(byZone, zone)
-		}
-	}
-	return candidates
 }
 
 func count(b bool) int {

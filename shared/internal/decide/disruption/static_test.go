@@ -3,6 +3,7 @@ package disruption_test
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -101,4 +102,37 @@ func describe(command disruption.Command, claims []*state.NodeClaim) string {
 		parts = append(parts, "blocked: "+command.Blocked.Code)
 	}
 	return strings.Join(parts, ", ")
+}
+
+func TestScalingDownFromTheIndexEndsWhatReadingEveryClaimWould(t *testing.T) {
+	spread := slices.Repeat([]machine{{zone: "a"}, {zone: "b"}, {zone: "a"}}, 20)
+	for _, row := range []struct {
+		name      string
+		machines  []machine
+		by, reads int
+	}{
+		{"by one", spread, 1, 2},
+		{"by a few", spread, 4, 8},
+		{"by more than the index holds", spread, 11, 60},
+		{"past a draining machine", append(slices.Clone(spread), machine{draining: true}), 2, 4},
+		{"with an old machine that is not ready", append([]machine{{booting: true}}, spread...), 1, 61},
+		{"with an old machine that has drifted", append([]machine{{drifted: true}}, spread...), 1, 61},
+		{"with all of them drifted", slices.Repeat([]machine{{drifted: true}}, 30), 1, 1},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			w := fixture.New(t)
+			pool := w.AddPool("static", "replicas: 100", "readyTimeout: 10m, terminationGracePeriod: 5m")
+			claims := launch(w, row.machines)
+			*pool.Spec.Replicas = w.UsageOf("static").Active - row.by
+
+			read := claims
+			if ids, all := disruption.ClaimsNeeded(w.Txn, pool); !all {
+				read = slices.DeleteFunc(slices.Clone(claims), func(c *state.NodeClaim) bool { return !slices.Contains(ids, c.ID) })
+			}
+			got, want := disruption.PlanStaticPool(w.Txn, pool, read), disruption.PlanStaticPool(w.Txn, pool, claims)
+			if len(read) != row.reads || len(got.Drain) != row.by || describe(got, claims) != describe(want, claims) {
+				t.Errorf("%d claims gave %q; want %d, and %q", len(read), describe(got, claims), row.reads, describe(want, claims))
+			}
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/client"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
@@ -96,6 +97,29 @@ func TestReplacingOneStaticMachineReadsTheSameInAnyPool(t *testing.T) {
 		return w.readUnits(func() { w.apply(deletion(api.KindNodeClaim, lost)) })
 	})
 	want(t, "the number of read units in ten times the pool", large, small)
+}
+
+func TestShrinkingAStaticPoolByOneReadsTheSameInAnyPool(t *testing.T) {
+	small, large := atTwoSizes(t, 30, func(w world, size int) float64 {
+		w.apply(class(), pool(fmt.Sprint("replicas: ", size)))
+		defer w.wantMachines(size-1, size)
+		return w.readUnits(func() { w.apply(pool(fmt.Sprint("replicas: ", size-1))) })
+	})
+	want(t, "the number of read units in ten times the pool", large, small)
+}
+
+func TestWaitingForARequestReadsNothingOfOthers(t *testing.T) {
+	small, large := atTwoSizes(t, 10, func(w world, size int) float64 {
+		w.apply(class(), pool())
+		c := client.New(w.Cloud.Config("user", nil), "demo")
+		receipts := must(c.Send(w.T.Context(), &api.CapacityRequest{Metadata: api.ObjectMeta{Name: "mine"}, Spec: api.RequestSpec{Count: 1}}))
+		for i := range size {
+			w.send(request(fmt.Sprint("other-", i)))
+		}
+		w.Settle()
+		return w.readUnits(func() { want(w.T, "the wait's error", c.Wait(w.T.Context(), receipts, nil), nil) })
+	})
+	want(t, "the number of read units among ten times the requests", large, small)
 }
 
 func TestRenewingALeaseReadsNoClaim(t *testing.T) {
