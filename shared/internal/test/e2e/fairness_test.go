@@ -188,6 +188,48 @@ func TestYoungerRequestsDoNotPassAWaitingGroup(t *testing.T) {
 	})
 }
 
+func TestOneInvocationServesOnlyTheHeadOfALongQueue(t *testing.T) {
+	small, large := atTwoSizes(t, 30, func(w world, size int) float64 {
+		w.apply(class(), pool("limits: {nodes: 0}"), request("first"))
+		for i := range size {
+			w.send(request(fmt.Sprint("job-", i)))
+		}
+		w.Settle()
+		w.send(pool("limits: {nodes: 1000}"))
+		for len(w.launched()) == 0 {
+			if w.Deliver(deployment.NodeClassQueue)+w.Deliver(deployment.CapacityQueue) == 0 {
+				w.T.Fatal("nothing was launched")
+			}
+		}
+		first := len(w.launched())
+		w.Settle()
+		w.wantMachines(size+1, size+1)
+		return float64(first)
+	})
+	want(t, "the number of machines that the first invocation launches for ten times the queue", large, small)
+}
+
+func TestARequestHeldBackByLaunchesInFlightGoesOnOnceTheySettle(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		const mostInFlight = 160
+		w.apply(class(), pool())
+		w.on("CreateFleet", serverError)
+		for i := range mostInFlight {
+			w.send(request(fmt.Sprint("job-", i), fmt.Sprintf("tags: {job: j%d}", i)))
+		}
+		for len(w.config().UsageOf("default").InFlight) < mostInFlight {
+			w.Deliver(deployment.CapacityQueue)
+			time.Sleep(100 * time.Millisecond)
+		}
+		w.apply(request("late"))
+		w.wantRequest("late", api.Pending, "LaunchesInFlight")
+		w.Intercept = nil
+		w.Advance(5 * time.Minute)
+		w.wantFilled("late")
+		w.wantMachines(mostInFlight+1, mostInFlight+1)
+	})
+}
+
 func TestOtherTrafficDoesNotResetARequestsBackoff(t *testing.T) {
 	for _, others := range []int{6, 60} {
 		t.Run(fmt.Sprint(others, " messages a minute"), func(t *testing.T) {
