@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -149,6 +150,20 @@ func TestOnlyTheDeploymentThatAsksPaysForADashboard(t *testing.T) {
 	for kind, want := range map[string]int{"AWS::CloudWatch::Dashboard": 1, "AWS::CloudWatch::Alarm": 2 * 4} {
 		if got := len(*template.FindResources(&kind, nil)); got != want {
 			t.Errorf("%d of %s, want %d", got, kind, want)
+		}
+	}
+}
+
+func TestTheDashboardShowsEveryMetricOfTheWorkers(t *testing.T) {
+	var dashboard string
+	for _, r := range resources {
+		if r.Type == "AWS::CloudWatch::Dashboard" {
+			dashboard = fmt.Sprint(r.Properties)
+		}
+	}
+	for _, name := range []string{"MachinesLaunched", "MessageFailures", "Conflicts", "QueueDelay", "TimeToLaunch", "OldestPendingRequest"} {
+		if !strings.Contains(dashboard, `"Fleetwright","`+name+`","Deployment","ci"`) {
+			t.Errorf("it has no graph of %s", name)
 		}
 	}
 }

@@ -9,12 +9,12 @@ import (
 
 // MetricLaunched counts the machines launched.
 func (f *Fleetwright) MetricLaunched() awscloudwatch.Metric {
-	return f.metric(f.topology.Metrics.Launched)
+	return f.metric(f.topology.Metrics.Launched, "Sum")
 }
 
 // MetricFailures counts the messages that a worker handed back to be tried again.
 func (f *Fleetwright) MetricFailures() awscloudwatch.Metric {
-	return f.metric(f.topology.Metrics.Failures)
+	return f.metric(f.topology.Metrics.Failures, "Sum")
 }
 
 // MetricSweeps counts the runs of the sweep, one a minute. It is Lambda's own metric, which is free.
@@ -22,10 +22,30 @@ func (f *Fleetwright) MetricSweeps() awscloudwatch.Metric {
 	return f.Functions["sweep"].MetricInvocations(nil)
 }
 
-func (f *Fleetwright) metric(name string) awscloudwatch.Metric {
+// MetricQueueDelay is the longest that a message waited for a worker, in seconds.
+func (f *Fleetwright) MetricQueueDelay() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.QueueDelay, "Maximum")
+}
+
+// MetricTimeToLaunch is the 95th percentile of the seconds from a request's acceptance to its first machine.
+func (f *Fleetwright) MetricTimeToLaunch() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.TimeToLaunch, "p95")
+}
+
+// MetricOldestPending is how long the oldest request that waits for capacity has waited, in seconds.
+func (f *Fleetwright) MetricOldestPending() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.OldestPending, "Maximum")
+}
+
+// MetricConflicts counts the transactions that were repeated because another worker wrote first.
+func (f *Fleetwright) MetricConflicts() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.Conflicts, "Sum")
+}
+
+func (f *Fleetwright) metric(name, statistic string) awscloudwatch.Metric {
 	m := f.topology.Metrics
 	return awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
-		Namespace: &m.Namespace, MetricName: &name, Statistic: new("Sum"),
+		Namespace: &m.Namespace, MetricName: &name, Statistic: &statistic,
 		DimensionsMap: &map[string]*string{m.Dimension: new(f.Name())},
 	})
 }
@@ -87,7 +107,11 @@ func (f *Fleetwright) addDashboard() {
 	// Dashboards are global, so the name holds the region.
 	awscloudwatch.NewDashboard(f.Construct, new("Dashboard"), &awscloudwatch.DashboardProps{DashboardName: f.named(f.region())}).AddWidgets(
 		graph("Machines launched", f.MetricLaunched()),
+		graph("Time to launch", f.MetricTimeToLaunch()),
+		graph("Oldest pending request", f.MetricOldestPending()),
+		graph("Queue delay", f.MetricQueueDelay()),
 		graph("Oldest message", ages...),
+		graph("Conflicts", f.MetricConflicts()),
 		graph("Dead letters", f.Queues[DeadQueue].MetricApproximateNumberOfMessagesVisible(nil)),
 		graph("Messages retried", f.MetricFailures()),
 		graph("Function errors", errors...),

@@ -35,7 +35,7 @@ type topology struct {
 		SecretsTable, Partitions string
 		Parameters               struct{ WebhookURL, WebhookSecret, App string }
 	}
-	Metrics struct{ Namespace, Dimension, Launched, Failures string }
+	Metrics struct{ Namespace, Dimension, Launched, Failures, Conflicts, QueueDelay, TimeToLaunch, OldestPending string }
 }
 
 type function struct {

@@ -39,7 +39,8 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 		},
 		"Metrics": object{
 			"Namespace": deployment.MetricNamespace, "Dimension": deployment.MetricDimension,
-			"Launched": deployment.MetricLaunched, "Failures": deployment.MetricFailures,
+			"Launched": deployment.MetricLaunched, "Failures": deployment.MetricFailures, "Conflicts": deployment.MetricConflicts,
+			"QueueDelay": deployment.MetricQueueDelay, "TimeToLaunch": deployment.MetricTimeToLaunch, "OldestPending": deployment.MetricOldestPending,
 		},
 	}, "", "  ")
 	if err != nil {
