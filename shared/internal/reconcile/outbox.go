@@ -69,7 +69,7 @@ func (r *Run) eventBatches(events []api.Event, now time.Time) []*state.EventBatc
 	return batches
 }
 
-// Outbox entries are deleted in bulk, but well before the sweep would publish their events again.
+// Outbox entries are deleted in bulk, and well before the sweep would publish their events again.
 const (
 	maxSentBatches = 25
 	maxSentAge     = 10 * time.Second

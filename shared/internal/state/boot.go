@@ -10,20 +10,28 @@ import (
 // minUptime is the age below which a static or standby machine that ends itself counts as a failed boot. It covers a usual boot.
 const minUptime = 2 * time.Minute
 
-// countIfFailedBoot counts the endings that would have a pool launch again and again, to no use.
+// bootFailure says how a boot failed.
+type bootFailure int
+
+const (
+	neverReady bootFailure = iota
+	earlyExit
+)
+
+// countIfFailedBoot counts the terminations that would otherwise put a pool in a crash loop.
 func (tx *Txn) countIfFailedBoot(c *NodeClaim, reason TerminationReason, message string) {
 	switch uptime := tx.Now.Sub(c.Launched); {
 	case reason.failedBoot():
-		tx.countFailedBoot(c, message, false)
+		tx.countFailedBoot(c, message, neverReady)
 	case c.Owner != OwnedByStaticPool && c.Owner != OwnedByStandby:
 	case reason == Unwanted && c.Expired && !c.IsReady():
-		tx.countFailedBoot(c, fmt.Sprintf("it reached its expireAfter of %s before it was ready", c.Spec.ExpireAfter), false)
+		tx.countFailedBoot(c, fmt.Sprintf("it reached its expireAfter of %s before it was ready", c.Spec.ExpireAfter), neverReady)
 	case (reason == Done || reason == ShutDown) && uptime < minUptime:
-		tx.countFailedBoot(c, fmt.Sprintf("%s, only %s after its launch", message, uptime.Round(time.Second)), true)
+		tx.countFailedBoot(c, fmt.Sprintf("%s, only %s after its launch", message, uptime.Round(time.Second)), earlyExit)
 	}
 }
 
-func (tx *Txn) countFailedBoot(c *NodeClaim, cause string, earlyExit bool) {
+func (tx *Txn) countFailedBoot(c *NodeClaim, cause string, how bootFailure) {
 	u, p := tx.UsageOf(c.Pool), tx.Pool(c.Pool)
 	if p == nil || !c.Config.sameSpec(tx.ConfigVersionOf(p)) {
 		return // the pool has been edited since, and the new spec gets its own three tries
@@ -32,7 +40,7 @@ func (tx *Txn) countFailedBoot(c *NodeClaim, cause string, earlyExit bool) {
 		u.BootFailures = BootFailures{Config: c.Config}
 	}
 	u.BootFailures.Failed++
-	u.BootFailures.EarlyExits = u.BootFailures.EarlyExits || earlyExit
+	u.BootFailures.EarlyExits = u.BootFailures.EarlyExits || how == earlyExit
 	u.BootFailures.Cause = fmt.Sprintf("%s (%s)", cause, c.ID)
 	if u.BootFailures.Failed >= bootFailuresToPause && !tx.Now.Before(u.BootFailures.Resume) {
 		// The pause doubles with each round, however many machines fail in it.

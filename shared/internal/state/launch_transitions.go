@@ -22,7 +22,7 @@ func (tx *Txn) OpenLaunch(l *Launch, token string) {
 		if r := tx.Requests[a.Request]; r != nil {
 			put(&r.InFlight, l.ID, InFlightAllocation{a.Count, l.ClaimTemplate.Workloads})
 			r.Waiting.RetryAt = never
-			// One that still needs more of this pool's headroom keeps its place.
+			// A request that still needs more of this pool's headroom keeps its place in the pending queue.
 			if r.Unplanned() == 0 || !tx.waitsForRoomIn(r, pool.Name) {
 				tx.dequeue(r)
 			}

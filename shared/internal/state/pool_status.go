@@ -103,7 +103,7 @@ func (c *Snapshot) NeedsScalingOrRoll(p *Pool) bool {
 	return p.Static() && (u.Active != p.Replicas() || rolling || u.Blocked.Code != "")
 }
 
-// SetBlocked records why a static pool is blocked. A zero Wait clears it.
+// SetBlocked records why a static pool is blocked. A zero Reason clears it.
 func (tx *Txn) SetBlocked(p *Pool, why Reason) {
 	u := tx.UsageOf(p.Name)
 	why = why.after(u.Blocked, tx.Now)

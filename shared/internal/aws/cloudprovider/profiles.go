@@ -57,7 +57,8 @@ func (c *Client) FindProfile(ctx context.Context, name string) error {
 // FindRole returns compute.ErrNotFound unless a role has the name.
 func (c *Client) FindRole(ctx context.Context, name string) error {
 	_, err := c.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
-	if err = translate(err); refusal(err).Code == codeEntityUnknown {
+	err = translate(err)
+	if refusal(err).Code == codeEntityUnknown {
 		return compute.ErrNotFound
 	}
 	return err
@@ -114,7 +115,8 @@ func (c *Client) DeleteProfile(ctx context.Context, name string) error {
 
 func (c *Client) profile(ctx context.Context, name string) (types.InstanceProfile, error) {
 	out, err := c.iam.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
-	if err = translate(err); refusal(err).Code == codeEntityUnknown {
+	err = translate(err)
+	if refusal(err).Code == codeEntityUnknown {
 		err = compute.ErrNotFound
 	}
 	return value(value(out).InstanceProfile), err
@@ -131,7 +133,8 @@ func (c *Client) createProfile(ctx context.Context, name, class, classUID string
 		},
 	}
 	_, err := c.iam.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: &name, Path: profile.Path, Tags: profile.Tags})
-	if err = translate(err); refusal(err).Code != codeEntityExists {
+	err = translate(err)
+	if refusal(err).Code != codeEntityExists {
 		return profile, err
 	}
 	if profile, err = c.profile(ctx, name); errors.Is(err, compute.ErrNotFound) {
@@ -170,7 +173,8 @@ func profileNotVisible(name string) error {
 }
 
 func (c *Client) unlessGone(ctx context.Context, name string, err error) error {
-	if err = translate(err); refusal(err).Code == codeEntityUnknown || c.deniedAsMissing(ctx, name, err) {
+	err = translate(err)
+	if refusal(err).Code == codeEntityUnknown || c.deniedAsMissing(ctx, name, err) {
 		return nil
 	}
 	return err

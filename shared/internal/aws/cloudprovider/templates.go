@@ -20,7 +20,8 @@ func (c *Client) CreateTemplate(ctx context.Context, t launchtemplate.Template) 
 		LaunchTemplateData: templateData(t),
 		TagSpecifications:  tagSpecifications(t.Tags, types.ResourceTypeLaunchTemplate),
 	})
-	if err = translate(err); refusal(err).Code == codeTemplateExists {
+	err = translate(err)
+	if refusal(err).Code == codeTemplateExists {
 		return nil
 	}
 	return err
@@ -67,7 +68,8 @@ func (c *Client) DeleteNewTemplate(ctx context.Context, name string) error {
 			return fmt.Errorf("launch template %s was not deleted: %w", name, compute.ErrNotOurs)
 		}
 		_, err := c.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: t.LaunchTemplateId})
-		if err = translate(err); refusal(err).Cause == compute.Unauthorized {
+		err = translate(err)
+		if refusal(err).Cause == compute.Unauthorized {
 			// Our right goes by tag, and a template that has just been deleted has none.
 			if _, again := c.templatesNamed(ctx, name); refusal(again).Cause == compute.TemplateMissing {
 				return again

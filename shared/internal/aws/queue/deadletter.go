@@ -19,7 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
-// scanVisibility is how long a pass hides the letters that it has read, should it die before it can show them again.
+// scanVisibility is how long a pass hides the messages that it has read, should it crash before it makes them visible again.
 const scanVisibility = 10 * time.Minute
 
 // DeadLetter is a message in the dead-letter queue.
@@ -32,10 +32,10 @@ type DeadLetter struct {
 	Forbidden bool
 }
 
-// Resendable reports whether the letter may go back to its queue.
+// Resendable reports whether the message may go back to its queue.
 func (l DeadLetter) Resendable() bool { return !l.Forbidden && l.Queue != "" }
 
-// CountDeadLetters returns about how many letters the dead-letter queue holds.
+// CountDeadLetters returns about how many messages the dead-letter queue holds.
 func (c *Client) CountDeadLetters(ctx context.Context) (int, error) {
 	url, err := c.url(ctx, deployment.DeadQueue)
 	if err != nil {
@@ -64,7 +64,7 @@ const (
 	Resend
 )
 
-// ScanDeadLetters makes one pass over the dead-letter queue and returns its letters, without their bodies.
+// ScanDeadLetters makes one pass over the dead-letter queue and returns its messages, without their bodies.
 // With Resend it moves the resendable back to their queues, once each even if they come
 // straight back. All that is left is visible again when it returns, after an error too.
 func (c *Client) ScanDeadLetters(ctx context.Context, mode ScanMode) (letters []DeadLetter, err error) {
@@ -72,7 +72,7 @@ func (c *Client) ScanDeadLetters(ctx context.Context, mode ScanMode) (letters []
 	if err != nil {
 		return nil, err
 	}
-	// A call that is cut short would hide letters with no handle to show them by.
+	// A call that is cut short would hide messages and return no receipt handles to make them visible with.
 	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanVisibility)
 	defer cancel()
 	held := map[string]*string{}
@@ -142,7 +142,7 @@ func (c *Client) deadLetterOf(m sqstypes.Message) DeadLetter {
 	return l
 }
 
-// resend deletes the letter last, so that a failure can repeat a message and never lose one.
+// resend deletes the dead letter last, so that a failure can repeat a message and never lose one.
 func (c *Client) resend(ctx context.Context, l DeadLetter, dead, handle *string) error {
 	if _, err := c.Send(ctx, l.Queue, Message{Body: l.Body, Attributes: l.Attributes()}); err != nil {
 		return err

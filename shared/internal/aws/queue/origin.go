@@ -65,7 +65,7 @@ func DeadLetterMessage(body string, p MessageOrigin, from deployment.Queue, reas
 		attributes[ForbiddenAttribute] = "true"
 	}
 	m := Message{Body: body, Attributes: attributes}
-	// SQS counts attributes in a message's size. So long a body is no manifest, and loses only its end.
+	// SQS counts attributes in a message's size. A body this long is not a valid manifest, so it is safe to truncate.
 	if excess := m.size() - maxMessageBytes; excess > 0 && excess < len(body) {
 		m.Body = strings.ToValidUTF8(body[:len(body)-excess], "")
 	}

@@ -31,7 +31,7 @@ const (
 
 type item = map[string]types.AttributeValue
 
-// A gzip writer holds a megabyte of tables.
+// Writers are pooled, since each holds a megabyte of tables.
 var compressors = sync.Pool{New: func() any {
 	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
 	return w

@@ -34,7 +34,7 @@ func (s *Store) Moves(ctx context.Context) ([]*state.Move, error) {
 	return Collect(records[state.Move](ctx, s, s.query(movePartition, "", "")))
 }
 
-// Rejections reads why those of the messages that were refused were.
+// Rejections reads the reasons of those of the messages that were rejected.
 func (s *Store) Rejections(ctx context.Context, messageIDs ...string) (map[string]*state.Rejection, error) {
 	return lookUp(ctx, s, messageIDs, func(id string) *state.Rejection { return &state.Rejection{MessageID: id} })
 }
@@ -72,7 +72,7 @@ func (s *Store) DiscardRevisions(ctx context.Context, last state.RevisionID) err
 	return s.Discard(ctx, revisions)
 }
 
-// EventBatches lists stored events, oldest first, from after an event batch id or a SortableTime.
+// EventBatches lists stored events, oldest first, from after a batch's id or a SortableTime.
 func (s *Store) EventBatches(ctx context.Context, after string) iter.Seq2[*state.EventBatch, error] {
 	return records[state.EventBatch](ctx, s, s.query(eventPartition, isAfter, after))
 }

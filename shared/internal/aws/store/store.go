@@ -17,7 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// ErrConflict means that another worker got there first: read again, and decide again.
+// ErrConflict means that a record has changed since it was read: read again, and decide again.
 var ErrConflict = errors.New("another worker changed the table first")
 
 // MaxWrites is the most records that one change can hold.
@@ -36,7 +36,7 @@ func New(cfg aws.Config, d deployment.Deployment) *Store {
 }
 
 // Commit writes all of a change or none of it, and on success raises the
-// versions of its records. After any error, ErrStale included, the change may
+// versions of its records. After any error, ErrConflict included, the change may
 // have been written all the same: the SDK repeats a call whose reply is lost.
 func (s *Store) Commit(ctx context.Context, c state.Change, now time.Time) error {
 	writes, err := s.writes(c, now)

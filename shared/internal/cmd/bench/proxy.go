@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/wire"
 	"io"
 	"net/http"
 	"net/url"
@@ -11,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/wire"
 )
 
 // proxy stands between the binaries and the simulated AWS. It notes each call, and can delay it.
@@ -37,7 +38,8 @@ func (w *proxy) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	c := call{arrived: time.Now()}
 	_, c.service = wire.Credential(r)
-	if _, c.action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), "."); c.service == "ec2" {
+	_, c.action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	if c.service == "ec2" {
 		form, _ := url.ParseQuery(string(body)) // the service refuses what does not parse
 		c.action = form.Get("Action")
 	}

@@ -30,7 +30,7 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	old := *tx.Catalog()
 	previous, err := run.Store.Catalog(ctx, &old)
 	if err != nil {
-		// Whatever is wrong with the stored catalog, a new one mends it.
+		// An unreadable catalog is not an error here, since the new one replaces it.
 		run.Log.WarnContext(ctx, "fetching the catalog from scratch", "error", err)
 		previous = &instancetype.Catalog{}
 	}

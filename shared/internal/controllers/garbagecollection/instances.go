@@ -56,7 +56,7 @@ func (ctl *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed
 	for _, id := range unknown {
 		why[id] = "it has this deployment's tags, from a launch that the table does not hold; it is left alone, so terminate it if it is not wanted"
 	}
-	// A refusal lasts until somebody steps in, so it is no reason to compare everything again in a minute.
+	// A refusal lasts until a person acts, so it is not returned as an error, which would repeat the comparison every minute.
 	if reconcile.TerminationRefused(err) {
 		for _, id := range orphans {
 			if !slices.Contains(terminated, id) {

@@ -11,7 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// youngest covers what a worker has made and not yet stored a use for.
+// youngest is the age below which nothing is collected: a worker may have created it and not yet stored a reference to it.
 const youngest = 10 * time.Minute
 
 // collectTemplates deletes the templates that no machine, open launch or current spec needs.

@@ -17,7 +17,7 @@ import (
 
 // deleteClass takes a deletion as far as it can go. Every step can be repeated.
 func (ctl *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *state.Txn, c *state.Class) error {
-	// A launch may check only its pool, so the pools must show the deletion first. After that, what usage shows can only shrink.
+	// A launch may check its pool and not its class, so every pool must acknowledge the deletion first. After that, no new launch uses the class.
 	if err := markPools(ctx, run, c.Name); err != nil {
 		return err
 	}

@@ -10,14 +10,14 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// errSuperseded ends a check that a newer edit has overtaken. That edit has its own.
+// errSuperseded ends a check that a newer edit has overtaken. That edit starts a check of its own.
 var errSuperseded = errors.New("the pool or its class has changed again")
 
 // checkDrift compares each of a pool's machines with the pool and its class, a page
 // at a time. It writes only those whose drift changes, so it can be run again.
 func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *state.Txn, p *state.Pool) error {
 	version, targets := tx.ConfigVersionOf(p), tx.TagTargets(p)
-	// A launch from before the edit may add machines behind us. Its closing requeues the pool.
+	// A launch from before the edit may add machines to pages that have been checked. Closing it requeues the pool.
 	complete := !tx.UsageOf(p.Name).HasStaleLaunch(version)
 	detector, retagger := drift.NewDetector(tx.Snapshot, p, ctl.Hasher), drift.NewRetagger(run.Deployment, tx.Snapshot, p)
 	var changed []string

@@ -76,7 +76,7 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, name s
 		p.TagProblem = ""
 		tx.Put(p)
 	}
-	// What is written here goes by the launches that were open. One that began since would be missed.
+	// Check the usage's version: what is written here assumes that no launch has been opened since it was read.
 	tx.Check(tx.UsageOf(name))
 	tx.DependOn(p)
 	if err := run.Commit(ctx, tx); err != nil {

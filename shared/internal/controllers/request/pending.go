@@ -45,7 +45,7 @@ func (b *Batch) readPending(ctx context.Context, messages []*inbox.Message) {
 	}
 }
 
-// readHead opens the pool to newcomers if nobody waits. A request that joins the queue meanwhile requeues the pool.
+// readHead reads the head of a pool's queue, and marks the pool uncontended if that is empty. A request that joins the queue meanwhile requeues the pool.
 func (b *Batch) readHead(ctx context.Context, pool string) error {
 	head := queueHead{pool: pool}
 	err := b.session.Update(ctx, state.ScopeOfQueue(pool), func(tx *state.Txn) error {

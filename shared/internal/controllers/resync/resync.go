@@ -115,7 +115,7 @@ func flushOutbox(ctx context.Context, run *reconcile.Run, now time.Time) error {
 		for i, id := range chunk {
 			batches[i] = stored[id]
 			if batches[i] == nil {
-				batches[i] = &state.EventBatch{ID: id} // it has expired, and only its marker is left
+				batches[i] = &state.EventBatch{ID: id} // it has expired, and only its outbox entry is left
 			}
 		}
 		if err := run.PublishBatches(ctx, batches); err != nil && !errors.Is(err, store.ErrConflict) {

@@ -44,7 +44,7 @@ type demand struct {
 	drainDue bool
 }
 
-// drain ends machines until none is left to end. The claims are read after the usage, whose version vouches for them at each commit.
+// drain ends machines until none is left to end. The claims are read after the usage, so a change of any of them fails its version check.
 func (d *demand) drain(ctx context.Context, tx *state.Txn, pool *state.Pool) error {
 	for {
 		command, err := d.plan(ctx, tx, pool)

@@ -145,7 +145,7 @@ func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c instance
 	return c, open, nil
 }
 
-// purge goes round until a listing is empty, for a worker that was making something as the freeze began.
+// purge repeats until a listing is empty, since a worker may have been creating something when the freeze began.
 func purge(ctx context.Context, cloud Cloud) error {
 	for !reconcile.NearDeadline(ctx) {
 		if err := retry.Sleep(ctx, poll); err != nil {

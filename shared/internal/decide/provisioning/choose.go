@@ -30,7 +30,7 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 		if count > 0 {
 			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
 		}
-		if why.Limits == "" { // a tier that would fit once headroom is freed says more than one that never can
+		if why.Limits == "" { // prefer the reason of a tier that would fit once headroom is freed
 			why = full
 		}
 	}

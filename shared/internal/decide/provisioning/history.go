@@ -9,7 +9,7 @@ import (
 
 // History is what one invocation has learnt beyond the stored unavailable offerings.
 type History struct {
-	// SpotLast puts on-demand first, once spot has come up short.
+	// SpotLast puts on-demand first, once a spot call has launched fewer machines than it asked for.
 	SpotLast bool
 	// Failed holds the routes that EC2 has refused outright.
 	Failed map[Route]compute.Failure

@@ -33,7 +33,7 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 		for _, o := range round {
 			price := o.lowestPrice()
 			bin := binpack.Bin{Holds: o.Allocatable, Price: price, Uses: state.Size(o.Capacity, price)}
-			if price == 0 { // paid for already, and still not to be wasted
+			if price == 0 { // a reservation is paid for already, but the packer should still use as few as it can
 				bin.Price = max(o.OnDemand, 1)
 			}
 			problem.Bins = append(problem.Bins, bin)

@@ -136,7 +136,7 @@ func (s *search) size(t *instancetype.Type) resources.Vector {
 	return t.Nominal
 }
 
-// filter filters options, and notes how many are left if it dropped any.
+// filter keeps the options that pass, and notes how many are left if it dropped any.
 func (s *search) filter(options []option, rule string, passes func(*option) bool) []option {
 	kept := options[:0]
 	for i := range options {

@@ -14,7 +14,7 @@ import (
 // LaunchSequence plans one launch after another for requests with one BatchKey. It packs workloads once, and then
 // checks only that the next group is still needed and still has room. Its zero value is ready to use.
 type LaunchSequence struct {
-	// HeadOf is that of each Demand.
+	// HeadOf names a pool in whose pending queue nothing is ahead of the requests.
 	HeadOf string
 	// Packings counts how often the workloads were packed.
 	Packings int
@@ -38,7 +38,7 @@ func (c *LaunchSequence) Next(p *Planner, tx *state.Txn, requests []*state.Reque
 	}
 	if len(c.groups) > 0 && c.groups[0].neededBy(r) {
 		c.groups[0].Allocations = d.Allocations // a request that is not stored yet gets another UID after a conflict
-		// What its own open launches leave over is not known yet, so a refusal now is no cause to pack again.
+		// While the request has open launches the final headroom is unknown, so a refusal now is no reason to pack again.
 		if l, why := c.planNext(p, tx, history); l != nil || r.Launching() {
 			return l, why
 		}

@@ -79,7 +79,7 @@ func Handle(ctx context.Context, run *reconcile.Run, q deployment.Queue, batch e
 			live = append(live, m)
 		}
 	}
-	if len(live) > 0 { // the freshest message decides, or an old requeue would silence its whole batch
+	if len(live) > 0 { // the shortest chain counts, or one long chain would stop the requeues of the whole batch
 		run.Hops = max(slices.MinFunc(live, func(a, b *Message) int { return cmp.Compare(a.Requeue.Hops, b.Requeue.Hops) }).Requeue.Hops, 0)
 	}
 	for _, m := range live {
@@ -113,7 +113,7 @@ func redeliverSoon(ctx context.Context, run *reconcile.Run, q deployment.Queue, 
 }
 
 func deadLetter(ctx context.Context, run *reconcile.Run, q deployment.Queue, m *Message) error {
-	// An attribute takes fewer characters than a reason may quote.
+	// A reason may quote characters that SQS refuses in an attribute.
 	reason := strings.Map(func(r rune) rune {
 		if r == '\n' || unicode.IsPrint(r) {
 			return r

@@ -39,7 +39,7 @@ func open(q deployment.Queue, record events.SQSMessage, now time.Time) *Message 
 	m.Sent = state.Sent{Time: m.origin.Sent}
 	m.rejected = m.read(q)
 	if m.Sent.Time.IsZero() || m.Sent.Time.After(now) {
-		m.Sent.Time = now.UTC() // or one bad clock would outrank every later edit
+		m.Sent.Time = now.UTC() // or a sender whose clock is ahead would override every later edit
 	}
 	return m
 }

@@ -21,7 +21,7 @@ type machine struct {
 	decided time.Time
 
 	ready, drained, done, deletes copies
-	// befallen is when EC2 or an outsider first doomed it. Halted means that it stopped running.
+	// befallen is when EC2 or an outsider first did something that must end it. Halted means that it stopped running.
 	befallen time.Time
 	halted   bool
 

@@ -79,7 +79,7 @@ func (w *world) messagesLeft(s *stack) *violation {
 	}
 	for _, letter := range w.cloud.SQS.List(s.QueueName(deployment.DeadQueue)) {
 		if reason := letter.Attributes["reason"].StringValue; reason != "" && w.messages[letter.Attributes["firstID"].StringValue] == nil {
-			return undone(noMessageLost, "a wake or an EC2 event was rejected: %s", reason)
+			return undone(noMessageLost, "a requeue or an EC2 event was rejected: %s", reason)
 		}
 	}
 	return nil

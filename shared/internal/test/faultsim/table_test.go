@@ -33,7 +33,7 @@ func (w *world) tableLeft(s *stack) *violation {
 		}
 	}
 	if len(must(s.table.AllPending(w.ctx))) > 0 {
-		return undone(settles, "the line for capacity is not empty")
+		return undone(settles, "the pending queue is not empty")
 	}
 	return nil
 }

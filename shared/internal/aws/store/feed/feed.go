@@ -27,7 +27,7 @@ type Reader struct {
 	ahead *time.Duration
 }
 
-// New returns a feed of the events from a time on.
+// New returns a reader of the events from a time on.
 func New(s *store.Store, since time.Time) *Reader {
 	return &Reader{store: s, from: position(since), seen: map[string]bool{}}
 }
@@ -58,7 +58,7 @@ func (f *Reader) Next(ctx context.Context) iter.Seq2[api.Event, error] {
 		}
 		if f.ahead != nil {
 			f.from = max(f.from, position(started.Add(*f.ahead-overlap)))
-			maps.DeleteFunc(f.seen, func(id string, _ bool) bool { return id < f.from }) // ids start with their event batch's time
+			maps.DeleteFunc(f.seen, func(id string, _ bool) bool { return id < f.from }) // an event's id starts with the time of its batch
 		}
 	}
 }
