@@ -192,7 +192,7 @@ func (w *world) drawPool(name string, static bool, c *class) (*pool, poolSpec) {
 		w.drawBudget(&s)
 	} else {
 		p.readyTimeout, p.grace, p.expireAfter = maybe(d, 0.3, 3*time.Minute), maybe(d, 0.3, time.Minute), maybe(d, 0.1, 15*time.Minute)
-		p.minTypes = maybe(d, 0.15, 2)
+		p.minTypes = maybe(d, 0.25, 2)
 	}
 	if !static || d.chance(0.2) {
 		w.drawLimit(p, &s)

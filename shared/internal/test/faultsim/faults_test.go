@@ -204,6 +204,7 @@ func (w *world) serve(k *worker, c *call) *http.Response {
 		w.checkVariety(k.stack, form)
 		token := form.Get("ClientToken")
 		w.tally.countIf(replays, w.called[token])
+		w.replayRefused = w.replayRefused || w.calm && w.called[token] && response.StatusCode == http.StatusBadRequest
 		w.called[token] = true
 	case c.Action == "DescribeInstances":
 		w.tally.countIf(tagSettlements, bytes.Contains(c.Body, []byte("fleetwright%3Alaunch")))

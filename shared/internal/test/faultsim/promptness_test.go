@@ -17,6 +17,14 @@ const queuePool = "queue"
 // launch whose token is too old waits ten more before it is settled from its tag.
 const promptly = 25 * time.Minute
 
+// timeAllowed adds a token's life if EC2 refuses a replay, which says nothing of the attempts that went unanswered.
+func (w *world) timeAllowed() time.Duration {
+	if w.replayRefused {
+		return promptly + 30*time.Minute
+	}
+	return promptly
+}
+
 func (w *world) startQueue(s *stack) {
 	c := &class{name: queuePool}
 	p := &pool{name: queuePool, class: c, capacityTypes: []string{"on-demand"}}
@@ -65,7 +73,7 @@ func (w *world) checkPromptness() {
 		w.enqueue(s, count)
 		w.run(5 * time.Second)
 	}
-	for end := time.Now().Add(promptly); time.Now().Before(end) && len(s.unmet()) > 0 && w.violation == nil; {
+	for start := time.Now(); time.Since(start) < w.timeAllowed() && len(s.unmet()) > 0 && w.violation == nil; {
 		w.sweep()
 		w.run(time.Minute)
 	}
@@ -75,7 +83,7 @@ func (w *world) checkPromptness() {
 	w.tally[queuesTimed]++
 	for _, r := range s.unmet() {
 		if _, dead := w.deadLetter(r.sends[0]); !dead {
-			w.fail(prompt, "request %s is not met %s after the faults stopped (%s)", r.name, promptly, r.reason)
+			w.fail(prompt, "request %s is not met %s after the faults stopped (%s)", r.name, w.timeAllowed(), r.reason)
 		}
 	}
 }

@@ -71,6 +71,8 @@ type world struct {
 	calmSince time.Time
 	// queuePaused is set if failed boots have paused the queuePool.
 	queuePaused bool
+	// replayRefused is set if EC2 has refused a replay since the faults stopped.
+	replayRefused bool
 
 	// messages holds what the test has sent, by SQS's id.
 	messages map[string]*message
