@@ -25,10 +25,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo test test-quick lint race fuzz simulate check-data bench load synth deploy destroy dist invoke conformance
+.PHONY: help demo test test-quick lint race fuzz simulate check-data bench load synth deploy destroy dist validate-terraform invoke conformance
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
 demo: ## Tell the story on the sandbox; needs only Go
 	@$(OFFLINE) go run ./shared/internal/cmd/demo
@@ -65,8 +65,13 @@ load: ## Run the load benchmark, for about four minutes
 invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json
 	@$(OFFLINE) go run ./shared/internal/cmd/invoke
 
-conformance: node_modules ## Check the store, the binaries and cdk deploy against moto; needs Node and micromamba
+conformance: node_modules ## Check the store, the binaries, cdk deploy and the Terraform module against moto; needs Node and micromamba
 	$(OFFLINE) tools/conformance.sh
+
+validate-terraform: ## Check the Terraform module's format and validity; needs micromamba
+	rm -rf build/terraform && mkdir -p build/terraform && cp -R terraform/*.tf terraform/generated build/terraform
+	. tools/tofu.sh; PATH=$$FLEETWRIGHT_TOFU/bin:$$PATH; cd build/terraform; tofu fmt -check -diff; \
+		$(OFFLINE) tofu init -plugin-dir=$$FLEETWRIGHT_TOFU/plugins >/dev/null; $(OFFLINE) tofu validate
 
 synth: node_modules ## Write the stack and its guard to cdk.out, with no account
 	$(OFFLINE) $(CDK) synth --no-lookups --quiet -c guard=true $(CDK_ARGS)
@@ -77,15 +82,8 @@ deploy: node_modules ## Deploy to your AWS account, as in: make deploy CDK_ARGS=
 destroy: node_modules ## Remove a deployment from your AWS account; its guard stack refuses while machines run
 	$(CDK) destroy --all -c guard=true $(CDK_ARGS)
 
-dist: ## Build archives of the command line into dist/, for PLATFORMS
-	rm -rf dist
-	for platform in $(PLATFORMS); do \
-		name=fleetwright-$(VERSION)-$${platform/\//-}; mkdir -p dist/$$name; \
-		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -o dist/$$name/ \
-			-ldflags '-s -w -X github.com/fleetwright/fleetwright/shared/internal/command.version=$(VERSION)' ./cmd/fleetwright; \
-		cp -R README.md docs events recipes schemas dist/$$name; \
-		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
-	done
+dist: ## Build release archives into dist/, for PLATFORMS: the command line, the functions and the Terraform module
+	tools/dist.sh $(VERSION) $(PLATFORMS)
 
 node_modules: package-lock.json
 	npm ci --no-audit --no-fund

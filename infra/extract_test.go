@@ -20,12 +20,12 @@ import (
 	"github.com/fleetwright/fleetwright/infra/internal/infratest"
 )
 
-var update = flag.Bool("update", false, "rewrite the extract of the policies")
+var update = flag.Bool("update", false, "rewrite the generated files")
 
 // The end-to-end tests hold every call against this extract, so that they need no CDK.
 func TestThePoliciesExtractIsCurrent(t *testing.T) {
 	const path = "../shared/internal/test/iamaudit/policies.json"
-	policies := synthesizePolicies(t)
+	policies := synthesizePolicies(t, func(*infra.Props) {})
 	var holders []string
 	for _, holder := range slices.Sorted(maps.Keys(policies)) {
 		holders = append(holders, fmt.Sprintf("  %q: [\n    %s\n  ]", holder, strings.Join(policies[holder], ",\n    ")))
@@ -54,15 +54,17 @@ func TestThePoliciesExtractIsCurrent(t *testing.T) {
 }
 
 // synthesizePolicies returns the statements, in JSON, of each function and of a holder of each grant.
-func synthesizePolicies(t *testing.T) map[string][]string {
+func synthesizePolicies(t *testing.T, change func(*infra.Props)) map[string][]string {
 	stack := awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir())}), new("Extract"), nil)
 	role := func(name string) awsiam.IRole {
 		return awsiam.NewRole(stack, &name, &awsiam.RoleProps{RoleName: &name, AssumedBy: awsiam.NewServicePrincipal(new("ec2.amazonaws.com"), nil)})
 	}
-	f, err := infra.New(stack, "Fleetwright", infra.Props{
+	props := infra.Props{
 		Name: "the-name", Cluster: "the-cluster", GitHub: true, NodeRoles: []awsiam.IRole{role("demo-node"), role("next-role")},
 		ImageParameters: []string{"/images/*"}, Binaries: filepath.Join(filepath.Dir(outdir), "binaries"),
-	})
+	}
+	change(&props)
+	f, err := infra.New(stack, "Fleetwright", props)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 )
 
 //go:generate go test ../shared/internal/model/deployment -run TestTheConstructsTopologyIsCurrent -update
+//go:generate go test . -run IsCurrent -update
 
 // topologyJSON is generated from the definition that the workers and the sandbox use.
 //

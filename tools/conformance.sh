@@ -10,6 +10,8 @@ if [ ! -x $moto ]; then
 	micromamba create -q -y -p "$PWD/.tools/moto" -c conda-forge python=3.12 moto=5.1.22 flask flask-cors jsonpath-ng
 fi
 
+. tools/tofu.sh
+
 mkdir -p build
 : >$log
 # moto would run functions in Docker, so it is told of a Docker that is not there.

@@ -39,12 +39,12 @@ type account struct {
 	announced  map[string]compute.State
 }
 
-func newAccount(t *testing.T, endpoint, template string) *account {
+func newAccount(t *testing.T, endpoint string, define func(deployment.Function) (definition, error)) *account {
 	d := deployment.Deployment{Name: sandbox.Demo.Name, Region: sandbox.Demo.Region}
 	config := aws.Config{Region: d.Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("testing", "testing", "")}
 	a := &account{t, d, config, cloudprovider.New(config, d), sqs.NewFromConfig(config), map[string]*lambda{}, map[string]compute.State{}}
 	for _, f := range deployment.Functions() {
-		definition, err := define(template, d.Prefix()+"-"+f.Name)
+		definition, err := define(f)
 		must(t, err)
 		var log bytes.Buffer
 		l, err := startLambda(t.Context(), binary("aws-lambda-rie"), binary(f.Name), definition, map[string]string{"AWS_ENDPOINT_URL": endpoint}, &log)

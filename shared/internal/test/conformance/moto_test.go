@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 )
 
 // The quickstart as a user follows it, with the real CDK, CLI and binaries.
@@ -25,7 +26,9 @@ func TestMotoQuickstartFromDeployToDestroy(t *testing.T) {
 	must(t, cdk(ctx, root, out, endpoint, "bootstrap", "--app", out))
 	must(t, cdk(ctx, root, out, endpoint, "deploy", "--app", out, "--require-approval", "never"))
 
-	a := newAccount(t, endpoint, template)
+	a := newAccount(t, endpoint, func(f deployment.Function) (definition, error) {
+		return define(template, sandbox.Demo.FunctionName(f.Name))
+	})
 	a.succeed("catalog", "catalog-create")
 	a.succeed("teardown", "teardown-create")
 	a.fleetwright("apply", "-f", "events/quickstart.yaml", "--wait", "--timeout", "60s")
@@ -46,6 +49,11 @@ func TestMotoQuickstartFromDeployToDestroy(t *testing.T) {
 
 	a.succeed("teardown", "teardown-delete-refused") // nothing is left to refuse for
 	must(t, cdk(ctx, root, out, endpoint, "destroy", "--app", out, "--force"))
+	a.expectDestroyed()
+}
+
+func (a *account) expectDestroyed() {
+	t, ctx := a.t, a.t.Context()
 	queues, err := a.sqs.ListQueues(ctx, &sqs.ListQueuesInput{QueueNamePrefix: new(a.deployment.Prefix())})
 	must(t, err)
 	_, err = dynamodb.NewFromConfig(a.config).DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: new(a.deployment.Prefix())})

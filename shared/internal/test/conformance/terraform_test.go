@@ -1,0 +1,164 @@
+package conformance
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	awslambda "github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
+)
+
+// notOnMoto overrides the module. moto does not speak the CBOR in which the provider calls CloudWatch.
+const notOnMoto = `
+resource "aws_cloudwatch_metric_alarm" "metric" { for_each = {} }
+resource "aws_cloudwatch_metric_alarm" "expression" { for_each = {} }
+`
+
+// The module as a user takes it through its life, with the real OpenTofu, provider, CLI and binaries.
+func TestMotoTerraformFromApplyToDestroy(t *testing.T) {
+	endpoint := shim(t)
+	must(t, errors.Join(buildBinaries(), goBuild(root, "./cmd/fleetwright")))
+	a := newAccount(t, endpoint, func(f deployment.Function) (d definition, _ error) {
+		d.Properties.FunctionName, d.Properties.Timeout = sandbox.Demo.FunctionName(f.Name), int(f.Timeout.Seconds())
+		d.Properties.Environment.Variables = map[string]string{deployment.NameVariable: sandbox.Demo.Name, "AWS_ENDPOINT_URL": ""}
+		return d, nil
+	})
+	m := newModule(t, a.supplement(endpoint))
+	m.write("moto_override.tf", []byte(notOnMoto))
+	m.set(object{"name": sandbox.Demo.Name, "quickstart": true, "github": true})
+	m.succeed("apply", "-auto-approve")
+	m.succeed("plan", "-detailed-exitcode")
+	a.expectPublic("webhook")
+
+	m.release("v2")
+	if out := m.succeed("apply", "-auto-approve"); !strings.Contains(out, "0 added") || !strings.Contains(out, " 0 destroyed") || strings.Contains(out, " 0 changed") {
+		t.Errorf("an upgrade must only update:\n%s", out)
+	}
+
+	a.removeTriggers()
+	a.fleetwright("apply", "-f", "events/quickstart.yaml", "--wait", "--timeout", "60s")
+	a.expect("1 machines, 1 templates, 1 profiles")
+	machines, err := a.cloud.Owned(t.Context())
+	must(t, err)
+	before := m.resources()
+	// A refresh would drop the triggers from the state.
+	if out, err := m.run("destroy", "-auto-approve", "-refresh=false"); err == nil || !strings.Contains(out, machines[0].ID) {
+		t.Fatalf("with %s running, destroy gave %v:\n%s", machines[0].ID, err, out)
+	}
+	if diff := cmp.Diff(before, m.resources()); diff != "" {
+		t.Errorf("a refused destroy changed the resources (-before +after):\n%s", diff)
+	}
+
+	a.fleetwright("delete", "request", "quickstart", "--wait", "--timeout", "60s")
+	a.expect("0 machines, 1 templates, 1 profiles")
+	m.succeed("destroy", "-auto-approve")
+	a.expect("0 machines, 0 templates, 0 profiles")
+	a.expectDestroyed()
+}
+
+// A refused destroy keeps only what the teardown depends on. This covers the resources that moto cannot make.
+func TestMotoTerraformsTeardownDependsOnEveryResource(t *testing.T) {
+	dependencies := map[string][]string{}
+	for _, edge := range regexp.MustCompile(`"\[root\] (\S+).*" -> "\[root\] ([^\s"]+)`).FindAllStringSubmatch(newModule(t, shim(t)).succeed("graph"), -1) {
+		dependencies[edge[1]] = append(dependencies[edge[1]], edge[2])
+	}
+	kept := []string{"aws_lambda_invocation.teardown"}
+	for i := 0; i < len(kept); i++ {
+		kept = append(kept, dependencies[kept[i]]...)
+		delete(dependencies, kept[i])
+	}
+	if !slices.Contains(kept, "aws_dynamodb_table.this") {
+		t.Errorf("the graph was not understood: %v", kept)
+	}
+	for node := range dependencies {
+		if strings.HasPrefix(node, "aws_") {
+			t.Errorf("the teardown does not depend on %s", node)
+		}
+	}
+}
+
+// supplement returns an endpoint that adds to moto what the provider needs: Lambda's recursion setting, and invocations.
+func (a *account) supplement(endpoint string) string {
+	moto, err := url.Parse(endpoint)
+	must(a.t, err)
+	mux := http.NewServeMux()
+	mux.Handle("/", httputil.NewSingleHostReverseProxy(moto))
+
+	var recursion sync.Map
+	mux.HandleFunc("/2024-08-31/functions/{name}/recursion-config", func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut {
+			recursion.Store(r.PathValue("name"), a.body(r))
+		}
+		setting, _ := recursion.LoadOrStore(r.PathValue("name"), []byte(`{"RecursiveLoop": "Terminate"}`))
+		_, _ = w.Write(setting.([]byte))
+	})
+	mux.HandleFunc("POST /2015-03-31/functions/{name}/invocations", func(w http.ResponseWriter, r *http.Request) {
+		answer, err := a.functions[strings.TrimPrefix(r.PathValue("name"), a.deployment.FunctionName(""))].invoke(a.body(r))
+		if err != nil {
+			a.t.Error(err)
+		}
+		// The emulator leaves out this header of Lambda's.
+		var failure struct{ ErrorType string }
+		if json.Unmarshal(answer, &failure) == nil && failure.ErrorType != "" {
+			w.Header().Set("X-Amz-Function-Error", "Unhandled")
+		}
+		_, _ = w.Write(answer)
+	})
+	server := httptest.NewServer(mux)
+	a.t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (a *account) body(r *http.Request) []byte {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		a.t.Error(err)
+	}
+	return body
+}
+
+// expectPublic checks for the two permissions of a function URL, which the provider adds without being asked.
+func (a *account) expectPublic(function string) {
+	out, err := awslambda.NewFromConfig(a.config).GetPolicy(a.t.Context(), &awslambda.GetPolicyInput{FunctionName: new(a.deployment.FunctionName(function))})
+	must(a.t, err)
+	for _, action := range []string{`"lambda:InvokeFunctionUrl"`, `"lambda:InvokeFunction"`} {
+		if !strings.Contains(*out.Policy, action) {
+			a.t.Errorf("the policy of function %s lacks %s: %s", function, action, *out.Policy)
+		}
+	}
+}
+
+// removeTriggers leaves the invoking to the test. moto would run a queue's function in Docker, and crashes on a schedule's.
+func (a *account) removeTriggers() {
+	ctx, functions, bus := a.t.Context(), awslambda.NewFromConfig(a.config), eventbridge.NewFromConfig(a.config)
+	for _, f := range deployment.Functions(deployment.Features()...) {
+		mappings, err := functions.ListEventSourceMappings(ctx, &awslambda.ListEventSourceMappingsInput{FunctionName: new(a.deployment.FunctionName(f.Name))})
+		must(a.t, err)
+		for _, mapping := range mappings.EventSourceMappings {
+			_, err := functions.DeleteEventSourceMapping(ctx, &awslambda.DeleteEventSourceMappingInput{UUID: mapping.UUID})
+			must(a.t, err)
+		}
+	}
+	rules, err := bus.ListRules(ctx, &eventbridge.ListRulesInput{NamePrefix: new(a.deployment.Prefix())})
+	must(a.t, err)
+	for _, rule := range rules.Rules {
+		if rule.ScheduleExpression != nil {
+			_, err := bus.RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: rule.Name, Ids: []string{"Target0"}})
+			must(a.t, err)
+		}
+	}
+}

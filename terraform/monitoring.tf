@@ -1,0 +1,125 @@
+locals {
+  metrics = local.topology.Metrics
+  period  = 300
+
+  # Each metric is [namespace, name, dimension, value, statistic].
+  launched     = [local.metrics.Namespace, local.metrics.Launched, local.metrics.Dimension, var.name, "Sum"]
+  failures     = [local.metrics.Namespace, local.metrics.Failures, local.metrics.Dimension, var.name, "Sum"]
+  dead_letters = ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", local.queue_names.dead, "Maximum"]
+  ages         = { for q, name in local.queue_names : q => ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", name, "Maximum"] }
+  errors       = { for name, f in local.functions : name => ["AWS/Lambda", "Errors", "FunctionName", "${local.prefix}-${name}", "Sum"] }
+
+  # In the topology's order, which the alarm's expression and the graphs keep.
+  ordered     = [for f in local.topology.Functions : f if contains(keys(local.functions), f.Name)]
+  work_queues = [for f in local.ordered : f.Queue if f.Queue != ""]
+
+  metric_alarms = {
+    dead-letters = {
+      description = "Messages were rejected or kept failing. Read the dead queue: a rejected one has the attribute reason."
+      metric      = local.dead_letters
+      comparison  = "GreaterThanOrEqualToThreshold"
+      periods     = 1
+      missing     = "notBreaching"
+    }
+    silent-sweep = {
+      description = "The sweep is not running, so leases and deadlines may pass unnoticed. Check its schedule and log."
+      metric      = ["AWS/Lambda", "Invocations", "FunctionName", "${local.prefix}-sweep", "Sum"]
+      comparison  = "LessThanThreshold"
+      periods     = 2
+      missing     = "breaching"
+    }
+  }
+  expression_alarms = {
+    old-messages = {
+      description = "A message has waited too long for a worker. Check the functions' logs and throttles."
+      expression  = "MAX([${join(", ", local.work_queues)}])"
+      metrics     = { for q in local.work_queues : q => local.ages[q] }
+      threshold   = 20 * 60
+      periods     = 1
+      datapoints  = null
+    }
+    worker-errors = {
+      description = "Workers keep failing. Their logs say why."
+      expression  = "FILL(messages, 0) + FILL(sweeps, 0)"
+      metrics     = { messages = local.failures, sweeps = local.errors.sweep }
+      threshold   = 1
+      periods     = 4
+      datapoints  = 2
+    }
+  }
+}
+
+resource "aws_cloudwatch_metric_alarm" "metric" {
+  for_each            = local.metric_alarms
+  alarm_name          = "${local.prefix}-${each.key}"
+  alarm_description   = each.value.description
+  namespace           = each.value.metric[0]
+  metric_name         = each.value.metric[1]
+  dimensions          = { (each.value.metric[2]) = each.value.metric[3] }
+  statistic           = each.value.metric[4]
+  period              = local.period
+  comparison_operator = each.value.comparison
+  threshold           = 1
+  evaluation_periods  = each.value.periods
+  treat_missing_data  = each.value.missing
+}
+
+resource "aws_cloudwatch_metric_alarm" "expression" {
+  for_each            = local.expression_alarms
+  alarm_name          = "${local.prefix}-${each.key}"
+  alarm_description   = each.value.description
+  comparison_operator = "GreaterThanOrEqualToThreshold"
+  threshold           = each.value.threshold
+  evaluation_periods  = each.value.periods
+  datapoints_to_alarm = each.value.datapoints
+  treat_missing_data  = "notBreaching"
+
+  metric_query {
+    id          = "expr_1"
+    expression  = each.value.expression
+    return_data = true
+  }
+  dynamic "metric_query" {
+    for_each = each.value.metrics
+    content {
+      id = metric_query.key
+      metric {
+        namespace   = metric_query.value[0]
+        metric_name = metric_query.value[1]
+        dimensions  = { (metric_query.value[2]) = metric_query.value[3] }
+        stat        = metric_query.value[4]
+        period      = local.period
+      }
+    }
+  }
+}
+
+locals {
+  graphs = [
+    { title = "Machines launched", lines = [{ metric = local.launched }] },
+    { title = "Oldest message", lines = [for q in local.work_queues : { label = q, metric = local.ages[q] }] },
+    { title = "Dead letters", lines = [{ metric = local.dead_letters }] },
+    { title = "Messages retried", lines = [{ metric = local.failures }] },
+    { title = "Function errors", lines = [for f in local.ordered : { label = f.Name, metric = local.errors[f.Name] }] },
+    { title = "Duration", lines = [for f in local.ordered : {
+      label = f.Name, metric = ["AWS/Lambda", "Duration", "FunctionName", "${local.prefix}-${f.Name}", null]
+    } if f.Queue != ""] },
+  ]
+}
+
+resource "aws_cloudwatch_dashboard" "this" {
+  count = var.dashboard ? 1 : 0
+  # Dashboards are global, so the name holds the region.
+  dashboard_name = "${local.prefix}-${local.region}"
+  dashboard_body = jsonencode({
+    widgets = [for i, graph in local.graphs : {
+      type = "metric", width = 8, height = 6, x = 8 * (i % 3), y = 6 * floor(i / 3)
+      properties = {
+        view = "timeSeries", title = graph.title, region = local.region, yAxis = {}
+        metrics = [for line in graph.lines : concat(slice(line.metric, 0, 4), [
+          { for key, value in { label = try(line.label, null), stat = line.metric[4] } : key => value if value != null },
+        ])]
+      }
+    }]
+  })
+}

@@ -1,0 +1,101 @@
+variable "name" {
+  description = "Tells deployments in one account and region apart. Changing it destroys the deployment and makes another."
+  type        = string
+  default     = "default"
+  nullable    = false
+  validation {
+    condition     = can(regex(local.topology.NamePattern, var.name))
+    error_message = "The name must be 1 to 32 lowercase letters, digits and inner hyphens."
+  }
+}
+
+variable "cluster" {
+  description = "The name of the EKS cluster that machines join, if any."
+  type        = string
+  default     = ""
+  nullable    = false
+  validation {
+    condition     = can(regex("^([0-9A-Za-z][\\w-]{0,99})?$", var.cluster))
+    error_message = "Give the cluster's name, and not its ARN or endpoint."
+  }
+}
+
+variable "github" {
+  description = "Give GitHub Actions jobs their runners. Each of node_roles gets the runner grant."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "node_roles" {
+  description = "The only roles that machines may get: names, or ARNs for roles with a path."
+  type        = list(string)
+  default     = []
+  nullable    = false
+  validation {
+    condition     = alltrue([for role in var.node_roles : can(regex("^(arn:[a-z-]+:iam::\\d{12}:role/([^*?]+/)?)?[\\w+=,.@-]{1,64}$", role))])
+    error_message = "Each must be a role's name, or its ARN if it has a path. A wildcard would let the workers pass roles that nobody listed."
+  }
+}
+
+variable "image_parameters" {
+  description = "SSM parameters that classes may read besides AWS's public ones: names or ARNs, in which * matches anything."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "kms_keys" {
+  description = "The ARNs of keys that encrypt volumes or images, and whose policy leaves access to IAM."
+  type        = list(string)
+  default     = []
+  nullable    = false
+  validation {
+    condition     = alltrue([for key in var.kms_keys : can(regex("^arn:[a-z-]+:kms:[a-z0-9-]+:\\d{12}:key/[\\w-]+$", key))])
+    error_message = "Each must be a key's ARN, such as arn:aws:kms:REGION:ACCOUNT:key/ID. IAM takes no alias or bare id."
+  }
+}
+
+variable "memory" {
+  description = "The most megabytes that any function gets, for accounts that cap it. With quickstart the default is 512."
+  type        = number
+  default     = null
+  validation {
+    condition     = var.memory == null ? true : var.memory >= 256 && var.memory <= 10240 && var.memory == floor(var.memory)
+    error_message = "The memory must be a whole number of megabytes, from 256 to 10240."
+  }
+}
+
+variable "terminate_on_destroy" {
+  description = "Let a destroy terminate running machines, instead of refusing. The value that counts is the last one applied."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "keep_while_machines_run" {
+  description = "Ids of your own resources, such as the machines' network, that a refused destroy must keep too."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "quickstart" {
+  description = "Add the network and the role that events/quickstart.yaml selects."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "dashboard" {
+  description = "Add a CloudWatch dashboard, about $3 a month."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "binaries" {
+  description = "A directory of <function>.zip files for linux/arm64. By default, those that a release has in this module's functions/."
+  type        = string
+  default     = null
+}

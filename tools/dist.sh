@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Usage: tools/dist.sh VERSION OS/ARCH...
+# Builds one archive for each platform into dist/. Each holds the command line, the Terraform module with the functions, and the docs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+version=$1
+ldflags="-s -w -X github.com/fleetwright/fleetwright/shared/internal/model/release.Stamp=$version"
+rm -rf dist
+mkdir -p dist/functions
+
+CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -tags lambda.norpc -ldflags "$ldflags" -o dist/functions/ ./functions/...
+go run ./tools/zipfunctions dist/functions/*
+
+for platform in "${@:2}"; do
+	name=fleetwright-$version-${platform/\//-}
+	dir=dist/$name
+	mkdir -p "$dir/terraform"
+	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -ldflags "$ldflags" -o "$dir/" ./cmd/fleetwright
+	cp -R README.md docs events recipes schemas "$dir"
+	# Not the whole folder, which may hold someone's state.
+	cp -R terraform/*.tf terraform/generated dist/functions "$dir/terraform"
+	sums=$(cd "$dir" && find . -type f -print0 | sort -z | xargs -0 sha256sum)
+	echo "$sums" >"$dir/SHA256SUMS"
+	tar -C dist -czf "$dir.tar.gz" "$name"
+	rm -r "$dir"
+done
+
+rm -r dist/functions
+(cd dist && sha256sum -- *.tar.gz >SHA256SUMS)
