@@ -66,8 +66,8 @@ func (b *bench) bill(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// Launches that are spread over the month keep the metric that counts them alive for all of it.
-		busy, err := b.total(ctx, r, usage{metrics: 1}, launching)
+		// Launches that are spread over the month keep three metrics alive for all of it: their count, the queue delay and the time to launch.
+		busy, err := b.total(ctx, r, usage{metrics: 3}, launching)
 		if err != nil {
 			return err
 		}
