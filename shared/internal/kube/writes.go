@@ -50,12 +50,13 @@ type nodePatch struct {
 		Finalizers      []string          `json:"finalizers"`
 	} `json:"metadata"`
 	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
+		Taints        []corev1.Taint `json:"taints"`
+		Unschedulable bool           `json:"unschedulable"`
 	} `json:"spec"`
 }
 
 // UpdateNode applies edit to a Node as it is now, and returns the result, or nil if that Node is gone.
-// Edit may add labels and annotations, and change taints and finalizers.
+// Edit may add labels and annotations, and change taints, finalizers and the cordon.
 func (c *Client) UpdateNode(ctx context.Context, of *corev1.Node, edit func(*corev1.Node)) (*corev1.Node, error) {
 	const maxTries = 4 // kubelet and several controllers write a new Node in its first seconds
 	for tries := 1; ; tries++ {
@@ -71,6 +72,7 @@ func (c *Client) UpdateNode(ctx context.Context, of *corev1.Node, edit func(*cor
 		var patch nodePatch
 		patch.Metadata.ResourceVersion, patch.Metadata.Finalizers = node.ResourceVersion, node.Finalizers
 		patch.Metadata.Labels, patch.Metadata.Annotations, patch.Spec.Taints = node.Labels, node.Annotations, node.Spec.Taints
+		patch.Spec.Unschedulable = node.Spec.Unschedulable
 		patched := &corev1.Node{}
 		err = c.Send(ctx, "PATCH", NodePath(node.Name), string(types.MergePatchType), patch).Into(patched)
 		if err == nil {

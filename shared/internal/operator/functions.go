@@ -32,7 +32,7 @@ import (
 // NodeClass handles a batch of the nodeclass queue. A message is done once its manifests
 // are stored: what follows from them stays due until it succeeds.
 func (op *Operator) NodeClass(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	return op.serve(ctx, deployment.NodeClassQueue, batch, op.handleNodeClass), nil
+	return op.Serve(ctx, deployment.NodeClassQueue, batch, op.handleNodeClass), nil
 }
 
 func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
@@ -72,7 +72,7 @@ func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mes
 
 // Capacity handles a batch of the capacity queue. A requeue is never delivered again: what it names stays due.
 func (op *Operator) Capacity(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	return op.serve(ctx, deployment.CapacityQueue, batch, op.handleCapacity), nil
+	return op.Serve(ctx, deployment.CapacityQueue, batch, op.handleCapacity), nil
 }
 
 // handleCapacity ends machines before it launches any, since a launch can take most of the invocation.
@@ -92,7 +92,7 @@ func (op *Operator) handleCapacity(ctx context.Context, run *reconcile.Run, mess
 
 // Instance handles a batch of the instance queue.
 func (op *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	return op.serve(ctx, deployment.InstanceQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+	return op.Serve(ctx, deployment.InstanceQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 		nodeclaim.Handle(ctx, run, op.cloud, messages)
 	}), nil
 }

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"io"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -34,6 +35,8 @@ type Options struct {
 	Random io.Reader
 	// Metrics receives lines in CloudWatch's embedded metric format.
 	Metrics io.Writer
+	// ClusterTransport carries the calls to a cluster's API server. Nil is the network.
+	ClusterTransport http.RoundTripper
 }
 
 // Operator is the memory of one process. Like a Lambda environment, it serves one invocation at a time.
@@ -64,7 +67,11 @@ func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
 	}
 }
 
-func (op *Operator) serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
+// EC2 returns what the process calls EC2 with.
+func (op *Operator) EC2() (*cloudprovider.Client, *launch.Launcher) { return op.cloud, op.launcher }
+
+// Serve opens a batch of a queue, has it handled, and does what follows from that.
+func (op *Operator) Serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
 	run := op.start(ctx)
 	var queueDelay time.Duration
 	response := inbox.Handle(ctx, run, q, batch, func(messages []*inbox.Message) {

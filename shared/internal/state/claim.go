@@ -127,6 +127,9 @@ func (c *NodeClaim) readyBy() time.Time {
 	return after(c.Launched, c.Spec.ReadyTimeout.Value())
 }
 
+// MissedReadyTimeout reports whether the machine should have been ready by a time, and is not.
+func (c *NodeClaim) MissedReadyTimeout(now time.Time) bool { return reached(c.readyBy(), now) }
+
 func (c *NodeClaim) expiry() time.Time {
 	if c.Expired {
 		return never

@@ -145,9 +145,9 @@ func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
 	}
 	switch {
 	case !c.Active():
-	case reached(c.readyBy(), tx.Now) && tx.DrainsNodes && !tx.Cluster().sawAfter(c.readyBy()):
+	case c.MissedReadyTimeout(tx.Now) && tx.DrainsNodes && !tx.Cluster().sawAfter(c.readyBy()):
 		// Its Node may be initialized, and nobody has been able to look.
-	case reached(c.readyBy(), tx.Now):
+	case c.MissedReadyTimeout(tx.Now):
 		tx.Drain(c, ReadyTimeout, c.describeReadyTimeout())
 	case !reached(c.expiry(), tx.Now):
 	case c.Owner == OwnedByRequest:

@@ -1,6 +1,9 @@
 package state
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // ClusterStatus is the pods function's own record.
 type ClusterStatus struct {
@@ -32,6 +35,12 @@ type ClusterStatus struct {
 	SavingsDigest string `json:"savingsDigest,omitempty"`
 }
 
+// The codes of a ClusterStatus's Problem.
+const (
+	ClusterUnreachable = "ClusterUnreachable"
+	PassFailed         = "PassFailed"
+)
+
 const (
 	// rejoinTime is how long kubelets get to register after the API server has come back.
 	rejoinTime = 2 * time.Minute
@@ -44,10 +53,17 @@ func (s *ClusterStatus) Held(now time.Time) bool { return s.Holder != "" && now.
 
 // MarkSeen records that the cluster was read at a time, and that its Nodes were matched with their machines.
 func (s *ClusterStatus) MarkSeen(at time.Time) {
-	if s.Problem.Code != "" {
+	if s.Problem.Code == ClusterUnreachable {
 		s.Recovered = at
 	}
 	s.Seen, s.Problem = at, Reason{}
+}
+
+// MarkFailed records why a pass did not do all its work.
+func (s *ClusterStatus) MarkFailed(code, message string) {
+	if s.Problem.Code != ClusterUnreachable || code == ClusterUnreachable { // only MarkSeen ends an outage
+		s.Problem = Reason{Code: code, Message: fmt.Sprintf("%.800s", message)}
+	}
 }
 
 // sawAfter reports whether a Node that was initialized by a time, or could have been, would have been noticed.

@@ -69,11 +69,10 @@ func (m *Move) View() api.Move {
 	}
 }
 
-// StartMove stores a move. The commit fails if its pool has been edited since it was planned.
+// StartMove stores a move.
 func (tx *Txn) StartMove(m *Move) {
 	m.Started, m.Message = tx.Now, truncate(m.Message)
 	tx.Put(m)
-	tx.Check(tx.PoolRecord(m.Pool))
 	tx.RecordEvent(api.MoveStarted, m)
 }
 

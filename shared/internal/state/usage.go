@@ -82,6 +82,12 @@ func (u *Usage) describeLaunchError() string {
 	return ""
 }
 
+// Reserves reports whether the usage is of the same moment as a launch: it holds room for just those machines that have no claim yet.
+func (u *Usage) Reserves(l *Launch) bool {
+	reserved, open := u.InFlight[l.ID]
+	return open && !l.IsClosed() && (l.Recorded == 0 || reserved.Count == len(l.Result.Instances)-l.Recorded)
+}
+
 // Committed is what the pool uses and what its open launches might.
 func (u *Usage) Committed() resources.Vector {
 	total := u.Used

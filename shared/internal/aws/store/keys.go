@@ -72,9 +72,9 @@ func locationOf(record state.Record) location {
 	case *state.Move:
 		return location{key: key{movePartition, r.ID}}
 	case *state.PodReport:
-		return location{key: key{reportPartition, "pods"}}
+		return location{key: key{reportPartition, "pods"}, unconditional: true}
 	case *state.SavingsReport:
-		return location{key: key{reportPartition, "savings"}}
+		return location{key: key{reportPartition, "savings"}, unconditional: true}
 	case *state.PoolDirectory:
 		return location{key: key{configPartition, "directory"}} // it sorts before the pools, as RepairDirectory needs
 	case *state.InstanceList:

@@ -1,6 +1,7 @@
 package provisioning
 
 import (
+	"maps"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
@@ -83,6 +84,15 @@ func (h *History) recordFailure(l *state.Launch, failure compute.Failure) (maxEm
 		}
 	}
 	return maxEmpty
+}
+
+// Merge adds what another demand has learnt about EC2.
+func (h *History) Merge(other History) {
+	h.SpotLast = h.SpotLast || other.SpotLast
+	if h.Failed == nil && len(other.Failed) > 0 {
+		h.Failed = map[Route]compute.Failure{}
+	}
+	maps.Copy(h.Failed, other.Failed)
 }
 
 // Pace delays the next try of a demand that EC2 has refused outright.

@@ -1,0 +1,157 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const (
+	// daemonSetPoll is for DaemonSet pods, whose binding the watcher does not report.
+	daemonSetPoll = time.Second
+	// NodeUnsuitable is the reason of pods that the machine which was launched for them could not take.
+	NodeUnsuitable = "NodeUnsuitable"
+	// unsuitableDelay spaces out machines that would each be bought in vain.
+	unsuitableDelay = 5 * time.Minute
+)
+
+// bindShares gives each Node that is ready for them the pods that its machine was bought for, and then opens it.
+func (p *pass) bindShares(ctx context.Context) error {
+	ready := p.claimsWhere(func(c *state.NodeClaim) bool { return c.Joining() && p.isRoom(&c.ClaimTemplate) && p.isReadyForPods(c) })
+	if len(ready) == 0 {
+		return nil
+	}
+	others, failures := p.machines(p.isRoom), len(p.failures)
+	// A pod may be bindable only once one that it has an affinity to is bound, on another Node.
+	for again := true; again; {
+		again = false
+		for _, c := range ready {
+			n := p.nodeOf(c)
+			if n == nil || len(n.Lacks(c.Workloads)) == 0 {
+				continue
+			}
+			bound, err := p.bind(ctx, n, scheduling.Bindable(p.cluster(), n, c.Workloads, others))
+			if err != nil {
+				return err
+			}
+			again = again || bound > 0
+		}
+	}
+	expected := registration.Expect(p.cluster(), p.nodesWhere(isEnding))
+	arrivals := registration.Arrivals(len(others) > len(ready))
+	return p.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool {
+		n, mayWait := p.nodeOf(c), !p.status.BindDenied && time.Since(p.closedSince(c)) < registration.MaxClosed
+		// After a call that failed, the share is tried again before kube-scheduler can scatter it.
+		return n == nil || mayWait && (len(p.failures) > failures || expected.StaysClosed(n, c.Workloads, arrivals))
+	}))
+}
+
+// isReadyForPods reports whether a machine's Node is initialized and has its DaemonSet pods.
+func (p *pass) isReadyForPods(c *state.NodeClaim) bool {
+	n := p.nodeOf(c)
+	if n == nil || c.Node.Initialized.IsZero() || !registration.IsRegistered(n.Node) {
+		return false
+	}
+	if len(scheduling.MissingDaemonSets(p.cluster(), n)) > 0 && time.Since(c.Node.Initialized) < registration.DaemonSetWait {
+		p.lookAgainIn(max(daemonSetPoll, time.Since(c.Node.Initialized)/2))
+		return false
+	}
+	return true
+}
+
+// closedSince is when a Node could first have been given its share.
+func (p *pass) closedSince(c *state.NodeClaim) time.Time {
+	times := []time.Time{c.Node.Initialized, c.Adopted}
+	if m := p.move(c.Move); m != nil {
+		times = append(times, m.Draining)
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// bind binds pods to a Node, and in the view, and returns how many.
+func (p *pass) bind(ctx context.Context, n *scheduling.Node, pods []*scheduling.Pod) (bound int, _ error) {
+	results := make([]error, len(pods))
+	err := p.underLease(ctx, len(pods), func(ctx context.Context, i int) error {
+		results[i] = p.client.Bind(ctx, pods[i].Pod, n.Name)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	stale := false
+	for i, pod := range pods {
+		switch err := results[i]; {
+		case err == nil:
+			placed := *pod.Pod
+			placed.Spec.NodeName = n.Name
+			placed.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
+			p.view.Store.Set(&placed)
+			p.status.BindDenied = false
+			bound++
+		case apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err): // by RBAC or an admission policy
+			p.status.BindDenied = true
+		case kube.IsGone(err):
+			stale = true
+		default:
+			p.noteFailure(fmt.Errorf("binding pod %s/%s: %w", pod.Namespace, pod.Name, err))
+			stale = true
+		}
+	}
+	if bound > 0 {
+		p.noteProgress()
+	}
+	if stale { // somebody else has bound or deleted a pod, or our call may have
+		return bound, p.sync(ctx)
+	}
+	return bound, nil
+}
+
+// open leaves Nodes to kube-scheduler. A machine gives up its share only after its taint has gone, so its room is never left uncounted.
+func (p *pass) open(ctx context.Context, expected registration.Expected, claims []*state.NodeClaim) error {
+	edits := map[*scheduling.Node]func(*corev1.Node){}
+	for _, c := range claims {
+		edits[p.nodeOf(c)] = registration.Open
+	}
+	if err := p.editNodes(ctx, edits); err != nil {
+		return err
+	}
+	claims = slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return registration.IsClosed(p.nodeOf(c).Node) })
+	for _, c := range claims {
+		p.backOffIfInVain(c, expected)
+	}
+	return p.updateClaims(ctx, idsOf(claims), func(tx *state.Txn, c *state.NodeClaim) {
+		status := c.Node
+		status.Opened = tx.Now
+		tx.SetNode(c, status)
+	})
+}
+
+// backOffIfInVain slows launches down if a Node can take none of its share. The next machine would most likely be the same.
+func (p *pass) backOffIfInVain(c *state.NodeClaim, expected registration.Expected) {
+	n := p.nodeOf(c)
+	if !maps.Equal(n.Lacks(c.Workloads), c.Workloads) {
+		return
+	}
+	for _, shape := range slices.Sorted(maps.Keys(c.Workloads)) {
+		pod := expected.Pending(shape)
+		if pod == nil {
+			continue
+		}
+		if why := scheduling.Fits(p.cluster(), pod, n); why.Code == scheduling.DoesNotFit {
+			why = state.Reasonf(NodeUnsuitable, "%s was launched for it and cannot take it (%s): compare that Node with its pool and class", c.ID, why.Message)
+			why.RetryAt = time.Now().UTC().Add(unsuitableDelay)
+			p.status.BackOff(shape, why, time.Now().UTC())
+		}
+	}
+}

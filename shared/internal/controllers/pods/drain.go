@@ -1,0 +1,118 @@
+package pods
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// drainPoll is for evicted pods and disruption budgets, which the watcher does not follow.
+const drainPoll = 5 * time.Second
+
+// draining is one machine's step, and what came of it.
+type draining struct {
+	drain.Step
+	evicted bool
+	// read is false if its pods could not be listed.
+	read bool
+}
+
+// drainNodes takes the next step on each ending machine, and terminates those that have no pod left.
+func (p *pass) drainNodes(ctx context.Context) error {
+	claims := p.claimsWhere(func(c *state.NodeClaim) bool {
+		n := p.nodeOf(c)
+		return isEnding(c) && !c.ShouldTerminate(time.Now()) && n != nil && drain.IsTainted(n.Node)
+	})
+	if len(claims) == 0 {
+		return nil
+	}
+	p.lookAgainIn(drainPoll)
+	whyNoRoom := p.whyNoRoom()
+	inputs, steps := make([]drain.Input, len(claims)), make([]draining, len(claims))
+	for i, c := range claims {
+		inputs[i] = drain.Input{Claim: c, Attachments: len(p.cluster().Attachments(c.Node.Name)), WhyNoRoom: whyNoRoom}
+	}
+	err := p.underLease(ctx, len(claims), func(ctx context.Context, i int) (err error) {
+		steps[i], err = p.drainNode(ctx, inputs[i])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	changed := map[string]draining{}
+	for i, c := range claims {
+		if steps[i].evicted {
+			p.noteProgress()
+		}
+		if s := steps[i]; s.read && (s.Waiting == "" || s.Waiting != c.Node.Waiting || !s.Emptied.Equal(c.Node.Emptied)) {
+			changed[c.ID] = s
+		}
+	}
+	claims = slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return !changed[c.ID].read })
+	return p.updateClaims(ctx, idsOf(claims), func(tx *state.Txn, c *state.NodeClaim) {
+		status := c.Node
+		status.Waiting, status.Emptied = changed[c.ID].Waiting, changed[c.ID].Emptied
+		tx.SetNode(c, status)
+		if status.Waiting == "" {
+			tx.Terminate(c, c.Termination.Reason, c.Termination.Message)
+		}
+	})
+}
+
+// drainNode asks the API server for the Node's pods, since a cache that missed one would have it killed.
+func (p *pass) drainNode(ctx context.Context, in drain.Input) (d draining, err error) {
+	if in.Pods, err = p.client.PodsOn(ctx, in.Claim.Node.Name); err != nil {
+		return d, err
+	}
+	in.Now = time.Now().UTC()
+	d = draining{Step: drain.Decide(in), read: true}
+	for _, deletion := range d.Delete {
+		err = errors.Join(err, p.client.DeletePod(ctx, deletion.Pod, deletion.GraceSeconds))
+	}
+	var refusal string
+	for _, pod := range d.Evict {
+		switch failure := p.client.Evict(ctx, pod); {
+		case failure == nil:
+			d.evicted = true
+		case apierrors.IsTooManyRequests(failure):
+			refusal = cmp.Or(refusal, fmt.Sprintf("pod %s/%s is held by its PodDisruptionBudget", pod.Namespace, pod.Name))
+		case apierrors.IsInternalError(failure): // as when it has two budgets
+			refusal = cmp.Or(refusal, fmt.Sprintf("pod %s/%s cannot be evicted: %.200s", pod.Namespace, pod.Name, failure))
+		default:
+			err = errors.Join(err, fmt.Errorf("evicting pod %s/%s: %w", pod.Namespace, pod.Name, failure))
+		}
+	}
+	d.Waiting = cmp.Or(refusal, d.Waiting)
+	return d, err
+}
+
+// whyNoRoom returns a function that tells from the plan whether a pod's replacement could start now.
+func (p *pass) whyNoRoom() func(*corev1.Pod) string {
+	const launching = "a machine for it is on its way"
+	reasons := map[types.UID]string{}
+	for _, u := range p.plan.Unplaced {
+		reasons[u.Pod.UID] = fmt.Sprintf("%.200s", u.Reason.Message)
+	}
+	for _, where := range p.plan.Placed {
+		reasons[where.Pod.UID] = launching
+		if c := p.claims[where.Machine]; where.Node != "" && (where.Machine == "" || c != nil && c.Joining() && p.isReadyForPods(c)) {
+			reasons[where.Pod.UID] = ""
+		}
+	}
+	return func(pod *corev1.Pod) string {
+		if why, planned := reasons[pod.UID]; planned {
+			return why
+		}
+		return "it has only just arrived"
+	}
+}

@@ -1,0 +1,65 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// eventPeriod is how often an event that still holds is sent again. The API server keeps one for an hour.
+	eventPeriod = 30 * time.Minute
+	// maxEvents bounds the time that one pass spends on events, and maxAnnounced the memory of them.
+	maxEvents    = 100
+	maxAnnounced = 20000
+	eventTimeout = 3 * time.Second
+)
+
+// eventAbout returns a Kubernetes event. Its name follows from the message's first word and the period, so no worker repeats it.
+func eventAbout(object metav1.Object, kind, severity, reason, message string) *corev1.Event {
+	now := metav1.Now()
+	subject, _, _ := strings.Cut(message, " ")
+	id := digestOf(fmt.Append(nil, object.GetUID(), reason, subject, now.Truncate(eventPeriod).Unix()))
+	namespace := object.GetNamespace()
+	if namespace == "" {
+		namespace = metav1.NamespaceDefault
+	}
+	return &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: namespace, Name: "fleetwright." + id},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()},
+		Type:           severity, Reason: reason, Message: fmt.Sprintf("%.1000s", message),
+		Source: corev1.EventSource{Component: "fleetwright"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+}
+
+// announce sends the first of the events that this process has not sent yet. One that fails is not worth failing the pass for.
+func (p *pass) announce(ctx context.Context, events ...*corev1.Event) {
+	if p.announced == nil || len(p.announced) > maxAnnounced {
+		p.announced = map[string]bool{}
+	}
+	events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return p.announced[e.Name] })
+	if len(events) > maxEvents {
+		events = events[:maxEvents]
+		p.lookAgainIn(retryDelay)
+	}
+	sent := make([]bool, len(events))
+	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	defer cancel()
+	err := p.underLease(ctx, len(events), func(ctx context.Context, i int) error {
+		err := p.client.CreateEvent(ctx, events[i])
+		if err != nil {
+			p.run.Log.WarnContext(ctx, "a Kubernetes event was not sent", "error", err)
+		}
+		sent[i] = err == nil
+		return nil
+	})
+	p.noteFailure(err)
+	for i, e := range events {
+		p.announced[e.Name] = sent[i]
+	}
+}

@@ -1,0 +1,192 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const (
+	// settleTime lets the pods that kube-scheduler was binding as a Node was tainted show up before the move is checked again.
+	settleTime = 5 * time.Second
+	// maxPreparation is longer than a launch and a boot should take. The machines take no new pods meanwhile.
+	maxPreparation = 30 * time.Minute
+)
+
+// startMoves stores moves, taints their Nodes and launches their replacements. If the worker dies before the last, the next undoes the move.
+func (p *pass) startMoves(ctx context.Context, planned []consolidation.Move) error {
+	var demands []*demand
+	for _, plan := range planned {
+		m := state.Move{
+			ID: p.run.NewID(), Pool: plan.Pool, Reason: state.TerminationReason(plan.Reason), Message: plan.Message,
+			Claims: plan.Claims, Before: int64(plan.Before), After: int64(plan.After),
+		}
+		for _, d := range plan.Replacements {
+			m.Replacements += d.Count
+			demands = append(demands, &demand{Demand: d, pass: p, move: m.ID})
+		}
+		p.moves = append(p.moves, &m)
+		if err := p.updateMove(ctx, &m, func(tx *state.Txn, m *state.Move) error { tx.StartMove(m); return nil }); err != nil {
+			return err
+		}
+		if err := p.readClaims(ctx, m.Claims); err != nil {
+			return err
+		}
+		p.lookAgainIn(settleTime)
+		p.noteProgress()
+	}
+	if err := p.updateNodes(ctx); err != nil {
+		return err
+	}
+	p.launch(ctx, demands)
+	for _, d := range demands {
+		if m := p.move(d.move); d.why.Code != "" && m.Preparing() {
+			if err := p.undo(ctx, m, "a replacement could not be launched: "+d.why.Message); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// updateMove changes a move in a fenced transaction, and in the inventory once that is committed.
+func (p *pass) updateMove(ctx context.Context, m *state.Move, change func(*state.Txn, *state.Move) error) error {
+	var changed state.Move
+	err := p.update(ctx, state.Scope{Pools: []string{m.Pool}}, func(tx *state.Txn) error {
+		// It is read again, since a commit whose reply was lost counts as a conflict.
+		changed = state.Move{ID: m.ID}
+		if err := p.run.Store.Fill(ctx, &changed); err != nil || changed.Version != m.Version {
+			return err
+		}
+		changed = *m
+		return change(tx, &changed)
+	})
+	if err == nil {
+		*m = changed
+	}
+	return err
+}
+
+func (p *pass) undo(ctx context.Context, m *state.Move, cause string) error {
+	p.lookAgainIn(0)
+	return p.updateMove(ctx, m, func(tx *state.Txn, m *state.Move) error { tx.UndoMove(m, cause); return nil })
+}
+
+// advanceMoves takes each move to its next stage, if it is ready for that.
+func (p *pass) advanceMoves(ctx context.Context) error {
+	for _, m := range p.moves {
+		if m.Preparing() {
+			if err := p.prepare(ctx, m); err != nil {
+				return err
+			}
+		}
+		if err := p.clearAway(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) replacementsOf(m *state.Move) []*state.NodeClaim {
+	return p.claimsWhere(func(c *state.NodeClaim) bool { return c.Move == m.ID && c.Joining() })
+}
+
+func (p *pass) prepare(ctx context.Context, m *state.Move) error {
+	replacements := p.replacementsOf(m)
+	nodes := p.nodesWhere(func(c *state.NodeClaim) bool { return c.Active() && slices.Contains(m.Claims, c.ID) })
+	switch {
+	case len(nodes) == 0:
+		return p.undo(ctx, m, "its machines have ended for another reason")
+	case len(p.machines(func(t *state.ClaimTemplate) bool { return t.Move == m.ID })) < m.Replacements:
+		return p.undo(ctx, m, "a replacement was not launched, or ended before it had joined")
+	case time.Since(m.Started) > maxPreparation:
+		return p.undo(ctx, m, fmt.Sprintf("room was not ready within %s", maxPreparation))
+	case len(replacements) < m.Replacements || slices.ContainsFunc(replacements, func(c *state.NodeClaim) bool { return c.Node.Initialized.IsZero() }):
+		return nil
+	}
+	settled := time.Since(m.Started) >= settleTime
+	for _, n := range nodes {
+		settled = settled && drain.IsTainted(n.Node)
+	}
+	if !settled || slices.ContainsFunc(replacements, func(c *state.NodeClaim) bool { return !p.isReadyForPods(c) }) {
+		p.lookAgainIn(max(time.Until(m.Started.Add(settleTime)), time.Second))
+		return nil
+	}
+	if err := p.updateMove(ctx, m, func(tx *state.Txn, m *state.Move) error { return p.commitOrUndo(ctx, tx, m) }); err != nil {
+		return err
+	}
+	p.noteProgress()
+	for _, n := range nodes {
+		if !m.Draining.IsZero() {
+			p.announce(ctx, eventAbout(n.Node, "Node", corev1.EventTypeNormal, "Disrupting", string(m.Reason)+": "+m.Describe()))
+		}
+		delete(p.claims, n.InstanceID())
+	}
+	return p.readClaims(ctx, m.Claims)
+}
+
+// commitOrUndo checks a move again, against the table as the transaction has it.
+func (p *pass) commitOrUndo(ctx context.Context, tx *state.Txn, m *state.Move) error {
+	planner, err := p.run.Planner(ctx, tx.Catalog())
+	if err != nil {
+		return err
+	}
+	fresh, err := p.run.Store.ClaimsByID(ctx, slices.Concat(m.Claims, idsOf(p.replacementsOf(m))))
+	if err != nil {
+		return err
+	}
+	in, err := p.consolidationInput(ctx, fresh...)
+	if err != nil {
+		return err
+	}
+	var ending []*state.NodeClaim
+	var price int64
+	replacements := 0
+	for _, c := range fresh {
+		if c.Move != m.ID {
+			ending = append(ending, c)
+		} else if c.Active() {
+			price += c.Size[resources.HourlyPrice]
+			replacements++
+			tx.Check(c)
+		}
+	}
+	switch why := consolidation.Recheck(planner, tx, in, consolidation.Reason(m.Reason), m.Claims); {
+	case replacements < m.Replacements:
+		tx.UndoMove(m, "a replacement has ended")
+	case why != "":
+		tx.UndoMove(m, why)
+	case m.Reason == state.Underutilized && price >= m.Before:
+		tx.UndoMove(m, fmt.Sprintf("the replacements that EC2 chose cost $%s an hour, which saves nothing", api.Price(price)))
+	default:
+		tx.CommitMove(m, ending, price)
+	}
+	return nil
+}
+
+// clearAway ends the replacements of a move that was undone, and deletes a move that nothing refers to any more.
+func (p *pass) clearAway(ctx context.Context, m *state.Move) error {
+	replacements := p.replacementsOf(m)
+	if !m.Undone.IsZero() {
+		err := p.updateClaims(ctx, idsOf(replacements), func(tx *state.Txn, c *state.NodeClaim) {
+			tx.Drain(c, state.Unwanted, "its move was undone: "+m.Cause)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	drained := !m.Draining.IsZero() && len(replacements) == 0 && !slices.ContainsFunc(m.Claims, func(id string) bool { return p.claims[id] != nil })
+	if !drained && !m.CooledDown(time.Now()) {
+		return nil
+	}
+	return p.updateMove(ctx, new(*m), func(tx *state.Txn, m *state.Move) error { tx.Delete(m); return nil })
+}

@@ -1,0 +1,169 @@
+// Package watcher holds watches on a cluster, and asks for a pass when one could have work to do. It decides
+// nothing: the sweep asks for a pass each minute too, so what the watcher misses is only late.
+package watcher
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
+	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+)
+
+const (
+	// overlap covers the start of the next invocation.
+	overlap = 10 * time.Second
+	// messageGap is the least time between two messages. Changes within it share the second.
+	messageGap = 500 * time.Millisecond
+)
+
+var reconnect = backoff.Policy{Base: time.Second, Cap: 20 * time.Second}
+
+// Watcher watches one cluster.
+type Watcher struct {
+	Connect func(context.Context) (*kube.Client, error)
+	Queues  *queue.Client
+	Log     *slog.Logger
+}
+
+// source is one watch.
+type source struct {
+	resource kube.Resource
+	selector kube.Selector
+	// start returns the version to watch from, and matters whether an event calls for a pass.
+	start   func(context.Context, *kube.Client) (string, error)
+	matters func(watch.Event) bool
+}
+
+// Run watches for one period. It outlasts failures, since Lambda would answer an error with a second watcher.
+func (w *Watcher) Run(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, deployment.WatchPeriod+overlap)
+	defer cancel()
+	changed := make(chan struct{}, 1)
+	notify := func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	for _, s := range []source{unboundPods(), nodes()} {
+		watches.Go(func() { w.keepWatching(ctx, s, notify) })
+	}
+	body, _ := json.Marshal(reconcile.Requeue{Subject: reconcile.Cluster, Names: []string{reconcile.WholeCluster}}) // strings always encode
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		}
+		if _, err := w.Queues.Send(ctx, deployment.PodsQueue, queue.Message{Body: string(body)}); err != nil && ctx.Err() == nil {
+			w.Log.WarnContext(ctx, "the message will be sent again", "error", err)
+			notify()
+		}
+		_ = retry.Sleep(ctx, messageGap) // the select notices that ctx has ended
+	}
+}
+
+func (w *Watcher) keepWatching(ctx context.Context, s source, notify func()) {
+	for failures := 0; ctx.Err() == nil; failures++ {
+		began := time.Now()
+		err := w.watch(ctx, s, notify)
+		if time.Since(began) > reconnect.Cap {
+			failures = 0
+		}
+		if err != nil && ctx.Err() == nil {
+			w.Log.WarnContext(ctx, "the watch will be opened again", "error", err, "advice", kube.Advice(err))
+		}
+		_ = retry.Sleep(ctx, reconnect.Delay(failures, string(s.resource))) // the loop notices that ctx has ended
+	}
+}
+
+// watch returns when the server ends the watch.
+func (w *Watcher) watch(ctx context.Context, s source, notify func()) error {
+	client, err := w.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	version, err := s.start(ctx, client)
+	if err != nil {
+		return err
+	}
+	events, err := client.Watch(ctx, s.resource, s.selector, version)
+	if err != nil {
+		return err
+	}
+	defer events.Stop()
+	notify() // for what changed while nobody watched
+	for event := range events.ResultChan() {
+		if event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+		if event.Type != watch.Bookmark && s.matters(event) {
+			notify()
+		}
+	}
+	return nil
+}
+
+// unboundPods reports the pods that kube-scheduler refuses, and their leaving. Those that it places at once cost no pass.
+func unboundPods() source {
+	return source{
+		resource: kube.Pods, selector: kube.Unbound,
+		start: func(ctx context.Context, c *kube.Client) (string, error) { return c.Version(ctx, kube.Pods) },
+		matters: func(event watch.Event) bool {
+			return slices.ContainsFunc(event.Object.(*corev1.Pod).Status.Conditions, func(c corev1.PodCondition) bool {
+				return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+			})
+		},
+	}
+}
+
+// nodes reports the changes of Nodes, but not their heartbeats.
+func nodes() source {
+	var known map[string]uint64
+	return source{
+		resource: kube.Nodes,
+		start: func(ctx context.Context, c *kube.Client) (string, error) {
+			known = map[string]uint64{}
+			return c.List(ctx, kube.Nodes, "", func(o runtime.Object) { known[o.(metav1.Object).GetName()] = fingerprint(o.(*corev1.Node)) })
+		},
+		matters: func(event watch.Event) bool {
+			n := event.Object.(*corev1.Node)
+			before := known[n.Name]
+			known[n.Name] = fingerprint(n)
+			return event.Type != watch.Modified || known[n.Name] != before
+		},
+	}
+}
+
+// fingerprint hashes what a pass reads of a Node. That keeps a large cluster within the function's memory.
+func fingerprint(n *corev1.Node) uint64 {
+	hash := fnv.New64a()
+	fmt.Fprintln(hash, n.DeletionTimestamp != nil, n.Spec.Unschedulable, n.Spec.ProviderID, n.Labels)
+	for _, t := range n.Spec.Taints {
+		fmt.Fprintln(hash, t.Key, t.Value, t.Effect)
+	}
+	for _, c := range n.Status.Conditions {
+		fmt.Fprintln(hash, c.Type, c.Status)
+	}
+	_ = json.NewEncoder(hash).Encode(n.Status.Allocatable) // quantities always encode
+	return hash.Sum64()
+}

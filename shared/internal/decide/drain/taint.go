@@ -1,0 +1,32 @@
+package drain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// disrupted is Karpenter's taint, which some workloads tolerate in order to stay to the end.
+var disrupted = corev1.Taint{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule}
+
+// IsTainted reports whether Taint has been applied to a Node.
+func IsTainted(n *corev1.Node) bool { return slices.Contains(n.Spec.Taints, disrupted) }
+
+// Taint keeps new pods off a Node that may be drained.
+func Taint(n *corev1.Node) {
+	if !IsTainted(n) {
+		n.Spec.Taints = append(n.Spec.Taints, disrupted)
+	}
+}
+
+// Untaint undoes Taint.
+func Untaint(n *corev1.Node) {
+	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t == disrupted })
+}
+
+// Cordon closes a registered Node for good, and takes it out of load balancers.
+func Cordon(n *corev1.Node) {
+	Taint(n)
+	n.Spec.Unschedulable = true
+	n.Labels[corev1.LabelNodeExcludeBalancers] = "fleetwright"
+}

@@ -1,0 +1,77 @@
+package registration
+
+import (
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+)
+
+const (
+	// DaemonSetWait is how long an initialized Node's share waits for its DaemonSet pods. Their room is kept even after it.
+	DaemonSetWait = 30 * time.Second
+	// MaxClosed is how long a Node that could take its share stays closed, whatever it waits for.
+	MaxClosed = 5 * time.Minute
+)
+
+// Expected is the pods that joining machines may still get, one of each shape.
+type Expected struct {
+	cluster *scheduling.Cluster
+	// pending pods have no Node. moving ones are on a Node that is to go.
+	pending, moving map[string]*scheduling.Pod
+	// spreading is set if a pending pod's place depends on where other pods are.
+	spreading bool
+}
+
+// Expect gathers the pending pods, and those of the Nodes that are to go.
+func Expect(c *scheduling.Cluster, leaving []*scheduling.Node) Expected {
+	e := Expected{cluster: c, pending: map[string]*scheduling.Pod{}, moving: map[string]*scheduling.Pod{}}
+	for _, p := range c.Pending() {
+		e.pending[p.Shape] = p
+		e.spreading = e.spreading || len(p.Spec.TopologySpreadConstraints) > 0 || p.Spec.Affinity != nil && p.Spec.Affinity.PodAffinity != nil
+	}
+	for _, n := range leaving {
+		for _, p := range n.ReschedulablePods() {
+			e.moving[p.Shape] = p
+		}
+	}
+	return e
+}
+
+// Pending returns a pending pod of a shape, or nil.
+func (e Expected) Pending(shape string) *scheduling.Pod { return e.pending[shape] }
+
+// Requests returns the most that one pod of a share requests of each resource.
+func (e Expected) Requests(share map[string]int) (most resources.Vector) {
+	for shape := range share {
+		for _, p := range []*scheduling.Pod{e.pending[shape], e.moving[shape]} {
+			if p != nil {
+				most = most.Max(p.Requests())
+			}
+		}
+	}
+	return most
+}
+
+// Arrivals says whether other machines for pending pods are still to come.
+type Arrivals bool
+
+// The arrivals.
+const (
+	MoreToCome Arrivals = true
+	AllHere    Arrivals = false
+)
+
+// StaysClosed reports whether to keep kube-scheduler off a Node that has been given all of its share that can be bound now.
+func (e Expected) StaysClosed(n *scheduling.Node, share map[string]int, others Arrivals) bool {
+	// kube-scheduler spreads only over the zones that have a Node, so it would crowd the first to open.
+	stays := others == MoreToCome && e.spreading
+	for shape := range n.Lacks(share) {
+		pending, moving := e.pending[shape], e.moving[shape]
+		if pending != nil && !e.cluster.CanBind(pending) {
+			return false
+		}
+		stays = stays || pending != nil && others == MoreToCome || moving != nil && e.cluster.CanBind(moving)
+	}
+	return stays
+}

@@ -1,0 +1,112 @@
+// Package registration decides how a machine's Node joins its cluster: what it is labelled with,
+// when it is initialized, and when it is opened to kube-scheduler. It is pure.
+package registration
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Finalizer keeps a Node that a user deletes until its machine has been drained and terminated.
+const Finalizer = "fleetwright/termination"
+
+// Karpenter's names, which other tools and users' own boot data rely on.
+const (
+	labelRegistered   = "karpenter.sh/registered"
+	labelInitialized  = "karpenter.sh/initialized"
+	taintUnregistered = "karpenter.sh/unregistered"
+)
+
+// transientTaints are put on a new Node, and taken off it, by Kubernetes itself.
+var transientTaints = []string{
+	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/uninitialized",
+}
+
+// IsRegistered reports whether Register has been applied to a Node.
+func IsRegistered(n *corev1.Node) bool {
+	return n.Labels[labelRegistered] == "true" && n.Labels[api.LabelDeployment] != ""
+}
+
+// IsInitialized reports whether MarkInitialized has been applied to a Node.
+func IsInitialized(n *corev1.Node) bool { return n.Labels[labelInitialized] == "true" }
+
+// IsReady reports whether a Node's Ready condition is true.
+func IsReady(n *corev1.Node) bool {
+	return slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Register gives a Node, once, what its claim says and kubelet could not. What the Node says of itself stays.
+func Register(n *corev1.Node, c *state.NodeClaim, deployment string) {
+	if IsRegistered(n) {
+		return
+	}
+	labels := requirement.WithAliases(c.Labels)
+	delete(labels, api.LabelStandby) // it would be wrong after an adoption
+	n.Labels = merged(labels, n.Labels, map[string]string{labelRegistered: "true", api.LabelDeployment: deployment})
+	if len(c.Annotations) > 0 {
+		n.Annotations = merged(c.Annotations, n.Annotations)
+	}
+	if n.DeletionTimestamp == nil && !slices.Contains(n.Finalizers, Finalizer) {
+		n.Finalizers = append(n.Finalizers, Finalizer)
+	}
+	// Boot data that was written for Karpenter has this one taint in place of the pool's. Elsewhere,
+	// a startup taint that is absent has done its work, and a Node may have been running pods for months.
+	if hasTaint(n, taintUnregistered) {
+		removeTaint(n, taintUnregistered)
+		addTaints(n, slices.Concat(c.Spec.Taints, c.Spec.StartupTaints)...)
+	}
+	if c.Joining() {
+		addTaints(n, c.Spec.Taints...)
+		addTaints(n, api.Taint{Key: api.TaintUnbound, Effect: string(corev1.TaintEffectNoSchedule)})
+	}
+}
+
+// WhyNotInitialized says what keeps a registered Node from being fit for pods, or returns "". wanted is what its pods request.
+func WhyNotInitialized(n *corev1.Node, c *state.NodeClaim, wanted resources.Vector) string {
+	if !IsReady(n) {
+		return "it is not Ready: check that the network plugin runs there"
+	}
+	for _, t := range n.Spec.Taints {
+		if slices.Contains(transientTaints, t.Key) {
+			return fmt.Sprintf("it still has the taint %s", t.Key)
+		}
+		if slices.ContainsFunc(c.Spec.StartupTaints, func(s api.Taint) bool { return s.Key == t.Key && s.Effect == string(t.Effect) }) {
+			return fmt.Sprintf("it still has the startup taint %s: check the DaemonSet that removes it", t.Key)
+		}
+	}
+	for device := resources.NvidiaGPU; device <= resources.PrivateIPv4; device++ {
+		amount := n.Status.Allocatable.Name(corev1.ResourceName(device.String()), resource.DecimalSI)
+		if wanted[device] > 0 && amount.IsZero() {
+			return fmt.Sprintf("it has no %s: check that the device plugin runs there", device)
+		}
+	}
+	return ""
+}
+
+// MarkInitialized labels a registered Node.
+func MarkInitialized(n *corev1.Node) { n.Labels[labelInitialized] = "true" }
+
+// RemoveFinalizer lets a Node go.
+func RemoveFinalizer(n *corev1.Node) {
+	n.Finalizers = slices.DeleteFunc(n.Finalizers, func(f string) bool { return f == Finalizer })
+}
+
+// merged returns a new map of all the entries. Later maps win.
+func merged(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}

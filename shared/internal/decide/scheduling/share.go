@@ -1,0 +1,47 @@
+package scheduling
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+)
+
+// InstanceID returns the last part of the Node's provider ID.
+func (n *Node) InstanceID() string { return n.instanceID() }
+
+// Lacks returns, by shape, how many pods of a share are not bound to the Node.
+func (n *Node) Lacks(share map[string]int) map[string]int {
+	lacking := maps.Clone(share)
+	for shape, count := range n.Shapes() {
+		if lacking[shape] > count {
+			lacking[shape] -= count
+		} else {
+			delete(lacking, shape)
+		}
+	}
+	return lacking
+}
+
+// Shapes counts the Node's pods by shape.
+func (n *Node) Shapes() map[string]int {
+	counts := map[string]int{}
+	for _, p := range n.residents.pods {
+		counts[p.Shape]++
+	}
+	return counts
+}
+
+// TaintKeepsDaemonSetOff reports whether a DaemonSet that belongs on the Node does not tolerate our taint.
+func (n *Node) TaintKeepsDaemonSetOff() bool {
+	ours := []corev1.Taint{{Key: api.TaintUnbound, Effect: corev1.TaintEffectNoSchedule}}
+	return slices.ContainsFunc(n.daemonSets, func(d *daemonSet) bool { return untolerated(d.template, ours, false) != nil })
+}
+
+// CanBind reports whether Bindable can check a pod. Any other is left to its scheduler.
+func (c *Cluster) CanBind(p *Pod) bool {
+	r := c.requiredRules(p.shape)
+	return r.unchecked() == "" && !r.volumes.needScheduler && r.volumes.problem.Code == ""
+}

@@ -1,0 +1,53 @@
+// Package podsoperator wires the two functions that speak to a cluster. It is apart from package operator so that the others link no Kubernetes client.
+package podsoperator
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/watcher"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/operator"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
+)
+
+// Worker is the memory of one process of the pods function.
+type Worker struct {
+	op         *operator.Operator
+	controller *pods.Controller
+}
+
+// NewWorker returns a cold worker. It makes no call.
+func NewWorker(cfg aws.Config, d deployment.Deployment, o operator.Options) *Worker {
+	op := operator.New(cfg, d, o)
+	cloud, launcher := op.EC2()
+	return &Worker{op, &pods.Controller{Cloud: cloud, Launcher: launcher, Connect: connector(cfg, d, o)}}
+}
+
+// Handle serves a batch of the pods queue with one pass.
+func (w *Worker) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	return w.op.Serve(ctx, deployment.PodsQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+		if names := inbox.Names(messages, reconcile.Cluster); len(names) > 0 {
+			w.controller.Reconcile(ctx, run, names)
+		}
+	}), nil
+}
+
+// NewWatcher returns the watcher function. It makes no call.
+func NewWatcher(cfg aws.Config, d deployment.Deployment, o operator.Options) *watcher.Watcher {
+	return &watcher.Watcher{Connect: connector(cfg, d, o), Queues: queue.New(cfg, d), Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+}
+
+func connector(cfg aws.Config, d deployment.Deployment, o operator.Options) func(context.Context) (*kube.Client, error) {
+	return func(ctx context.Context) (*kube.Client, error) {
+		return kube.Connect(ctx, cfg, d.Cluster, o.ClusterTransport)
+	}
+}

@@ -1,0 +1,27 @@
+// Package podsworker holds the entry points of the two Lambda functions that a deployment has with pods on.
+// They are apart from package worker so that the other functions link no Kubernetes client.
+package podsworker
+
+import (
+	"context"
+	"os"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/fleetwright/fleetwright/shared/internal/operator"
+	"github.com/fleetwright/fleetwright/shared/internal/operator/lambdaenv"
+	"github.com/fleetwright/fleetwright/shared/internal/operator/podsoperator"
+)
+
+// Pods serves the pods queue.
+func Pods() {
+	cfg, d, log := lambdaenv.Load()
+	lambda.Start(podsoperator.NewWorker(cfg, d, operator.Options{Log: log, Metrics: os.Stdout}).Handle)
+}
+
+// Watcher serves the watcher's schedule.
+func Watcher() {
+	cfg, d, log := lambdaenv.Load()
+	w := podsoperator.NewWatcher(cfg, d, operator.Options{Log: log})
+	lambda.Start(func(ctx context.Context) { w.Run(ctx) })
+}
