@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"io"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -35,8 +34,6 @@ type Options struct {
 	Random io.Reader
 	// Metrics receives lines in CloudWatch's embedded metric format.
 	Metrics io.Writer
-	// ClusterTransport carries the calls to a cluster's API server. Nil is the network.
-	ClusterTransport http.RoundTripper
 }
 
 // Operator is the memory of one process. Like a Lambda environment, it serves one invocation at a time.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/operator"
+	"github.com/fleetwright/fleetwright/shared/internal/operator/podsoperator"
 )
 
 // ErrPanic marks the error of an invocation whose handler panicked.
@@ -28,7 +29,8 @@ type Process struct {
 	// Cluster reaches the cluster's endpoint. Nil is the network.
 	Cluster http.RoundTripper
 
-	op *operator.Operator // nil while cold
+	op   *operator.Operator // nil while cold
+	pods *podsoperator.Worker
 }
 
 // Function returns the function of that name, and panics if there is none.
@@ -45,6 +47,8 @@ func Function(name string) deployment.Function {
 func (p *Process) Handle(ctx context.Context, event events.SQSEvent) (response events.SQSEventResponse, err error) {
 	err = p.invoke(ctx, func(ctx context.Context) (err error) {
 		switch p.Function.Queue {
+		case deployment.PodsQueue:
+			response, err = p.pods.Handle(ctx, event)
 		case deployment.NodeClassQueue:
 			response, err = p.op.NodeClass(ctx, event)
 		case deployment.CapacityQueue:
@@ -63,6 +67,9 @@ func (p *Process) Handle(ctx context.Context, event events.SQSEvent) (response e
 func (p *Process) Run(ctx context.Context) error {
 	return p.invoke(ctx, func(ctx context.Context) error {
 		switch p.Function.Name {
+		case "watcher":
+			podsoperator.NewWatcher(p.Config, p.Deployment, p.Options, p.Cluster).Run(ctx)
+			return nil
 		case "sweep":
 			return p.op.Sweep(ctx)
 		case "catalog":
@@ -85,6 +92,9 @@ func (p *Process) invoke(ctx context.Context, handler func(context.Context) erro
 			p.op, err = nil, context.Cause(ctx)
 		}
 	}()
+	if p.op == nil && p.Function.Queue == deployment.PodsQueue {
+		p.pods = podsoperator.NewWorker(p.Config, p.Deployment, p.Options, p.Cluster)
+	}
 	if p.op == nil {
 		p.op = operator.New(p.Config, p.Deployment, p.Options)
 	}

@@ -16,12 +16,12 @@ import (
 // Pods serves the pods queue.
 func Pods() {
 	cfg, d, log := lambdaenv.Load()
-	lambda.Start(podsoperator.NewWorker(cfg, d, operator.Options{Log: log, Metrics: os.Stdout}).Handle)
+	lambda.Start(podsoperator.NewWorker(cfg, d, operator.Options{Log: log, Metrics: os.Stdout}, nil).Handle)
 }
 
 // Watcher serves the watcher's schedule.
 func Watcher() {
 	cfg, d, log := lambdaenv.Load()
-	w := podsoperator.NewWatcher(cfg, d, operator.Options{Log: log})
+	w := podsoperator.NewWatcher(cfg, d, operator.Options{Log: log}, nil)
 	lambda.Start(func(ctx context.Context) { w.Run(ctx) })
 }

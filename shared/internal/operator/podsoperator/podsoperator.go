@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net/http"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -25,11 +26,11 @@ type Worker struct {
 	controller *pods.Controller
 }
 
-// NewWorker returns a cold worker. It makes no call.
-func NewWorker(cfg aws.Config, d deployment.Deployment, o operator.Options) *Worker {
+// NewWorker returns a cold worker. It makes no call. A nil transport is the network.
+func NewWorker(cfg aws.Config, d deployment.Deployment, o operator.Options, cluster http.RoundTripper) *Worker {
 	op := operator.New(cfg, d, o)
 	cloud, launcher := op.EC2()
-	return &Worker{op, &pods.Controller{Cloud: cloud, Launcher: launcher, Connect: connector(cfg, d, o)}}
+	return &Worker{op, &pods.Controller{Cloud: cloud, Launcher: launcher, Connect: connector(cfg, d, cluster)}}
 }
 
 // Handle serves a batch of the pods queue with one pass.
@@ -41,13 +42,13 @@ func (w *Worker) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSE
 	}), nil
 }
 
-// NewWatcher returns the watcher function. It makes no call.
-func NewWatcher(cfg aws.Config, d deployment.Deployment, o operator.Options) *watcher.Watcher {
-	return &watcher.Watcher{Connect: connector(cfg, d, o), Queues: queue.New(cfg, d), Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+// NewWatcher returns the watcher function. It makes no call. A nil transport is the network.
+func NewWatcher(cfg aws.Config, d deployment.Deployment, o operator.Options, cluster http.RoundTripper) *watcher.Watcher {
+	return &watcher.Watcher{Connect: connector(cfg, d, cluster), Queues: queue.New(cfg, d), Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 }
 
-func connector(cfg aws.Config, d deployment.Deployment, o operator.Options) func(context.Context) (*kube.Client, error) {
+func connector(cfg aws.Config, d deployment.Deployment, cluster http.RoundTripper) func(context.Context) (*kube.Client, error) {
 	return func(ctx context.Context) (*kube.Client, error) {
-		return kube.Connect(ctx, cfg, d.Cluster, o.ClusterTransport)
+		return kube.Connect(ctx, cfg, d.Cluster, cluster)
 	}
 }
