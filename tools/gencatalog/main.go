@@ -1,8 +1,8 @@
-// Gencatalog writes the sandbox's embedded catalog: a varied few of the instance
+// Gencatalog writes the sandbox's embedded catalog: the instance
 // types that any DescribeInstanceTypes endpoint lists, with simulated prices.
 //
 //	aws ec2 describe-instance-types --output json --endpoint-url http://127.0.0.1:5000 |
-//		go run ./tools/gencatalog > shared/internal/sandbox/awssim/account/catalog.json
+//		go run ./tools/gencatalog | gzip -9n > shared/internal/sandbox/awssim/account/catalog.json.gz
 //
 // The committed catalog was made from moto 5.1.22 (Apache-2.0), whose records are EC2's.
 package main
@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -51,10 +52,7 @@ func generate(in io.Reader, out io.Writer) error {
 		records[t.InstanceType], prices[t.InstanceType] = string(short), t.price()
 	}
 	var recordLines, priceLines []string
-	for _, name := range chosen() {
-		if records[name] == "" {
-			return fmt.Errorf("the endpoint does not list %s: use another region, or drop it from the selection", name)
-		}
+	for _, name := range slices.Sorted(maps.Keys(records)) {
 		recordLines = append(recordLines, records[name])
 		priceLines = append(priceLines, fmt.Sprintf("%q:%.4f", name, prices[name]))
 	}

@@ -57,6 +57,8 @@ func TestAUsersOwnManifestsLaunchUnedited(t *testing.T) {
 		"template":  {"launchTemplate: legacy, subnetSelectorTerms: [{tags: {Name: 'prod-private-*'}}]", ""},
 		"by-id": {"role: ProdNode, amiFamily: Custom, amiSelectorTerms: [{id: ami-0abc}], subnetSelectorTerms: [{id: subnet-0a}, {id: subnet-0b}], " +
 			"securityGroupSelectorTerms: [{tags: {cluster: prod}}]", "{key: topology.kubernetes.io/zone, operator: In, values: [eu-west-1a]}"},
+		"rare-type": {"role: ProdNode, amiSelectorTerms: [{alias: al2023@latest}], " + network,
+			"{key: node.kubernetes.io/instance-type, operator: In, values: [x2gd.medium, z1d.3xlarge]}"},
 		"reserved": {"role: ProdNode, amiSelectorTerms: [{alias: bottlerocket@v1.30.0}], capacityReservationSelectorTerms: [{tags: {team: ml}}], " +
 			"placementGroupSelector: {name: tight}, " + network,
 			"{key: karpenter.sh/capacity-type, operator: In, values: [reserved]}, {key: karpenter.k8s.aws/instance-family, operator: In, values: [p4d]}"},

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
@@ -30,10 +31,13 @@ func (a *app) sandboxCommand() *cobra.Command {
 	catalog := cmd.Flags().String("catalog", "", `a JSON file {"InstanceTypes": [...], "OnDemandPrices": {...}} to use instead of the built-in types`)
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "log all that the workers do, not only warnings")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if *catalog != "" {
-			if o.Catalog, err = os.ReadFile(*catalog); err != nil {
-				return fmt.Errorf("--catalog: %w", err)
-			}
+		if *catalog == "" {
+			o.Catalog, err = account.FullCatalog()
+		} else {
+			o.Catalog, err = os.ReadFile(*catalog)
+		}
+		if err != nil {
+			return fmt.Errorf("--catalog: %w", err)
 		}
 		if len(*from) > 0 {
 			in, err := a.readManifests(cmd.Context(), fileFlags{paths: *from, recursive: true})

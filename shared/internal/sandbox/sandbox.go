@@ -35,7 +35,7 @@ var Demo = deployment.Deployment{Name: "demo", Region: awssim.Region, Cluster: "
 type Options struct {
 	// Listen is a host and port. Port 0 picks a free one.
 	Listen string
-	// Catalog holds instance types and their prices. Nil is the embedded one.
+	// Catalog holds instance types and their prices. Nil is a sample of account.FullCatalog.
 	Catalog []byte
 	// Boot says what machines do once they are launched.
 	Boot BootMode

@@ -34,7 +34,7 @@ const maxRequestBytes = 16 << 20
 
 // Options configure a Cloud.
 type Options struct {
-	// Catalog holds instance types and their prices. Nil is the embedded one.
+	// Catalog holds instance types and their prices. Nil is a sample of account.FullCatalog.
 	Catalog []byte
 	// Types, if set, keeps only these of the catalog's types.
 	Types []string

@@ -4,11 +4,9 @@ package account
 
 import (
 	"cmp"
-	_ "embed" // for the catalog
 	"encoding/base64"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
@@ -31,15 +29,10 @@ const (
 	DiscoveryTag = "karpenter.sh/discovery"
 )
 
-//go:embed catalog.json
-var catalogJSON []byte
-
-var embeddedCatalog = sync.OnceValues(func() (*ec2sim.Catalog, error) { return ec2sim.ParseCatalog(catalogJSON) })
-
 // Options describes a world. Every field is optional.
 type Options struct {
 	Region, Account string
-	// Catalog replaces the embedded one, whose prices are simulated. See ec2sim.ParseCatalog for its form.
+	// Catalog replaces a sample of FullCatalog. See ec2sim.ParseCatalog for its form.
 	Catalog []byte
 	// Types keeps only these of the catalog's types.
 	Types []string
@@ -96,18 +89,6 @@ func (w *World) NextDue() (time.Time, bool) { return w.EC2.NextDue() }
 
 // Changes rises whenever an instance, volume, template or instance profile changes.
 func (w *World) Changes() uint64 { return w.EC2.Changes() + w.IAM.Changes() }
-
-func loadCatalog(opts Options) (catalog *ec2sim.Catalog, err error) {
-	if opts.Catalog == nil {
-		catalog, err = embeddedCatalog()
-	} else {
-		catalog, err = ec2sim.ParseCatalog(opts.Catalog)
-	}
-	if err != nil || len(opts.Types) == 0 {
-		return catalog, err
-	}
-	return catalog.Only(opts.Types...)
-}
 
 func products(catalog *ec2sim.Catalog) []pricingsim.Product {
 	var priced []pricingsim.Product

@@ -86,7 +86,7 @@ func TestServices(t *testing.T) {
 }
 
 func TestCatalog(t *testing.T) {
-	checkCatalog(t, must(os.ReadFile("catalog.json")))
+	checkCatalog(t, must(account.FullCatalog()))
 	equal(t, "kept types", len(must(account.New(account.Options{Types: []string{"c6i.large", "p5.48xlarge"}})).Catalog.Types()), 2)
 	for _, bad := range []string{``, `[]`, `{}`, `{"InstanceTypes":[{"InstanceType":"x"}]}`} {
 		if _, err := account.New(account.Options{Catalog: []byte(bad)}); err == nil {
