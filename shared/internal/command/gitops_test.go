@@ -79,6 +79,23 @@ func TestPruneDeletesOnlyTheSelectedConfigurationThatTheFilesLack(t *testing.T) 
 	has(t, ok(t, "apply --prune --all -f -", kept), "NodePool/theirs deletion sent")
 }
 
+func TestPruneCoversQuotasAndProfiles(t *testing.T) {
+	start(t, sandbox.Options{})
+	kept := class + teamPool("kept", "ci", "limits: {cpu: 8}")
+	ok(t, "apply -f -", kept, `{kind: Quota, metadata: {name: ci, labels: {team: ci}}, spec: {limits: {cpu: 4}}}
+---
+{kind: RunnerProfile, metadata: {name: linux, labels: {team: ci}}, spec: {nodePool: kept, repositories: [demo/app]}}`)
+	left := func() int {
+		return len(items[api.Quota](t, "get quotas")) + len(items[api.RunnerProfile](t, "get runnerprofiles"))
+	}
+	eventually(t, "both objects", func() bool { return left() == 2 })
+	has(t, ok(t, "plan --prune -l team=ci -f -", kept), "- Quota/ci", "- RunnerProfile/linux", "2 to delete")
+	has(t, ok(t, apply+" --prune -l team=ci", kept), "Quota/ci deletion sent", "RunnerProfile/linux deletion sent")
+	if left() != 0 {
+		t.Error("the wait ended before both were gone")
+	}
+}
+
 func TestStrictFailsAPlanThatBreaksSomething(t *testing.T) {
 	start(t, sandbox.Options{})
 	ok(t, apply, class, pool("default", ""))

@@ -36,6 +36,8 @@ func markUnavailable(capacity compute.CapacityType, types ...string) func(*fixtu
 
 func TestTheNextLaunchOfARequest(t *testing.T) {
 	const anyCapacity = "requirements: []"
+	const twoTypes = "requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}, " +
+		"{key: node.kubernetes.io/instance-type, operator: Exists, minValues: 2}]"
 	for _, row := range []struct {
 		name, pool, template, request string
 		given                         func(*fixture.World)
@@ -61,6 +63,18 @@ func TestTheNextLaunchOfARequest(t *testing.T) {
 		{name: "a limit drops the largest types first", pool: "limits: {cpu: 8}", request: "count: 2", want: "2 on-demand in default: m1.small m1.medium"},
 		{name: "and then lowers the count", pool: "limits: {cpu: 8}", request: "count: 9", want: "4 on-demand in default: m1.small"},
 		{name: "all or nothing takes one type", template: anyCapacity, request: "count: 3, allOrNothing: true", want: "3 on-demand in default: m1.small"},
+		{
+			name: "a limit lowers the count before it breaks minValues", pool: "limits: {cpu: 16}", template: twoTypes, request: "count: 8",
+			want: "4 on-demand in default: m1.small m1.medium",
+		},
+		{name: "a limit that leaves one type can never meet it", pool: "limits: {cpu: 3}", template: twoTypes, want: "MinValuesNotMet"},
+		{
+			name: "but it waits for room that is only in use", pool: "limits: {cpu: 19}", template: twoTypes, want: "LimitReached",
+			given: func(w *fixture.World) {
+				l, _ := w.Plan(w.AddRequest("earlier", ""))
+				w.Open(l, 1)
+			},
+		},
 		{name: "all or nothing is not lowered", pool: "limits: {cpu: 4}", request: "count: 3, allOrNothing: true", want: "LimitReached"},
 		{
 			name: "a launch in flight counts at its worst", pool: "limits: {cpu: 17}", want: "LimitReached",

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -90,7 +91,7 @@ func (s *search) options() ([]option, state.Reason) {
 	hasStorage := func(o option) bool { return s.size(o.Type)[resources.Storage] >= s.demand.Need[resources.Storage] }
 	advice := "loosen the last of these"
 	if len(options) > 0 && !slices.ContainsFunc(options, hasStorage) {
-		advice = fmt.Sprintf("ephemeral-storage is the class's disk, so enlarge it in spec.blockDeviceMappings of class %q, or set its instanceStorePolicy", s.class.Name)
+		advice = s.storageAdvice(options[0].Image)
 	}
 	options = s.filter(options, "have "+s.demand.Need.String(), func(o *option) bool {
 		fit, _ := s.size(o.Type).Holds(s.demand.Need)
@@ -114,6 +115,15 @@ func (s *search) options() ([]option, state.Reason) {
 		return nil, state.Reasonf(NothingFits, "%s: %s", strings.Join(s.filterCounts, "; "), advice)
 	}
 	return s.withoutFractionalGPUs(options), state.Reason{}
+}
+
+// storageAdvice points at the class, since no choice of type changes the size of its disk.
+func (s *search) storageAdvice(imageID string) string {
+	image := amifamily.ImageByID(&s.class.Status, imageID)
+	if device := amifamily.MisplacedRoot(&s.class.Spec, image); device != "" {
+		return fmt.Sprintf("the image boots from %s, so name that instead of %s in spec.blockDeviceMappings of class %q", image.RootDeviceName, device, s.class.Name)
+	}
+	return fmt.Sprintf("enlarge the disk in spec.blockDeviceMappings of class %q, or set its instanceStorePolicy", s.class.Name)
 }
 
 // withoutFractionalGPUs drops the types that have a slice of a GPU, which few who ask for one GPU

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
@@ -70,15 +72,38 @@ func TestALaunchSurvivesACrashAtAnyCall(t *testing.T) {
 		})
 }
 
+func (w world) wantNoRevision(id state.RevisionID) {
+	w.T.Helper()
+	want(w.T, "whether the revision is stored", must(w.store.Revisions(w.T.Context(), id))[id] != nil, false)
+}
+
+func TestAClassThatIsAppliedAgainWhileItIsPurgedLeavesNoRevision(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.apply(class())
+		old := w.config().Class("default").Revision()
+		w.on("DeleteInstanceProfile", serverError)
+		w.apply(deletion(api.KindNodeClass, "default"))
+		w.Intercept = nil
+		w.apply(class())
+		w.Advance(2 * time.Minute)
+		want(t, "whether it is another class", w.class("default").Metadata.UID != old.UID, true)
+		w.wantNoRevision(old)
+	})
+}
+
 func TestAClassDeletionSurvivesACrashAtAnyCall(t *testing.T) {
+	var revisions sync.Map // of each world's class
 	crashAtEachCall(t,
 		func(w world) {
 			w.apply(class(), pool(fewTypes), request("job"))
 			w.apply(deletion(api.KindRequest, "job"))
+			revisions.Store(w.World, w.config().Class("default").Revision())
 		},
 		func(w world) { w.apply(deletion(api.KindNodeClass, "default")) },
 		func(w world) {
 			w.wantNothingLeft()
+			revision, _ := revisions.Load(w.World)
+			w.wantNoRevision(revision.(state.RevisionID))
 			want(w.T, "whether the class exists", w.config().Class("default") != nil, false)
 			want(w.T, "whether Deleted was sent", len(w.Events(api.NodeClassDeleted)) > 0, true)
 			want(w.T, "the number of others' templates", len(w.Cloud.EC2.Templates()), 1)

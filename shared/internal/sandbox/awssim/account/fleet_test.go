@@ -42,6 +42,7 @@ func (w *world) target(r ec2sim.Reservation, market types.MarketType) {
 func TestFleetOutcomes(t *testing.T) {
 	type input = ec2.CreateFleetInput
 	both := func(code string) string { return code + ", " + code }
+	invalid := func(code string) string { return both(code) + ", UnfulfillableCapacity" }
 	onlyCheapest := func(in *input) { in.LaunchTemplateConfigs[0].Overrides = in.LaunchTemplateConfigs[0].Overrides[1:] }
 	tests := []struct {
 		name, want string
@@ -75,12 +76,12 @@ func TestFleetOutcomes(t *testing.T) {
 		}},
 		{"duplicate pools", "refused: InvalidFleetConfig", func(_ *world, in *input) { in.LaunchTemplateConfigs[0].Overrides[0].InstanceType = "c6i.large" }},
 		{"a missing template", "refused: InvalidLaunchTemplateName.NotFoundException", func(w *world, _ *input) { w.EC2.Remove(w.EC2.Templates()[0].ID) }},
-		{"a missing image", both("InvalidAMIID.NotFound"), func(w *world, _ *input) { w.EC2.Remove(w.image) }},
-		{"a missing subnet", both("InvalidSubnetID.NotFound"), func(w *world, _ *input) { w.EC2.Remove(w.Subnets[0]) }},
-		{"a missing group", both("InvalidGroup.NotFound"), func(w *world, _ *input) { w.EC2.Remove(w.SecurityGroup) }},
-		{"a missing profile", both("InvalidParameterValue"), func(w *world, _ *input) { w.IAM.RemoveProfile("demo-node") }},
+		{"a missing image", invalid("InvalidAMIID.NotFound"), func(w *world, _ *input) { w.EC2.Remove(w.image) }},
+		{"a missing subnet", invalid("InvalidSubnetID.NotFound"), func(w *world, _ *input) { w.EC2.Remove(w.Subnets[0]) }},
+		{"a missing group", invalid("InvalidGroup.NotFound"), func(w *world, _ *input) { w.EC2.Remove(w.SecurityGroup) }},
+		{"a missing profile", invalid("InvalidParameterValue"), func(w *world, _ *input) { w.IAM.RemoveProfile("demo-node") }},
 		{"the wrong architecture", "10 c6i.large, InvalidParameterValue", func(_ *world, in *input) { in.LaunchTemplateConfigs[0].Overrides[0].InstanceType = "c7g.large" }},
-		{"a disk smaller than its snapshot", both("InvalidBlockDeviceMapping"), func(w *world, _ *input) {
+		{"a disk smaller than its snapshot", invalid("InvalidBlockDeviceMapping"), func(w *world, _ *input) {
 			w.revise(types.RequestLaunchTemplateData{BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMappingRequest{
 				{DeviceName: new("/dev/xvda"), Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{VolumeSize: new(int32(4))}},
 			}})
@@ -94,7 +95,7 @@ func TestFleetOutcomes(t *testing.T) {
 			w.target(ec2sim.Reservation{Count: 10, Type: "capacity-block"}, "capacity-block")
 			in.TargetCapacitySpecification.DefaultTargetCapacityType = "capacity-block"
 		}},
-		{"a capacity block refuses on-demand", both("InvalidParameterCombination"), func(w *world, _ *input) {
+		{"a capacity block refuses on-demand", invalid("InvalidParameterCombination"), func(w *world, _ *input) {
 			w.target(ec2sim.Reservation{Count: 10, Type: "capacity-block"}, "")
 		}},
 		{"a spread group holds seven a zone", "7 c6i.large, " + both("InsufficientInstanceCapacity"), func(w *world, _ *input) {

@@ -34,7 +34,7 @@ func TestServices(t *testing.T) {
 		equal(t, "adding roles", []string{add(new("nobody")), add(role), add(role)}, []string{"NoSuchEntity", "", "LimitExceeded"})
 
 		w.revise(types.RequestLaunchTemplateData{IamInstanceProfile: &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: name}})
-		equal(t, "launch at once", w.outcome(w.fleet(1, "c6i.large")), "InvalidParameterValue")
+		equal(t, "launch at once", w.outcome(w.fleet(1, "c6i.large")), "InvalidParameterValue, UnfulfillableCapacity")
 		time.Sleep(10 * time.Second)
 		equal(t, "launch later", w.outcome(w.fleet(1, "c6i.large")), "1 c6i.large")
 

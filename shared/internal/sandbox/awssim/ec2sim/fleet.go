@@ -167,6 +167,12 @@ func (s *Service) fill(f *fleet, share share, pools []*pool, tags map[string]Tag
 		f.refuse(p, err)
 		filled += float64(counts[i]) * p.override.weight()
 	}
+	misconfigured := func(e fleetError) bool { return strings.HasPrefix(e.ErrorCode, "Invalid") }
+	if filled == 0 && slices.ContainsFunc(f.ErrorSet, misconfigured) { // as users report it, with no override
+		echo := pools[0].echo()
+		echo.LaunchTemplateAndOverrides.Overrides = override{}
+		f.ErrorSet = append(f.ErrorSet, fleetError{echo, "UnfulfillableCapacity", "Failed to fulfill capacity. Please review errors in the response."})
+	}
 	if filled < float64(share.MinTargetCapacity) {
 		for i, e := range f.ErrorSet {
 			if e.ErrorCode == "InsufficientInstanceCapacity" && filled > 0 {

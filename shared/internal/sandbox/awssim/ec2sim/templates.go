@@ -29,6 +29,9 @@ type Template struct {
 	Groups, Snapshots           []string
 	// UserData is decoded.
 	UserData string
+	// TagsInMetadata and Disks are read only by AddTemplate.
+	TagsInMetadata bool
+	Disks          []Disk
 }
 
 type template struct {
@@ -66,6 +69,10 @@ func (s *Service) AddTemplate(t Template) string {
 	if t.Profile != "" {
 		data.IamInstanceProfile = &profileReference{Name: t.Profile}
 	}
+	if t.TagsInMetadata {
+		data.MetadataOptions = &metadataOptions{InstanceMetadataTags: "enabled"}
+	}
+	data.BlockDevices = (&Image{Disks: t.Disks}).blockDevices()
 	if old := s.templateNames[t.Name]; old != nil {
 		s.dropTemplate(old)
 	}
