@@ -45,7 +45,7 @@ func (f *Fleetwright) githubPolicy() []statement {
 		f.readParameter(f.topology.GitHub.Parameters.App),
 		f.send(githubQueue, CapacityQueue, DeadQueue),
 		f.store("BatchGetItem", "Query"),
-		f.store("PutItem", "ConditionCheckItem").whereAll("StringLike", "dynamodb:LeadingKeys", f.topology.GitHub.Partitions+"*"),
+		f.store("PutItem").whereAll("StringLike", "dynamodb:LeadingKeys", f.topology.GitHub.Partitions+"*"),
 		allow("dynamodb:PutItem").on(f.secretsTable()),
 	}
 }

@@ -1,9 +1,15 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -14,7 +20,8 @@ func (c *Client) RunnerProfile(ctx context.Context, name string) (*api.RunnerPro
 		return nil, err
 	}
 	if profile := tx.Profile(name); profile != nil {
-		return tx.ViewProfile(profile), tx.Err()
+		view := tx.ViewProfile(profile)
+		return view, cmp.Or(tx.Err(), c.countRunners(ctx, view))
 	}
 	return nil, notFound(api.KindRunnerProfile, name)
 }
@@ -25,7 +32,66 @@ func (c *Client) RunnerProfiles(ctx context.Context) ([]*api.RunnerProfile, erro
 	if err != nil {
 		return nil, err
 	}
-	return views(snapshot.AllProfiles(), snapshot.ViewProfile), nil
+	profiles := views(snapshot.AllProfiles(), snapshot.ViewProfile)
+	return profiles, c.countRunners(ctx, profiles...)
+}
+
+// Job reads a GitHub Actions job by GitHub's id for it.
+func (c *Client) Job(ctx context.Context, name string) (*api.Job, error) {
+	id, _ := strconv.ParseInt(name, 10, 64) // no job has id zero
+	stored, err := c.store.Jobs(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if stored[id] == nil {
+		return nil, notFound(api.KindJob, name)
+	}
+	jobs, err := c.viewJobs(ctx, []*state.Job{stored[id]})
+	if err != nil {
+		return nil, err
+	}
+	return jobs[0], nil
+}
+
+// Jobs lists the newest GitHub Actions jobs, up to a limit, oldest first. Each is kept for 14 days.
+func (c *Client) Jobs(ctx context.Context, limit int) ([]*api.Job, error) {
+	var jobs []*state.Job
+	for job, err := range c.store.JobsSince(ctx, time.Time{}) {
+		if err != nil {
+			return nil, err
+		}
+		if len(jobs) >= limit {
+			break
+		}
+		jobs = append(jobs, job)
+	}
+	slices.Reverse(jobs)
+	return c.viewJobs(ctx, jobs)
+}
+
+// viewJobs works out why each queued job waits as it reads, so that no worker has to rewrite a backlog whenever that changes.
+func (c *Client) viewJobs(ctx context.Context, jobs []*state.Job) ([]*api.Job, error) {
+	budget := &state.GitHubBudget{}
+	sets, setsErr := c.store.RunnerSets(ctx)
+	config, configErr := c.store.Snapshot(ctx)
+	if err := cmp.Or(setsErr, configErr, c.store.Fill(ctx, budget)); err != nil {
+		return nil, err
+	}
+	now, waiting := time.Now(), map[int64]state.Reason{}
+	for _, set := range sets {
+		maps.Copy(waiting, runners.Set{RunnerSet: set, Config: config, Now: now}.Explain(budget))
+	}
+	return views(jobs, func(j *state.Job) *api.Job { return runners.ViewJob(j, waiting[j.ID], now) }), nil
+}
+
+// countRunners fills in the numbers of profiles' jobs and runners.
+func (c *Client) countRunners(ctx context.Context, profiles ...*api.RunnerProfile) error {
+	sets := views(profiles, func(p *api.RunnerProfile) state.Record { return &state.RunnerSet{Profile: p.Metadata.Name} })
+	err := c.store.Fill(ctx, sets...)
+	for i, p := range profiles {
+		runners.Count(sets[i].(*state.RunnerSet), &p.Status)
+	}
+	return err
 }
 
 func (s *snapshot) profileProgress(m *api.RunnerProfile) Progress {

@@ -23,12 +23,13 @@ var spellings = map[api.Kind][]string{
 	api.KindNodeClaim:     {"nodeclaims", "nodeclaim", "claims", "claim"},
 	api.KindRunnerProfile: {"runnerprofiles", "runnerprofile", "profiles", "profile"},
 	api.KindQuota:         {"quotas", "quota"},
+	api.KindJob:           {"jobs", "job"},
 	kindInstanceType:      {"instance-types", "instance-type", "instancetypes", "instancetype"},
 }
 
 var (
 	objectKinds = []api.Kind{api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim, api.KindRunnerProfile, api.KindQuota}
-	allKinds    = append(slices.Clone(objectKinds), kindInstanceType)
+	allKinds    = append(slices.Clone(objectKinds), api.KindJob, kindInstanceType)
 )
 
 func usualName(k api.Kind) string { return spellings[k][0] }

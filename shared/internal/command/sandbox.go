@@ -27,7 +27,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&o.NoWorkers, "no-workers", false, "leave the queues and schedules to workers that run elsewhere")
 	cmd.Flags().StringVar((*string)(&o.Boot), "boot", string(sandbox.BootSilent), "what machines do: "+bootModes)
 	from := cmd.Flags().StringArray("from", nil, "also make the roles, subnets, groups, images and reservations that these manifests select")
-	cmd.AddCommand(a.bootCommand(), a.shortageCommand(), a.interruptCommand())
+	cmd.AddCommand(a.bootCommand(), a.shortageCommand(), a.interruptCommand(), a.jobsCommand())
 	catalog := cmd.Flags().String("catalog", "", `a JSON file {"InstanceTypes": [...], "OnDemandPrices": {...}} to use instead of the built-in types`)
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "log all that the workers do, not only warnings")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

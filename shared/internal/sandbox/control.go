@@ -35,6 +35,7 @@ func (s *Sandbox) controls() http.Handler {
 	BootControl.register(mux, s)
 	ShortageControl.register(mux, s)
 	InterruptControl.register(mux, s)
+	JobsControl.register(mux, s)
 	return mux
 }
 

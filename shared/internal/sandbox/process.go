@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/operator"
 	"github.com/fleetwright/fleetwright/shared/internal/operator/podsoperator"
+	"github.com/fleetwright/fleetwright/shared/internal/operator/actions"
 )
 
 // ErrPanic marks the error of an invocation whose handler panicked.
@@ -28,9 +29,12 @@ type Process struct {
 	Options    operator.Options
 	// Cluster reaches the cluster's endpoint. Nil is the network.
 	Cluster http.RoundTripper
+	// GitHub is how the github function reaches it. Nil is the network.
+	GitHub http.RoundTripper
 
-	op   *operator.Operator // nil while cold
-	pods *podsoperator.Worker
+	op     *operator.Operator // nil while cold
+	pods   *podsoperator.Worker
+	github *actions.Worker
 }
 
 // Function returns the function of that name, and panics if there is none.
@@ -55,6 +59,8 @@ func (p *Process) Handle(ctx context.Context, event events.SQSEvent) (response e
 			response, err = p.op.Capacity(ctx, event)
 		case deployment.InstanceQueue:
 			response, err = p.op.Instance(ctx, event)
+		case deployment.GitHubQueue:
+			response, err = p.github.Invoke(ctx, event)
 		default:
 			err = fmt.Errorf("function %s has no queue", p.Function.Name)
 		}
@@ -74,6 +80,9 @@ func (p *Process) Run(ctx context.Context) error {
 			return p.op.Sweep(ctx)
 		case "catalog":
 			return p.op.Catalog(ctx)
+		case "github":
+			_, err := p.github.Invoke(ctx, events.SQSEvent{})
+			return err
 		case "teardown":
 			_, _, err := p.op.Teardown(ctx, cfn.Event{RequestType: cfn.RequestDelete})
 			return err
@@ -94,6 +103,9 @@ func (p *Process) invoke(ctx context.Context, handler func(context.Context) erro
 	}()
 	if p.op == nil && p.Function.Queue == deployment.PodsQueue {
 		p.pods = podsoperator.NewWorker(p.Config, p.Deployment, p.Options, p.Cluster)
+	}
+	if p.op == nil && p.Function.Queue == deployment.GitHubQueue {
+		p.github = actions.NewWorker(p.Config, p.Deployment, actions.Options{Log: p.Options.Log, Random: p.Options.Random, Transport: p.GitHub})
 	}
 	if p.op == nil {
 		p.op = operator.New(p.Config, p.Deployment, p.Options)

@@ -34,6 +34,10 @@ func (s *Sandbox) route(w http.ResponseWriter, r *http.Request) {
 		s.controls().ServeHTTP(w, r)
 		return
 	}
+	if strings.HasPrefix(r.URL.Path, GitHubPath+"/") {
+		s.serveGitHub(w, r)
+		return
+	}
 	if r.Method != http.MethodPut || r.URL.Path != ResponsePath {
 		s.Cloud.ServeHTTP(w, r)
 		return

@@ -19,6 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/operator"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/seed"
 )
 
@@ -52,6 +53,7 @@ type Sandbox struct {
 	// Endpoint is the URL of every service.
 	Endpoint string
 	Cloud    *awssim.Cloud
+	GitHub   *githubsim.GitHub
 
 	log     *slog.Logger
 	release atomic.Pointer[operator.Options]
@@ -59,6 +61,8 @@ type Sandbox struct {
 	running sync.WaitGroup
 	failure error // why the server stopped, if not by request
 
+	webhook    http.Handler
+	stopped    <-chan struct{}
 	responses  responses
 	signalling atomic.Bool // whether machines send their own Signals
 }
@@ -69,7 +73,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cloud.Provision(Demo); err != nil {
+	if err := cloud.Provision(Demo, deployment.GitHub); err != nil {
 		return nil, err
 	}
 	s := &Sandbox{Cloud: cloud, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
@@ -88,6 +92,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	s.Endpoint = endpoint(listener.Addr().(*net.TCPAddr).AddrPort())
 
 	ctx, s.stop = context.WithCancel(ctx)
+	s.startGitHub(ctx)
 	s.running.Go(func() { s.serve(ctx, listener) })
 	s.running.Go(func() { every(ctx, tick, func() { cloud.Tick() }) })
 	s.running.Go(func() { s.playMachines(ctx) })

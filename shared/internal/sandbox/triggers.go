@@ -12,7 +12,7 @@ import (
 const retryAfter = 2 * time.Second
 
 func (s *Sandbox) startWorkers(ctx context.Context) {
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(deployment.GitHub) {
 		s.register(f)
 		for range f.Concurrency {
 			s.running.Go(func() { s.newSlot(f).poll(ctx) })

@@ -30,6 +30,13 @@ type JobReport struct {
 	Unverified bool `json:"unverified,omitempty"`
 }
 
+// GitHubMessage is what the webhook function, and the worker itself, put on the github queue. One field is set.
+type GitHubMessage struct {
+	Job *JobReport `json:"job,omitempty"`
+	// Resync asks for a search for lost webhooks, ahead of the schedule.
+	Resync bool `json:"resync,omitempty"`
+}
+
 // Job is a stored GitHub Actions job.
 type Job struct {
 	Versioned
@@ -80,14 +87,19 @@ type GitHubSync struct {
 	// Every failed delivery before DeliveriesSince has been read. Deliveries lists those read from just before it.
 	DeliveriesSince time.Time `json:"deliveriesSince,omitzero"`
 	Deliveries      []int64   `json:"deliveries,omitempty"`
-	// Poll is the next repository to list the jobs of.
-	Poll PollCursor `json:"poll,omitzero"`
 	// Profiles holds the revisions against which refused jobs were last judged.
 	Profiles []RevisionID `json:"profiles,omitempty"`
 }
 
-// PollCursor is a position among the app's installations, and among that installation's repositories.
-type PollCursor struct {
+// GitHubPoll is how far the search for jobs whose webhook was never sent has come.
+type GitHubPoll struct {
+	Versioned
+	// Installation is a position among the app's installations, and Repository one among that installation's repositories.
 	Installation int `json:"installation"`
 	Repository   int `json:"repository"`
+	// ResumeAt is the earliest time to go on.
+	ResumeAt time.Time `json:"resumeAt,omitzero"`
 }
+
+// NextInstallation moves on to the first repository of the next installation.
+func (p *GitHubPoll) NextInstallation() { p.Installation, p.Repository = p.Installation+1, 0 }

@@ -18,7 +18,7 @@ const prefix = "github.com/fleetwright/fleetwright/shared/internal/"
 // layers lists the top folders, lowest first. A package may import its own folder and lower ones.
 var layers = []string{
 	"model", "manifest", "state", "decide", // pure
-	"aws", "kube", "reconcile", "controllers", "operator", // the rest of a Lambda
+	"aws", "kube", "github", "reconcile", "controllers", "operator", // the rest of a Lambda
 	"sandbox", "command", "test", "cmd",
 }
 

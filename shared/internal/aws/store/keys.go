@@ -113,6 +113,8 @@ func locationOf(record state.Record) location {
 		return location{key: key{githubPartition, "budget"}}
 	case *state.GitHubSync:
 		return location{key: key{githubPartition, "sync"}}
+	case *state.GitHubPoll:
+		return location{key: key{githubPartition, "poll"}}
 	default:
 		panic(fmt.Sprintf("store: %T has no place in the table", record))
 	}

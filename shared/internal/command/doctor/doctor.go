@@ -61,7 +61,7 @@ func (d *Doctor) Check(ctx context.Context) {
 	}
 	for _, c := range []check{
 		{"deployment", d.read}, {"lambda-quota", d.lambdaQuota}, {"create-fleet", d.createFleet}, {"vcpu-quotas", d.vcpuQuotas},
-		{"spot-role", d.spotRole}, {"prices", d.prices}, {"workers", d.workers},
+		{"spot-role", d.spotRole}, {"prices", d.prices}, {"workers", d.workers}, {"github", d.github},
 	} {
 		d.run(ctx, c)
 	}

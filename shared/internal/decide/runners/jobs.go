@@ -3,7 +3,6 @@ package runners
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
@@ -42,26 +41,23 @@ func UpdateJob(job *state.Job, report state.JobReport) {
 	}
 }
 
-// Track brings the set in line with a job whose label names its profile. Verified says that GitHub has just been asked about it.
-func (s Set) Track(job *state.Job, label runnerlabel.Label, verified bool) {
+// Track brings the set in line with a job whose label names its profile.
+func (s Set) Track(job *state.Job, label runnerlabel.Label) {
 	if job.Phase == api.JobQueued {
-		s.enqueue(job, label, verified)
+		s.enqueue(job, label)
 		return
 	}
 	s.Queued = slices.DeleteFunc(s.Queued, func(q state.QueuedJob) bool { return q.ID == job.ID })
 	if job.RunnerName != "" {
 		s.match(job)
 	}
-	s.Followups = slices.DeleteFunc(s.Followups, func(f state.Followup) bool {
-		return f.Job == job.ID && job.Phase == api.JobCompleted && !f.Rerun
-	})
+	if job.Phase == api.JobCompleted && !s.WantsRerun(job) {
+		s.Unfollow(job.ID)
+	}
 }
 
-func (s Set) enqueue(job *state.Job, label runnerlabel.Label, verified bool) {
-	if i := slices.IndexFunc(s.Queued, func(q state.QueuedJob) bool { return q.ID == job.ID }); i >= 0 {
-		if verified {
-			s.Queued[i].Checked = s.Now
-		}
+func (s Set) enqueue(job *state.Job, label runnerlabel.Label) {
+	if slices.ContainsFunc(s.Queued, func(q state.QueuedJob) bool { return q.ID == job.ID }) {
 		return
 	}
 	queued := state.QueuedJob{
@@ -115,14 +111,4 @@ func (s Set) follow(job int64, interrupted bool) {
 		return
 	}
 	s.Followups = append(s.Followups, state.Followup{Job: job, Rerun: rerun, Since: s.Now})
-}
-
-// DueForCheck reports whether to ask GitHub about something that has been waited for since a time.
-// The gaps grow with the wait, so a backlog costs few calls.
-func DueForCheck(since, checked, now time.Time) bool {
-	if checked.IsZero() {
-		checked = since
-	}
-	gap := min(max(now.Sub(since)/3, 30*time.Second), time.Hour)
-	return now.Sub(checked) >= gap
 }

@@ -20,6 +20,8 @@ type Observation struct {
 	Request *state.Request
 	// Claim is its machine, unless that is being ended.
 	Claim *state.NodeClaim
+	// Draining is the id of a machine of its that is being ended.
+	Draining string
 }
 
 // stopped reports whether the request has no machine to keep, and will launch none.
@@ -58,10 +60,13 @@ func (s Set) Observe(r *state.Runner, o Observation) []api.Manifest {
 		s.observeEnd(r, o)
 	case r.Taken && !o.Claim.IsReady():
 		// A machine with a job has booted, whatever became of its own Signal. The ready timeout would end that job.
-		ready := api.SignalSpec{InstanceID: r.Machine.ID, State: api.SignalReady}
-		return s.resend(r, &api.Signal{TypeMeta: api.TypeOf(api.KindSignal), Spec: ready})
+		return s.resend(r, signal(r.Machine.ID, api.SignalReady))
 	}
 	return nil
+}
+
+func signal(machine string, state api.SignalState) api.Manifest {
+	return &api.Signal{TypeMeta: api.TypeOf(api.KindSignal), Spec: api.SignalSpec{InstanceID: machine, State: state}}
 }
 
 func (s Set) observeRequested(r *state.Runner, o Observation) {
@@ -110,6 +115,9 @@ func (s Set) release(r *state.Runner, o Observation) []api.Manifest {
 	switch {
 	case o.stopped():
 		s.remove(r)
+		if o.Draining != "" && !r.Ended { // this Delete has caused the drain, and no job needs its grace period
+			return []api.Manifest{signal(o.Draining, api.SignalDrained)}
+		}
 		return nil
 	case r.Ended && !r.Taken && s.failing(r.Target) == nil && o.Request != nil && o.Request.Phase == api.Pending:
 		// A Pending request replaces a machine that it loses, and that one is as good as a new request's.

@@ -26,7 +26,7 @@ func (w *World) settle(lookAhead time.Duration) {
 		if w.round() {
 			continue
 		}
-		due, found := w.Cloud.NextDue()
+		due, found := w.nextDue()
 		if found && time.Until(due) <= lookAhead {
 			w.sleepUntil(due)
 		} else if lookAhead == 0 || !w.awaitWatcher() {
@@ -43,6 +43,7 @@ func (w *World) round() (delivered bool) {
 	if w.Cluster != nil {
 		synctest.Wait() // for the watcher
 	}
+	delivered = w.stepGitHub()
 	for _, s := range w.stacks {
 		for _, f := range s.functions {
 			if f.Queue != "" && s.Deliver(f.Queue) > 0 {
@@ -66,7 +67,7 @@ func (w *World) Advance(d time.Duration) {
 		if !time.Now().Before(end) {
 			break
 		}
-		if due, found := w.Cloud.NextDue(); found {
+		if due, found := w.nextDue(); found {
 			next = earlier(next, due)
 		}
 		w.sleepUntil(next)

@@ -117,7 +117,7 @@ func (s *Stack) process(function string) *sandbox.Process {
 }
 
 func (s *Stack) newProcess(function string) *sandbox.Process {
-	p := &sandbox.Process{Function: sandbox.Function(function), Config: s.Config(function, s.intercept), Deployment: s.Deployment, Options: s.release}
+	p := &sandbox.Process{Function: sandbox.Function(function), Config: s.Config(function, s.intercept), Deployment: s.Deployment, Options: s.release, GitHub: s.world.GitHub}
 	if cluster := s.world.Cluster; cluster != nil {
 		p.Cluster = cluster.Transport(function, s.intercept)
 	}

@@ -37,6 +37,8 @@ type World struct {
 	Cloud *awssim.Cloud
 	// Cluster is nil unless pods are on.
 	Cluster *kubesim.EKS
+	// GitHub is set by WithGitHub.
+	GitHub *GitHub
 
 	settings
 	stacks   []*Stack
@@ -49,6 +51,7 @@ type settings struct {
 	first      deployment.Deployment
 	audit      *iamaudit.Audit
 	emptyTable bool
+	githubSeed uint64
 	features   []deployment.Feature
 }
 
@@ -88,6 +91,9 @@ func Run(t *testing.T, test func(*World), options ...Option) {
 			w.Cluster, w.watching.called = kubesim.Attach(w.Cloud), make(chan struct{}, 1)
 		}
 		w.Stack = w.Deploy(w.first)
+		if deployment.GitHub.In(w.features) {
+			w.addGitHub()
+		}
 		test(w)
 	})
 }

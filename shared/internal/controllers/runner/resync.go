@@ -1,0 +1,181 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/parameters"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/github"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const (
+	// resyncEvery is the period of the resyncs between the scheduled ones, while jobs or runners wait.
+	resyncEvery = 10 * time.Second
+	// checksPerRun is how many jobs each scheduled run may read from GitHub: 1,200 of an hour's 5,000 calls.
+	checksPerRun = 20
+
+	// maxDeliveries is how many failed deliveries one resync reads.
+	maxDeliveries = 100
+	// deliveryLag is how long a delivery may take to be listed. firstLookBack is how far a new deployment looks.
+	deliveryLag   = 2 * time.Minute
+	firstLookBack = 10 * time.Minute
+	// queueLife is how long GitHub keeps a job queued.
+	queueLife = 24 * time.Hour
+)
+
+// Sweep is the scheduled run. It finds whatever a lost webhook, event or message has left undone.
+func (c *Controller) Sweep(ctx context.Context, run *reconcile.Run) error {
+	w, err := c.start(ctx, run)
+	if errors.Is(err, parameters.ErrNotFound) {
+		return nil // the app has not been set up yet
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(w.resync(ctx, scheduled), w.poll(ctx), c.scheduleResync(ctx, w, false))
+}
+
+// occasion is why a resync runs.
+type occasion int
+
+const (
+	// waiting resyncs give way to one that has just begun, so that chains of them merge.
+	waiting occasion = iota
+	profileEdited
+	// scheduled resyncs also read every runner's request, and ask GitHub about some jobs.
+	scheduled
+)
+
+// scheduleResync asks for a resync if something waits, unless this process has one on its way.
+func (c *Controller) scheduleResync(ctx context.Context, w *worker, arrived bool) error {
+	if !w.unsettled || !arrived && time.Now().Before(c.resyncAt) {
+		return nil
+	}
+	c.resyncAt = time.Now().Add(resyncEvery)
+	return w.requeue(ctx, state.GitHubMessage{Resync: true}, resyncEvery)
+}
+
+// resync gathers what the sets have not heard of, and applies it. How far it came is stored only afterwards.
+func (w *worker) resync(ctx context.Context, why occasion) error {
+	sync, budget := &state.GitHubSync{}, &state.GitHubBudget{}
+	if err := w.Store.Fill(ctx, sync, budget); err != nil || why == waiting && time.Since(sync.Resynced) < resyncEvery*3/4 {
+		return err
+	}
+	w.block(budget.BlockedUntil)
+	config, err := w.Store.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	sets, err := w.Store.RunnerSets(ctx)
+	if err != nil {
+		return err
+	}
+	if why == waiting {
+		sync.Resynced = time.Now().UTC()
+	}
+	todo := newAgenda()
+	sets = slices.DeleteFunc(sets, func(s *state.RunnerSet) bool {
+		return len(s.Queued)+len(s.Runners)+len(s.Unmatched)+len(s.Followups) == 0
+	})
+	for _, set := range sets {
+		if work := todo.of(set.Profile); why == scheduled {
+			work.observeAll, work.checks = true, max(checksPerRun/len(sets), 1)
+		}
+	}
+	w.logDeferred(ctx, w.readFailedDeliveries(ctx, sync, todo))
+	w.logDeferred(ctx, w.reconsiderRefused(ctx, sync, config, todo))
+	if err := w.apply(ctx, todo); err != nil {
+		return err
+	}
+	return w.saveProgress(ctx, sync)
+}
+
+func (w *worker) saveProgress(ctx context.Context, progress state.Record) error {
+	err := w.Store.Commit(ctx, state.Change{Puts: []state.Record{progress}}, time.Now())
+	if errors.Is(err, store.ErrConflict) {
+		return nil // another worker has been over the same ground
+	}
+	return err
+}
+
+// newAgenda returns one that takes a step even if nothing is added, which stores any rate limit that has been met.
+func newAgenda() agenda { return agenda{"": {}} }
+
+// apply does the agenda, and puts the reports that could not be stored on the queue, which retries them.
+func (w *worker) apply(ctx context.Context, todo agenda) (err error) {
+	var reports []state.JobReport
+	for _, profile := range slices.Sorted(maps.Keys(todo)) {
+		reports = append(reports, todo[profile].reports...)
+	}
+	unstored := w.reconcileAll(ctx, todo)
+	for _, report := range reports {
+		if err == nil && unstored[report.ID] != nil {
+			err = w.requeue(ctx, state.GitHubMessage{Job: &report}, resyncEvery)
+		}
+	}
+	return err
+}
+
+// readFailedDeliveries adds the webhooks that GitHub could not deliver to the agenda. It never sends one again by itself.
+func (w *worker) readFailedDeliveries(ctx context.Context, sync *state.GitHubSync, todo agenda) error {
+	now := time.Now().UTC()
+	if sync.DeliveriesSince.IsZero() {
+		sync.DeliveriesSince = now.Add(-firstLookBack)
+	}
+	failed, err := ask(ctx, w, func(ctx context.Context) ([]github.Delivery, error) {
+		return w.app.FailedDeliveries(ctx, sync.DeliveriesSince.Add(-deliveryLag))
+	})
+	if err != nil {
+		return err
+	}
+	var read, unread []int64
+	for _, d := range failed {
+		if slices.Contains(sync.Deliveries, d.ID) {
+			read = append(read, d.ID)
+		} else if len(unread) < maxDeliveries {
+			unread = append(unread, d.ID)
+		}
+	}
+	for i, o := range askEach(ctx, w, unread, w.app.DeliveredJob) {
+		switch {
+		case o.err == nil:
+			todo.report(o.value)
+		case !errors.Is(o.err, github.ErrNotOurs):
+			err = o.err
+			continue
+		}
+		read = append(read, unread[i])
+	}
+	sync.DeliveriesSince, sync.Deliveries = now, read
+	if i := slices.IndexFunc(failed, func(d github.Delivery) bool { return !slices.Contains(read, d.ID) }); i >= 0 {
+		sync.DeliveriesSince = failed[i].At
+	}
+	return err
+}
+
+// reconsiderRefused adds the jobs that were refused to the agenda, once after each edit of a profile.
+func (w *worker) reconsiderRefused(ctx context.Context, sync *state.GitHubSync, config *state.Snapshot, todo agenda) error {
+	var revisions []state.RevisionID
+	for _, p := range config.AllProfiles() {
+		revisions = append(revisions, p.Revision())
+	}
+	if slices.Equal(revisions, sync.Profiles) {
+		return nil
+	}
+	for job, err := range w.Store.JobsSince(ctx, time.Now().Add(-queueLife)) {
+		if err != nil {
+			return err
+		}
+		if job.Phase == api.JobQueued && job.Refusal.Code != "" {
+			todo.report(job.JobReport)
+		}
+	}
+	sync.Profiles = revisions
+	return nil
+}

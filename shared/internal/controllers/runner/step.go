@@ -1,0 +1,221 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
+	"github.com/fleetwright/fleetwright/shared/internal/github"
+	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// step is one transaction on a RunnerSet, and what is to be done once it is stored.
+type step struct {
+	*worker
+	set     runners.Set
+	budget  *state.GitHubBudget
+	change  state.Change
+	secrets []store.RunnerSecret
+
+	messages []api.Manifest
+	calls    []runners.Call
+	reruns   []state.JobReport
+	// unstored holds why each report that could not be verified was not.
+	unstored map[int64]error
+}
+
+func (w *worker) step(ctx context.Context, profile string, k work, verified verifications) (*step, error) {
+	s := &step{worker: w, budget: &state.GitHubBudget{}, unstored: map[int64]error{}}
+	set := &state.RunnerSet{Profile: profile}
+	if err := s.read(ctx, set); err != nil {
+		return nil, err
+	}
+	setWas, budgetWas := encode(set), encode(s.budget)
+
+	for _, r := range k.results {
+		if s.set.Finish(r.Result, s.budget) {
+			s.secrets = append(s.secrets, store.RunnerSecret{InstanceARN: w.instanceARN(r.Call.Machine.ID), Value: r.secret})
+		}
+	}
+	s.set.Unfollow(k.rerun...)
+	if err := s.updateJobs(ctx, k.reports, s.set.TakeChecks(k.checks), verified); err != nil {
+		return nil, err
+	}
+	s.budget.BlockedUntil = w.block(s.budget.BlockedUntil)
+	named := func(r *state.Runner) bool {
+		return k.observeAll || slices.Contains(k.observe, r.Request) || s.set.Overdue(r)
+	}
+	if err := s.observe(ctx, named); err != nil {
+		return nil, err
+	}
+	s.messages = append(s.messages, s.set.Scale(s.budget)...)
+	if err := s.observe(ctx, s.set.Overdue); err != nil { // those that have just been retired
+		return nil, err
+	}
+	if !reconcile.NearDeadline(ctx) {
+		s.calls = s.set.TakeCalls(s.budget)
+	}
+
+	if !bytes.Equal(encode(set), setWas) {
+		s.change.Puts = append(s.change.Puts, set)
+	}
+	if !bytes.Equal(encode(s.budget), budgetWas) {
+		s.change.Puts = append(s.change.Puts, s.budget)
+	}
+	return s, w.Store.CommitWithSecrets(ctx, s.change, w.Deployment.SecretsTable(), s.secrets, s.set.Now)
+}
+
+// read reads the set before anything that is compared with it, so that nothing else is staler than it is.
+func (s *step) read(ctx context.Context, set *state.RunnerSet) error {
+	records, scope := []state.Record{s.budget}, state.Scope{}
+	if set.Profile != "" {
+		records, scope.Profiles = append(records, set), []string{set.Profile}
+	}
+	if err := s.Store.Fill(ctx, records...); err != nil {
+		return err
+	}
+	s.block(s.budget.BlockedUntil)
+	tx, err := s.Store.Begin(ctx, scope)
+	if err != nil {
+		return err
+	}
+	if set.Profile != "" && tx.Profile(set.Profile) != nil {
+		tx.ProfileReadiness(tx.Profile(set.Profile)) // it reads the pool and the class, and a failure must not look like their absence
+	}
+	s.set = runners.Set{RunnerSet: set, Config: tx.Snapshot, Now: tx.Now}
+	return tx.Err()
+}
+
+func encode(r state.Record) []byte {
+	document, _ := json.Marshal(r) // the commit reports a record that cannot be encoded
+	return document
+}
+
+// verifications holds what GitHub has said of jobs, so that a conflict costs no more calls.
+// An answer holds only for the version of the job that was read before it: a later one may know better.
+type verifications map[jobVersion]outcome[state.JobReport]
+
+type jobVersion struct{ id, version int64 }
+
+// updateJobs applies reports, and asks GitHub about the doubtful ones and those to check. Every reported job is written,
+// changed or not, so that of two workers with different reports the second finds a conflict and asks again.
+func (s *step) updateJobs(ctx context.Context, reports []state.JobReport, checks []int64, verified verifications) error {
+	ids := slices.Clone(checks)
+	for _, r := range reports {
+		ids = append(ids, r.ID)
+	}
+	jobs, err := s.Store.Jobs(ctx, ids...)
+	if err != nil {
+		return err
+	}
+	updated, doubtful := map[int64]*state.Job{}, map[int64]state.JobReport{}
+	for _, id := range checks {
+		if job := jobs[id]; job == nil {
+			s.set.Unfollow(id)
+		} else if job.Phase == api.JobCompleted {
+			updated[id] = job
+		} else {
+			doubtful[id] = job.JobReport
+		}
+	}
+	for _, r := range reports {
+		if jobs[r.ID] == nil {
+			jobs[r.ID] = &state.Job{JobReport: state.JobReport{ID: r.ID}}
+		}
+		if job := jobs[r.ID]; runners.NeedsVerifying(job, r) {
+			doubtful[r.ID] = r
+		} else {
+			runners.UpdateJob(job, r)
+			updated[r.ID] = job
+		}
+	}
+	s.verify(ctx, jobs, doubtful, verified)
+	for id := range doubtful {
+		if answer := verified[jobVersion{id, jobs[id].Version}]; answer.err == nil {
+			runners.UpdateJob(jobs[id], answer.value)
+			updated[id] = jobs[id]
+		} else {
+			s.unstored[id] = answer.err
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(updated)) {
+		s.track(updated[id])
+	}
+	return nil
+}
+
+func (s *step) verify(ctx context.Context, jobs map[int64]*state.Job, doubtful map[int64]state.JobReport, verified verifications) {
+	var unknown []state.JobReport
+	for _, id := range slices.Sorted(maps.Keys(doubtful)) {
+		if _, asked := verified[jobVersion{id, jobs[id].Version}]; !asked {
+			unknown = append(unknown, doubtful[id])
+		}
+	}
+	for i, answer := range askEach(ctx, s.worker, unknown, s.app.Job) {
+		if last, gone := runners.Gone(unknown[i], s.set.Now); gone && errors.Is(answer.err, github.ErrNotFound) {
+			answer = outcome[state.JobReport]{value: last}
+		}
+		verified[jobVersion{unknown[i].ID, jobs[unknown[i].ID].Version}] = answer
+	}
+}
+
+func (s *step) track(job *state.Job) {
+	if label, err := runnerlabel.Parse(job.Labels); err == nil && label.Profile == s.set.Profile {
+		s.set.Track(job, label)
+	}
+	if s.set.WantsRerun(job) {
+		s.reruns = append(s.reruns, job.JobReport)
+	}
+	job.Updated = s.set.Now
+	s.change.Puts = append(s.change.Puts, job)
+}
+
+// observe reads the requests and machines of some runners, and applies what has become of them.
+func (s *step) observe(ctx context.Context, wanted func(*state.Runner) bool) error {
+	chosen := slices.DeleteFunc(slices.Clone(s.set.Runners), func(r *state.Runner) bool { return !wanted(r) })
+	var names, machines []string
+	for _, r := range chosen {
+		names = append(names, r.Request)
+	}
+	requests, err := s.Store.Requests(ctx, names...)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if request := requests[name]; request != nil && request.Machines > 0 {
+			ids, err := s.Store.CurrentInstanceIDs(ctx, request)
+			if err != nil {
+				return err
+			}
+			machines = append(machines, ids...)
+		}
+	}
+	claims, err := s.Store.ClaimsByID(ctx, machines)
+	if err != nil {
+		return err
+	}
+	observed := map[string]runners.Observation{}
+	for _, c := range claims {
+		o := observed[c.Request]
+		if c.Active() {
+			o.Claim = c
+		} else {
+			o.Draining = c.ID
+		}
+		observed[c.Request] = o
+	}
+	for _, r := range chosen {
+		o := observed[r.Request]
+		o.Request = requests[r.Request]
+		s.messages = append(s.messages, s.set.Observe(r, o)...)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package runners
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// TakeChecks returns up to limit jobs to ask GitHub about, in case their webhooks were never sent, and notes that it has.
+// Those that have gone unchecked for longest come first.
+func (s Set) TakeChecks(limit int) (jobs []int64) {
+	type candidate struct {
+		job     int64
+		last    time.Time
+		checked *time.Time
+	}
+	var due []candidate
+	consider := func(job int64, since time.Time, checked *time.Time) {
+		// The gaps grow with the wait, so a backlog costs few calls.
+		gap := min(max(s.Now.Sub(since)/3, 30*time.Second), time.Hour)
+		if last := cmp.Or(*checked, since); s.passed(last, gap) {
+			due = append(due, candidate{job, last, checked})
+		}
+	}
+	for i, f := range s.Followups {
+		consider(f.Job, f.Since, &s.Followups[i].Checked)
+	}
+	for i, q := range s.Queued {
+		consider(q.ID, q.Since, &s.Queued[i].Checked)
+	}
+	slices.SortStableFunc(due, func(a, b candidate) int { return a.last.Compare(b.last) })
+	for _, c := range due[:min(len(due), limit)] {
+		*c.checked = s.Now
+		jobs = append(jobs, c.job)
+	}
+	return jobs
+}
+
+// WantsRerun reports whether a job has failed because EC2 took its machine, in its run's first attempt.
+func (s Set) WantsRerun(job *state.Job) bool {
+	followed := slices.ContainsFunc(s.Followups, func(f state.Followup) bool { return f.Job == job.ID && f.Rerun })
+	return followed && job.Conclusion == "failure" && job.RunAttempt == 1
+}
+
+// Unfollow stops asking GitHub about some jobs.
+func (s Set) Unfollow(jobs ...int64) {
+	s.Followups = slices.DeleteFunc(s.Followups, func(f state.Followup) bool { return slices.Contains(jobs, f.Job) })
+}
+
+// goneAfter is how old a job must be before GitHub's 404 is believed. Its API can lag behind its webhooks.
+const goneAfter = 5 * time.Minute
+
+// Gone returns the last report of a job that GitHub does not find, as after its run is deleted. It is false while that may be lag.
+func Gone(job state.JobReport, now time.Time) (state.JobReport, bool) {
+	job.Phase, job.Conclusion, job.Completed = api.JobCompleted, "unknown", now
+	return job, now.Sub(job.Created) >= goneAfter
+}
+
+// Unsettled reports whether the set waits for something that a lost webhook or message could hold up.
+func (s Set) Unsettled() bool {
+	justEnded := slices.ContainsFunc(s.Followups, func(f state.Followup) bool { return !s.passed(f.Since, time.Minute) })
+	return justEnded || len(s.Queued)+len(s.Unmatched) > 0 || s.find(func(r *state.Runner) bool { return r.Phase != state.RunnerBusy }) != nil
+}
+
+// Overdue reports whether a runner's request should be read although no event has named it: a message about it is to be sent, or is late.
+func (s Set) Overdue(r *state.Runner) bool {
+	return (r.Phase == state.RunnerReleasing || r.Spec != nil) && !s.Now.Before(r.ResendAt)
+}

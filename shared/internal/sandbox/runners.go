@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/sqssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
+)
+
+// RunnerMachines plays the boot script of recipes/github.yaml on each machine that GitHub has a runner for.
+type RunnerMachines struct {
+	Cloud      *awssim.Cloud
+	GitHub     *githubsim.GitHub
+	Deployment deployment.Deployment
+	// Config returns the AWS settings of a machine.
+	Config func(instanceID string) aws.Config
+	// Boot is how long after its launch a machine first looks for its secret.
+	Boot time.Duration
+	// Broken, if set, picks the machines whose runner never listens.
+	Broken func(instanceID string) bool
+
+	listening []string
+}
+
+// Step has each machine do what it can, and reports whether any did something.
+func (m *RunnerMachines) Step(ctx context.Context) (acted bool, err error) {
+	registered := map[string]bool{}
+	runners := m.GitHub.Runners()
+	for _, r := range runners {
+		registered[r.Name] = true
+	}
+	m.listening = slices.DeleteFunc(m.listening, func(id string) bool {
+		switch machine, _ := m.Cloud.EC2.Instance(id); {
+		case machine.State != ec2sim.Running:
+			m.GitHub.Disconnect(id)
+		case !registered[id]: // the runner has exited
+			err = errors.Join(err, m.signal(id, api.SignalDone))
+		default:
+			return false
+		}
+		acted = true
+		return true
+	})
+	for _, r := range runners {
+		if machine, _ := m.Cloud.EC2.Instance(r.Name); !r.Online && machine.State == ec2sim.Running && time.Since(machine.Launched) >= m.Boot {
+			started, failure := m.start(ctx, r.Name)
+			acted, err = acted || started, errors.Join(err, failure)
+		}
+	}
+	return acted, err
+}
+
+func (m *RunnerMachines) start(ctx context.Context, id string) (started bool, _ error) {
+	db, table := dynamodb.NewFromConfig(m.Config(id)), m.Deployment.SecretsTable()
+	arn := "arn:aws:ec2:" + awssim.Region + ":" + awssim.Account + ":instance/" + id
+	key := map[string]types.AttributeValue{deployment.PartitionKey: &types.AttributeValueMemberS{Value: arn}}
+	out, err := db.GetItem(ctx, &dynamodb.GetItemInput{TableName: &table, Key: key, ConsistentRead: new(true)})
+	if err != nil {
+		return false, err
+	}
+	secret, found := out.Item[store.SecretAttribute].(*types.AttributeValueMemberS)
+	if !found {
+		return false, nil
+	}
+	if _, err := db.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &table, Key: key}); err != nil {
+		return false, err
+	}
+	if m.Broken != nil && m.Broken(id) || !m.GitHub.Connect(secret.Value) {
+		m.Cloud.EC2.Terminate(id) // it shuts down, with no Signal
+		return true, nil
+	}
+	m.listening = append(m.listening, id)
+	return true, m.signal(id, api.SignalReady)
+}
+
+func (m *RunnerMachines) signal(id string, state api.SignalState) error {
+	body, err := json.Marshal(api.Signal{TypeMeta: api.TypeOf(api.KindSignal), Spec: api.SignalSpec{InstanceID: id, State: state}})
+	if err == nil {
+		_, err = m.Cloud.SQS.Send(m.Deployment.QueueName(deployment.InstanceQueue), sqssim.SenderID(id), string(body))
+	}
+	return err
+}
