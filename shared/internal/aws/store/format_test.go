@@ -34,6 +34,7 @@ func allRecords() map[string]state.Record {
 		&state.OutboxEntry{}, &state.CatalogChunk{}, &state.PoolDirectory{}, &state.InstanceList{}, &state.Rejection{},
 		&state.LedgerEntry{}, &state.LedgerRevision{}, &state.CostTotal{}, &state.Quota{},
 		&state.ClusterStatus{}, &state.Move{}, &state.PodReport{}, &state.SavingsReport{},
+		&state.Profile{}, &state.Job{}, &state.RunnerSet{}, &state.GitHubBudget{}, &state.GitHubSync{}, &state.GitHubPoll{},
 	} {
 		all[fmt.Sprintf("%T", r)] = r
 	}

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/parameters"
@@ -44,7 +45,10 @@ func (d *Doctor) github(ctx context.Context) Result {
 	if err != nil {
 		return outcome(Fail, "%v", err).fix("check the way to %s; if the app or its key was deleted, run `fleetwright github setup --replace`", app.URL())
 	}
-	findings := []Result{d.ping(ctx, "github")}
+	var findings []Result
+	if !slices.Contains(d.failed, "workers") { // which has said it for all of them
+		findings = append(findings, d.ping(ctx, "github"))
+	}
 	for _, p := range diagnosis.Problems {
 		finding := Result{Status: Fail, Message: p.Message, Fix: p.Fix}
 		if p.Warning {
