@@ -15,6 +15,8 @@ const (
 	functionsPath = "github.com/fleetwright/fleetwright/functions/"
 	// maxBinaryBytes guards cold starts. One import that defeats dead-code elimination triples a binary.
 	maxBinaryBytes = 25_000_000
+	// maxClusterBinaryBytes is for the functions that link Kubernetes' client and types.
+	maxClusterBinaryBytes = 50_000_000
 )
 
 // bootstrap is where a function's binary lies, under the name that Lambda's runtime starts.
@@ -55,9 +57,13 @@ func checkBinaries(dir string, functions []function) error {
 		if err != nil {
 			return fmt.Errorf("function %s has no binary; build it, or leave the binaries setting out: %w", fn.Name, err)
 		}
-		if info.Size() > maxBinaryBytes {
+		limit := int64(maxBinaryBytes)
+		if fn.Feature == podsFeature {
+			limit = maxClusterBinaryBytes
+		}
+		if info.Size() > limit {
 			return fmt.Errorf("%s is %.1f MB, over the limit of %d MB; strip it, and look for <ReflectMethod> with -ldflags=-dumpdep",
-				path, float64(info.Size())/1e6, maxBinaryBytes/1_000_000)
+				path, float64(info.Size())/1e6, limit/1_000_000)
 		}
 		if platform := foreignPlatform(path); platform != "" {
 			return fmt.Errorf("%s is built for %s, and the functions run on linux/arm64; build it with GOOS=linux GOARCH=arm64", path, platform)

@@ -60,7 +60,7 @@ func synthesizePolicies(t *testing.T, change func(*infra.Props)) map[string][]st
 		return awsiam.NewRole(stack, &name, &awsiam.RoleProps{RoleName: &name, AssumedBy: awsiam.NewServicePrincipal(new("ec2.amazonaws.com"), nil)})
 	}
 	props := infra.Props{
-		Name: "the-name", Cluster: "the-cluster", GitHub: true, NodeRoles: []awsiam.IRole{role("demo-node"), role("next-role")},
+		Name: "the-name", Cluster: "the-cluster", Pods: true, GitHub: true, NodeRoles: []awsiam.IRole{role("demo-node"), role("next-role")},
 		ImageParameters: []string{"/images/*"}, Binaries: filepath.Join(filepath.Dir(outdir), "binaries"),
 	}
 	change(&props)

@@ -22,6 +22,12 @@ type Props struct {
 	Name string
 	// Cluster is the EKS cluster that machines join, if any.
 	Cluster string
+	// Pods adds the functions that give the Cluster's pending pods their machines, and their access entries.
+	// An administrator must also apply what `fleetwright cluster-role` prints.
+	Pods bool
+	// Subnets and SecurityGroups are ids. They put those functions in a VPC, for a cluster whose
+	// endpoint is private or restricted. The subnets must also reach AWS's APIs.
+	Subnets, SecurityGroups []string
 	// NodeRoles are the only roles that machines may be given.
 	NodeRoles []awsiam.IRole
 	// ImageParameters are the SSM parameters, besides AWS's public ones, that
@@ -55,6 +61,7 @@ const (
 	InstanceQueue  Queue = "instance"
 	DeadQueue      Queue = "dead"
 
+	podsQueue   Queue = "pods"
 	githubQueue Queue = "github"
 )
 
@@ -83,7 +90,10 @@ func New(scope constructs.Construct, id string, props Props) (*Fleetwright, erro
 	if err != nil {
 		return nil, err
 	}
-	t.keep(map[feature]bool{"github": props.GitHub})
+	if err := checkPods(props); err != nil {
+		return nil, err
+	}
+	t.keep(map[feature]bool{podsFeature: props.Pods, githubFeature: props.GitHub})
 	if props.MemoryMB != 0 {
 		if err := t.capMemory(props.MemoryMB); err != nil {
 			return nil, err
@@ -114,6 +124,9 @@ func New(scope constructs.Construct, id string, props Props) (*Fleetwright, erro
 	f.addBus()
 	for _, fn := range t.Functions {
 		f.addFunction(fn)
+	}
+	if props.Pods {
+		f.addPods()
 	}
 	if props.GitHub {
 		f.addGitHub()

@@ -1,6 +1,9 @@
 package infra
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
@@ -27,7 +30,7 @@ func (f *Fleetwright) GrantSignal(grantee awsiam.IGrantable) awsiam.Grant {
 
 // GrantRead allows reading every object, classes' user data included, and the queues' depths.
 func (f *Fleetwright) GrantRead(grantee awsiam.IGrantable) awsiam.Grant {
-	queues := allow("sqs:GetQueueUrl", "sqs:GetQueueAttributes").on(f.queuesByName(NodeClassQueue, CapacityQueue, InstanceQueue, DeadQueue)...)
+	queues := allow("sqs:GetQueueUrl", "sqs:GetQueueAttributes").on(f.queuesByName(slices.Sorted(maps.Keys(f.Queues))...)...)
 	return allow("dynamodb:BatchGetItem", "dynamodb:Query").on(f.byName("dynamodb", "table/"+f.topology.Prefix)).grant(grantee).Combine(queues.grant(grantee))
 }
 

@@ -17,8 +17,11 @@ const serviceTimeout = 15 * time.Minute
 func (f *Fleetwright) addLifecycle() {
 	awscdk.NewCustomResource(f.Construct, new("FirstCatalog"), &awscdk.CustomResourceProps{
 		ResourceType: new("Custom::FleetwrightCatalog"), ServiceToken: f.Functions["catalog"].FunctionArn(), ServiceTimeout: duration(serviceTimeout),
-		// The catalog records the cluster and the version, so a change of either runs it again.
-		Properties: &map[string]any{"Cluster": f.props.Cluster, "Code": awscdk.FileSystem_Fingerprint(new(bootstrap(f.props.Binaries, "catalog")), nil)},
+		// The catalog records the settings and the version, so a change of any runs it again.
+		Properties: &map[string]any{
+			"Cluster": f.props.Cluster, "Pods": strconv.FormatBool(f.props.Pods),
+			"Code": awscdk.FileSystem_Fingerprint(new(bootstrap(f.props.Binaries, "catalog")), nil),
+		},
 	})
 	others := *f.Construct.Node().Children()
 	function := f.Functions["teardown"].FunctionArn()

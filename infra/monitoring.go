@@ -78,11 +78,13 @@ func (f *Fleetwright) addAlarms() {
 		// Longer than the longest delay of a message, and than one retry.
 		Threshold: new((20 * time.Minute).Seconds()), EvaluationPeriods: new(1.0),
 	})
+	sum := "FILL(messages, 0) + FILL(sweeps, 0)"
+	failures := map[string]awscloudwatch.IMetric{"messages": f.MetricFailures(), "sweeps": f.Functions["sweep"].MetricErrors(nil)}
+	if f.props.Pods {
+		sum, failures["watches"] = sum+" + FILL(watches, 0)", f.Functions["watcher"].MetricErrors(nil)
+	}
 	add("worker-errors", "Workers keep failing. Their logs say why.", awscloudwatch.AlarmProps{
-		Metric: awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
-			Expression:   new("FILL(messages, 0) + FILL(sweeps, 0)"),
-			UsingMetrics: &map[string]awscloudwatch.IMetric{"messages": f.MetricFailures(), "sweeps": f.Functions["sweep"].MetricErrors(nil)},
-		}),
+		Metric:    awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{Expression: &sum, UsingMetrics: &failures}),
 		Threshold: new(1.0), EvaluationPeriods: new(4.0), DatapointsToAlarm: new(2.0),
 	})
 	add("silent-sweep", "The sweep is not running, so leases and deadlines may pass unnoticed. Check its schedule and log.", awscloudwatch.AlarmProps{

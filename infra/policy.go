@@ -22,13 +22,17 @@ func (f *Fleetwright) policy(function string) []statement {
 		return slices.Concat(f.work(), f.collect(), []statement{index})
 	case "catalog":
 		return []statement{
-			f.store("BatchGetItem", "Query", "PutItem", "DeleteItem"), f.send(CapacityQueue),
+			f.store("BatchGetItem", "Query", "PutItem", "DeleteItem"), f.requeue(CapacityQueue),
 			f.describe("InstanceTypes", "InstanceTypeOfferings", "SpotPriceHistory"),
 			allow("pricing:GetProducts").on("*"),
 		}
 	case "teardown":
 		// After a failure it requeues the requests that it held up.
-		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem", "ConditionCheckItem"), f.send(CapacityQueue)}, f.terminate(), f.collect())
+		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem", "ConditionCheckItem"), f.requeue(CapacityQueue)}, f.terminate(), f.collect())
+	case "pods":
+		return f.podsPolicy()
+	case "watcher":
+		return f.watcherPolicy()
 	case "webhook":
 		return f.webhookPolicy()
 	case "github":
@@ -38,7 +42,7 @@ func (f *Fleetwright) policy(function string) []statement {
 }
 
 func (f *Fleetwright) work() []statement {
-	return append(f.terminate(), f.send(NodeClassQueue, CapacityQueue, InstanceQueue),
+	return append(f.terminate(), f.requeue(NodeClassQueue, CapacityQueue, InstanceQueue),
 		f.store("BatchGetItem", "Query", "PutItem", "DeleteItem"),
 		allow("events:PutEvents").on(*f.Bus.EventBusArn()).whereAll("StringEquals", "events:source", api.EventSource))
 }
@@ -135,7 +139,7 @@ func (f *Fleetwright) resolve() []statement {
 		allow("ssm:GetParameters").on(parameters...),
 	}
 	if f.props.Cluster != "" {
-		statements = append(statements, allow("eks:DescribeCluster").on(arn("eks", f.region(), f.account(), "cluster/"+f.props.Cluster)))
+		statements = append(statements, f.describeCluster())
 	}
 	return statements
 }

@@ -102,6 +102,9 @@ func (f *Fleetwright) addFunction(fn function) {
 			"AWS_ENDPOINT_URL": new(""),
 		},
 	}
+	if f.props.Pods {
+		(*props.Environment)[t.PodsVariable] = new("true")
+	}
 	if fn.Queue != "" {
 		// Workers go on with long jobs by sending requeues to their own queues. Lambda would drop such a chain at its 16th link.
 		props.RecursiveLoop = awslambda.RecursiveLoop_ALLOW
@@ -109,9 +112,12 @@ func (f *Fleetwright) addFunction(fn function) {
 			BatchSize: &t.BatchSize, MaxConcurrency: &fn.Concurrency, ReportBatchItemFailures: new(true),
 		})}
 	}
-	if fn.Every == time.Minute {
-		// The next run comes as soon as a retry would, and a backlog of runs is of no use.
+	if fn.Every > 0 && fn.Every < time.Hour {
+		// The next run comes about as soon as a retry would, and a backlog of runs is of no use.
 		props.RetryAttempts, props.MaxEventAge = new(0.0), duration(fn.Every)
+	}
+	if fn.Name == "watcher" {
+		props.RetryAttempts = new(2.0) // nothing watches until the next run, which may be minutes away
 	}
 	function := awslambda.NewFunction(scope, new("Function"), props)
 	f.Functions[fn.Name] = function

@@ -21,6 +21,8 @@ var features = []struct {
 }{
 	{"base", "", func(*infra.Props) {}},
 	{"cluster", "base", func(p *infra.Props) { p.Cluster = "the-cluster" }},
+	{"pods", "cluster", func(p *infra.Props) { p.Pods = true }},
+	{"vpc", "pods", func(p *infra.Props) { p.Subnets, p.SecurityGroups = []string{"subnet-0a"}, []string{"sg-0a"} }},
 	{"github", "base", func(p *infra.Props) { p.GitHub = true }},
 }
 
@@ -75,23 +77,25 @@ func policiesByFeature(t *testing.T) string {
 	return placeholders.Replace("{\n" + strings.Join(sections, ",\n") + "\n}\n")
 }
 
+type extractedStatement struct {
+	Effect           string
+	Action, Resource []string
+	Condition        json.RawMessage `json:",omitempty"`
+}
+
+func parseStatement(t *testing.T, text string) (s extractedStatement) {
+	if err := json.Unmarshal([]byte(text), &s); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
 // without takes out of statements the resources on which others allow the same.
 func without(t *testing.T, statements, others []string) (rest []string) {
-	type statement struct {
-		Effect           string
-		Action, Resource []string
-		Condition        json.RawMessage `json:",omitempty"`
-	}
-	parse := func(text string) (s statement) {
-		if err := json.Unmarshal([]byte(text), &s); err != nil {
-			t.Fatal(err)
-		}
-		return s
-	}
 	for _, text := range statements {
-		s := parse(text)
+		s := parseStatement(t, text)
 		for _, other := range others {
-			if o := parse(other); slices.Equal(o.Action, s.Action) && slices.Equal(o.Condition, s.Condition) {
+			if o := parseStatement(t, other); slices.Equal(o.Action, s.Action) && slices.Equal(o.Condition, s.Condition) {
 				s.Resource = slices.DeleteFunc(s.Resource, func(r string) bool { return slices.Contains(o.Resource, r) })
 			}
 		}

@@ -22,6 +22,7 @@ type topology struct {
 	Name                          string `json:"-"`
 	DefaultName, NamePattern      string
 	NameVariable, ClusterVariable string
+	PodsVariable, KubernetesGroup string
 	Prefix, ProfilePath, OwnerTag string
 
 	Queues                     map[Queue]string
@@ -86,6 +87,11 @@ func newTopology(name, region string) (topology, error) {
 // feature names a part of a deployment that is off by default.
 type feature string
 
+const (
+	podsFeature   feature = "pods"
+	githubFeature feature = "github"
+)
+
 // keep drops the functions and rules of the features that are not on. A queue goes with its function.
 func (t *topology) keep(on map[feature]bool) {
 	off := func(f feature) bool { return f != "" && !on[f] }
@@ -95,7 +101,7 @@ func (t *topology) keep(on map[feature]bool) {
 
 // capMemory lowers each function's memory to at most mb.
 func (t *topology) capMemory(mb int) error {
-	const least, most = 256, 10240 // what the smallest function has, and what Lambda allows
+	const least, most = 256, 10240 // what the smallest worker has, and what Lambda allows
 	if mb < least || mb > most {
 		return fmt.Errorf("memory is %d, and must be from %d to %d megabytes", mb, least, most)
 	}

@@ -3,6 +3,7 @@ locals {
   memory_cap = coalesce(var.memory, var.quickstart ? 512 : 10240)
 }
 
+# Lambda logs to the group of this name.
 resource "aws_cloudwatch_log_group" "function" {
   for_each          = local.functions
   name              = "/aws/lambda/${local.prefix}-${each.key}"
@@ -21,14 +22,17 @@ resource "aws_lambda_function" "this" {
   memory_size      = min(each.value.MemoryMB, local.memory_cap)
   timeout          = each.value.Timeout / local.second
 
-  logging_config {
-    log_format = "Text"
-    log_group  = aws_cloudwatch_log_group.function[each.key].name
-  }
   environment {
-    variables = {
-      (local.topology.NameVariable)    = var.name
-      (local.topology.ClusterVariable) = var.cluster
+    variables = merge(
+      { (local.topology.NameVariable) = var.name, (local.topology.ClusterVariable) = var.cluster },
+      var.pods ? { (local.topology.PodsVariable) = "true" } : {},
+    )
+  }
+  dynamic "vpc_config" {
+    for_each = local.in_vpc && can(local.cluster_functions[each.key]) ? [true] : []
+    content {
+      subnet_ids         = var.subnets
+      security_group_ids = var.security_groups
     }
   }
 
@@ -39,7 +43,8 @@ resource "aws_lambda_function" "this" {
     }
   }
   depends_on = [
-    aws_iam_role_policy.function, aws_dynamodb_table.this, aws_dynamodb_table.runner_secrets, aws_sqs_queue.work, aws_cloudwatch_event_bus.this,
+    aws_cloudwatch_event_bus.this, aws_cloudwatch_log_group.function, aws_dynamodb_table.runner_secrets, aws_dynamodb_table.this,
+    aws_iam_role_policy.function, aws_sqs_queue_redrive_policy.work,
   ]
 }
 
@@ -59,13 +64,16 @@ resource "aws_lambda_event_source_mapping" "consumer" {
   scaling_config {
     maximum_concurrency = each.value.Concurrency
   }
+  # Nothing can launch without a catalog.
+  depends_on = [aws_lambda_invocation.catalog]
 }
 
-# The next run comes as soon as a retry would, and a backlog of runs is of no use.
-resource "aws_lambda_function_event_invoke_config" "minutely" {
-  for_each                     = { for name, f in local.functions : name => f if f.Every == local.minute }
+# The next run comes about as soon as a retry would, and a backlog of runs is of no use.
+# The watcher is retried, because nothing watches until its next run, which may be minutes away.
+resource "aws_lambda_function_event_invoke_config" "frequent" {
+  for_each                     = { for name, f in local.functions : name => f if f.Every > 0 && f.Every < 60 * local.minute }
   function_name                = aws_lambda_function.this[each.key].function_name
   qualifier                    = "$LATEST"
-  maximum_retry_attempts       = 0
-  maximum_event_age_in_seconds = 60
+  maximum_retry_attempts       = each.key == "watcher" ? 2 : 0
+  maximum_event_age_in_seconds = each.value.Every / local.second
 }

@@ -1,8 +1,10 @@
-# Fills the catalog at deploy. The catalog records the cluster and the version, so a change of either runs it again.
+# Fills the catalog at deploy. The catalog records the settings and the version, so a change of any runs it again.
 resource "aws_lambda_invocation" "catalog" {
   function_name   = aws_lambda_function.this["catalog"].function_name
   lifecycle_scope = "CRUD"
-  input           = jsonencode({ ResourceProperties = { Cluster = var.cluster, Code = aws_lambda_function.this["catalog"].source_code_hash } })
+  input = jsonencode({
+    ResourceProperties = { Cluster = var.cluster, Pods = tostring(var.pods), Code = aws_lambda_function.this["catalog"].source_code_hash }
+  })
 }
 
 # Destroying this runs the teardown, which fails while machines run. Terraform then keeps all
@@ -18,10 +20,11 @@ resource "aws_lambda_invocation" "teardown" {
     aws_cloudwatch_event_target.this,
     aws_cloudwatch_metric_alarm.expression,
     aws_cloudwatch_metric_alarm.metric,
+    aws_eks_access_entry.function,
     aws_iam_role_policy.quickstart,
     aws_iam_role_policy.runner,
     aws_lambda_event_source_mapping.consumer,
-    aws_lambda_function_event_invoke_config.minutely,
+    aws_lambda_function_event_invoke_config.frequent,
     aws_lambda_function_recursion_config.consumer,
     aws_lambda_invocation.catalog,
     aws_route.quickstart,

@@ -29,7 +29,7 @@ locals {
   minute = 60 * local.second
 
   # The features that are on. Each may add functions, queues and rights.
-  features = [for feature, on in { base = true, cluster = var.cluster != "", github = var.github } : feature if on]
+  features = [for feature, on in { base = true, pods = var.pods, github = var.github } : feature if on]
 
   functions = { for f in local.topology.Functions : f.Name => f if contains(local.features, try(f.Feature, "base")) }
   # Each work queue feeds one function.

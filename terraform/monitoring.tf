@@ -3,11 +3,14 @@ locals {
   period  = 300
 
   # Each metric is [namespace, name, dimension, value, statistic].
-  launched     = [local.metrics.Namespace, local.metrics.Launched, local.metrics.Dimension, var.name, "Sum"]
-  failures     = [local.metrics.Namespace, local.metrics.Failures, local.metrics.Dimension, var.name, "Sum"]
+  ours = { for key, statistic in {
+    Launched = "Sum", Failures = "Sum", Conflicts = "Sum", QueueDelay = "Maximum", OldestPending = "Maximum", TimeToLaunch = "p95"
+  } : key => [local.metrics.Namespace, local.metrics[key], local.metrics.Dimension, var.name, statistic] }
   dead_letters = ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", local.queue_names.dead, "Maximum"]
   ages         = { for q, name in local.queue_names : q => ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", name, "Maximum"] }
   errors       = { for name, f in local.functions : name => ["AWS/Lambda", "Errors", "FunctionName", "${local.prefix}-${name}", "Sum"] }
+
+  worker_errors = merge({ messages = local.ours.Failures, sweeps = local.errors.sweep }, var.pods ? { watches = local.errors.watcher } : {})
 
   # In the topology's order, which the alarm's expression and the graphs keep.
   ordered     = [for f in local.topology.Functions : f if contains(keys(local.functions), f.Name)]
@@ -40,8 +43,8 @@ locals {
     }
     worker-errors = {
       description = "Workers keep failing. Their logs say why."
-      expression  = "FILL(messages, 0) + FILL(sweeps, 0)"
-      metrics     = { messages = local.failures, sweeps = local.errors.sweep }
+      expression  = join(" + ", [for id in keys(local.worker_errors) : "FILL(${id}, 0)"])
+      metrics     = local.worker_errors
       threshold   = 1
       periods     = 4
       datapoints  = 2
@@ -96,10 +99,14 @@ resource "aws_cloudwatch_metric_alarm" "expression" {
 
 locals {
   graphs = [
-    { title = "Machines launched", lines = [{ metric = local.launched }] },
+    { title = "Machines launched", lines = [{ metric = local.ours.Launched }] },
+    { title = "Time to launch", lines = [{ metric = local.ours.TimeToLaunch }] },
+    { title = "Oldest pending request", lines = [{ metric = local.ours.OldestPending }] },
+    { title = "Queue delay", lines = [{ metric = local.ours.QueueDelay }] },
     { title = "Oldest message", lines = [for q in local.work_queues : { label = q, metric = local.ages[q] }] },
+    { title = "Conflicts", lines = [{ metric = local.ours.Conflicts }] },
     { title = "Dead letters", lines = [{ metric = local.dead_letters }] },
-    { title = "Messages retried", lines = [{ metric = local.failures }] },
+    { title = "Messages retried", lines = [{ metric = local.ours.Failures }] },
     { title = "Function errors", lines = [for f in local.ordered : { label = f.Name, metric = local.errors[f.Name] }] },
     { title = "Duration", lines = [for f in local.ordered : {
       label = f.Name, metric = ["AWS/Lambda", "Duration", "FunctionName", "${local.prefix}-${f.Name}", null]

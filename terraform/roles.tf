@@ -1,7 +1,9 @@
 locals {
-  # By feature, then by holder: a function's name, or a grant's, such as GrantRead.
+  # By section, then by holder: a function's name, or a grant's, such as GrantRead.
   statements = jsondecode(file("${path.module}/generated/policies.json"))
   grants     = ["GrantRequest", "GrantConfigure", "GrantSignal", "GrantRead", "GrantRunner"]
+  # These settings add only rights. They are not among the features, since a plan may not know them yet.
+  sections = concat(local.features, var.cluster != "" ? ["cluster"] : [], local.in_vpc ? ["vpc"] : [])
 
   # Each of these resources stands for a list. A statement that is left with none is dropped.
   resource_lists = {
@@ -12,7 +14,7 @@ locals {
     "{kms_keys}"         = var.kms_keys
   }
   expanded = { for holder in concat(keys(local.functions), local.grants) : holder => [
-    for s in flatten([for feature in local.features : try(local.statements[feature][holder], [])]) :
+    for s in flatten([for section in local.sections : try(local.statements[section][holder], [])]) :
     merge(s, { Resource = flatten([for r in s.Resource : try(local.resource_lists[r], r)]) })
   ] }
   templates = { for holder, statements in local.expanded : holder => jsonencode({

@@ -20,6 +20,47 @@ variable "cluster" {
   }
 }
 
+variable "pods" {
+  description = "Give the cluster's pending pods their machines. Also apply what `fleetwright cluster-role` prints."
+  type        = bool
+  default     = false
+  nullable    = false
+  validation {
+    condition     = !var.pods || var.cluster != ""
+    error_message = "pods needs cluster: name the EKS cluster whose pods are to get machines."
+  }
+}
+
+variable "subnets" {
+  description = "Ids of subnets for the two functions that pods adds, if the cluster's endpoint is private or restricted. They must also reach AWS's APIs."
+  type        = list(string)
+  default     = []
+  nullable    = false
+  validation {
+    condition     = var.pods || length(var.subnets) == 0
+    error_message = "These are for the functions that pods adds: turn pods on, or leave them out. Machines get theirs from their class."
+  }
+  validation {
+    condition     = length(var.subnets) <= 16 && alltrue([for id in var.subnets : can(regex("^subnet-[0-9a-f]+$", id))])
+    error_message = "Give at most 16 ids, such as subnet-0123456789abcdef0."
+  }
+}
+
+variable "security_groups" {
+  description = "Ids of security groups for those functions. The cluster's own must let them in on port 443."
+  type        = list(string)
+  default     = []
+  nullable    = false
+  validation {
+    condition     = (length(var.subnets) == 0) == (length(var.security_groups) == 0)
+    error_message = "subnets and security_groups go together: give both, or neither."
+  }
+  validation {
+    condition     = length(var.security_groups) <= 5 && alltrue([for id in var.security_groups : can(regex("^sg-[0-9a-f]+$", id))])
+    error_message = "Give at most 5 ids, such as sg-0123456789abcdef0."
+  }
+}
+
 variable "github" {
   description = "Give GitHub Actions jobs their runners. Each of node_roles gets the runner grant."
   type        = bool

@@ -30,6 +30,7 @@ func TestMain(m *testing.M) {
 		standIns = binaries
 		stack, err = newStack(awscdk.NewApp(&awscdk.AppProps{Outdir: &out, Context: &object{
 			"name": "ci", "cluster": "prod", "quickstart": "true", "dashboard": true, "binaries": binaries,
+			"pods": true, "subnets": "subnet-0a,subnet-0b", "securityGroups": "sg-0a",
 			"nodeRoles": "plain, arn:aws:iam::111122223333:role/team/pathed",
 		}}))
 		if err != nil {
@@ -52,7 +53,7 @@ func suppress() {
 		cdknag.NagSuppressions_AddResourceSuppressionsByPath(stack, new("/Fleetwright/"+path), &[]*cdknag.NagPackSuppression{s}, new(true))
 	}
 	matching := func(pattern string) any { return &cdknag.RegexAppliesTo{Regex: &pattern} }
-	add("Fleetwright", "IAM5", "EC2's and IAM's listings and the Pricing API take no resource.", "Resource::*")
+	add("Fleetwright", "IAM5", "EC2's and IAM's listings, the Pricing API and Lambda's use of a VPC take no resource.", "Resource::*")
 	add("Fleetwright", "IAM5", "EC2 ids are not known at deploy. What is changed or deleted is held to the ownership tag.", matching(`/^Resource::arn:.*:ec2:/`))
 	add("Fleetwright", "IAM5", "Profiles are made at run time. Changes are held to the deployment's path.", matching(`/:instance-profile\//`))
 	add("Fleetwright", "IAM5", "Any of AWS's public parameters may name an image.", matching(`/::parameter\/aws\/service\/\*$/`))
@@ -127,8 +128,8 @@ func TestListedRolesAndTheQuickstartsMayBePassed(t *testing.T) {
 			}
 		}
 	}
-	if diff := cmp.Diff([]any{want, want}, got); diff != "" {
-		t.Errorf("nodeclass and capacity may pass (-want +got):\n%s", diff)
+	if diff := cmp.Diff([]any{want, want, want}, got); diff != "" {
+		t.Errorf("nodeclass, capacity and pods may pass (-want +got):\n%s", diff)
 	}
 }
 
@@ -158,6 +159,9 @@ func TestSettings(t *testing.T) {
 		{"a name is not that of a guard stack", object{"name": "ci-guard"}, "another deployment's guard stack"},
 		{"memory has no unit", object{"memory": "512MB"}, `memory: "512MB" is not a whole number`},
 		{"a key is not an alias", object{"kmsKeys": "alias/ebs"}, "IAM takes no alias"},
+		{"a subnet is not a name", object{"subnets": "subnet-0a, private-b"}, `subnets: "private-b" is not an id`},
+		{"a group is not a subnet", object{"securityGroups": []any{"subnet-0a"}}, "such as sg-"},
+		{"a cluster is not an ARN", object{"cluster": "arn:aws:eks:us-east-1:111122223333:cluster/prod"}, "is not a cluster's name"},
 		{"a name is not a number", object{"name": 7.0}, "name: 7 is not a string"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

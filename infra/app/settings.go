@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -24,6 +25,8 @@ const guardSuffix = "-guard"
 // A wildcard would let the workers pass roles that nobody listed.
 var roleNameOrARN = regexp.MustCompile(`^(arn:[a-z-]+:iam::\d{12}:role/([^*?]+/)?)?[\w+=,.@-]{1,64}$`)
 
+var clusterName = regexp.MustCompile(`^([0-9A-Za-z][\w-]{0,99})?$`)
+
 var keyARN = regexp.MustCompile(`^arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[\w-]+$`)
 
 // newAccountMemoryMB is the most that some new accounts allow a function.
@@ -35,6 +38,9 @@ func readSettings(lookup func(key string) any) (settings, error) {
 		Props: infra.Props{
 			Name:               c.text("name"),
 			Cluster:            c.text("cluster"),
+			Pods:               c.flag("pods"),
+			Subnets:            c.ids("subnets", "subnet"),
+			SecurityGroups:     c.ids("securityGroups", "sg"),
 			ImageParameters:    c.list("imageParameters"),
 			KMSKeys:            c.list("kmsKeys"),
 			MemoryMB:           c.number("memory"),
@@ -49,6 +55,9 @@ func readSettings(lookup func(key string) any) (settings, error) {
 	}
 	if strings.HasSuffix(s.Name, guardSuffix) {
 		c.refuse("name", s.Name, "free: a name that ends in "+guardSuffix+" is that of another deployment's guard stack. Choose another")
+	}
+	if !clusterName.MatchString(s.Cluster) {
+		c.refuse("cluster", s.Cluster, "a cluster's name, as opposed to its ARN or endpoint")
 	}
 	for _, role := range s.nodeRoles {
 		if !roleNameOrARN.MatchString(role) {
@@ -123,4 +132,15 @@ func (c *contextReader) list(key string) []string {
 		list = append(list, text)
 	}
 	return list
+}
+
+// ids reads a list of EC2's ids of one kind.
+func (c *contextReader) ids(key, prefix string) []string {
+	ids, valid := c.list(key), regexp.MustCompile("^"+prefix+"-[0-9a-f]+$")
+	for _, id := range ids {
+		if !valid.MatchString(id) {
+			c.refuse(key, id, "an id, such as "+prefix+"-0123456789abcdef0")
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }

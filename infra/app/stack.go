@@ -66,6 +66,9 @@ func newStack(app awscdk.App) (awscdk.Stack, error) {
 	output("InstanceQueueUrl", f.Queues[infra.InstanceQueue].QueueUrl())
 	output("DeadQueueUrl", f.Queues[infra.DeadQueue].QueueUrl())
 	output("EventBusName", f.Bus.EventBusName())
+	if s.Pods {
+		output("ClusterRoleCommand", new("fleetwright cluster-role | kubectl apply -f -"))
+	}
 	if s.GitHub {
 		output("GitHubWebhookUrl", f.WebhookURL)
 	}

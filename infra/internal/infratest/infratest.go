@@ -18,7 +18,7 @@ import (
 var Functions = []string{"nodeclass", "capacity", "instance", "sweep", "catalog", "teardown"}
 
 // FeatureFunctions are the names of the rest.
-var FeatureFunctions = []string{"webhook", "github"}
+var FeatureFunctions = []string{"pods", "watcher", "webhook", "github"}
 
 // Main runs tests with AWS pointed at loopback. Before that it gives synthesize
 // a directory for output, and one of stand-in binaries.

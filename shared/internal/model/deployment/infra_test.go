@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 )
@@ -28,7 +29,7 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 	want, err := json.MarshalIndent(object{
 		"DefaultName": deployment.DefaultName, "NamePattern": deployment.NamePattern,
 		"NameVariable": deployment.NameVariable, "ClusterVariable": deployment.ClusterVariable, "PodsVariable": deployment.PodsVariable,
-		"Prefix": d.Prefix(), "ProfilePath": d.ProfilePath(), "OwnerTag": tags.Deployment,
+		"KubernetesGroup": kube.Group, "Prefix": d.Prefix(), "ProfilePath": d.ProfilePath(), "OwnerTag": tags.Deployment,
 		"Queues": queues, "BatchSize": deployment.BatchSize, "MaxReceiveCount": deployment.MaxReceiveCount,
 		"VisibilityFactor": deployment.VisibilityFactor, "Retention": deployment.Retention,
 		"Functions": deployment.Functions(deployment.Features()...), "Rules": deployment.Rules(deployment.Features()...),

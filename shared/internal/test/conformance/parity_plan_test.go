@@ -132,8 +132,10 @@ func (r *planned) translate(f facts) {
 	case "aws_dynamodb_table":
 		f.add("AWS::DynamoDB::Table", r.table())
 	case "aws_sqs_queue":
-		f.add("AWS::SQS::Queue", with(r.as(`QueueName=name MessageRetentionPeriod=message_retention_seconds
-			SqsManagedSseEnabled=sqs_managed_sse_enabled`), r.redrive()))
+		f.add("AWS::SQS::Queue", r.queue())
+	case "aws_sqs_queue_redrive_policy":
+		r.ignore("queue_url")
+		f.add("redrive", object{"QueueName": r.owner(), "RedrivePolicy": r.json("redrive_policy")})
 	case "aws_sqs_queue_policy":
 		r.ignore("queue_url")
 		f.addPolicy(r.owner(), r.json("policy"))
@@ -157,6 +159,9 @@ func (r *planned) translate(f facts) {
 		f.add("AWS::CloudWatch::Alarm", r.alarm())
 	case "aws_cloudwatch_dashboard":
 		f.add("AWS::CloudWatch::Dashboard", object{"DashboardName": r.get("dashboard_name"), "DashboardBody": r.json("dashboard_body")})
+	case "aws_eks_access_entry":
+		f.add("AWS::EKS::AccessEntry", with(r.as("ClusterName=cluster_name Type=type KubernetesGroups=kubernetes_groups"),
+			object{"PrincipalArn": r.roleARN("principal_arn")}))
 	case "aws_ssm_parameter":
 		r.ignore("insecure_value")
 		f.add("AWS::SSM::Parameter", with(r.as("Name=name Type=type"), object{"Value": webhookURL}))
@@ -173,7 +178,8 @@ func (r *planned) translateLambda(f facts) {
 			r.as("FunctionName=function_name Runtime=runtime Architectures=architectures Handler=handler MemorySize=memory_size Timeout=timeout"),
 			object{
 				"Role": r.roleARN("role"), "Environment": r.blocks("environment", "Variables=variables"),
-				"LoggingConfig": r.blocks("logging_config", "LogGroup=log_group"),
+				"LoggingConfig": object{"LogGroup": "/aws/lambda/" + r.owner()}, // Lambda's default
+				"VpcConfig":     r.blocks("vpc_config", "SubnetIds=subnet_ids SecurityGroupIds=security_group_ids"),
 			}))
 	case "aws_lambda_function_recursion_config":
 		f.add("recursion", r.as("FunctionName=function_name RecursiveLoop=recursive_loop"))
@@ -222,9 +228,9 @@ func (r *planned) table() object {
 	})
 }
 
-// redrive leaves out SQS's default visibility timeout, as the template does.
-func (r *planned) redrive() object {
-	properties := object{"RedrivePolicy": r.json("redrive_policy")}
+// queue leaves out SQS's default visibility timeout, as the template does.
+func (r *planned) queue() object {
+	properties := r.as("QueueName=name MessageRetentionPeriod=message_retention_seconds SqsManagedSseEnabled=sqs_managed_sse_enabled")
 	if seconds := r.get("visibility_timeout_seconds"); seconds != 30.0 {
 		properties["VisibilityTimeout"] = seconds
 	}

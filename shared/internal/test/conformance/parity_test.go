@@ -26,9 +26,10 @@ func TestMotoTerraformPlansWhatTheCDKSynthesizes(t *testing.T) {
 	}
 	for name, keys := range map[string]object{
 		"defaults":   {},
-		"quickstart": {"quickstart": true, "github": true},
+		"quickstart": {"quickstart": true, "github": true, "cluster": "prod", "pods": true},
 		"everything": {
 			"cluster": "prod", "github": true, "dashboard": true, "terminateOnDestroy": true, "memory": 1000,
+			"pods": true, "subnets": []string{"subnet-0a", "subnet-0b"}, "securityGroups": []string{"sg-0a"},
 			"nodeRoles":       []string{"plain", "arn:aws:iam::" + awssim.Account + ":role/team/pathed"},
 			"imageParameters": []string{"/images/*", "arn:aws:ssm:us-east-1:111122223333:parameter/shared"},
 			"kmsKeys":         []string{"arn:aws:kms:us-east-1:111122223333:key/shared"},

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,8 +23,9 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 )
 
-// notOnMoto overrides the module. moto does not speak the CBOR in which the provider calls CloudWatch.
+// notOnMoto overrides the module. moto does not speak the CBOR in which the provider calls CloudWatch, and has no access entries.
 const notOnMoto = `
+resource "aws_eks_access_entry" "function" { for_each = {} }
 resource "aws_cloudwatch_metric_alarm" "metric" { for_each = {} }
 resource "aws_cloudwatch_metric_alarm" "expression" { for_each = {} }
 `
@@ -39,23 +41,23 @@ func TestMotoTerraformFromApplyToDestroy(t *testing.T) {
 	})
 	m := newModule(t, a.supplement(endpoint))
 	m.write("moto_override.tf", []byte(notOnMoto))
-	m.set(object{"name": sandbox.Demo.Name, "quickstart": true, "github": true})
+	m.set(object{"name": sandbox.Demo.Name, "quickstart": true, "github": true, "cluster": "prod", "pods": true})
 	m.succeed("apply", "-auto-approve")
 	m.succeed("plan", "-detailed-exitcode")
 	a.expectPublic("webhook")
 
-	m.release("v2")
-	if out := m.succeed("apply", "-auto-approve"); !strings.Contains(out, "0 added") || !strings.Contains(out, " 0 destroyed") || strings.Contains(out, " 0 changed") {
-		t.Errorf("an upgrade must only update:\n%s", out)
-	}
-
+	// From here on there is no refresh, which would miss the triggers.
 	a.removeTriggers()
 	a.fleetwright("apply", "-f", "events/quickstart.yaml", "--wait", "--timeout", "60s")
+	m.release("v2")
+	if out := m.succeed("apply", "-auto-approve", "-refresh=false"); !regexp.MustCompile(`0 added, [1-9]\d* changed, 0 destroyed`).MatchString(out) {
+		t.Errorf("an upgrade must only update:\n%s", out)
+	}
 	a.expect("1 machines, 1 templates, 1 profiles")
+
 	machines, err := a.cloud.Owned(t.Context())
 	must(t, err)
 	before := m.resources()
-	// A refresh would drop the triggers from the state.
 	if out, err := m.run("destroy", "-auto-approve", "-refresh=false"); err == nil || !strings.Contains(out, machines[0].ID) {
 		t.Fatalf("with %s running, destroy gave %v:\n%s", machines[0].ID, err, out)
 	}
@@ -89,6 +91,41 @@ func TestMotoTerraformsTeardownDependsOnEveryResource(t *testing.T) {
 			t.Errorf("the teardown does not depend on %s", node)
 		}
 	}
+}
+
+// caller uses the module as people do, with values that a first plan does not know.
+const caller = `
+resource "terraform_data" "made" {
+  input = { cluster = "prod", subnets = ["subnet-0a"], group = "sg-0a", role = "node" }
+}
+module "fleetwright" {
+  source                  = "./.."
+  pods                    = true
+  github                  = true
+  cluster                 = terraform_data.made.output.cluster
+  subnets                 = terraform_data.made.output.subnets
+  security_groups         = [terraform_data.made.output.group]
+  node_roles              = [terraform_data.made.output.role]
+  keep_while_machines_run = terraform_data.made.output.subnets
+}
+`
+
+func TestMotoTerraformPlansWithUnknownValuesAndRefusesBadOnes(t *testing.T) {
+	m := newModule(t, shim(t))
+	m.set(object{
+		"name": "My_CI", "pods": true, "subnets": []string{"private-a"}, "node_roles": []string{"*"}, "kms_keys": []string{"alias/ebs"}, "memory": 128,
+	})
+	out, _ := m.run("plan")
+	for _, refusal := range []string{"1 to 32 lowercase", "pods needs cluster", "at most 16 ids", "a role's name", "a key's ARN", "whole number"} {
+		if !strings.Contains(out, refusal) {
+			t.Errorf("no refusal says %q:\n%s", refusal, out)
+		}
+	}
+
+	m.write("caller/main.tf", []byte(caller))
+	m.dir = filepath.Join(m.dir, "caller")
+	m.init()
+	m.succeed("plan")
 }
 
 // supplement returns an endpoint that adds to moto what the provider needs: Lambda's recursion setting, and invocations.

@@ -43,9 +43,11 @@ func newModule(t *testing.T, endpoint string) *module {
 	}
 	m.write("provider.tf", []byte(provider))
 	m.release("v1")
-	m.succeed("init", "-plugin-dir="+filepath.Join(m.prefix, "plugins"))
+	m.init()
 	return m
 }
+
+func (m *module) init() { m.succeed("init", "-plugin-dir="+filepath.Join(m.prefix, "plugins")) }
 
 func (m *module) write(name string, data []byte) {
 	path := filepath.Join(m.dir, name)

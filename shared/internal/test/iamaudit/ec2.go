@@ -15,7 +15,7 @@ import (
 var listings = []string{
 	"DescribeCapacityReservations", "DescribeImages", "DescribeInstances", "DescribeInstanceTypeOfferings", "DescribeInstanceTypes",
 	"DescribeLaunchTemplates", "DescribeLaunchTemplateVersions", "DescribePlacementGroups", "DescribeSecurityGroups",
-	"DescribeSpotPriceHistory", "DescribeSubnets", "DescribeVolumes",
+	"DescribeInstanceStatus", "DescribeSpotPriceHistory", "DescribeSubnets", "DescribeVolumes",
 }
 
 type ec2Call struct {
