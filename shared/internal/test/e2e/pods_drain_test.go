@@ -1,0 +1,111 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+)
+
+func TestADeletedMachineIsDrainedWithinItsPodsBudget(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(neverMoved))
+		w.deploy(app("web", 3, "500m"), podBudget("web", 1))
+		w.apply(deletion(api.KindNodeClaim, w.live()[0].ID))
+		w.during(2*boot, func() {
+			if ready := w.readyPods("web"); ready < 2 {
+				t.Fatalf("only %d pods are ready", ready)
+			}
+		})
+		w.wantAtRest()
+		w.wantMachines(1, 2)
+	})
+}
+
+func TestASpotWarningLaunchesRoomAtOnce(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool("." + spotOnly))
+		w.deploy(app("web", 3, "500m"), podBudget("web", 0))
+		w.Cloud.EC2.InterruptSpot(w.live()[0].ID)
+		w.Advance(time.Second)
+		w.wantMachines(2, 2)
+		w.Advance(2 * boot)
+		w.wantAtRest()
+		w.wantMachines(1, 2)
+	})
+}
+
+func TestANodeThatAUserDeletesEndsItsMachine(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(neverMoved))
+		w.deploy(app("web", 2, "500m"))
+		w.Cluster.Delete(w.Cluster.Nodes()[0])
+		w.Advance(boot)
+		wantText(t, fmt.Sprint(details[api.NodeClaim](w, api.NodeClaimDraining)[0].Status), "NodeDeleted")
+		want(t, "the number of evictions", w.Count("pods", "create pods/eviction"), 2)
+		w.wantAtRest()
+		w.wantMachines(1, 2)
+	})
+}
+
+func TestAMachineThatVanishesLosesItsNode(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(neverMoved))
+		w.deploy(app("web", 2, "500m"))
+		w.Cloud.EC2.Terminate(w.live()[0].ID)
+		w.Advance(2 * boot)
+		w.wantAtRest()
+		w.wantMachines(1, 2)
+	})
+}
+
+func TestAProtectedPodHoldsUpADrain(t *testing.T) {
+	for name, c := range map[string]struct {
+		grace string
+		live  int
+	}{"for good": {".terminationGracePeriod:", 2}, "until the grace period ends": {".terminationGracePeriod: 20m", 1}} {
+		t.Run(name, func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(pool(atOnce, c.grace))
+				w.deploy(protected(app("job", 1, "1")))
+				id, pod := w.live()[0].ID, w.podsOf("job")[0].Name
+				w.apply(deletion(api.KindNodeClaim, id))
+				w.Advance(19 * time.Minute)
+				want(t, "the pod", w.podsOf("job")[0].Name, pod)
+				wantText(t, fmt.Sprint(w.claim(id).Status.Conditions), pod, "do-not-disrupt")
+				w.Advance(10 * time.Minute)
+				w.wantMachines(c.live, 2)
+			})
+		})
+	}
+}
+
+func TestAStaticPoolRollsByItsNodesWithNoSignals(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		const static = "replicas: 2"
+		w.apply(pool(static, ".readyTimeout: 10m", fewTypes))
+		w.deploy(app("web", 2, "500m"), podBudget("web", 1))
+		w.wantAtRest()
+		w.apply(class("userData: echo edited"))
+		w.during(4*boot, func() {
+			if w.readyPods("web") == 0 {
+				t.Fatal("no pod is ready")
+			}
+		})
+		w.wantAtRest()
+		w.wantMachines(2, 4)
+	})
+}
+
+func TestDeletingAPoolDrainsItsMachinesForPods(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(neverMoved))
+		w.deploy(app("web", 2, "500m"))
+		w.apply(deletion(api.KindNodePool, "default"))
+		w.Advance(boot)
+		w.wantMachines(0, 1)
+		want(t, "the number of Nodes", len(w.Cluster.Nodes()), 0)
+		want(t, "the number of pools", len(w.config().AllPools()), 0)
+	})
+}

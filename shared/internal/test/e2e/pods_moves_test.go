@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
+)
+
+func TestAClusterShrinksWithItsPodsAndComesToRest(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(atOnce))
+		w.deploy(app("web", 40, "1"), podBudget("web", 1), daemon("logs", "100m"))
+		before := w.hourlyPrice()
+		w.scale("web", 6)
+		w.during(10*time.Minute, func() {
+			if ready := w.readyPods("web"); ready < 5 {
+				t.Fatalf("only %d pods are ready", ready)
+			}
+		})
+		w.wantAtRest()
+		if after := w.hourlyPrice(); after > before/3 {
+			t.Errorf("the price fell from %s only to %s", before, after)
+		}
+		wantText(t, details[api.Move](w, api.MoveDraining)[0].Message, "saves $")
+
+		w.ResetCalls()
+		w.Advance(time.Hour)
+		want(t, "the number of launches and evictions at rest", w.Count("", "CreateFleet")+w.Count("", "create pods/eviction"), 0)
+		want(t, "the number of stored moves", len(must(w.store.Moves(t.Context()))), 0)
+
+		w.scale("web", 0)
+		w.Advance(boot)
+		want(t, "the number of machines and Nodes", len(w.live())+len(w.Cluster.Nodes()), 0)
+	})
+}
+
+func TestADriftedMachineIsReplacedRoomFirst(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		w.deploy(app("web", 2, "500m"))
+		w.apply(class("userData: echo edited"))
+		w.during(2*boot, func() {
+			if w.Count("pods", "create pods/eviction") > 0 && len(w.Events(api.NodeClaimReady)) < 2 {
+				t.Fatal("a pod was evicted before the replacement was ready")
+			}
+		})
+		w.wantAtRest()
+		w.wantMachines(1, 2)
+		want(t, "the reason", details[api.Move](w, api.MoveDraining)[0].Reason, "Drifted")
+	})
+}
+
+func TestAMoveIsUndoneIfAPodGetsProtectedMeanwhile(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		w.deploy(app("web", 2, "500m"))
+		w.apply(class("userData: echo edited"))
+		for len(w.Events(api.MoveStarted)) == 0 && len(w.launched()) == 1 {
+			w.Advance(time.Second)
+		}
+		w.deploy(podBudget("web", 0))
+		wantText(t, details[api.Move](w, api.MoveUndone)[0].Message, "web")
+		want(t, "the number of evictions", w.Count("pods", "create pods/eviction"), 0)
+		w.wantAtRest()
+		w.wantMachines(1, 2)
+	})
+}
+
+func TestARollHaltsWhenReplacementsDoNotJoin(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		w.deploy(app("web", 2, "500m"))
+		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.NoJoin = true })
+		w.apply(class("userData: echo broken"))
+		w.Advance(2 * time.Hour)
+		wantCondition(t, w.pool("default").Status.Conditions, api.Progressing, api.False, "RollHalted", "access entry")
+		want(t, "the number of evictions", w.Count("pods", "create pods/eviction"), 0)
+		w.wantAtRest()
+
+		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.NoJoin = false })
+		w.apply(class("userData: echo mended"))
+		w.Advance(10 * time.Minute)
+		want(t, "the number of finished moves", len(w.Events(api.MoveDraining)), 1)
+		want(t, "the halt", w.config().UsageOf("default").Blocked.Code, "")
+	})
+}
+
+func TestAnUnhealthyMachineIsReplaced(t *testing.T) {
+	for name, breakIt := range map[string]func(w world, id string){
+		"its kubelet dies":        func(w world, id string) { w.Cluster.Kubelets.Crash(id) },
+		"it fails a status check": func(w world, id string) { w.Cloud.EC2.SetImpaired(id, ec2sim.SystemCheck, true) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(pool(neverMoved))
+				w.deploy(app("web", 2, "500m"), podBudget("web", 0))
+				id := w.live()[0].ID
+				breakIt(w, id)
+				w.Advance(45 * time.Minute)
+				want(t, "whether it is live", w.instance(id).Live(), false)
+				w.wantAtRest()
+			})
+		})
+	}
+}
