@@ -23,7 +23,7 @@ const (
 
 // Move replaces some of a pool's machines for pods with any number of others.
 type Move struct {
-	ID       string `json:"id"`
+	ID       string `json:"id,omitempty"`
 	NodePool string `json:"nodePool"`
 	// Reason is Empty, Underutilized, Drifted, Expired, Unhealthy or DaemonSetDoesNotFit.
 	Reason  string    `json:"reason"`

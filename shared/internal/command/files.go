@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
 var extensions = []string{"yaml", "yml", "json"}
@@ -23,6 +24,8 @@ var extensions = []string{"yaml", "yml", "json"}
 type fileFlags struct {
 	paths     []string
 	recursive bool
+	// podsOn, if set, asks the deployment. It is called only if that decides whether a warning holds.
+	podsOn func() bool
 }
 
 // filesFlag adds -f and -R to a command.
@@ -50,6 +53,11 @@ func (a *app) readManifests(ctx context.Context, files fileFlags) (*input, error
 	}
 	if len(in.unread) > 0 {
 		a.notef("note: skipped subdirectories, which -R reads: %s", firstFew(in.unread))
+	}
+	if rest := manifest.WithPodsOn(in.warnings); len(rest) < len(in.warnings) {
+		if deployment.FromEnv(os.Getenv, "").Pods || files.podsOn != nil && files.podsOn() {
+			in.warnings = rest
+		}
 	}
 	for _, warning := range in.warnings {
 		a.notef("warning: %s", warning)

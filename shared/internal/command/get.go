@@ -30,7 +30,7 @@ var flagKinds = map[string]api.Kind{
 
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles, jobs, quotas or instance-types",
+		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles, jobs, pods, quotas or instance-types",
 		Example: `  fleetwright get nodepools
   fleetwright get nodeclaims -o wide --watch
   fleetwright get request build-4812 -o yaml
@@ -104,6 +104,7 @@ func (a *app) get(ctx context.Context, r *remote, refs []api.Ref, q query, outpu
 		}
 		p.table("", headed(headingOf(refs[0].Kind, output), each(objects, func(o object) []string { return o.cells(output) })))
 		a.noteJobs(objects, output)
+		a.notePods(objects, output)
 	})
 }
 
@@ -128,6 +129,8 @@ func (r *remote) find(ctx context.Context, ref api.Ref, q query) ([]object, erro
 		return one(profileObject)(r.RunnerProfile(ctx, ref.Name))
 	case api.KindJob:
 		return one(jobObject)(r.Job(ctx, ref.Name))
+	case kindPod:
+		return r.pendingPod(ctx, ref.Name)
 	}
 	types, err := r.list(ctx, ref.Kind, q)
 	types = slices.DeleteFunc(types, func(o object) bool { return o.meta.Name != ref.Name })
@@ -169,6 +172,8 @@ func (r *remote) list(ctx context.Context, kind api.Kind, q query) ([]object, er
 	case api.KindJob:
 		jobs, err := r.Jobs(ctx, listedJobs)
 		return each(jobs, jobObject), err
+	case kindPod:
+		return r.pendingPods(ctx)
 	default:
 		types, err := r.instanceTypes(ctx, q)
 		return each(types, typeObject), err

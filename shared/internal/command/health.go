@@ -34,14 +34,16 @@ type health struct {
 	Waiting         map[string]int `json:"waitingRequests"`
 	UnreadyMachines int            `json:"unreadyMachines"`
 	// These say since when the oldest of each has been so.
-	OpenSince      time.Time  `json:"oldestOpenLaunch,omitzero"`
-	WaitingSince   time.Time  `json:"oldestWaitingRequest,omitzero"`
-	UnreadySince   time.Time  `json:"oldestUnreadyMachine,omitzero"`
-	UnreadyClasses []string   `json:"unreadyClasses"`
-	PausedPools    []string   `json:"pausedPools"`
-	Pools          []poolCost `json:"pools"`
-	Nodes          int        `json:"nodes"`
-	HourlyPrice    api.Price  `json:"hourlyPrice"`
+	OpenSince      time.Time `json:"oldestOpenLaunch,omitzero"`
+	WaitingSince   time.Time `json:"oldestWaitingRequest,omitzero"`
+	UnreadySince   time.Time `json:"oldestUnreadyMachine,omitzero"`
+	UnreadyClasses []string  `json:"unreadyClasses"`
+	PausedPools    []string  `json:"pausedPools"`
+	// Pods is absent unless they are on.
+	Pods        *podsHealth `json:"pods,omitempty"`
+	Pools       []poolCost  `json:"pools"`
+	Nodes       int         `json:"nodes"`
+	HourlyPrice api.Price   `json:"hourlyPrice"`
 }
 
 func (h *health) problemf(format string, args ...any) {
@@ -91,6 +93,8 @@ func (h *health) checkObjects(c *state.Snapshot) {
 			h.problemf("pool %q is not ready: %s", p.Name, c.ClassReadiness(p.ClassName()).Message)
 		case p.TagProblem != "":
 			h.problemf("pool %q has machines with old tags: %s", p.Name, p.TagProblem)
+		case u.Blocked.Code != "" && !p.Static():
+			h.problemf("pool %q has stopped replacing its machines: %s", p.Name, u.Blocked.Message)
 		case u.Blocked.Code != "" && u.Active < p.Replicas():
 			h.problemf("pool %q is short of its replicas: %s: %s", p.Name, u.Blocked.Code, u.Blocked.Message)
 		}
@@ -116,6 +120,7 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 	h.checkWorkers(c, now)
 	h.checkObjects(c)
 	h.checkQuotas(c)
+	h.checkPods(c, now)
 	h.checkPending(pending, now)
 	for _, p := range c.AllPools() {
 		if err := h.checkProgress(ctx, r.store, c.UsageOf(p.Name), now); err != nil {

@@ -12,8 +12,11 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-// kindInstanceType is read from the catalog, and is no kind of the API.
-const kindInstanceType api.Kind = "InstanceType"
+// These are no kinds of the API: one is read from the catalog, and the other from the pods function's report.
+const (
+	kindInstanceType api.Kind = "InstanceType"
+	kindPod          api.Kind = "Pod"
+)
 
 // spellings lists what each kind may be called, its usual name first.
 var spellings = map[api.Kind][]string{
@@ -24,12 +27,13 @@ var spellings = map[api.Kind][]string{
 	api.KindRunnerProfile: {"runnerprofiles", "runnerprofile", "profiles", "profile"},
 	api.KindQuota:         {"quotas", "quota"},
 	api.KindJob:           {"jobs", "job"},
+	kindPod:               {"pods", "pod", "po"},
 	kindInstanceType:      {"instance-types", "instance-type", "instancetypes", "instancetype"},
 }
 
 var (
 	objectKinds = []api.Kind{api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim, api.KindRunnerProfile, api.KindQuota}
-	allKinds    = append(slices.Clone(objectKinds), api.KindJob, kindInstanceType)
+	allKinds    = append(slices.Clone(objectKinds), api.KindJob, kindPod, kindInstanceType)
 )
 
 func usualName(k api.Kind) string { return spellings[k][0] }

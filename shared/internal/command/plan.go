@@ -25,15 +25,19 @@ var errChanges = errors.New("there are changes")
 
 func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "plan -f FILE", Short: "Show what applying would do, and change nothing", Args: noArgs,
+		Use: "plan [-f FILE]", Short: "Show what applying would do, or the next moves, and change nothing", Args: noArgs,
 		Long: "Run the workers' own decisions against the live deployment, without committing them.\n" +
-			"Each launch is shown as its cheapest offering; EC2 may pick one of the alternatives.",
+			"Each launch is shown as its cheapest offering; EC2 may pick one of the alternatives.\n" +
+			"With no file, show the moves of machines for pods: what they save, and what keeps each other machine.",
 		Example: "  fleetwright plan -f class.yaml\n  fleetwright plan -R -f manifests/ --prune --all --strict --detailed-exitcode",
 	}
 	files, prune, output := filesFlag(cmd), pruneFlags(cmd), outputFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "exit with 1 if anything would be unready, or would wait for machines")
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if len(files.paths) == 0 && !prune.on {
+			return a.planMoves(cmd.Context(), *output, *detailed)
+		}
 		r, manifests, err := a.desired(cmd.Context(), *files, *prune)
 		if err != nil {
 			return err

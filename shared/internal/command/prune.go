@@ -52,6 +52,7 @@ func (a *app) desired(ctx context.Context, files fileFlags, p pruning) (*remote,
 	if err != nil {
 		return nil, nil, err
 	}
+	files.podsOn = func() bool { return a.podsOn(ctx) }
 	in, err := a.readManifests(ctx, files)
 	switch {
 	case err != nil:

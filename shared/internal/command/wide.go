@@ -14,6 +14,7 @@ var wideHeadings = map[api.Kind]string{
 	api.KindNodeClass: "PROFILE IMAGE-IDS",
 	api.KindNodePool:  "DRIFTED WEIGHT LIMITS",
 	api.KindRequest:   "LEASE-END MESSAGE",
+	kindPod:           "MESSAGE",
 	api.KindJob:       "RUN LABELS MESSAGE",
 	api.KindNodeClaim: "PRIVATE-IP IMAGE NODECLASS",
 }
@@ -48,6 +49,8 @@ func (o object) wideCells() []string {
 		return []string{timestamp(v.Status.LeaseEnd), v.Status.Message}
 	case *api.Job:
 		return []string{strconv.FormatInt(v.Spec.RunID, 10), strings.Join(v.Spec.Labels, ","), v.Status.Message}
+	case *pendingPod:
+		return []string{v.Message}
 	case *api.NodeClaim:
 		return []string{v.Status.PrivateIP, v.Status.ImageID, v.Spec.NodeClassRef.Name}
 	}

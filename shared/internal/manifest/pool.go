@@ -57,7 +57,7 @@ func checkTemplateMetadata(at strict.Field, meta api.TemplateMeta) {
 
 func warnOfKubeletLabel(at strict.Field, key string) {
 	if !kubeletMaySet(key) {
-		at.Warn("kubelet may not set this label, so the claim gets it but the Kubernetes node does not",
+		at.Warn("kubelet may not set this label, so the claim gets it but the Kubernetes node does not, "+unlessPods,
 			"use node.kubernetes.io or a domain of your own")
 	}
 }
@@ -99,8 +99,11 @@ func checkDisruption(pool strict.Field, spec *api.NodePoolSpec) {
 	at, d := pool.Key("disruption"), spec.Disruption
 	checkSpan(at.Key("consolidateAfter"), d.ConsolidateAfter, orZero|orNever)
 	for _, key := range []string{"consolidationPolicy", "consolidateAfter"} {
-		if at.Key(key).Set() {
-			at.Key(key).Warn("has no effect: consolidation needs a Kubernetes API", "end machines with a lease, expireAfter or a done signal")
+		if at.Key(key).Set() && pool.Key("replicas").Set() {
+			at.Key(key).Warn("has no effect: a static pool is not consolidated", "remove it")
+		} else if at.Key(key).Set() {
+			at.Key(key).Warn(noEffectWithoutPods+": only machines for pods are consolidated",
+				"deploy with pods=true, or end machines with a lease, expireAfter or a done signal")
 		}
 	}
 	for i, b := range d.Budgets {
@@ -113,13 +116,15 @@ func checkDisruption(pool strict.Field, spec *api.NodePoolSpec) {
 	}
 	warnOfWindows(at.Key("budgets"), d.Budgets)
 	if d.OnDrift != api.Replace {
-		if len(d.Budgets) > 0 {
-			at.Key("budgets").Warn("has no effect: budgets only pace the replacement of a static pool's machines", "set replicas and onDrift: Replace, or remove them")
+		if len(d.Budgets) > 0 && !pool.Key("replicas").Set() {
+			at.Key("budgets").Warn(noEffectWithoutPods+": a request's machines are never replaced", "deploy with pods=true, or remove them")
+		} else if len(d.Budgets) > 0 {
+			at.Key("budgets").Warn("has no effect: a static pool's budgets only pace the replacement of its drifted machines", "set onDrift: Replace, or remove them")
 		}
 		return
 	}
 	if !pool.Key("replicas").Set() {
-		at.Key("onDrift").Refuse("Replace is for static pools: a request's machines are never replaced", "set spec.replicas, or remove onDrift")
+		at.Key("onDrift").Refuse("Replace is for static pools: a request's machines are never replaced, and those for pods are by default", "set spec.replicas, or remove onDrift")
 	}
 	for _, key := range []string{"readyTimeout", "terminationGracePeriod"} {
 		if !pool.Key("template", "spec", key).Set() {

@@ -62,3 +62,14 @@ func problems(file string, faults ...strict.Fault) Problems {
 	}
 	return shown
 }
+
+// The words by which a warning says that it does not hold with pods on.
+const (
+	unlessPods          = "unless pods are on"
+	noEffectWithoutPods = "has no effect " + unlessPods
+)
+
+// WithPodsOn returns those of the warnings that hold in a deployment with pods on.
+func WithPodsOn(warnings []Problem) []Problem {
+	return slices.DeleteFunc(slices.Clone(warnings), func(p Problem) bool { return strings.Contains(p.Message, unlessPods) })
+}

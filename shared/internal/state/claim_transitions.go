@@ -145,7 +145,7 @@ func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
 	}
 	switch {
 	case !c.Active():
-	case c.MissedReadyTimeout(tx.Now) && tx.DrainsNodes && !tx.Cluster().sawAfter(c.readyBy()):
+	case c.MissedReadyTimeout(tx.Now) && tx.PodsOn && !tx.Cluster().sawAfter(c.readyBy()):
 		// Its Node may be initialized, and nobody has been able to look.
 	case c.MissedReadyTimeout(tx.Now):
 		tx.Drain(c, ReadyTimeout, c.describeReadyTimeout())

@@ -107,6 +107,8 @@ type PodRecord struct {
 // SavingsReport says what kept each machine for pods from being moved at the last look.
 type SavingsReport struct {
 	Versioned
+	// Next holds the moves that wait only for a budget or for consolidateAfter.
+	Next   []Move         `json:"next,omitempty"`
 	Groups []BlockedGroup `json:"groups,omitempty"`
 	// Omitted counts the machines that did not fit in the record.
 	Omitted int `json:"omitted,omitempty"`

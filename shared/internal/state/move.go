@@ -51,6 +51,9 @@ func (m *Move) Describe() string {
 	if m.After < m.Before {
 		text += fmt.Sprintf(" saves $%s of $%s an hour", api.Price(m.Before-m.After), api.Price(m.Before))
 	}
+	if m.Reason == Underutilized {
+		return text // which is all the reason there is
+	}
 	return m.Message + "; " + text
 }
 

@@ -25,6 +25,9 @@ type ApplyOptions struct {
 
 // Apply applies a class, a pool, a profile, a quota or a Delete of one. It ignores other manifests.
 func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hasher) error {
+	if tx.PodsOn {
+		doc.Warnings = manifest.WithPodsOn(doc.Warnings)
+	}
 	for _, warning := range doc.Warnings {
 		a.Warnings = append(a.Warnings, warning.Field+": "+warning.Message)
 	}

@@ -17,6 +17,8 @@ type CatalogPointer struct {
 	Complete time.Time `json:"complete,omitzero"`
 	// Cluster is the workers' FLEETWRIGHT_CLUSTER, which the command line has no other way to learn.
 	Cluster string `json:"cluster,omitempty"`
+	// Pods is the workers' FLEETWRIGHT_PODS.
+	Pods bool `json:"pods,omitempty"`
 	// Release is the workers' version. It is here because every deploy runs the catalog function.
 	Release string `json:"release,omitempty"`
 	// Problem says what the last refresh could not get.

@@ -79,7 +79,7 @@ func (tx *Txn) Drain(c *NodeClaim, reason TerminationReason, message string) {
 	}
 	tx.countIfFailedBoot(c, reason, message)
 	deadline := tx.Now.Add(grace)
-	if grace == 0 && tx.DrainsNodes && c.Joined() && !reason.failedBoot() {
+	if grace == 0 && tx.PodsOn && c.Joined() && !reason.failedBoot() {
 		deadline = never // as in Karpenter, the pods take as long as they need
 	}
 	tx.updateClaim(c, func() { c.Termination = &Termination{Reason: reason, Message: message, At: tx.Now, Deadline: deadline} })

@@ -14,8 +14,8 @@ type Txn struct {
 	// Requests holds those of the requests asked for that exist.
 	Requests map[string]*Request
 	Now      time.Time
-	// DrainsNodes is set in a deployment with pods on.
-	DrainsNodes bool
+	// PodsOn is set in a deployment with pods on.
+	PodsOn bool
 
 	// requested holds the names that have been asked for. lists holds the instance lists that have been read.
 	requested map[string]bool

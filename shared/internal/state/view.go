@@ -160,7 +160,7 @@ func (c *NodeClaim) conditions() api.Conditions {
 		ready.Status = api.False
 	case !c.IsReady():
 		awaited := "EC2 to report it running"
-		if c.Owner == OwnedByPods {
+		if c.Spec.ReadyTimeout.Value() > 0 && (c.Owner == OwnedByPods || c.Joined()) {
 			awaited = "its Node to be initialized, for at most " + string(c.Spec.ReadyTimeout)
 		} else if c.Spec.ReadyTimeout.Value() > 0 {
 			awaited = "its ready Signal, for at most " + string(c.Spec.ReadyTimeout)

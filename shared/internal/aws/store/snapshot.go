@@ -11,7 +11,7 @@ import (
 // Begin starts a transaction, and reads what the scope names. Its later reads use ctx too.
 func (s *Store) Begin(ctx context.Context, scope state.Scope) (*state.Txn, error) {
 	tx := state.NewTxn(source{ctx, s}, time.Time{})
-	tx.DrainsNodes = s.pods
+	tx.PodsOn = s.pods
 	if err := tx.Prefetch(scope); err != nil {
 		return nil, err
 	}

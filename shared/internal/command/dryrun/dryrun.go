@@ -49,7 +49,7 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 	if err != nil {
 		return nil, err
 	}
-	d.Cluster = tx.Catalog().Cluster
+	d.Cluster, d.Pods = tx.Catalog().Cluster, tx.Catalog().Pods
 	r := &dryRun{
 		store: s, deployment: d, planner: provisioning.New(d, types), leaving: map[string]string{},
 		resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true},

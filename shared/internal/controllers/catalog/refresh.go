@@ -40,7 +40,7 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	}
 	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, tx.Now, depth)
 	next := old
-	next.Cluster = run.Deployment.Cluster
+	next.Cluster, next.Pods = run.Deployment.Cluster, run.Deployment.Pods
 	next.Release = release.Version()
 	next.Problem = problem
 	if fetchErr != nil {

@@ -26,12 +26,9 @@ const (
 func (p *pass) startMoves(ctx context.Context, planned []consolidation.Move) error {
 	var demands []*demand
 	for _, plan := range planned {
-		m := state.Move{
-			ID: p.run.NewID(), Pool: plan.Pool, Reason: state.TerminationReason(plan.Reason), Message: plan.Message,
-			Claims: plan.Claims, Before: int64(plan.Before), After: int64(plan.After),
-		}
+		m := moveOf(plan)
+		m.ID = p.run.NewID()
 		for _, d := range plan.Replacements {
-			m.Replacements += d.Count
 			demands = append(demands, &demand{Demand: d, pass: p, move: m.ID})
 		}
 		p.moves = append(p.moves, &m)
@@ -56,6 +53,17 @@ func (p *pass) startMoves(ctx context.Context, planned []consolidation.Move) err
 		}
 	}
 	return nil
+}
+
+func moveOf(plan consolidation.Move) state.Move {
+	m := state.Move{
+		Pool: plan.Pool, Reason: state.TerminationReason(plan.Reason), Message: plan.Message,
+		Claims: plan.Claims, Before: int64(plan.Before), After: int64(plan.After),
+	}
+	for _, d := range plan.Replacements {
+		m.Replacements += d.Count
+	}
+	return m
 }
 
 // updateMove changes a move in a fenced transaction, and in the inventory once that is committed.

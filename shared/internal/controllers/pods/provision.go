@@ -35,7 +35,7 @@ func (p *pass) scheduleWith(ctx context.Context, history provisioning.History) e
 	for _, n := range p.nodesWhere(isEnding) {
 		in.Leaving[n.Name] = true
 	}
-	if len(in.Leaving) == 0 && len(in.Cluster.Pending()) == 0 {
+	if len(in.Leaving)+len(in.Cluster.Pending())+len(in.Cluster.Orphans()) == 0 {
 		p.plan = scheduling.Plan{}
 		return nil
 	}

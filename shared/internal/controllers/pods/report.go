@@ -89,14 +89,18 @@ func (p *pass) placeOf(where scheduling.Placement) place {
 	}
 }
 
-// reportBlocked stores why machines stay, and shows on each pool whether its roll has halted.
-func (p *pass) reportBlocked(ctx context.Context, blocked []consolidation.Blocked) error {
+// reportSavings stores the next moves and why machines stay, and shows on each pool whether its roll has halted.
+func (p *pass) reportSavings(ctx context.Context, next []consolidation.Move, blocked []consolidation.Blocked) error {
 	all, err := p.allClaims(ctx)
 	if err != nil {
 		return err
 	}
+	blocked = slices.DeleteFunc(blocked, func(b consolidation.Blocked) bool { return all[b.Claim] == nil })
 	type key struct{ pool, reason, message string }
 	var report state.SavingsReport
+	for _, plan := range next {
+		report.Next = append(report.Next, moveOf(plan))
+	}
 	groups, size, halted := map[key]int{}, 0, map[string]state.Reason{}
 	for _, b := range blocked {
 		k := key{all[b.Claim].Pool, b.Reason.Code, b.Reason.Message}

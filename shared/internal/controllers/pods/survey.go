@@ -66,14 +66,14 @@ func (p *pass) survey(ctx context.Context) error {
 	if err := p.endStrays(ctx); err != nil {
 		return err
 	}
-	plan, err := p.decideMoves(ctx)
+	plan, next, err := p.decideMoves(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.reportBlocked(ctx, plan.Blocked); err != nil {
+	if err := p.startMoves(ctx, plan.Moves[:min(len(plan.Moves), maxMoves)]); err != nil {
 		return err
 	}
-	if err := p.startMoves(ctx, plan.Moves[:min(len(plan.Moves), maxMoves)]); err != nil {
+	if err := p.reportSavings(ctx, next[:min(len(next), maxMoves)], plan.Blocked); err != nil {
 		return err
 	}
 	p.surveyed = surveyResult{inputs, plan.NextLook}
@@ -184,17 +184,25 @@ func (p *pass) consolidationInput(ctx context.Context, fresh ...*state.NodeClaim
 	return in, nil
 }
 
-func (p *pass) decideMoves(ctx context.Context) (consolidation.Plan, error) {
+// decideMoves returns the moves to start and, if there are none, those that only time or a budget holds back.
+func (p *pass) decideMoves(ctx context.Context) (plan consolidation.Plan, next []consolidation.Move, _ error) {
 	in, err := p.consolidationInput(ctx)
 	if err != nil || !slices.ContainsFunc(in.Claims, isForPods) {
-		return consolidation.Plan{NextLook: time.Now().Add(maxClaimsAge)}, err
+		return consolidation.Plan{NextLook: time.Now().Add(maxClaimsAge)}, nil, err
 	}
 	planner, err := p.run.Planner(ctx, p.tx.Catalog())
 	if err != nil {
-		return consolidation.Plan{}, err
+		return plan, nil, err
 	}
 	p.tx.Now = time.Now().UTC()
-	return consolidation.Decide(planner, p.tx, in), p.tx.Err()
+	plan = consolidation.Decide(planner, p.tx, in)
+	if len(plan.Moves) == 0 && slices.ContainsFunc(plan.Blocked, func(b consolidation.Blocked) bool {
+		return b.Reason.Code == consolidation.BudgetClosed || b.Reason.Code == consolidation.NotSettled
+	}) {
+		in.Preview = true
+		next = consolidation.Decide(planner, p.tx, in).Moves
+	}
+	return plan, next, p.tx.Err()
 }
 
 // checkStatus marks the machines for pods that fail EC2's status checks, for which EC2 sends no event.

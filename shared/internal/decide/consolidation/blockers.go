@@ -11,8 +11,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-const doNotDisrupt = "karpenter.sh/do-not-disrupt"
-
 // firstPodsWait is how long kube-scheduler gets to use a Node that has just opened. It retries a pod within ten seconds.
 const firstPodsWait = 15 * time.Second
 
@@ -21,8 +19,8 @@ func (l *look) blocker(p *pool, m *machine, reason Reason) state.Reason {
 	if reason.isForced() {
 		return state.Reason{}
 	}
-	if m.node.Annotations[doNotDisrupt] == "true" || m.Annotations[doNotDisrupt] == "true" {
-		return state.Reasonf(DoNotDisrupt, "it has the annotation %s: remove that to let it go", doNotDisrupt)
+	if m.node.Annotations[scheduling.DoNotDisrupt] == "true" || m.Annotations[scheduling.DoNotDisrupt] == "true" {
+		return state.Reasonf(DoNotDisrupt, "it has the annotation %s: remove that to let it go", scheduling.DoNotDisrupt)
 	}
 	switch {
 	case reason == Empty || reason == Underutilized:
@@ -40,7 +38,7 @@ func (l *look) policyBlocker(p *pool, m *machine, reason Reason) state.Reason {
 		return state.Reasonf(Policy, "the pool's consolidateAfter is Never")
 	case reason == Underutilized && d.ConsolidationPolicy == "WhenEmpty":
 		return state.Reasonf(Policy, "it has pods, and the pool's consolidationPolicy is WhenEmpty")
-	case l.lookAgainAt(settled):
+	case !l.Preview && l.lookAgainAt(settled):
 		return state.Reasonf(NotSettled, "it is new, or a pod has come or gone within consolidateAfter, so it stays until %s", settled.UTC().Format("15:04:05 MST"))
 	}
 	return state.Reason{}
@@ -62,7 +60,7 @@ func (l *look) podBlocker(m *machine) state.Reason {
 			continue
 		}
 		if l.isProtected(pod) {
-			return state.Reasonf(DoNotDisrupt, "pod %s/%s has the annotation %s: remove that, or wait for the pod to end", pod.Namespace, pod.Name, doNotDisrupt)
+			return state.Reasonf(DoNotDisrupt, "pod %s/%s has the annotation %s: remove that, or wait for the pod to end", pod.Namespace, pod.Name, scheduling.DoNotDisrupt)
 		}
 		if !pod.Reschedulable() {
 			continue
@@ -84,11 +82,8 @@ func allowsEviction(b *policyv1.PodDisruptionBudget, pod *scheduling.Pod) bool {
 	return b.Status.DisruptionsAllowed > 0 || !pod.IsReady() && policy != nil && *policy == policyv1.AlwaysAllow
 }
 
-// isProtected reads do-not-disrupt, which is "true" or a duration from the pod's start.
 func (l *look) isProtected(pod *scheduling.Pod) bool {
-	value := pod.Annotations[doNotDisrupt]
-	if span := api.Duration(value).Value(); span > 0 {
-		return pod.Status.StartTime == nil || l.lookAgainAt(pod.Status.StartTime.Add(span))
-	}
-	return value == "true"
+	protected, until := scheduling.Protection(pod.Pod, l.tx.Now)
+	l.lookAgainAt(until)
+	return protected
 }

@@ -57,6 +57,8 @@ type Input struct {
 	// Busy names the claims to leave alone. Each maps to the move under way that ends it, as in its replacements'
 	// ClaimTemplate.Move, or else to CoolingDown. Those in a move use up budgets, and their pods keep the room that they need.
 	Busy map[string]string
+	// Preview has Decide ignore the pools' budgets and the wait of consolidateAfter. Its moves are to be shown, not made.
+	Preview bool
 }
 
 // CoolingDown marks a busy claim that is in no move, such as one whose move was undone a moment ago.

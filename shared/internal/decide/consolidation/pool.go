@@ -102,7 +102,7 @@ func (l *look) candidates(p *pool, reason Reason, wanted func(*machine) bool) []
 
 // allowed returns how many more machines the pool's budgets let go for a reason.
 func (l *look) allowed(p *pool, reason Reason) int {
-	if reason.isForced() {
+	if reason.isForced() || l.Preview {
 		return math.MaxInt
 	}
 	if reason == DaemonSetDoesNotFit {

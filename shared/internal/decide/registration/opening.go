@@ -17,7 +17,7 @@ const (
 // Expected is the pods that joining machines may still get, one of each shape.
 type Expected struct {
 	cluster *scheduling.Cluster
-	// pending pods have no Node. moving ones are on a Node that is to go.
+	// pending pods have no Node. moving ones are on a Node that is to go, or has gone.
 	pending, moving map[string]*scheduling.Pod
 	// spreading is set if a pending pod's place depends on where other pods are.
 	spreading bool
@@ -30,10 +30,12 @@ func Expect(c *scheduling.Cluster, leaving []*scheduling.Node) Expected {
 		e.pending[p.Shape] = p
 		e.spreading = e.spreading || len(p.Spec.TopologySpreadConstraints) > 0 || p.Spec.Affinity != nil && p.Spec.Affinity.PodAffinity != nil
 	}
+	moving := c.Orphans()
 	for _, n := range leaving {
-		for _, p := range n.ReschedulablePods() {
-			e.moving[p.Shape] = p
-		}
+		moving = append(moving, n.ReschedulablePods()...)
+	}
+	for _, p := range moving {
+		e.moving[p.Shape] = p
 	}
 	return e
 }

@@ -35,10 +35,7 @@ func Bindable(c *Cluster, node *Node, share map[string]int, others []Machine) []
 		}
 		w.pods = w.pods[:own]
 	}
-	workloads = slices.DeleteFunc(workloads, func(w *workload) bool {
-		r := w.required
-		return len(w.pods) == 0 || r.unchecked() != "" || r.volumes.needScheduler || r.volumes.problem.Code != ""
-	})
+	workloads = slices.DeleteFunc(workloads, func(w *workload) bool { return len(w.pods) == 0 || !c.CanBind(w.pods[0]) })
 	untilStuck(workloads, func(w *workload) {
 		t := sim.topologyOf(w.required)
 		for len(w.pods) > 0 && sim.refuses(target, w.pods[0], t) == "" {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
@@ -19,6 +20,8 @@ import (
 type Node struct {
 	*corev1.Node
 
+	// closed is set while the Node has our taint.
+	closed      bool
 	allocatable resources.Vector
 	extended    map[corev1.ResourceName]int64
 	residents   *residents
@@ -32,6 +35,8 @@ type residents struct {
 	requests  resources.Vector
 	daemons   map[types.NamespacedName]int
 	lastEvent time.Time
+	// orphaned is set once their Node has been deleted.
+	orphaned bool
 }
 
 // Pods returns the pods that are bound to the Node and have not finished, oldest first.
@@ -55,7 +60,8 @@ func (n *Node) Condition(kind corev1.NodeConditionType) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-func (n *Node) instanceID() string {
+// InstanceID returns the last part of the Node's provider ID.
+func (n *Node) InstanceID() string {
 	return n.Spec.ProviderID[strings.LastIndex(n.Spec.ProviderID, "/")+1:]
 }
 
@@ -107,13 +113,15 @@ func (c *Cluster) setNode(full *corev1.Node) (changed bool) {
 	was := *n.Node
 	was.ResourceVersion = full.ResourceVersion
 	n.Node = trimNode(full)
-	if id := n.instanceID(); id != "" {
+	if id := n.InstanceID(); id != "" {
 		c.byInstance[id] = n
 	}
 	if reflect.DeepEqual(&was, n.Node) {
 		return false
 	}
 	n.allocatable, n.extended = amountsOf(n.Status.Allocatable)
+	n.closed = slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound })
+	n.residents.orphaned = false
 	c.matchDaemonSets(n)
 	return true
 }
@@ -127,12 +135,24 @@ func (c *Cluster) deleteNode(name string) {
 	c.sortedNodes = slices.Delete(c.sortedNodes, i, i+1)
 	delete(c.nodes, name)
 	c.forgetInstance(n)
+	n.residents.orphaned = true
 	c.dropIfUnused(name)
 }
 
+// Orphans returns the reschedulable pods of Nodes that have been deleted. Kubernetes replaces them only about a minute later.
+func (c *Cluster) Orphans() (pods []*Pod) {
+	for _, r := range c.residents {
+		if r.orphaned {
+			pods = slices.AppendSeq(pods, maps.Values(r.pods))
+		}
+	}
+	slices.SortFunc(pods, olderFirst)
+	return slices.DeleteFunc(pods, func(p *Pod) bool { return !p.Reschedulable() })
+}
+
 func (c *Cluster) forgetInstance(n *Node) {
-	if c.byInstance[n.instanceID()] == n {
-		delete(c.byInstance, n.instanceID())
+	if c.byInstance[n.InstanceID()] == n {
+		delete(c.byInstance, n.InstanceID())
 	}
 }
 

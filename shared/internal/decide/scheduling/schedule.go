@@ -92,7 +92,7 @@ func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
 
 // Schedule finds room for the pending pods, and for those of the input's Nodes that are leaving.
 func (s *Scheduler) Schedule(options Options) Plan {
-	pods := s.cluster.Pending()
+	pods := append(s.cluster.Pending(), s.cluster.Orphans()...)
 	for _, name := range slices.Sorted(maps.Keys(s.input.Leaving)) {
 		if n := s.cluster.Node(name); n != nil && s.input.Leaving[name] {
 			pods = append(pods, n.ReschedulablePods()...)
@@ -109,7 +109,7 @@ type run struct {
 	mentions mentions
 	// charged is what the planned machines take of each limit, by its queue. slots counts those planned in each reservation.
 	charged map[string]resources.Vector
-	slots    map[string]int
+	slots   map[string]int
 	// full names the pools in which an older pod waits for the limits.
 	full     map[string]bool
 	unplaced []Unplaced

@@ -9,9 +9,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-// InstanceID returns the last part of the Node's provider ID.
-func (n *Node) InstanceID() string { return n.instanceID() }
-
 // Lacks returns, by shape, how many pods of a share are not bound to the Node.
 func (n *Node) Lacks(share map[string]int) map[string]int {
 	lacking := maps.Clone(share)

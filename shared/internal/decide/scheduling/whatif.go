@@ -64,8 +64,11 @@ func (r *run) applyReservations() {
 	}
 }
 
-// isRoom reports whether pods may be placed on a host.
+// isRoom reports whether pods may be placed on a host. A Node that has our taint is room only as one of the input's machines.
 func (r *run) isRoom(h *host) bool {
+	if h.machine == nil && h.node != nil && h.node.closed {
+		return false
+	}
 	return (h.node == nil || h.node.DeletionTimestamp == nil) && (h.machine == nil || r.Machines == nil || r.Machines(h.machine))
 }
 

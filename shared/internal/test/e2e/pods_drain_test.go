@@ -71,7 +71,7 @@ func TestAProtectedPodHoldsUpADrain(t *testing.T) {
 				w.deploy(protected(app("job", 1, "1")))
 				id, pod := w.live()[0].ID, w.podsOf("job")[0].Name
 				w.apply(deletion(api.KindNodeClaim, id))
-				w.Advance(19 * time.Minute)
+				w.Advance(15 * time.Minute)
 				want(t, "the pod", w.podsOf("job")[0].Name, pod)
 				wantText(t, fmt.Sprint(w.claim(id).Status.Conditions), pod, "do-not-disrupt")
 				w.Advance(10 * time.Minute)
@@ -83,8 +83,7 @@ func TestAProtectedPodHoldsUpADrain(t *testing.T) {
 
 func TestAStaticPoolRollsByItsNodesWithNoSignals(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
-		const static = "replicas: 2"
-		w.apply(pool(static, ".readyTimeout: 10m", fewTypes))
+		w.apply(pool("replicas: 2", "disruption: {onDrift: Replace}", ".readyTimeout: 10m", ".terminationGracePeriod: 1h", fewTypes))
 		w.deploy(app("web", 2, "500m"), podBudget("web", 1))
 		w.wantAtRest()
 		w.apply(class("userData: echo edited"))

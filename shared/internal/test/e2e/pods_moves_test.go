@@ -28,7 +28,7 @@ func TestAClusterShrinksWithItsPodsAndComesToRest(t *testing.T) {
 
 		w.ResetCalls()
 		w.Advance(time.Hour)
-		want(t, "the number of launches and evictions at rest", w.Count("", "CreateFleet")+w.Count("", "create pods/eviction"), 0)
+		want(t, "the number of launches and evictions at rest", w.Count("pods", "CreateFleet")+w.Count("", "create pods/eviction"), 0)
 		want(t, "the number of stored moves", len(must(w.store.Moves(t.Context()))), 0)
 
 		w.scale("web", 0)

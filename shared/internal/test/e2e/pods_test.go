@@ -60,7 +60,7 @@ const anyCapacityLine = "." + anyCapacity
 func TestADevicePluginThatDoesNotTolerateOurTaintStillStarts(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool())
-		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Network = 2 * time.Minute })
+		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Network = 90 * time.Second })
 		w.kubectl(daemon("plugin", "1"), app("web", 2, "500m"))
 		w.Advance(90 * time.Second)
 		want(t, "whether the Node is cordoned", w.Cluster.Nodes()[0].Spec.Unschedulable, true)
@@ -195,8 +195,9 @@ func TestPodsAdoptAStandby(t *testing.T) {
 		for _, p := range w.podsOf("web") {
 			want(t, "the pod's Node", p.Spec.NodeName, w.claim(first).Status.NodeName)
 		}
-		w.Advance(boot)
-		w.wantMachines(2, 2)
+		w.Advance(time.Hour)
+		want(t, "the number of adoptions", len(w.Events(api.NodeClaimAdopted)), 1)
+		want(t, "the number of live machines", len(w.live()), 2)
 		want(t, "the number of standbys", len(w.standbys()), 1)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
@@ -19,6 +20,9 @@ import (
 func podScenario(t *testing.T, test func(*testing.T, world)) {
 	t.Helper()
 	scenario(t, func(t *testing.T, w world) {
+		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) {
+			s.Boot, s.Network, s.PodStart, s.PodStop = time.Minute, 10*time.Second, 2*time.Second, 3*time.Second
+		})
 		w.apply(class())
 		test(t, w)
 	}, testenv.WithPods())

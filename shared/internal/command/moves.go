@@ -1,0 +1,92 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// movePlan is what plan shows with no file. The pods function works it out, so that it needs no access to the cluster.
+type movePlan struct {
+	// Moves holds those under way, and then those that wait for a budget or for consolidateAfter, which have no id.
+	Moves         []api.Move       `json:"moves"`
+	HourlySavings api.Price        `json:"hourlySavings"`
+	Blocked       []blockedMachine `json:"blocked"`
+	// Omitted counts the machines that the report had no room for.
+	Omitted int `json:"omitted,omitempty"`
+}
+
+type blockedMachine struct {
+	Name     string `json:"name"`
+	NodePool string `json:"nodePool"`
+	Reason   string `json:"reason"`
+	Message  string `json:"message"`
+}
+
+func (a *app) planMoves(ctx context.Context, output format, detailedExitCode bool) error {
+	r, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	var report state.SavingsReport
+	if err := r.readReport(ctx, &report); errors.Is(err, errPodsOff) {
+		return errors.New("no manifests given: add -f FILE, -f DIRECTORY, or -f - for stdin\n  with no file, plan shows the moves of machines for pods, which are off in this deployment")
+	} else if err != nil {
+		return err
+	}
+	stored, err := r.store.Moves(ctx)
+	if err != nil {
+		return err
+	}
+	plan := movePlanOf(stored, &report)
+	if err := a.print(output, plan, func(p *page) { drawMoves(p, plan, report.Groups) }); err != nil || !detailedExitCode || len(plan.Moves) == 0 {
+		return err
+	}
+	return errChanges
+}
+
+func movePlanOf(stored []*state.Move, report *state.SavingsReport) movePlan {
+	plan := movePlan{Moves: []api.Move{}, Blocked: []blockedMachine{}, Omitted: report.Omitted}
+	slices.SortFunc(stored, func(x, y *state.Move) int { return x.Started.Compare(y.Started) })
+	for _, m := range stored {
+		if m.Undone.IsZero() {
+			plan.Moves = append(plan.Moves, m.View())
+		}
+	}
+	for _, m := range report.Next {
+		plan.Moves = append(plan.Moves, m.View())
+	}
+	for _, m := range plan.Moves {
+		plan.HourlySavings += m.HourlySavings
+	}
+	for _, g := range report.Groups {
+		for _, name := range g.Machines {
+			plan.Blocked = append(plan.Blocked, blockedMachine{name, g.Pool, g.Reason, g.Message})
+		}
+	}
+	return plan
+}
+
+func drawMoves(p *page, plan movePlan, blocked []state.BlockedGroup) {
+	for _, m := range plan.Moves {
+		stage := "under way"
+		if m.ID == "" {
+			stage = "next"
+		}
+		p.linef("> %s in pool %s, %s: %s\n    %s\n", m.Reason, m.NodePool, stage, oneLine(m.Message), strings.Join(m.Machines, " "))
+	}
+	for _, g := range blocked {
+		p.linef("= %s of pool %s kept by %s: %s\n    %s\n", plural.Count(len(g.Machines), "machine"), g.Pool, g.Reason, oneLine(g.Message), firstFew(g.Machines))
+	}
+	summary := "no moves."
+	if len(plan.Moves) > 0 {
+		summary = fmt.Sprintf("%s, saving %s an hour.", plural.Count(len(plan.Moves), "move"), dollars(plan.HourlySavings))
+	}
+	p.linef("Plan: %s", summary)
+}
