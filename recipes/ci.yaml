@@ -3,6 +3,7 @@ apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:
   name: ci
+  labels: {source: recipes}
 spec:
   amiFamily: Custom
   amiSelectorTerms:
@@ -25,18 +26,26 @@ spec:
         --message-body "{apiVersion: fleetwright/v1, kind: Signal, spec: {instanceID: $id, state: $1}}"
     }
 
+    # A machine that stops here has failed to boot: it is replaced, and three in a row pause the pool.
+    command -v run-ci-job # your CI system's runner, for one job
     signal ready
-    trap 'signal done' EXIT
+
+    # From here a failure ends the machine as ShutDown, so Done means that the runner ran.
+    trap '[ $? = 0 ] || shutdown -h now' EXIT
+    give_up=$((SECONDS + 300))
     until token=$(aws ssm get-parameter --name "/ci/$id" --with-decryption --query Parameter.Value --output text); do
+      [ $SECONDS -lt $give_up ]
       sleep 2
     done
     aws ssm delete-parameter --name "/ci/$id"
-    RUNNER_TOKEN=$token run-ci-job # your CI system's runner, for one job
+    RUNNER_TOKEN=$token run-ci-job
+    signal done
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
   name: ci
+  labels: {source: recipes}
 spec:
   template:
     spec:
@@ -44,6 +53,7 @@ spec:
       requirements:
         - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}
       readyTimeout: 5m
+      terminationGracePeriod: 2m # a job may finish within spot's warning
   limits:
     nodes: 50
     hourlyPrice: 20

@@ -3,6 +3,7 @@ apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:
   name: system
+  labels: {source: recipes}
 spec:
   amiSelectorTerms:
     - alias: al2023@latest
@@ -33,6 +34,7 @@ apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
   name: system
+  labels: {source: recipes}
 spec:
   replicas: 3
   template:

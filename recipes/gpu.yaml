@@ -3,6 +3,7 @@ apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:
   name: gpu
+  labels: {source: recipes}
 spec:
   amiSelectorTerms:
     - alias: al2023@latest
@@ -20,6 +21,7 @@ apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
   name: gpu
+  labels: {source: recipes, team: ml}
 spec:
   template:
     spec:
@@ -28,5 +30,15 @@ spec:
         - {key: karpenter.k8s.aws/instance-category, operator: In, values: [p]}
       taints:
         - {key: nvidia.com/gpu, effect: NoSchedule}
+      terminationGracePeriod: 2m # time for a checkpoint, and all that spot gives
   limits:
     nvidia.com/gpu: 64
+---
+apiVersion: fleetwright/v1
+kind: Quota
+metadata:
+  name: ml
+  labels: {source: recipes}
+spec:
+  poolSelector: {team: ml}
+  monthlySpend: 20000

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -32,54 +33,108 @@ func TestMain(m *testing.M) {
 var standIns = map[string]string{
 	"cloud-init":  `[ "$2" = region ] && echo us-east-1 || echo "$AWS_ACCESS_KEY_ID"`,
 	"systemd-run": `shift; exec "$@"`,
+	"shutdown":    `echo "shut down" >>"$NOTES"`,
 	"find":        `echo 10-aws.conflist`,
-	"run-ci-job":  `echo "ran with $RUNNER_TOKEN" >>"$NOTES"`,
+	"run-ci-job":  `echo "ran with $RUNNER_TOKEN" >>"$NOTES"; exit "${RUNNER_STATUS:-0}"`,
 	"kubectl": `[ "$1" = drain ] && { echo "drained $2" >>"$NOTES"; exit; }
+[ "$OTHER_CLUSTER" ] && { echo '{"items": []}'; exit; }
 fleetwright get nodeclaims -o json | jq '{items: [.items[] | {metadata, spec: {providerID: .status.providerID}}]}'`,
 }
 
 func TestRecipes(t *testing.T) {
-	for _, tool := range []string{"bash", "aws", "jq"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("the recipes need %s", tool)
-		}
-	}
-	for title, verify := range map[string]func(t *testing.T, machines []ec2sim.Instance, notes, output string){
-		"A machine for each CI job": func(t *testing.T, machines []ec2sim.Instance, notes, _ string) {
-			has(t, notes, "ran with secret-for-this-job")
-			eventually(t, "the request end", func() bool { return decode[api.CapacityRequest](t, "get request job-4812").Status.Phase == api.Ended })
-			if len(machines) != 1 {
-				t.Errorf("%d machines were launched", len(machines))
+	for title, recipe := range map[string]struct {
+		// boot is how machines boot. Silent ones run their user data.
+		boot   sandbox.BootMode
+		verify func(t *testing.T, machines []ec2sim.Instance, notes, output string)
+	}{
+		"A machine for each CI job": {sandbox.BootSilent, func(t *testing.T, machines []ec2sim.Instance, notes, _ string) {
+			ok(t, "wait request job-4812 --for phase=Ended")
+			has(t, ok(t, "events --request job-4812"), "Done")
+			if len(machines) != 1 || notes != "ran with secret-for-this-job\n" {
+				t.Errorf("%d machines were launched, and noted: %s", len(machines), notes)
 			}
-		},
-		"An EKS system pool": func(t *testing.T, machines []ec2sim.Instance, notes, output string) {
-			has(t, output, "3 machines of pool system would be replaced", "40Gi -> 80Gi", "Plan: 0 to create, 1 to update")
+		}},
+		"An EKS system pool": {sandbox.BootSilent, func(t *testing.T, machines []ec2sim.Instance, notes, output string) {
+			has(t, output, "3 machines of pool system would be replaced", "40Gi -> 80Gi", "Plan: 0 to create, 1 to update", "RolledOut")
 			for i, m := range machines {
 				if old := i < 3; m.Live() == old || strings.Contains(notes, "drained "+m.ID) != old || len(machines) != 6 {
 					t.Errorf("machine %d of %d is %s after: %s", i+1, len(machines), m.State, notes)
 				}
 			}
-		},
-		"An all-or-nothing GPU job": func(t *testing.T, machines []ec2sim.Instance, _, output string) {
+		}},
+		"An all-or-nothing GPU job": {sandbox.BootReady, func(t *testing.T, machines []ec2sim.Instance, _, output string) {
 			for _, m := range machines {
 				has(t, output, m.PrivateIP.String())
 				if m.GPUs != 8 || m.Zone != machines[0].Zone || m.Live() || len(machines) != 4 {
 					t.Errorf("one of %d machines is %+v", len(machines), m)
 				}
 			}
-		},
+			if pools := decode[api.Quota](t, "get quota ml").Status.Pools; !slices.Equal(pools, []string{"gpu"}) {
+				t.Errorf("the quota covers %v", pools)
+			}
+		}},
+		"A folder in Git": {sandbox.BootReady, func(t *testing.T, machines []ec2sim.Instance, _, output string) {
+			has(t, output, "+ Quota/ml", "0 to delete")
+			if len(machines) != 3 {
+				t.Errorf("%d machines were launched", len(machines))
+			}
+			has(t, ok(t, "plan -f "+root+"/recipes/ci.yaml --prune -l source=recipes"), "- NodePool/system", "- Quota/ml")
+		}},
+		"Rehearsing a shortage": {sandbox.BootReady, func(t *testing.T, machines []ec2sim.Instance, _, output string) {
+			has(t, output, "InsufficientCapacity", "DeadlineExceeded")
+			if len(machines) != 1 || machines[0].CapacityType != ec2sim.OnDemand {
+				t.Errorf("the machines are %+v", machines)
+			}
+		}},
 	} {
 		t.Run(title, func(t *testing.T) {
-			s, _ := start(t, sandbox.Options{})
-			notes := furnish(t)
-			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-			defer cancel()
-			booted := boot(ctx, t, s)
-			output := shell(ctx, t, "set -euo pipefail\n"+commandsOf(t, title))
+			r := startRig(t, recipe.boot)
+			booted := func() {}
+			if recipe.boot == sandbox.BootSilent {
+				booted = r.bootAll()
+			}
+			output := r.mustRun("set -euo pipefail\n" + commandsOf(t, title))
 			booted()
-			noted, _ := os.ReadFile(notes) // a recipe may note nothing
-			verify(t, s.Cloud.EC2.Instances(), string(noted), output)
+			recipe.verify(t, r.Cloud.EC2.Instances(), r.notes(), output)
 		})
+	}
+}
+
+func TestTheCIRecipeReportsItsFailures(t *testing.T) {
+	r := startRig(t, sandbox.BootSilent)
+	ok(t, "apply --wait -f "+root+"/recipes/ci.yaml")
+	if output, err := r.run("echo secret | DEADLINE=1s recipes/ci-job.sh late"); err == nil || !strings.Contains(output, "DeadlineExceeded") {
+		t.Errorf("a job with no ready machine gave %v:\n%s", err, output)
+	}
+
+	earlier := len(r.Cloud.EC2.Instances())
+	var job sync.WaitGroup
+	job.Go(func() { r.mustRun("echo secret | recipes/ci-job.sh broken") })
+	eventually(t, "its machine", func() bool { return len(r.Cloud.EC2.Instances()) > earlier })
+	machine := r.Cloud.EC2.Instances()[earlier]
+	_, err := r.run(bootScript(machine), "RUNNER_STATUS=1")
+	job.Wait()
+	if err == nil || r.notes() != "ran with secret\nshut down\n" {
+		t.Errorf("a runner that failed gave %v, after: %s", err, r.notes())
+	}
+	has(t, ok(t, "get request job-broken"), "Fulfilled") // no done Signal has ended it
+	for _, name := range []string{"null", r.Cloud.EC2.Instances()[0].ID, machine.ID} {
+		if _, exists := r.Cloud.SSM.Get("/ci/" + name); exists {
+			t.Errorf("a secret is left in /ci/%s", name)
+		}
+	}
+}
+
+func TestDrainSendsNoSignalForANodeThatItCannotFind(t *testing.T) {
+	r := startRig(t, sandbox.BootReady)
+	ok(t, "apply --wait -f "+root+"/recipes/eks-system.yaml")
+	ok(t, "sandbox boot silent")
+	id := r.Cloud.EC2.Instances()[0].ID
+	ok(t, "delete nodeclaim "+id)
+	ok(t, "wait nodeclaim "+id+" --for condition=Draining")
+	output, err := r.run("recipes/drain.sh system", "OTHER_CLUSTER=true")
+	if err == nil || !strings.Contains(output, id+" has no node") || strings.Contains(output, "Signal") {
+		t.Errorf("got %v:\n%s", err, output)
 	}
 }
 
@@ -93,8 +148,19 @@ func commandsOf(t *testing.T, title string) string {
 	return string(block[1])
 }
 
-// furnish puts fleetwright and the stand-ins on the path, and returns the file of their notes.
-func furnish(t *testing.T) string {
+// rig is a sandbox, and a shell that finds fleetwright and the stand-ins first on its path.
+type rig struct {
+	*sandbox.Sandbox
+	t *testing.T
+}
+
+func startRig(t *testing.T, boot sandbox.BootMode) rig {
+	for _, tool := range []string{"bash", "aws", "jq"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			t.Skipf("the recipes need %s", tool)
+		}
+	}
+	s, _ := start(t, sandbox.Options{Boot: boot})
 	dir := t.TempDir()
 	self, err := os.Executable()
 	check(t, err)
@@ -103,20 +169,36 @@ func furnish(t *testing.T) string {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
 	}
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	t.Setenv("BASH_ENV", "") // it could change the path
 	t.Setenv("TMPDIR", dir)
 	t.Setenv("NOTES", filepath.Join(dir, "notes"))
-	return os.Getenv("NOTES")
+	// A boot script must never reach the real one, as it would if this folder's files could not be executed.
+	if found, err := exec.LookPath("shutdown"); err != nil || filepath.Dir(found) != dir {
+		t.Fatalf("shutdown is %q, and not its stand-in: %v", found, err)
+	}
+	return rig{s, t}
 }
 
-// boot runs the user data of each machine that turns up, as that machine, until the returned wait is called.
-func boot(ctx context.Context, t *testing.T, s *sandbox.Sandbox) (wait func()) {
+func (r rig) notes() string {
+	noted, _ := os.ReadFile(os.Getenv("NOTES")) // a recipe may note nothing
+	return string(noted)
+}
+
+// bootScript runs a machine's user data as that machine.
+func bootScript(m ec2sim.Instance) string {
+	return `script=$(fleetwright get nodeclass ` + m.Tags[tags.NodeClass] + ` -o json | jq -r .spec.userData)
+export AWS_ACCESS_KEY_ID=` + m.ID + `
+eval "$script"`
+}
+
+// bootAll boots each machine that turns up, until the returned wait is called.
+func (r rig) bootAll() (wait func()) {
 	var scripts sync.WaitGroup
 	stop := make(chan struct{})
 	scripts.Go(func() {
 		for seen := 0; ; {
-			for _, m := range s.Cloud.EC2.Instances()[seen:] {
-				script := `eval "$(fleetwright get nodeclass ` + m.Tags[tags.NodeClass] + ` -o json | jq -r '.spec.userData // ""')"`
-				scripts.Go(func() { shell(ctx, t, script, "AWS_ACCESS_KEY_ID="+m.ID) })
+			for _, m := range r.Cloud.EC2.Instances()[seen:] {
+				scripts.Go(func() { r.mustRun(bootScript(m)) })
 				seen++
 			}
 			select {
@@ -129,12 +211,19 @@ func boot(ctx context.Context, t *testing.T, s *sandbox.Sandbox) (wait func()) {
 	return func() { close(stop); scripts.Wait() }
 }
 
-func shell(ctx context.Context, t *testing.T, script string, env ...string) string {
+func (r rig) run(script string, env ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), 3*time.Minute)
+	defer cancel()
 	cmd := exec.CommandContext(ctx, "bash", "-c", script)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = root, append(os.Environ(), env...), time.Second
 	output, err := cmd.CombinedOutput()
+	return string(output), err
+}
+
+func (r rig) mustRun(script string) string {
+	output, err := r.run(script)
 	if err != nil {
-		t.Errorf("%v:\n%s", err, output)
+		r.t.Errorf("%v:\n%s", err, output)
 	}
-	return string(output)
+	return output
 }
