@@ -56,8 +56,8 @@ func readJSON(path string, into any) error {
 
 // verdict describes a valid plan.
 type verdict struct {
-	dollars            float64
-	machines, replicas int
+	dollars  float64
+	machines int
 }
 
 // check says why a plan does not solve a request.
@@ -83,7 +83,6 @@ func (c *checker) check(request string, plan printed) (v verdict, err error) {
 		if placed[w.Name] != w.Count {
 			return v, fmt.Errorf("%d of the %d replicas of %s are placed", placed[w.Name], w.Count, w.Name)
 		}
-		v.replicas += w.Count
 		delete(placed, w.Name)
 	}
 	if len(placed) > 0 {

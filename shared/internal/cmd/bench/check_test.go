@@ -42,7 +42,7 @@ spec:
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			v, err := c.check(request, printed{HourlyPrice: test.price, Launches: []group{test.group}})
-			if test.refusal == "" && (err != nil || v != verdict{dollars: 1, machines: 2, replicas: 6}) {
+			if test.refusal == "" && (err != nil || v != verdict{dollars: 1, machines: 2}) {
 				t.Errorf("got %+v, %v", v, err)
 			}
 			if test.refusal != "" && (err == nil || !strings.Contains(err.Error(), test.refusal)) {

@@ -10,11 +10,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
-// Karpenter's figures, whose origin docs/performance.md gives.
-const (
-	karpenterWait    = 1035 * time.Millisecond
-	karpenterBulkCPU = 25 * time.Second
-)
+// karpenterWait is the least that Karpenter waits before a launch. docs/performance.md gives its origin.
+const karpenterWait = 1035 * time.Millisecond
 
 const callDelay = 5 * time.Millisecond
 
@@ -81,8 +78,8 @@ func (b *bench) bulk(ctx context.Context) error {
 		}
 		made, launching, following := r.proxy.take(), r.stop("capacity").cpu, r.stop("instance").cpu
 		fleets, tagging := len(made.of("CreateFleet")), len(made.of("CreateTags"))
-		b.target("One request for 1,000 machines", "2 CreateFleet, no CreateTags; 1 s of CPU, 1/25 of Karpenter's best",
-			fleets == 2 && tagging == 0 && launching <= karpenterBulkCPU/25,
+		b.target("One request for 1,000 machines", "2 CreateFleet, no CreateTags; 1 s of CPU",
+			fleets == 2 && tagging == 0 && launching <= time.Second,
 			"%d CreateFleet, %d CreateTags; %s (then %s to follow them to running)", fleets, tagging, duration(launching), duration(following))
 		return nil
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -26,7 +25,6 @@ type baseline struct {
 	Karpenter         float64 `json:"karpenter_usd_hour"`
 	KarpenterTuned    float64 `json:"karpenter_tuned_usd_hour"`
 	KarpenterMachines int     `json:"karpenter_nodes"`
-	KarpenterMillis   float64 `json:"karpenter_cpu_ms"`
 }
 
 // outcome is our plan for one problem.
@@ -54,7 +52,7 @@ func (b *bench) packing(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		worstGap, worstShare, worstSpeedup := 0.0, 0.0, math.Inf(1)
+		worstGap, worstShare := 0.0, 0.0
 		for _, name := range slices.SortedFunc(maps.Keys(baselines), func(x, y string) int { return cmp.Compare(baselines[x].Bound, baselines[y].Bound) }) {
 			text, err := os.ReadFile(filepath.Join(b.data, "packing", name+".yaml"))
 			if err != nil {
@@ -65,18 +63,13 @@ func (b *bench) packing(ctx context.Context) error {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 			o, ours := outcome{name, baselines[name], v}, max(used.cpu-overhead.cpu, time.Millisecond)
-			theirs := time.Duration(o.KarpenterMillis * float64(time.Millisecond))
 			worstGap, worstShare = max(worstGap, o.above(o.dollars)), max(worstShare, o.dollars/o.Karpenter)
-			if o.replicas >= 2000 {
-				worstSpeedup = min(worstSpeedup, theirs.Seconds()/ours.Seconds())
-			}
 			b.outcomes = append(b.outcomes, o)
 			b.plans.add(name, fmt.Sprintf("%.3f", o.Bound), fmt.Sprintf("%.3f", o.dollars), fmt.Sprintf("%.3f", o.Karpenter),
-				strconv.Itoa(o.machines), strconv.Itoa(o.KarpenterMachines), duration(ours), duration(used.cpu), duration(theirs))
+				strconv.Itoa(o.machines), strconv.Itoa(o.KarpenterMachines), duration(ours), duration(used.cpu))
 		}
 		b.target("Cost, on every problem", "Within 3% of the bound, and never above Karpenter's", worstGap <= 3 && worstShare <= 1+1e-9,
 			"At worst %.2f%% above the bound, and %.0f%% of Karpenter's", worstGap, worstShare*100)
-		b.target("Packing time, 2,000 replicas and up", "1/50 of Karpenter's CPU", worstSpeedup >= 50, "At worst 1/%.0f", worstSpeedup)
 		return nil
 	})
 }

@@ -53,7 +53,7 @@ type block struct{ name, text string }
 func (r *report) blocks() []block {
 	return []block{
 		{"targets", r.targets.markdown("What", "Target", "Measured", "Holds") + "\n" + hardware() + "\n"},
-		{"plans", r.plans.markdown("Problem", "Bound $/h", "Ours $/h", "Karpenter $/h", "Our machines", "Karpenter's", "Our CPU", "Whole `plan`", "Karpenter's CPU")},
+		{"plans", r.plans.markdown("Problem", "Bound $/h", "Ours $/h", "Karpenter $/h", "Our machines", "Karpenter's", "Our CPU", "Whole `plan`")},
 		{"counts", r.counts.markdown("Activity", "Times", "Assumed duration", "Invocations", "Read units", "Write units", "SQS requests", "Events", "Log bytes")},
 		{"prices", r.prices.markdown("Item", "Price", "Idle month", "1,000 launches")},
 	}
