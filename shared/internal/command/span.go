@@ -37,7 +37,8 @@ const defaultTimeout = 10 * time.Minute
 
 func timeoutFlag(cmd *cobra.Command, unset string) *span {
 	var s span
-	cmd.Flags().Var(&s, "timeout", "how long to wait; 0 is for ever (default "+unset+")")
+	flag := cmd.Flags().VarPF(&s, "timeout", "", "how long to wait; 0 is for ever (default "+unset+")")
+	flag.DefValue = "" // or the help would add "(default 0s)"
 	return &s
 }
 
