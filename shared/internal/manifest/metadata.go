@@ -64,7 +64,9 @@ func checkLabelsAndAnnotations(at strict.Field, labels, annotations map[string]s
 	for key, value := range sorted(annotations) {
 		size += len(key) + len(value)
 		checkLabelKey(at.Key("annotations", key), strings.ToLower(key))
-		if karpenters(key) {
+		if key == "karpenter.sh/do-not-disrupt" {
+			at.Key("annotations", key).Warn(noEffectWithoutPods, "remove it, or deploy with pods=true")
+		} else if karpenters(key) {
 			at.Key("annotations", key).Warn("is an instruction to Karpenter, and has no effect here", "remove it")
 		}
 	}
