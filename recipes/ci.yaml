@@ -46,6 +46,7 @@ kind: NodePool
 metadata:
   name: ci
   labels: {source: recipes}
+  annotations: {fleetwright/pods: "false"}
 spec:
   template:
     spec:

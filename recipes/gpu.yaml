@@ -22,6 +22,7 @@ kind: NodePool
 metadata:
   name: gpu
   labels: {source: recipes, team: ml}
+  annotations: {fleetwright/pods: "false"}
 spec:
   template:
     spec:

@@ -1,0 +1,83 @@
+package state_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
+)
+
+// withPodsOn returns a world with one booting machine, which has ten minutes to turn ready.
+func withPodsOn(t *testing.T) (*fixture.World, *state.NodeClaim) {
+	w := fixture.New(t)
+	w.PodsOn = true
+	w.AddPool("p", "replicas: 1", "readyTimeout: 10m")
+	c := w.AddStaticClaim("p", "a", "")
+	w.Commit()
+	return w, c
+}
+
+func TestAReadyTimeoutWaitsUntilTheClusterHasBeenSeen(t *testing.T) {
+	for name, c := range map[string]struct {
+		// seen and recovered are counted from the launch. It is then 20 minutes old.
+		seen, recovered time.Duration
+		ends            bool
+	}{
+		"not since the deadline":             {seen: 9 * time.Minute},
+		"since the deadline":                 {seen: 10 * time.Minute, ends: true},
+		"only just after an outage":          {seen: 19 * time.Minute, recovered: 18 * time.Minute},
+		"long enough after it for a kubelet": {seen: 20 * time.Minute, recovered: 18 * time.Minute, ends: true},
+	} {
+		w, claim := withPodsOn(t)
+		w.Cluster().MarkFailed(state.ClusterUnreachable, "down")
+		w.Cluster().MarkFailed(state.PassFailed, "this does not end the outage")
+		w.Cluster().MarkSeen(w.Now.Add(c.recovered))
+		w.Cluster().MarkSeen(w.Now.Add(c.seen))
+		w.Advance(20 * time.Minute)
+		w.ApplyClaimTimeouts(claim)
+		if claim.Active() == c.ends {
+			t.Errorf("seen %s: the machine's ending is %+v", name, claim.Termination)
+		}
+	}
+}
+
+func TestWhatACommittedMoveDoesToItsMachines(t *testing.T) {
+	for reason, want := range map[state.TerminationReason]struct {
+		roomFirst bool
+		deadline  time.Duration
+	}{
+		state.Underutilized: {roomFirst: true},
+		state.Drifted:       {roomFirst: true},
+		state.Expired:       {roomFirst: true},
+		state.Unhealthy:     {deadline: 2 * time.Minute},
+	} {
+		w, c := withPodsOn(t)
+		c.Owner = state.OwnedByPods
+		w.SetNode(c, state.NodeStatus{Name: "n", Initialized: w.Now, Opened: w.Now})
+		m := &state.Move{Pool: "p", Reason: reason, Claims: []string{c.ID}, Replacements: 2, Before: 400_000, After: 100_000}
+		w.StartMove(m)
+		w.CommitMove(m, []*state.NodeClaim{c}, 150_000)
+		deadline := max(c.Termination.Deadline.Sub(w.Now), 0)
+		if m.Preparing() || c.NeedsRoomFirst() != want.roomFirst || deadline != want.deadline || len(w.UsageOf("p").Nodes.Leaving) != 1 {
+			t.Errorf("%s: the machine's ending is %+v", reason, c.Termination)
+		}
+		if message := c.Termination.Message; !strings.Contains(message, "replacing 1 machine with 2 saves $0.25 of $0.4") {
+			t.Errorf("%s: %q does not give the saving at the replacements' real price", reason, message)
+		}
+	}
+}
+
+func TestAnUndoneMoveIsRememberedForFiveMinutes(t *testing.T) {
+	w, _ := withPodsOn(t)
+	m := &state.Move{Pool: "p"}
+	w.StartMove(m)
+	if m.CooledDown(w.Now.Add(time.Hour)) {
+		t.Error("a move that is under way would be forgotten")
+	}
+	w.UndoMove(m, "a pod is protected")
+	if m.Preparing() || m.CooledDown(w.Now.Add(299*time.Second)) || !m.CooledDown(w.Now.Add(5*time.Minute)) {
+		t.Errorf("the move is %+v", m)
+	}
+}
