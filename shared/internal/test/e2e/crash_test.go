@@ -91,6 +91,20 @@ func TestAClassThatIsAppliedAgainWhileItIsPurgedLeavesNoRevision(t *testing.T) {
 	})
 }
 
+func TestAPoolDeletionLeavesNoRevisionAfterACrashAtAnyCall(t *testing.T) {
+	var revisions sync.Map // of each world's pool
+	crashAtEachCall(t,
+		func(w world) {
+			w.apply(class(), pool(fewTypes))
+			revisions.Store(w.World, w.config().Pool("default").Revision())
+		},
+		func(w world) { w.apply(deletion(api.KindNodePool, "default")) },
+		func(w world) {
+			revision, _ := revisions.Load(w.World)
+			w.wantNoRevision(revision.(state.RevisionID))
+		})
+}
+
 func TestAClassDeletionSurvivesACrashAtAnyCall(t *testing.T) {
 	var revisions sync.Map // of each world's class
 	crashAtEachCall(t,

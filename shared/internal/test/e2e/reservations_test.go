@@ -48,6 +48,18 @@ func TestAMachineOfALapsedReservationCountsAtItsPrice(t *testing.T) {
 	})
 }
 
+func TestALapsedReservationCountsAgainstItsQuotaInOtherPools(t *testing.T) {
+	scenario(t, func(_ *testing.T, w world) {
+		selector := w.reserve(ec2sim.Reservation{Count: 2, End: time.Now().Add(10 * time.Minute)})
+		w.apply(class(selector), teamPool("reserved", "."+anyCapacity), teamPool("other"), quota("limits: {hourlyPrice: 0.7}"))
+		w.apply(request("job", "nodePool: reserved", "count: 2"), request("before", "nodePool: other"))
+		w.wantMachines(3, 3)
+		w.Advance(12 * time.Minute)
+		w.apply(request("after", "nodePool: other"))
+		w.wantRequest("after", api.Pending, "LimitReached", `quota "research"`)
+	})
+}
+
 func TestCapacityBlockMachinesAreWarnedWhateverBecomesOfTheirClass(t *testing.T) {
 	for name, change := range map[string][]string{
 		"it is being deleted":       {deletion(api.KindNodeClass, "default")},
