@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
@@ -20,6 +21,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 			"Paste the export lines into another shell to point fleetwright, the AWS CLI or any SDK at it.",
 		Example: `  fleetwright sandbox
   fleetwright sandbox --from manifests/ --boot ready
+  fleetwright sandbox --kubeconfig ~/.kube/config
   fleetwright sandbox --listen 127.0.0.1:0 --verbose`,
 	}
 	var o sandbox.Options
@@ -29,6 +31,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 	from := cmd.Flags().StringArray("from", nil, "also make the roles, subnets, groups, images and reservations that these manifests select")
 	cmd.AddCommand(a.bootCommand(), a.shortageCommand(), a.interruptCommand(), a.jobsCommand())
 	catalog := cmd.Flags().String("catalog", "", `a JSON file {"InstanceTypes": [...], "OnDemandPrices": {...}} to use instead of the built-in types`)
+	kubeconfig := cmd.Flags().String("kubeconfig", "", "turn pods on: simulated machines join the cluster of this file's current context")
+	allowRemote := cmd.Flags().Bool("allow-remote-cluster", false, "accept a --kubeconfig whose server is not on loopback")
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "log all that the workers do, not only warnings")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *catalog == "" {
@@ -38,6 +42,13 @@ func (a *app) sandboxCommand() *cobra.Command {
 		}
 		if err != nil {
 			return fmt.Errorf("--catalog: %w", err)
+		}
+		if cmd.Flags().Changed("kubeconfig") {
+			if o.Cluster, err = sandboxCluster(*kubeconfig, *allowRemote); err != nil {
+				return fmt.Errorf("--kubeconfig: %w", err)
+			}
+		} else if *allowRemote {
+			return usageError(cmd, errors.New("--allow-remote-cluster needs --kubeconfig"))
 		}
 		if len(*from) > 0 {
 			in, err := a.readManifests(cmd.Context(), fileFlags{paths: *from, recursive: true})
@@ -61,4 +72,13 @@ func (a *app) sandboxCommand() *cobra.Command {
 		return errors.Join(err, s.Close())
 	}
 	return cmd
+}
+
+func sandboxCluster(kubeconfig string, allowRemote bool) (*rest.Config, error) {
+	config, err := sandbox.LoadKubeconfig(kubeconfig)
+	if err == nil && !allowRemote && !sandbox.IsLocal(config) {
+		return nil, fmt.Errorf("the server %.100q is not on loopback, or is behind a proxy, and its real pods would land on Nodes that run nothing\n"+
+			"  use a local cluster, such as kind's, or pass --allow-remote-cluster if this one is for throwing away", config.Host)
+	}
+	return config, err
 }

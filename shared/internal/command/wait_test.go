@@ -55,7 +55,9 @@ func TestWait(t *testing.T) {
 	has(t, fails(t, "wait request/job pool/system --timeout 500ms"), "timed out", "job: Booting", "0 of 1 ready")
 
 	id := decode[api.CapacityRequest](t, "get request job").Status.Nodes[0]
-	signal := func(state string) { ok(t, "apply -f -", "{kind: Signal, spec: {state: "+state+", instanceID: "+id+"}}") }
+	signal := func(state string) {
+		ok(t, "apply -f -", "{kind: Signal, spec: {state: "+state+", instanceID: "+id+"}}")
+	}
 	signal("ready")
 	ok(t, "wait request/job claim/"+id)
 	ok(t, "wait --for condition=drifted=false claim "+id)
@@ -111,7 +113,9 @@ func TestWatchShowsEachChange(t *testing.T) {
 		return strings.Contains(table.String(), m.PrivateIP.String()) && strings.Contains(lines.String(), "Fulfilled")
 	})
 	ok(t, "delete request job --wait")
-	eventually(t, "its end", func() bool { return strings.Contains(table.String(), "Gone") && strings.Contains(lines.String(), `"deleted":true`) })
+	eventually(t, "its end", func() bool {
+		return strings.Contains(table.String(), "Gone") && strings.Contains(lines.String(), `"deleted":true`)
+	})
 	has(t, table.String(), "PRIVATE-IP", m.Image)
 	var previous string
 	for line := range strings.Lines(lines.String()) {

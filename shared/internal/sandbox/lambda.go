@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 
 	"github.com/aws/aws-lambda-go/events"
 
@@ -16,7 +17,9 @@ func (s *Sandbox) register(f deployment.Function) {
 	name := Demo.FunctionName(f.Name)
 	function := lambdasim.Function{
 		Name: name, Role: "arn:aws:iam::" + awssim.Account + ":role/" + name,
-		Environment: map[string]string{deployment.NameVariable: Demo.Name, deployment.ClusterVariable: Demo.Cluster},
+		Environment: map[string]string{
+			deployment.NameVariable: Demo.Name, deployment.ClusterVariable: Demo.Cluster, deployment.PodsVariable: strconv.FormatBool(s.deployment.Pods),
+		},
 		Handler: func(ctx context.Context, payload []byte) (any, error) {
 			process := s.newSlot(f).process()
 			if f.Queue == "" {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/operator"
-	"github.com/fleetwright/fleetwright/shared/internal/operator/podsoperator"
 	"github.com/fleetwright/fleetwright/shared/internal/operator/actions"
+	"github.com/fleetwright/fleetwright/shared/internal/operator/podsoperator"
 )
 
 // ErrPanic marks the error of an invocation whose handler panicked.

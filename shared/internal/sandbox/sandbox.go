@@ -11,15 +11,19 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/operator"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/seed"
 )
 
@@ -42,6 +46,8 @@ type Options struct {
 	Boot BootMode
 	// From holds manifests whose roles, subnets, images and so on are to exist.
 	From []api.Manifest
+	// Cluster, if set, turns pods on. It is an administrator's access to the API server that the machines join.
+	Cluster *rest.Config
 	// NoWorkers leaves the queues and schedules to workers that run elsewhere.
 	NoWorkers bool
 	// Log receives the workers' logs. Nil discards them.
@@ -54,12 +60,16 @@ type Sandbox struct {
 	Endpoint string
 	Cloud    *awssim.Cloud
 	GitHub   *githubsim.GitHub
+	// Kubelets is nil unless pods are on.
+	Kubelets *kubelet.Fleet
 
-	log     *slog.Logger
-	release atomic.Pointer[operator.Options]
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	failure error // why the server stopped, if not by request
+	deployment deployment.Deployment
+	features   []deployment.Feature
+	log        *slog.Logger
+	release    atomic.Pointer[operator.Options]
+	stop       context.CancelFunc
+	running    sync.WaitGroup
+	failure    error // why the server stopped, if not by request
 
 	webhook    http.Handler
 	stopped    <-chan struct{}
@@ -73,10 +83,17 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cloud.Provision(Demo, deployment.GitHub); err != nil {
+	s := &Sandbox{Cloud: cloud, deployment: Demo, features: []deployment.Feature{deployment.GitHub}, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	var joined *cluster
+	if o.Cluster != nil {
+		s.deployment.Pods, s.features = true, append(s.features, deployment.Pods)
+		if joined, err = s.connectCluster(ctx, o.Cluster); err != nil {
+			return nil, err
+		}
+	}
+	if err := cloud.Provision(s.deployment, s.features...); err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Cloud: cloud, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	s.Upgrade(operator.Options{})
 	seed.Account(cloud.World, o.From)
 	if err := errors.Join(s.subscribeMachines(), s.SetBoot(cmp.Or(o.Boot, BootSilent))); err != nil {
@@ -93,6 +110,9 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 
 	ctx, s.stop = context.WithCancel(ctx)
 	s.startGitHub(ctx)
+	if joined != nil {
+		s.serveCluster(ctx, joined)
+	}
 	s.running.Go(func() { s.serve(ctx, listener) })
 	s.running.Go(func() { every(ctx, tick, func() { cloud.Tick() }) })
 	s.running.Go(func() { s.playMachines(ctx) })
@@ -134,6 +154,7 @@ func (s *Sandbox) Environment() []string {
 		"AWS_EC2_METADATA_DISABLED=true",
 		deployment.NameVariable + "=" + Demo.Name,
 		deployment.ClusterVariable + "=" + Demo.Cluster,
+		deployment.PodsVariable + "=" + strconv.FormatBool(s.deployment.Pods),
 	}
 }
 

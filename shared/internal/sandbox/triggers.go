@@ -12,12 +12,14 @@ import (
 const retryAfter = 2 * time.Second
 
 func (s *Sandbox) startWorkers(ctx context.Context) {
-	for _, f := range deployment.Functions(deployment.GitHub) {
+	for _, f := range deployment.Functions(s.features...) {
 		s.register(f)
 		for range f.Concurrency {
 			s.running.Go(func() { s.newSlot(f).poll(ctx) })
 		}
-		if f.Every > 0 {
+		if f.Name == "watcher" {
+			s.running.Go(func() { s.scheduleWatchers(ctx, f) })
+		} else if f.Every > 0 {
 			s.running.Go(func() { s.newSlot(f).schedule(ctx) })
 		}
 	}
@@ -37,7 +39,7 @@ func (s *Sandbox) newSlot(f deployment.Function) *slot { return &slot{sandbox: s
 func (s *slot) process() *Process {
 	if release := s.sandbox.release.Load(); release != s.release {
 		s.release = release
-		s.current = &Process{Function: s.function, Config: s.sandbox.Cloud.Config(s.function.Name, nil), Deployment: Demo, Options: *release}
+		s.current = &Process{Function: s.function, Config: s.sandbox.Cloud.Config(s.function.Name, nil), Deployment: s.sandbox.deployment, Options: *release}
 	}
 	return s.current
 }

@@ -24,6 +24,8 @@ const (
 	visibleMemory = 0.925
 	// uninitialized is the taint that the cloud controller removes once it has labelled a Node.
 	uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
+	// annotationSimulated tells these Nodes from real ones.
+	annotationSimulated = "fleetwright/simulated"
 )
 
 // newNode returns the Node that a machine registers. It has no addresses, so that nothing dials it.
@@ -34,7 +36,7 @@ func newNode(h *ec2sim.Host, s *settings) *corev1.Node {
 	}
 	node := &corev1.Node{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
-		ObjectMeta: metav1.ObjectMeta{Name: h.Hostname, Labels: labels.Merge(s.labels, labels.Set{
+		ObjectMeta: metav1.ObjectMeta{Name: h.Hostname, Annotations: map[string]string{annotationSimulated: "true"}, Labels: labels.Merge(s.labels, labels.Set{
 			corev1.LabelHostname: h.Hostname, corev1.LabelArchStable: arch, corev1.LabelOSStable: os,
 			"beta.kubernetes.io/arch": arch, "beta.kubernetes.io/os": os,
 		})},
