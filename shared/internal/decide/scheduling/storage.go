@@ -117,7 +117,8 @@ func volumeOf(pv *corev1.PersistentVolume) volume {
 	}
 	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone} {
 		if zones := pv.Labels[key]; zones != "" { // older volumes say where they are in a label
-			v.where = append(v.where, anyOf(allOf(in(corev1.LabelTopologyZone, strings.Split(zones, "__")...))))
+			nowhere := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpDoesNotExist} // kube-scheduler lets such a Node pass
+			v.where = append(v.where, anyOf(allOf(in(corev1.LabelTopologyZone, strings.Split(zones, "__")...)), allOf(nowhere)))
 		}
 	}
 	return v
