@@ -25,13 +25,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo test test-quick lint race fuzz simulate check-data bench load synth deploy destroy dist validate-terraform invoke conformance
+.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data bench load synth deploy destroy dist validate-terraform invoke conformance
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
 demo: ## Tell the story on the sandbox; needs only Go
 	@$(OFFLINE) go run ./shared/internal/cmd/demo
+
+demo-cluster: ## Tell the story of pods on a real control plane; needs Go and micromamba
+	@$(OFFLINE) tools/kubernetes.sh go run ./shared/internal/cmd/democluster
 
 test: node_modules ## Run every test; needs Go and Node
 	$(OFFLINE) go test -timeout 30m ./...
@@ -65,8 +68,9 @@ load: ## Run the load benchmark, for about four minutes
 invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json
 	@$(OFFLINE) go run ./shared/internal/cmd/invoke
 
-conformance: node_modules ## Check the store, the binaries, cdk deploy and the Terraform module against moto; needs Node and micromamba
+conformance: node_modules ## Check the store, the binaries, cdk deploy and the Terraform module against moto, and pods against Kubernetes; needs Node and micromamba
 	$(OFFLINE) tools/conformance.sh
+	$(OFFLINE) tools/kubernetes.sh go test -p 1 -count 1 -timeout 30m -run '^TestKube' ./shared/internal/test/controlplane ./shared/internal/test/realcluster
 
 validate-terraform: ## Check the Terraform module's format and validity; needs micromamba
 	rm -rf build/terraform && mkdir -p build/terraform && cp -R terraform/*.tf terraform/generated build/terraform
