@@ -35,9 +35,10 @@ type QuotaStatus struct {
 // WithinBudget is the condition of a quota with monthlySpend. Launches wait while it is False.
 const WithinBudget = "WithinBudget"
 
-// A quota's events. NearlySpent and Spent come at 80% and 100% of its monthlySpend.
+// A quota's events. Ready comes once a change is in force in all of its pools. NearlySpent and Spent come at 80% and 100% of its monthlySpend.
 const (
 	QuotaApplied     EventType = "Quota Applied"
+	QuotaReady       EventType = "Quota Ready"
 	QuotaNearlySpent EventType = "Quota NearlySpent"
 	QuotaSpent       EventType = "Quota Spent"
 	QuotaDeleted     EventType = "Quota Deleted"

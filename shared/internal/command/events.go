@@ -162,7 +162,8 @@ func gist(e api.Event) string {
 	d := detailOf(e)
 	labels, cause := d.Metadata.Labels, trouble(d.Metadata, d.Status.Conditions)
 	switch {
-	case e.Type == api.NodeClassApplied, e.Type == api.NodePoolApplied, e.Type == api.RunnerProfileApplied, e.Type == api.QuotaApplied:
+	case e.Type == api.NodeClassApplied, e.Type == api.NodePoolApplied, e.Type == api.RunnerProfileApplied,
+		e.Type == api.QuotaApplied, e.Type == api.QuotaReady:
 		return fmt.Sprintf("generation %d", d.Metadata.Generation)
 	case e.Type == api.NodeClassDeleted, e.Type == api.NodePoolDeleted, e.Type == api.RunnerProfileDeleted, e.Type == api.QuotaDeleted,
 		e.Type == api.RequestAccepted:

@@ -60,11 +60,12 @@ func (tx *Txn) raiseCeiling(q *Quota, u *Usage, added resources.Vector) {
 	}
 	limits := resources.Limits(q.Spec.Limits)
 	tx.enroll(q, u.Pool)
-	for len(q.Holders) >= maxHolders || len(q.Holders) > 0 && q.exceeds(tx.heldUnder(q), limits, added) {
+	// Until the quota is enforced, a holder that read it before the edit may still launch under its void ceiling.
+	for len(q.Holders) > 0 && (!q.IsEnforced() || len(q.Holders) >= maxHolders || q.exceeds(tx.heldUnder(q), limits, added)) {
 		tx.enroll(q, q.Holders[0])
 	}
 	if !q.IsEnforced() {
-		return // a pool that has not been told of this epoch may still launch under its old ceiling
+		return // a pool that has yet to join is not counted
 	}
 	free, ceiling := limits.Minus(tx.heldUnder(q)), u.Committed()
 	for n := range ceiling {

@@ -48,7 +48,7 @@ func (tx *Txn) DeleteQuota(name string, sent Sent) {
 }
 
 // voidAllowances counts on from the record's version, so that a quota which is deleted and applied again repeats no epoch.
-func (q *Quota) voidAllowances() { q.Epoch, q.Holders = max(q.Epoch, q.Version)+1, nil }
+func (q *Quota) voidAllowances() { q.Epoch = max(q.Epoch, q.Version) + 1 }
 
 func selects(selector map[string]string, p *Pool) bool {
 	for key, want := range selector {
@@ -94,6 +94,7 @@ func (tx *Txn) EnforceQuota(q *Quota, most int) (done bool) {
 	done = len(joining)+len(leaving) <= most
 	if done && !q.IsEnforced() {
 		q.Enforced = q.Epoch
+		tx.RecordEvent(api.QuotaReady, q)
 		tx.Put(q)
 	}
 	return done

@@ -57,6 +57,8 @@ type pool struct {
 	name   string
 	class  *class
 	static bool
+	// keepsStandby is set if edits vary its standby count.
+	keepsStandby bool
 	// minTypes is the pool's minValues for instance types. closedUntil is the end of a window in which its budget is zero.
 	minTypes    int
 	closedUntil time.Time
@@ -79,6 +81,9 @@ type poolSpec struct {
 	label    int
 	replicas int
 	replace  bool
+	standby  int
+	// quota is the label by which one selects the pool.
+	quota string
 	// ageless takes expireAfter away, or a static pool would never come to rest.
 	ageless bool
 	// budget is a count or, if percent is set, a percentage.
@@ -169,7 +174,14 @@ func (p *pool) manifest(s poolSpec) api.Manifest {
 			spec.Disruption.OnDrift = api.Replace
 		}
 	}
-	return &api.NodePool{TypeMeta: api.TypeOf(api.KindNodePool), Metadata: api.ObjectMeta{Name: p.name}, Spec: spec}
+	if s.standby > 0 {
+		spec.Standby = &api.Standby{Count: s.standby, Resources: api.Resources{cpu.name: "2"}}
+	}
+	meta := api.ObjectMeta{Name: p.name}
+	if s.quota != "" {
+		meta.Labels = map[string]string{quotaLabel: s.quota}
+	}
+	return &api.NodePool{TypeMeta: api.TypeOf(api.KindNodePool), Metadata: meta, Spec: spec}
 }
 
 func (w *world) drawPool(name string, static bool, c *class) (*pool, poolSpec) {
@@ -182,7 +194,7 @@ func (w *world) drawPool(name string, static bool, c *class) (*pool, poolSpec) {
 		p.padding = d.text(14_000)
 		w.tally[largeInputs]++
 	}
-	var s poolSpec
+	s := poolSpec{quota: maybe(d, 0.9, sharedQuota)}
 	if static {
 		p.expireAfter, p.closedUntil = maybe(d, 0.15, 8*time.Minute), maybe(d, 0.2, testenv.Epoch.Add(4*time.Minute))
 		w.tally.countIf(expiringStaticPools, p.expireAfter > 0)
@@ -193,6 +205,9 @@ func (w *world) drawPool(name string, static bool, c *class) (*pool, poolSpec) {
 	} else {
 		p.readyTimeout, p.grace, p.expireAfter = maybe(d, 0.3, 3*time.Minute), maybe(d, 0.3, time.Minute), maybe(d, 0.1, 15*time.Minute)
 		p.minTypes = maybe(d, 0.25, 2)
+		if p.keepsStandby = p.expireAfter == 0 && d.chance(0.3); p.keepsStandby {
+			s.standby = d.between(1, 2)
+		}
 	}
 	if !static || d.chance(0.2) {
 		w.drawLimit(p, &s)

@@ -53,6 +53,8 @@ func (w *world) hear(e eventsim.Event) {
 		w.hearOfRequest(s, what, d)
 	case kind == string(api.KindNodeClaim):
 		w.hearOfMachine(s, what, d, e.Time)
+	case kind == string(api.KindQuota):
+		s.quota(d.Metadata.Name).hear(what, d)
 	case what == api.MessageRejected && w.messages[d.MessageID] != nil:
 		w.messages[d.MessageID].rejectionHeard = true
 	}
@@ -78,6 +80,8 @@ func (d detail) explanation(what api.EventType) (reason, text string, due bool) 
 		return of(api.Progressing)
 	case api.NodePoolPaused:
 		return of(api.NodeRegistrationHealthy)
+	case api.QuotaSpent:
+		return of(api.WithinBudget)
 	case api.NodeClaimDraining:
 		return of(api.Draining)
 	case api.NodeClaimDrifted:
@@ -117,9 +121,14 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 		w.fail(handsOff, "%s %s, which deployment %s did not launch", what, d.Metadata.Name, s.Name)
 		return
 	}
-	if !m.pool.static {
+	note(&m.firstHeard)
+	owner := s.request(d.Metadata.Labels[api.LabelRequest])
+	if m.standby && owner != nil {
 		m.workloads = d.Status.Workloads
-		w.attribute(m, s.request(d.Metadata.Labels[api.LabelRequest]))
+		w.checkAdoption(m, owner)
+	} else if !m.pool.static && !m.standby {
+		m.workloads = d.Status.Workloads
+		w.attribute(m, owner)
 	}
 	switch m.announced = true; what {
 	case api.NodeClaimReady:
@@ -134,6 +143,7 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 		}
 		reason := d.Status.Conditions.Get(api.Draining).Reason
 		w.tally.countIf(replacements, m.draining.IsZero() && reason == "Replaced")
+		w.tally.countIf(standbysGivingWay, m.draining.IsZero() && reason == "GaveWay")
 		w.tally.countIf(rollsUndone, m.draining.IsZero() && reason == "Unwanted")
 		m.draining, m.drainReason = d.Metadata.DeletionTimestamp, reason
 	}

@@ -13,10 +13,12 @@ const orphanTag = "orphan"
 // machine is an instance as EC2 last showed it, and all that the test has done to it or heard of it.
 type machine struct {
 	ec2sim.Instance
-	// stack and pool are nil unless a deployment launched it, and lot is also nil in a static pool.
+	// stack and pool are nil unless a deployment launched it, and lot is also nil in a static pool and on standby.
 	stack *stack
 	pool  *pool
 	lot   *lot
+	// standby is set if it was launched as one.
+	standby bool
 	// decided is when its launch's token was drawn.
 	decided time.Time
 
@@ -31,7 +33,7 @@ type machine struct {
 	workloads             map[string]int
 	draining              time.Time
 	drainReason           string
-	released              time.Time
+	firstHeard, released  time.Time
 }
 
 func signal(id string, state api.SignalState) *api.Signal {
@@ -44,7 +46,7 @@ func (w *world) signal(m *machine, state api.SignalState) {
 		return
 	}
 	sender, queue := m.ID, deployment.InstanceQueue
-	if !m.pool.static && w.chance(0.3) {
+	if m.lot != nil && w.chance(0.3) {
 		sender, queue = "user", deployment.CapacityQueue
 	}
 	sent := w.sendAs(sender, m.stack, queue, encode(signal(m.ID, state)))
@@ -72,7 +74,7 @@ func (w *world) boot(m *machine) {
 
 func (w *world) deleteClaim(m *machine) {
 	queue := deployment.CapacityQueue
-	if m.pool.static {
+	if m.lot == nil {
 		queue = deployment.NodeClassQueue
 	}
 	m.deletes = append(m.deletes, w.send(m.stack, queue, deletion(api.KindNodeClaim, m.ID)))

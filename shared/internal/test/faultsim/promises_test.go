@@ -70,6 +70,7 @@ func (w *world) meet(i ec2sim.Instance) *machine {
 		m.stack = w.stack(i.Tags[tags.Deployment])
 		if m.pool = m.stack.pool(i.Tags[tags.NodePool]); !m.pool.static {
 			m.lot = find(m.stack.lots, func(l *lot) bool { return l.tag == i.Tags[lotTag] })
+			m.standby = m.lot == nil && m.pool.keepsStandby
 		}
 		w.tally[machinesLaunched]++
 	}
@@ -83,6 +84,8 @@ func (w *world) checkLaunch(launched []*machine) {
 	}
 	if first.pool.static {
 		w.checkSurge(first.pool)
+	} else if first.standby {
+		w.checkRefill(first)
 	} else {
 		w.checkOnce(first.lot)
 		w.checkAsked(launched)
@@ -95,6 +98,7 @@ func (w *world) checkLaunch(launched []*machine) {
 	}
 	w.tally.countIf(reservedLaunches, first.Reservation != "")
 	w.checkLimits(launched)
+	w.checkQuotas(launched)
 	w.checkOrder(first)
 }
 
@@ -194,6 +198,9 @@ func (w *world) checkLimits(launched []*machine) {
 // checkEnding requires a cause, and the grace period after it, of a machine that its deployment has terminated.
 // It runs again as the bus says more. No edit and no upgrade is a cause for a request's machine.
 func (w *world) checkEnding(m *machine) {
+	if m.standby && m.lot == nil {
+		return // it holds no work, unless the bus has yet to tell of its adoption
+	}
 	cause := m.excusedAt()
 	if m.pool.static {
 		cause = earliest(cause, m.mayBeDisruptedAt(w.newImage))
@@ -201,6 +208,9 @@ func (w *world) checkEnding(m *machine) {
 		firstLaunch := find(w.machines, func(o *machine) bool { return o.lot == m.lot }).Launched
 		for _, r := range m.lot.requests {
 			if len(r.sends) > 0 && (m.request == nil || m.request == r) {
+				if m.stack.keepsStandby() {
+					firstLaunch = r.sends.sent() // a lease may have begun with an adoption
+				}
 				cause = earliest(cause, r.mayStopAt(firstLaunch))
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 )
 
-// queuePool names a pool of two machines, and its class. Nobody edits them, and its requests are short jobs
+// queuePool names a pool of two machines, its class, and the quota that may be what limits it. Nobody edits them, and its requests are short jobs
 // with a long deadline, so each of them can be met.
 const queuePool = "queue"
 
@@ -30,7 +30,12 @@ func (w *world) startQueue(s *stack) {
 	p := &pool{name: queuePool, class: c, capacityTypes: []string{"on-demand"}}
 	s.classes, s.pools = append(s.classes, c), append(s.pools, p)
 	w.applyClass(s, c, func(*classSpec) {})
-	w.applyPool(s, p, func(s *poolSpec) { s.limited, s.limit = nodes, 2 })
+	if w.chance(0.5) {
+		w.applyPool(s, p, func(s *poolSpec) { s.limited, s.limit = nodes, 2 })
+	} else {
+		w.applyPool(s, p, func(s *poolSpec) { s.quota = queuePool })
+		w.addQuota(s, queuePool, quotaSpec{limited: nodes, limit: 2})
+	}
 	for range 3 {
 		w.after(w.span(time.Second, time.Minute), func() { w.enqueue(s, w.between(1, 2)) })
 	}

@@ -13,7 +13,7 @@ import (
 const lotTag = "lot"
 
 // lot is the requests that ask for the same kind of machine, and so may share launches.
-// EC2 shows which lot a machine is for: each has its own tag, but for one that has none.
+// EC2 shows which lot a machine is for: each has its own tag, but for one that has none in a deployment without standbys.
 type lot struct {
 	tag       string
 	ask       api.RequestSpec
@@ -48,7 +48,7 @@ func (w *world) drawLot(s *stack) *lot {
 	if l.gpus > 0 {
 		l.ask.Resources[gpus.name] = "1"
 	}
-	if len(s.lots) > 0 {
+	if len(s.lots) > 0 || s.keepsStandby() {
 		l.tag = strconv.Itoa(len(s.lots))
 		l.ask.Tags = map[string]string{lotTag: l.tag}
 		if l.packed = d.chance(0.2); l.packed {

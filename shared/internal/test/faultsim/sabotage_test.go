@@ -19,7 +19,10 @@ func TestSabotageIsCaught(t *testing.T) {
 		caughtBy invariant
 	}{
 		{"a fresh token on replay", freshTokens(), launchOnce},
-		{"no version check on usage", sabotage{request: unguardUsage}, withinLimits},
+		{"no version check on usage", unguard("usage#"), withinLimits},
+		{"no version check on a quota", unguard("quota#"), withinQuota},
+		{"no version check on an adoption", unguard("usage#", "claim#"), adoptedOnce},
+		{"no mark on a drifted standby", sabotage{request: forgetDrift}, adoptedFresh},
 		{"no mark on a pool that requests wait for", sabotage{request: forgetContention}, inOrder},
 		{"no ownership check on deletion", sabotage{request: listAllTemplates, response: claimAllTemplates}, handsOff},
 	} {
@@ -49,7 +52,17 @@ func freshTokens() sabotage {
 	}}
 }
 
-func unguardUsage(action string, body []byte) []byte {
+// unguard takes the version check off each write of the items whose keys start with the prefixes.
+func unguard(prefixes ...string) sabotage {
+	return sabotage{request: func(action string, body []byte) []byte {
+		for _, prefix := range prefixes {
+			body = unguardWrites(prefix, action, body)
+		}
+		return body
+	}}
+}
+
+func unguardWrites(prefix, action string, body []byte) []byte {
 	if action != "TransactWriteItems" {
 		return body
 	}
@@ -61,7 +74,7 @@ func unguardUsage(action string, body []byte) []byte {
 		panic(err)
 	}
 	for _, write := range in.TransactItems {
-		if put := write["Put"]; bytes.Contains(put["Item"], []byte(`"usage#`)) {
+		if put := write["Put"]; bytes.Contains(put["Item"], []byte(`"`+prefix)) {
 			write["Put"] = map[string]json.RawMessage{"TableName": put["TableName"], "Item": put["Item"]}
 		}
 	}
@@ -70,6 +83,10 @@ func unguardUsage(action string, body []byte) []byte {
 
 func forgetContention(_ string, body []byte) []byte {
 	return bytes.ReplaceAll(body, []byte(`\"contended\":true`), []byte(`\"contended\":false`))
+}
+
+func forgetDrift(_ string, body []byte) []byte {
+	return bytes.ReplaceAll(body, []byte(`\"drift`), []byte(`\"ignored`))
 }
 
 func listAllTemplates(action string, body []byte) []byte {

@@ -25,6 +25,7 @@ type stack struct {
 
 	classes  []*class
 	pools    []*pool
+	quotas   []*quota
 	lots     []*lot
 	requests []*request
 }

@@ -27,6 +27,11 @@ func (w *world) tableLeft(s *stack) *violation {
 			return left
 		}
 	}
+	for _, q := range s.quotas {
+		if left := q.left(s, snapshot); left != nil {
+			return left
+		}
+	}
 	for _, shard := range []store.Shard{store.DueLaunches, store.DueOutbox} {
 		if due := must(s.table.Due(w.ctx, shard, time.Now().Add(24*time.Hour))); len(due) > 0 {
 			return undone(settles, "%s %s is still due", shard, due[0].Name)
@@ -136,14 +141,22 @@ func (w *world) poolLeft(s *stack, p *pool, snapshot *state.Snapshot) *violation
 			return undone(settles, "%s is of another edition of %s, and is not marked as drifted", c.ID, p)
 		}
 	}
+	if p.keepsStandby {
+		return standbyLeft(p, sent.spec, live, usage)
+	}
 	return staticLeft(p, sent.spec, usage)
+}
+
+// isLimited reports whether a pool says that a limit holds it back, and has one.
+func isLimited(why state.Reason, spec poolSpec, usage *state.Usage) bool {
+	return why.Code == provisioning.LimitReached && (spec.limited != nil || len(usage.Allowances) > 0)
 }
 
 // staticLeft requires a static pool to be at its count and rolled, or to say why it cannot be.
 func staticLeft(p *pool, spec poolSpec, usage *state.Usage) *violation {
 	why := usage.Blocked.Code
 	switch {
-	case !p.static || why == provisioning.LimitReached && spec.limited != nil:
+	case !p.static || isLimited(usage.Blocked, spec, usage):
 	case usage.Machines != spec.replicas && (usage.Machines < spec.replicas || spec.allowed() > 0):
 		return undone(settles, "%s has %d machines of %d (%s)", p, usage.Machines, spec.replicas, why)
 	case usage.Drifted > 0 && spec.allowed() > 0 && why != disruption.RollHalted:

@@ -73,12 +73,16 @@ var (
 	expiringStaticPools  = counted("static pools with expireAfter")
 	largeInputs          = counted("inputs near their size limit")
 	queuesTimed          = counted("queues timed after the faults")
+	quotasFilled         = counted("quotas filled exactly, by several pools")
+	standbysGivingWay    = counted("standbys that gave way")
 
 	eventCounters = map[api.EventType]counter{
 		api.RequestFulfilled: counted("Fulfilled events"),
 		api.RequestFailed:    counted("Failed events"),
 		api.RequestRenewed:   counted("Renewed events"),
 		api.NodePoolPaused:   counted("Paused events"),
+		api.NodeClaimAdopted: counted("Adopted events"),
+		api.QuotaSpent:       counted("Spent events"),
 		api.MessageRejected:  counted("Rejected events"),
 	}
 )

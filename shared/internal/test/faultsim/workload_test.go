@@ -29,6 +29,10 @@ func (w *world) drawWorkload() (length time.Duration) {
 		}
 		w.tally.countIf(secondClasses, len(s.classes) > 1)
 		names := oneOf(w.dice, []string{"a"}, []string{"a"}, []string{"a"}, []string{"a", "b"}, []string{"static"}, []string{"static"}, []string{"a", "static"})
+		if w.chance(0.25) {
+			names = oneOf(w.dice, []string{"a", "b"}, []string{"a", "static"}, []string{"a", "b", "static"})
+			w.addQuota(s, sharedQuota, w.drawQuota())
+		}
 		for i, name := range names {
 			p, spec := w.drawPool(name, name == "static", s.classes[i%len(s.classes)])
 			s.pools = append(s.pools, p)
@@ -57,6 +61,7 @@ func (w *world) act(s *stack, first bool) (done bool) {
 	pools := those(s.pools, func(p *pool) bool { return p.name != queuePool })
 	p, static := oneOf(d, pools...), s.pool("static")
 	c := oneOf(d, those(s.classes, func(c *class) bool { return c.name != queuePool })...)
+	q := s.quota(sharedQuota)
 	takesRequests := len(pools) > 1 || static == nil
 	named := those(s.requests, func(r *request) bool { return len(r.sends) > 0 && !r.generated() })
 	accepted := those(s.requests, func(r *request) bool { return r.has(api.RequestAccepted) })
@@ -88,6 +93,13 @@ func (w *world) act(s *stack, first bool) (done bool) {
 		{8, p.last().deleted, func() { w.applyPool(s, p, func(*poolSpec) {}) }},
 		{1, true, func() { w.tearDown(s) }},
 		{2, !s.upgrading, func() { s.upgrading = true }},
+
+		{4, q != nil, func() { w.applyQuota(s, q, w.drawQuota()) }},
+		{1, q != nil, func() { remove(w, s, &q.history, api.KindQuota, q.name) }},
+		{2, q != nil, func() { w.applyPool(s, p, func(s *poolSpec) { s.quota = maybe(d, 0.6, sharedQuota) }) }},
+		{10, q != nil, func() { w.askEveryPool(s) }},
+		{3, p.keepsStandby, func() { w.applyPool(s, p, func(s *poolSpec) { s.standby = d.between(0, 3) }) }},
+		{10, p.keepsStandby, func() { w.raceForStandby(s, p) }},
 
 		{10, static != nil, func() { w.startRoll(s, static) }},
 		{4, static != nil, func() { w.applyPool(s, static, func(s *poolSpec) { s.replicas = d.between(0, 4) }) }},
@@ -209,6 +221,9 @@ func (w *world) deleteEverything() {
 		}
 		for _, c := range s.classes {
 			remove(w, s, &c.history, api.KindNodeClass, c.name)
+		}
+		for _, q := range s.quotas {
+			remove(w, s, &q.history, api.KindQuota, q.name)
 		}
 		for _, p := range s.pools {
 			remove(w, s, &p.history, api.KindNodePool, p.name)

@@ -34,6 +34,10 @@ const (
 	settles       invariant = "everything settles"
 	prompt        invariant = "demand that can be met is met promptly"
 	inOrder       invariant = "the oldest request goes first"
+	withinQuota   invariant = "3: no launch passes a quota"
+	adoptedOnce   invariant = "a standby has one adopter"
+	adoptedFresh  invariant = "a drifted standby is never adopted"
+	billedOnce    invariant = "each machine's time is counted once"
 	noPanic       invariant = "no handler panics"
 )
 
@@ -117,6 +121,7 @@ func simulate(t *testing.T, seed uint64, s sabotage) (r result) {
 		if w.chance(0.4) {
 			w.deleteEverything()
 		}
+		w.checkCost()
 		stop()
 		w.running.Wait()
 		r = w.result
