@@ -8,6 +8,9 @@ import (
 func checkQuota(root strict.Field, q *api.Quota) {
 	checkMetadata(root.Key("metadata"), api.KindQuota, &q.Metadata)
 	at, spec := root.Key("spec"), &q.Spec
+	if at.Key("poolSelector", "matchLabels").Kind() == strict.Map || at.Key("poolSelector", "matchExpressions").Kind() == strict.List {
+		at.Key("poolSelector").Refuse("is a plain map of labels, as a Service's selector is", "write it like {team: research}")
+	}
 	for key, value := range sorted(spec.PoolSelector) {
 		checkLabelKey(at.Key("poolSelector", key), key)
 		checkLabelValue(at.Key("poolSelector", key), value)

@@ -80,6 +80,7 @@ func (r *Run) requeueAfterRelease(tx *state.Txn, pool, class string) {
 	if tx.UsageOf(pool).Contention == state.Contended {
 		r.Requeue(PendingRequests, pool)
 	}
+	r.RequeuePodsWaitingFor(tx, pool)
 	if tx.NeedsStandbyUpdate(p) {
 		r.Requeue(Standbys, pool)
 	}

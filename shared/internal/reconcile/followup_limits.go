@@ -2,12 +2,20 @@ package reconcile
 
 import "github.com/fleetwright/fleetwright/shared/internal/state"
 
-// RequeueWaitingFor requeues whatever waits for a quota: its queue of requests, static pools and standbys.
+// RequeueWaitingFor requeues whatever waits for a quota: its queue of requests, pods, static pools and standbys.
 func (r *Run) RequeueWaitingFor(tx *state.Txn, q *state.Quota) {
 	if !q.Head.IsZero() {
 		r.Requeue(PendingRequests, q.Queue())
 	}
+	r.RequeuePodsWaitingFor(tx, q.Queue())
 	r.RequeuePoolsWaitingFor(tx, q.Queue())
+}
+
+// RequeuePodsWaitingFor asks for a pass over the cluster if pods are in a pending queue.
+func (r *Run) RequeuePodsWaitingFor(tx *state.Txn, queue string) {
+	if !tx.PodsIn(queue).IsZero() {
+		r.RequeueCluster(WholeCluster)
+	}
 }
 
 // RequeuePoolsWaitingFor requeues the static pools and the standbys that wait behind a pending queue.

@@ -23,8 +23,9 @@ type Quota struct {
 	// Holders lists the members that have an allowance, the longest held first.
 	Holders []string `json:"holders,omitempty"`
 	// Head is the oldest request that waits for the quota.
-	Head  Position `json:"head,omitzero"`
-	Spend Spend    `json:"spend,omitzero"`
+	Head        Position    `json:"head,omitzero"`
+	PodsWaiting PodsWaiting `json:"podsWaiting,omitzero"`
+	Spend       Spend       `json:"spend,omitzero"`
 }
 
 // Quota returns a quota that exists, or nil.

@@ -45,20 +45,23 @@ func (tx *Txn) joinQueue(queue string, r *Request) {
 
 // SetHead records the oldest requests that are found in a pool's or a quota's queue. With none, it is open to newcomers.
 func (tx *Txn) SetHead(queue string, oldestFirst []*PendingEntry) {
-	name, ofQuota := QuotaOfQueue(queue)
-	if !ofQuota {
-		if len(oldestFirst) == 0 {
-			tx.SetContention(queue, Uncontended)
-		}
-		return
-	}
 	var head Position
 	if len(oldestFirst) > 0 {
 		head = Position{oldestFirst[0].Created, oldestFirst[0].Request}
 	}
-	if q := tx.Quota(name); q != nil && !SameJSON(q.Head, head) {
-		q.Head = head
-		tx.Put(q)
+	if name, ofQuota := QuotaOfQueue(queue); ofQuota {
+		if q := tx.Quota(name); q != nil && !SameJSON(q.Head, head) {
+			q.Head = head
+			tx.Put(q)
+		}
+		return
+	}
+	if head.IsZero() {
+		tx.SetContention(queue, Uncontended)
+	}
+	if u := tx.UsageOf(queue); !u.PodsWaiting.Since.IsZero() && !SameJSON(u.Head, head) {
+		u.Head = head
+		tx.Put(u)
 	}
 }
 

@@ -47,7 +47,10 @@ type Usage struct {
 	Static     StaticIndex `json:"static,omitzero"`
 	Nodes      NodeIndex   `json:"nodes,omitzero"`
 	Contention Contention  `json:"contended,omitempty"`
-	// BlockedSince is when it began to wait for the limits in Blocked.
+	// Head is the oldest request that waits for the pool's own limits. It is kept only while pods wait for them too.
+	Head        Position    `json:"head,omitzero"`
+	PodsWaiting PodsWaiting `json:"podsWaiting,omitzero"`
+	// BlockedSince is when a static pool began to wait for the limits in Blocked.
 	BlockedSince time.Time    `json:"blockedSince,omitzero"`
 	Standby      StandbyIndex `json:"standby,omitzero"`
 	// Allowances has an entry for each quota that the pool is under.

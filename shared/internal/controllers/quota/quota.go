@@ -88,6 +88,7 @@ func (c *controller) requeueAtThreshold(tx *state.Txn, q *state.Quota) {
 func (c *controller) requeueAllDemand(tx *state.Txn, q *state.Quota) {
 	c.run.Requeue(reconcile.PendingRequests, q.Queue())
 	c.run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
+	c.run.RequeueCluster(reconcile.WholeCluster)
 	for _, p := range tx.AllPools() {
 		if tx.NeedsScalingOrRoll(p) {
 			c.run.Requeue(reconcile.StaticPools, p.Name)

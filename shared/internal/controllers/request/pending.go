@@ -52,6 +52,7 @@ func (b *Batch) readHead(ctx context.Context, pool string) error {
 		entries, err := b.session.Store.WaitingForLimit(ctx, pool, pendingPerTurn)
 		head.names = namesOf(entries)
 		tx.SetHead(pool, entries)
+		b.session.RequeuePodsWaitingFor(tx, pool)
 		if len(entries) == 0 {
 			b.session.RequeuePoolsWaitingFor(tx, pool)
 		}

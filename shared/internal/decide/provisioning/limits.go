@@ -23,8 +23,8 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 	if most < s.minBatch() {
 		return nil, 0, s.limitReached(tier)
 	}
-	if l, behind := queueAhead(s.tx, s.pool, s.demand); behind {
-		why := reasonOf(l, "older requests are waiting for room under its limits, and go first: end machines or raise the limits")
+	if l, ahead := queueAhead(s.tx, s.pool, s.demand); ahead != "" {
+		why := reasonOf(l, "older %s are waiting for room under its limits, and go first: end machines or raise the limits", ahead)
 		why.Limits = state.PoolSet(l.Queue)
 		return nil, 0, why
 	}
@@ -34,28 +34,6 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 		tier = []option{{tier[0].Type, tier[0].offerings[:1]}}
 	}
 	return tier, count, state.Reason{}
-}
-
-// BehindOthers reports whether a pool's headroom is kept from a demand, for the head of a pending queue.
-func BehindOthers(tx *state.Txn, pool *state.Pool, d Demand) bool {
-	_, behind := queueAhead(tx, pool, d)
-	return behind
-}
-
-func (s *search) behindOthers() bool { return BehindOthers(s.tx, s.pool, s.demand) }
-
-// queueAhead returns the first of the pool's limits for which something older waits.
-func queueAhead(tx *state.Txn, pool *state.Pool, d Demand) (state.Limit, bool) {
-	limits, usage := tx.LimitsOn(pool), tx.UsageOf(pool.Name)
-	if usage.Contention == state.Contended && d.HeadOf != pool.Name {
-		return limits[0], true
-	}
-	for _, l := range limits[1:] {
-		if behindInQuota(l, usage, d) {
-			return l, true
-		}
-	}
-	return state.Limit{}, false
 }
 
 // limitReached says which limit is in the way. A demand that could not fit even if no machine ran does not queue for it.

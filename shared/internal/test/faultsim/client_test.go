@@ -15,6 +15,8 @@ import (
 // sabotage rewrites the bodies of calls and of their responses, so that the workers behave as if they had a bug.
 type sabotage struct {
 	request, response func(action string, body []byte) []byte
+	// needs, if set, skips the seeds whose first deployment could not show the bug.
+	needs func(*stack) bool
 }
 
 // config is the cloud's own, without the cost of computing signatures that nobody checks.

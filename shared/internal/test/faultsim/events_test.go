@@ -53,6 +53,8 @@ func (w *world) hear(e eventsim.Event) {
 		w.hearOfRequest(s, what, d)
 	case kind == string(api.KindNodeClaim):
 		w.hearOfMachine(s, what, d, e.Time)
+	case what == api.NodePoolReady && s.sharesQuota() && len(s.requests) < 6 && w.strikes(0.5):
+		w.askEveryPool(s)
 	case kind == string(api.KindQuota):
 		s.quota(d.Metadata.Name).hear(what, d)
 	case what == api.MessageRejected && w.messages[d.MessageID] != nil:
@@ -132,6 +134,9 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 	}
 	switch m.announced = true; what {
 	case api.NodeClaimReady:
+		if m.standby && !m.heardReady && len(s.requests) < 6 && w.strikes(0.5) {
+			w.raceForStandby(s, m.pool)
+		}
 		m.heardReady = true
 	case api.NodeClaimTerminated:
 		if m.released = at; m.State != ec2sim.Terminated {

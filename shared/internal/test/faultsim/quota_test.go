@@ -38,6 +38,8 @@ func (s *stack) quota(name string) *quota {
 	return find(s.quotas, func(q *quota) bool { return q.name == name })
 }
 
+func (s *stack) sharesQuota() bool { return s.quota(sharedQuota) != nil }
+
 func (w *world) drawQuota() quotaSpec {
 	r := oneOf(w.dice, cpu, nodes, nodes, price, memory)
 	return quotaSpec{r, oneOf(w.dice, r.limits...), maybe(w.dice, 0.2, api.Price(5000))} // a few minutes of one machine
@@ -70,7 +72,7 @@ func (w *world) applyQuota(s *stack, q *quota, spec quotaSpec) {
 // askEveryPool has the pools of a quota race for its room.
 func (w *world) askEveryPool(s *stack) {
 	for _, p := range those(s.pools, func(p *pool) bool { return !p.static && p.name != queuePool }) {
-		w.submit(s, w.drawRequest(s, s.plainLot(p)))
+		w.askSoon(s, p)
 	}
 }
 

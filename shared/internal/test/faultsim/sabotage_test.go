@@ -13,29 +13,30 @@ import (
 )
 
 func TestSabotageIsCaught(t *testing.T) {
+	const mostSeeds = 5 * defaultSeeds // some bugs show only in a narrow race
 	for _, test := range []struct {
 		name     string
 		sabotage sabotage
 		caughtBy invariant
 	}{
 		{"a fresh token on replay", freshTokens(), launchOnce},
-		{"no version check on usage", unguard("usage#"), withinLimits},
-		{"no version check on a quota", unguard("quota#"), withinQuota},
-		{"no version check on an adoption", unguard("usage#", "claim#"), adoptedOnce},
-		{"no mark on a drifted standby", sabotage{request: forgetDrift}, adoptedFresh},
+		{"no version check on usage", sabotage{request: unguard("usage#")}, withinLimits},
+		{"no version check on a quota", sabotage{request: unguard("quota#"), needs: (*stack).sharesQuota}, withinQuota},
+		{"no version check on an adoption", sabotage{request: unguard("usage#", "claim#", "ledger"), needs: (*stack).keepsStandby}, adoptedOnce},
+		{"no mark on a drifted standby", sabotage{request: forgetDrift, needs: (*stack).keepsStandby}, adoptedFresh},
 		{"no mark on a pool that requests wait for", sabotage{request: forgetContention}, inOrder},
 		{"no ownership check on deletion", sabotage{request: listAllTemplates, response: claimAllTemplates}, handsOff},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			for seed := uint64(1); seed <= defaultSeeds; seed++ {
+			for seed := uint64(1); seed <= mostSeeds; seed++ {
 				// Only what a check sees at the very step counts here, not what is left over at the end.
 				if v := simulate(t, seed, test.sabotage).violation; v != nil && v.invariant == test.caughtBy && !v.leftOver {
 					t.Logf("seed %d: %s", seed, v.detail)
 					return
 				}
 			}
-			t.Errorf("none of %d seeds broke %q", defaultSeeds, test.caughtBy)
+			t.Errorf("none of %d seeds broke %q", mostSeeds, test.caughtBy)
 		})
 	}
 }
@@ -53,13 +54,13 @@ func freshTokens() sabotage {
 }
 
 // unguard takes the version check off each write of the items whose keys start with the prefixes.
-func unguard(prefixes ...string) sabotage {
-	return sabotage{request: func(action string, body []byte) []byte {
+func unguard(prefixes ...string) func(string, []byte) []byte {
+	return func(action string, body []byte) []byte {
 		for _, prefix := range prefixes {
 			body = unguardWrites(prefix, action, body)
 		}
 		return body
-	}}
+	}
 }
 
 func unguardWrites(prefix, action string, body []byte) []byte {

@@ -13,22 +13,24 @@ func (s *stack) keepsStandby() bool {
 	return slices.ContainsFunc(s.pools, func(p *pool) bool { return p.keepsStandby })
 }
 
-// plainLot asks a pool for machines that any standby would do for.
-func (s *stack) plainLot(p *pool) *lot {
-	l := &lot{tag: strconv.Itoa(len(s.lots)), cpu: 1}
-	l.ask = api.RequestSpec{NodePool: p.name, Tags: map[string]string{lotTag: l.tag}}
-	s.lots = append(s.lots, l)
-	return l
+// askSoon sends a request that any standby would do for. Several are far enough apart for different workers to take them.
+func (w *world) askSoon(s *stack, p *pool) {
+	w.after(w.span(10*time.Millisecond, w.faults.slowestPoll), func() {
+		l := &lot{tag: strconv.Itoa(len(s.lots)), cpu: 1}
+		l.ask = api.RequestSpec{NodePool: p.name, Tags: map[string]string{lotTag: l.tag}}
+		s.lots = append(s.lots, l)
+		w.submit(s, w.drawRequest(s, l))
+	})
 }
 
-// raceForStandby sends requests at once, in messages that different workers may take. An edit may come just before.
+// raceForStandby sends requests nearly at once, perhaps after an edit.
 func (w *world) raceForStandby(s *stack, p *pool) {
 	if w.chance(0.3) && !p.last().deleted {
 		w.applyPool(s, p, func(s *poolSpec) { s.label ^= 1 })
 	}
-	w.after(w.span(100*time.Millisecond, time.Minute), func() {
+	w.after(w.span(time.Second, 30*time.Second), func() {
 		for range w.between(2, 3) {
-			w.after(w.span(time.Millisecond, 100*time.Millisecond), func() { w.submit(s, w.drawRequest(s, s.plainLot(p))) })
+			w.askSoon(s, p)
 		}
 	})
 }

@@ -115,7 +115,12 @@ func simulate(t *testing.T, seed uint64, s sabotage) (r result) {
 			w.deploy("other")
 			w.tally[secondDeployments]++
 		}
-		w.runWithFaults(w.drawWorkload())
+		workload := w.drawWorkload()
+		if s.needs != nil && !s.needs(w.stacks[0]) {
+			stop()
+			return
+		}
+		w.runWithFaults(workload)
 		w.checkPromptness()
 		w.settle()
 		if w.chance(0.4) {
