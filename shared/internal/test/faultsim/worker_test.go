@@ -64,10 +64,16 @@ func (c *call) identity() string {
 	if c.Service == "dynamodb" {
 		return c.Action + string(sortKey.Find(c.Body))
 	}
+	if c.Action == "CreateLaunchTemplate" { // its token is the SDK's own
+		return c.Action + string(templateName.Find(c.Body))
+	}
 	return c.Action + string(tokenOrName.Find(c.Body))
 }
 
-var tokenOrName = regexp.MustCompile(`(ClientToken|LaunchTemplateName|Value\.1)=[^&]*`)
+var (
+	tokenOrName  = regexp.MustCompile(`(ClientToken|LaunchTemplateName|Value\.1)=[^&]*`)
+	templateName = regexp.MustCompile(`LaunchTemplateName=[^&]*`)
+)
 
 var (
 	errCrash  = errors.New("the worker crashed")
@@ -126,7 +132,7 @@ func (w *world) attend() {
 		for _, id := range k.drawn {
 			w.minted[id.String()] = time.Now()
 		}
-		for line := range strings.Lines(k.logs.String()) {
+		for _, line := range slices.Sorted(strings.Lines(k.logs.String())) { // parallel calls log in any order
 			_, text, _ := strings.Cut(line, "msg=")
 			w.log("%s logs %s", k.name, strings.TrimSpace(text))
 		}
