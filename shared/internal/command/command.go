@@ -71,7 +71,7 @@ func (a *app) root() *cobra.Command {
 		a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
 		a.statusCommand(), a.doctorCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
-	root.AddCommand(a.costCommand(), a.githubCommand())
+	root.AddCommand(a.costCommand(), a.githubCommand(), a.clusterRoleCommand())
 	root.AddCommand(a.waitCommand(), a.rolloutCommand(), a.renewCommand())
 	return root
 }

@@ -73,6 +73,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&trial.launch, "launch", false, "also launch one small machine, test EC2 with it, and end it")
 	cmd.Flags().StringVar(&trial.pool, "nodepool", "", "the pool to launch in")
 	cmd.Flags().DurationVar(&trial.timeout, "timeout", 10*time.Minute, "how long the machine may take to be ready")
+	cluster := cmd.Flags().String("cluster", "", "check this EKS cluster for pods, before they are turned on")
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := trial.check(); err != nil {
@@ -82,7 +83,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		if *output == asTable {
 			found.show = a.showCheck
 		}
-		a.diagnose(cmd.Context(), found, trial)
+		a.diagnose(cmd.Context(), found, *cluster, trial)
 		found.Healthy = found.failures == 0 && cmd.Context().Err() == nil
 		switch err := a.print(*output, found, func(*page) {}); {
 		case err != nil || found.Healthy:
@@ -95,13 +96,14 @@ func (a *app) doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) diagnose(ctx context.Context, found *diagnosis, flags trialFlags) {
+func (a *app) diagnose(ctx context.Context, found *diagnosis, cluster string, flags trialFlags) {
 	r, err := a.connect(ctx)
 	if err != nil {
 		found.fail("credentials", err, "check --name, --region and --profile")
 		return
 	}
 	d := doctor.New(r.aws, r.deployment, found.add)
+	d.Cluster = cluster
 	d.Check(ctx)
 	if !flags.launch || ctx.Err() != nil {
 		return

@@ -7,8 +7,10 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ekssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/lambdasim"
 )
 
@@ -34,6 +36,9 @@ func (s *Sandbox) register(f deployment.Function) {
 	}
 	if f.Queue != "" {
 		function.Queue = s.Cloud.SQS.ARN(Demo.QueueName(f.Queue))
+	}
+	if f.Feature == deployment.Pods {
+		s.Cloud.EKS.PutAccessEntry(Demo.Cluster, function.Role, ekssim.AccessEntry{Type: "STANDARD", Groups: []string{kube.Group}})
 	}
 	s.Cloud.Lambda.Put(function)
 }

@@ -1,4 +1,4 @@
-// Package account reads what `fleetwright doctor` needs of STS, Lambda and Service Quotas. No worker links it.
+// Package account reads what `fleetwright doctor` needs of STS, Lambda, EKS and Service Quotas. No worker links it.
 package account
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
@@ -22,11 +23,12 @@ type Client struct {
 	sts    *sts.Client
 	lambda *lambda.Client
 	quotas *servicequotas.Client
+	eks    *eks.Client
 }
 
 // New returns a client. It makes no call.
 func New(cfg aws.Config) *Client {
-	return &Client{sts: sts.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg), quotas: servicequotas.NewFromConfig(cfg)}
+	return &Client{sts: sts.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg), quotas: servicequotas.NewFromConfig(cfg), eks: eks.NewFromConfig(cfg)}
 }
 
 // Caller returns the ARN that the credentials act as. It needs no permission.

@@ -40,7 +40,7 @@ func (d *Doctor) lambdaQuota(ctx context.Context) Result {
 		return unchecked("lambda:GetAccountSettings", err)
 	}
 	needed := 0
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(d.features()...) {
 		needed += max(f.Concurrency, 1)
 	}
 	if available < needed {

@@ -24,23 +24,28 @@ type patient struct {
 	*testenv.World
 	name      string
 	intercept awssim.Interceptor
+	// cluster and transport are the doctor's settings for pods.
+	cluster   string
+	transport http.RoundTripper
 	results   []doctor.Result
 }
 
-func examine(t *testing.T, test func(*patient)) {
+func examine(t *testing.T, test func(*patient), options ...testenv.Option) {
 	testenv.Run(t, func(w *testenv.World) {
 		p := &patient{World: w, name: w.Deployment.Name}
-		for _, f := range deployment.Functions() {
+		for _, f := range deployment.Functions(deployment.Pods) {
 			p.putFunction(f.Name, func(*lambdasim.Function) {})
 		}
 		p.applyClass("")
 		p.applyPool("default", "", "")
 		test(p)
-	})
+	}, options...)
 }
 
+func roleARN(name string) string { return "arn:aws:iam::" + awssim.Account + ":role/" + name }
+
 func (p *patient) putFunction(name string, change func(*lambdasim.Function)) {
-	f := lambdasim.Function{Name: p.Deployment.FunctionName(name), Queue: name}
+	f := lambdasim.Function{Name: p.Deployment.FunctionName(name), Role: roleARN(name), Queue: name}
 	f.Handler = func(context.Context, []byte) (any, error) { return struct{}{}, nil }
 	change(&f)
 	p.Cloud.Lambda.Put(f)
@@ -64,7 +69,9 @@ func (p *patient) applyPool(name, template, spec string) {
 
 func (p *patient) doctor() *doctor.Doctor {
 	d := deployment.Deployment{Name: p.name, Region: awssim.Region}
-	return doctor.New(p.Cloud.Config("admin", p.intercept), d, func(r doctor.Result) { p.results = append(p.results, r) })
+	made := doctor.New(p.Cloud.Config("admin", p.intercept), d, func(r doctor.Result) { p.results = append(p.results, r) })
+	made.Cluster, made.ClusterTransport = p.cluster, p.transport
+	return made
 }
 
 // refuse answers the doctor's calls of one action with an error.
@@ -80,15 +87,22 @@ func (p *patient) refuse(action string, status int, code, message string) {
 // expect holds one check to a status and some text, and all others to passing.
 func (p *patient) expect(name string, status doctor.Status, text string) {
 	p.T.Helper()
-	if !slices.ContainsFunc(p.results, func(r doctor.Result) bool { return r.Name == name }) {
-		p.T.Errorf("no check %s in %+v", name, p.results)
+	p.expectAll([]string{name}, status, text)
+}
+
+func (p *patient) expectAll(names []string, status doctor.Status, text string) {
+	p.T.Helper()
+	for _, name := range names {
+		if !slices.ContainsFunc(p.results, func(r doctor.Result) bool { return r.Name == name }) {
+			p.T.Errorf("no check %s in %+v", name, p.results)
+		}
 	}
 	for _, r := range p.results {
 		bad := r.Status == doctor.Fail || r.Status == doctor.Warn
-		switch {
-		case r.Name == name && (r.Status != status || !strings.Contains(r.Message+" "+r.Fix, text)):
+		switch named := slices.Contains(names, r.Name); {
+		case named && (r.Status != status || !strings.Contains(r.Message+" "+r.Fix, text)):
 			p.T.Errorf("got %+v, want %s with %q", r, status, text)
-		case r.Name != name && bad:
+		case !named && bad:
 			p.T.Errorf("another check is affected: %+v", r)
 		case bad == (r.Fix == ""):
 			p.T.Errorf("a fix belongs with each warning and failure, and no other: %+v", r)

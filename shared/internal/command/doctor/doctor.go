@@ -5,6 +5,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -25,6 +26,11 @@ const checkTimeout = 2 * time.Minute
 
 // Doctor examines one deployment, which need not exist yet.
 type Doctor struct {
+	// Cluster, if set, is checked for pods though the deployment does not have them on yet.
+	Cluster string
+	// ClusterTransport reaches the cluster's endpoint. Nil is the network.
+	ClusterTransport http.RoundTripper
+
 	deployment deployment.Deployment
 	config     aws.Config
 	account    *account.Client
@@ -65,6 +71,7 @@ func (d *Doctor) Check(ctx context.Context) {
 	} {
 		d.run(ctx, c)
 	}
+	d.checkPods(ctx)
 }
 
 // CanLaunch reports whether Check found the workers able to end a machine, as far as it could look.

@@ -21,7 +21,7 @@ func (d *Doctor) workers(ctx context.Context) Result {
 	}
 	var findings []Result
 	var names []string
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(d.features()...) {
 		if f.Queue != "" {
 			findings, names = append(findings, d.ping(ctx, f.Name)), append(names, f.Name)
 		}

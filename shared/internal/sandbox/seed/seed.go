@@ -91,7 +91,7 @@ func (s *seeder) class(spec *api.NodeClassSpec, pools wanted) {
 
 func (s *seeder) identity(spec *api.NodeClassSpec) {
 	if spec.Role != "" {
-		s.IAM.AddRole(spec.Role)
+		s.AddNodeRole(spec.Role)
 	} else if _, exists := s.IAM.Usable(spec.InstanceProfile); !exists && spec.InstanceProfile != "" {
 		s.IAM.AddProfile(spec.InstanceProfile, account.NodeRole)
 	}

@@ -55,7 +55,7 @@ type World struct {
 	Zones, Subnets []string
 	SecurityGroup  string
 
-	kubernetes string
+	account, kubernetes string
 }
 
 // New returns a seeded world.
@@ -67,7 +67,7 @@ func New(opts Options) (*World, error) {
 	region, account := cmp.Or(opts.Region, "us-east-1"), cmp.Or(opts.Account, "123456789012")
 	w := &World{
 		IAM: iamsim.New(account), SSM: ssmsim.New(region, account), EKS: ekssim.New(region, account),
-		Pricing: pricingsim.New(region, products(catalog)), Catalog: catalog, kubernetes: cmp.Or(opts.KubernetesVersion, "1.35"),
+		Pricing: pricingsim.New(region, products(catalog)), Catalog: catalog, account: account, kubernetes: cmp.Or(opts.KubernetesVersion, "1.35"),
 	}
 	zones := zonesOf(region)
 	w.EC2 = ec2sim.New(ec2sim.Options{
@@ -113,12 +113,18 @@ func zonesOf(region string) []ec2sim.Zone {
 	return zones
 }
 
+// AddNodeRole adds a role that has a Linux node's access entry in the cluster.
+func (w *World) AddNodeRole(name string) {
+	w.IAM.AddRole(name)
+	w.EKS.PutAccessEntry(Cluster, "arn:aws:iam::"+w.account+":role/"+name, ekssim.AccessEntry{Type: "EC2_LINUX", Groups: []string{"system:nodes"}})
+}
+
 func (w *World) seed(zones []ec2sim.Zone) {
 	w.EKS.PutCluster(ekssim.Cluster{
 		Name: Cluster, Version: w.kubernetes, Endpoint: "https://demo.eks.invalid", ServiceCIDR: "172.20.0.0/16",
 		CertificateAuthority: base64.StdEncoding.EncodeToString([]byte("-----BEGIN CERTIFICATE-----\nc2ltdWxhdGVk\n-----END CERTIFICATE-----\n")),
 	})
-	w.IAM.AddRole(NodeRole)
+	w.AddNodeRole(NodeRole)
 	w.IAM.AddProfile(NodeRole, NodeRole)
 	w.IAM.AddRole(SpotRole)
 	for _, zone := range zones {

@@ -1,7 +1,8 @@
-// Package ekssim simulates EKS's DescribeCluster, and a cluster's endpoint.
+// Package ekssim simulates how EKS describes a cluster and its access entries, and the cluster's endpoint.
 package ekssim
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,20 +17,32 @@ type Cluster struct {
 	CertificateAuthority string
 	// ServiceCIDR also decides the cluster's IP family.
 	ServiceCIDR string
+	// AuthenticationMode is API by default.
+	AuthenticationMode string
+	AutoMode           bool
 }
 
 // Service is EKS in one region.
 type Service struct {
 	wire.Switches
 	region, account string
+	routes          *http.ServeMux
 
 	mu       sync.Mutex
 	clusters map[string]Cluster
+	entries  map[string]map[string]AccessEntry // by cluster, then by principal
 }
 
 // New returns a service with no clusters.
 func New(region, account string) *Service {
-	return &Service{region: region, account: account, clusters: map[string]Cluster{}}
+	s := &Service{region: region, account: account, routes: http.NewServeMux(), clusters: map[string]Cluster{}, entries: map[string]map[string]AccessEntry{}}
+	s.route("GET /clusters/{name}", "DescribeCluster", s.describeCluster)
+	s.route("GET /clusters/{name}/access-entries", "ListAccessEntries", s.listAccessEntries)
+	s.route("GET /clusters/{name}/access-entries/{principal}", "DescribeAccessEntry", s.describeAccessEntry)
+	s.routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		protocol.Refuse(w, wire.Errorf("UnknownOperationException", "%s %s is not simulated.", r.Method, r.URL.Path).WithStatus(http.StatusNotFound))
+	})
+	return s
 }
 
 // PutCluster adds a cluster, or replaces the one of that name.
@@ -54,25 +67,29 @@ func (s *Service) Cluster(name string) (Cluster, bool) {
 	return c, ok
 }
 
-func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	out, err := s.describeCluster(r)
-	wire.Protocol{Version: "1.1"}.Answer(w, out, err)
-}
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.ServeHTTP(w, r) }
 
 type object = map[string]any
 
-func (s *Service) describeCluster(r *http.Request) (object, error) {
-	name, ok := strings.CutPrefix(r.URL.Path, "/clusters/")
-	if !ok || r.Method != http.MethodGet || name == "" || strings.Contains(name, "/") {
-		return nil, wire.Errorf("UnknownOperationException", "%s %s is not simulated.", r.Method, r.URL.Path).WithStatus(http.StatusNotFound)
-	}
-	if s.Denied("DescribeCluster") {
-		return nil, wire.Errorf("AccessDeniedException", "%s", wire.NotAuthorized("eks:DescribeCluster")).WithStatus(http.StatusForbidden)
-	}
-	c, ok := s.Cluster(name)
-	if !ok {
-		return nil, wire.Errorf("ResourceNotFoundException", "No cluster found for name: %s.", name).WithStatus(http.StatusNotFound)
-	}
+var protocol = wire.Protocol{Version: "1.1"}
+
+// route serves an action on the cluster that the path names.
+func (s *Service) route(pattern, action string, serve func(Cluster, *http.Request) (object, error)) {
+	s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		name := r.PathValue("name")
+		switch c, found := s.Cluster(name); {
+		case s.Denied(action):
+			protocol.Refuse(w, wire.Errorf("AccessDeniedException", "%s", wire.NotAuthorized("eks:"+action)).WithStatus(http.StatusForbidden))
+		case !found:
+			protocol.Refuse(w, wire.Errorf("ResourceNotFoundException", "No cluster found for name: %s.", name).WithStatus(http.StatusNotFound))
+		default:
+			out, err := serve(c, r)
+			protocol.Answer(w, out, err)
+		}
+	})
+}
+
+func (s *Service) describeCluster(c Cluster, _ *http.Request) (object, error) {
 	network := object{"ipFamily": "ipv4", "serviceIpv4Cidr": c.ServiceCIDR}
 	if strings.Contains(c.ServiceCIDR, ":") {
 		network = object{"ipFamily": "ipv6", "serviceIpv6Cidr": c.ServiceCIDR}
@@ -85,5 +102,7 @@ func (s *Service) describeCluster(r *http.Request) (object, error) {
 		"endpoint":                c.Endpoint,
 		"certificateAuthority":    object{"data": c.CertificateAuthority},
 		"kubernetesNetworkConfig": network,
+		"accessConfig":            object{"authenticationMode": cmp.Or(c.AuthenticationMode, "API")},
+		"computeConfig":           object{"enabled": c.AutoMode},
 	}}, nil
 }
