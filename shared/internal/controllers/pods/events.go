@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,19 +48,18 @@ func (p *pass) announce(ctx context.Context, events ...*corev1.Event) {
 		events = events[:maxEvents]
 		p.lookAgainIn(retryDelay)
 	}
-	sent := make([]bool, len(events))
+	failures := make([]error, len(events))
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
 	err := p.underLease(ctx, len(events), func(ctx context.Context, i int) error {
-		err := p.client.CreateEvent(ctx, events[i])
-		if err != nil {
-			p.run.Log.WarnContext(ctx, "a Kubernetes event was not sent", "error", err)
-		}
-		sent[i] = err == nil
+		failures[i] = p.client.CreateEvent(ctx, events[i])
 		return nil
 	})
 	p.noteFailure(err)
 	for i, e := range events {
-		p.announced[e.Name] = sent[i]
+		p.announced[e.Name] = err == nil && failures[i] == nil
+	}
+	if failure := cmp.Or(failures...); failure != nil {
+		p.run.Log.WarnContext(ctx, "Kubernetes events were not sent", "error", failure)
 	}
 }
