@@ -25,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data bench load synth deploy destroy dist validate-terraform invoke conformance
+.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench load synth deploy destroy dist validate-terraform invoke conformance
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -58,6 +58,9 @@ simulate: ## Run the fault simulation on SEEDS seeds
 
 check-data: ## Check against the reference data in DATA
 	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/... -count 1 -run '^TestData'
+
+check-clusters: ## Run the clusters in DATA on a real control plane; needs micromamba
+	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) tools/kubernetes.sh go test ./shared/internal/test/realcluster -count 1 -timeout 0 -v -run '^TestData'
 
 bench: ## Measure cost, time and calls against the reference data in DATA
 	$(OFFLINE) go run ./shared/internal/cmd/bench -data $(abspath $(DATA)) $(BENCH_ARGS)
