@@ -33,6 +33,8 @@ type JobReport struct {
 // GitHubMessage is what the webhook function, and the worker itself, put on the github queue. One field is set.
 type GitHubMessage struct {
 	Job *JobReport `json:"job,omitempty"`
+	// Profile names a RunnerSet whose requests were held back.
+	Profile string `json:"profile,omitempty"`
 	// Resync asks for a search for lost webhooks, ahead of the schedule.
 	Resync bool `json:"resync,omitempty"`
 }

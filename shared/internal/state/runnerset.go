@@ -13,6 +13,10 @@ type RunnerSet struct {
 	Profile string `json:"profile"`
 	// Serial numbers the set's requests, whose names can never be used again.
 	Serial int `json:"serial,omitempty"`
+	// PacedUntil is when the batches of requests so far would have been sent, at the steady rate.
+	// WakeAt is when those that this holds back will be.
+	PacedUntil time.Time `json:"pacedUntil,omitzero"`
+	WakeAt     time.Time `json:"wakeAt,omitzero"`
 	// Queued is oldest first.
 	Queued    []QueuedJob `json:"queued,omitempty"`
 	Runners   []*Runner   `json:"runners,omitempty"`

@@ -47,7 +47,7 @@ func readMessage(body string) (m message, _ error) {
 	if err := json.Unmarshal([]byte(body), &m); err != nil {
 		return m, fmt.Errorf("the github queue takes only what the deployment itself sends: %w", err)
 	}
-	if m.Type == "" && m.GitHubMessage == (state.GitHubMessage{}) || m.Job != nil && m.Job.ID <= 0 {
+	if m.Type == "" && m.GitHubMessage == (state.GitHubMessage{}) || m.Job != nil && m.Job.ID <= 0 || len(m.Profile) > 100 {
 		return m, errors.New("the github queue takes only what the deployment itself sends: send manifests to the nodeclass or capacity queue")
 	}
 	return m, nil
@@ -87,6 +87,8 @@ func (c *Controller) handle(ctx context.Context, run *reconcile.Run, messages []
 		switch {
 		case m.Job != nil:
 			todo.report(*m.Job)
+		case m.Profile != "":
+			todo.of(m.Profile)
 		case m.request() != "":
 			requests = append(requests, m.request())
 		}

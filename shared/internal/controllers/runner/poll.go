@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/github"
 	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
@@ -17,7 +16,7 @@ import (
 // pollsPerMinute is how many calls polling makes on average: 1,200 of an hour's 5,000.
 const pollsPerMinute = 20
 
-// poll looks through the next few repositories for queued jobs whose webhook was never sent.
+// poll looks through the next few repositories for jobs whose webhooks were never sent.
 func (w *worker) poll(ctx context.Context) error {
 	at := &state.GitHubPoll{}
 	if err := w.Store.Fill(ctx, at); err != nil || time.Now().Before(at.ResumeAt) || reconcile.NearDeadline(ctx) {
@@ -71,15 +70,15 @@ func (w *worker) pollPage(ctx context.Context, at *state.GitHubPoll, profiles []
 
 func (w *worker) pollRepository(ctx context.Context, r github.Repository, todo agenda) (calls int, _ error) {
 	runs, err := ask(ctx, w, func(ctx context.Context) ([]int64, error) { return w.app.ActiveRuns(ctx, r) })
-	var queued []state.JobReport
+	var ours []state.JobReport
 	var ids []int64
 	for _, o := range askEach(ctx, w, runs, func(ctx context.Context, run int64) ([]state.JobReport, error) { return w.app.JobsOf(ctx, r, run) }) {
 		if o.err != nil {
 			err = o.err
 		}
 		for _, job := range o.value {
-			if job.Phase == api.JobQueued && runnerlabel.Ours(job.Labels) {
-				queued, ids = append(queued, job), append(ids, job.ID)
+			if runnerlabel.Ours(job.Labels) {
+				ours, ids = append(ours, job), append(ids, job.ID)
 			}
 		}
 	}
@@ -88,8 +87,8 @@ func (w *worker) pollRepository(ctx context.Context, r github.Repository, todo a
 	if readErr != nil {
 		return calls, readErr
 	}
-	for _, job := range queued {
-		if known := stored[job.ID]; known == nil || known.Phase == api.JobWaiting || known.Refusal.Code != "" {
+	for _, job := range ours {
+		if known := stored[job.ID]; known == nil || known.Phase != job.Phase || known.Refusal.Code != "" {
 			todo.report(job)
 		}
 	}

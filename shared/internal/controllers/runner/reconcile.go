@@ -99,6 +99,9 @@ func (w *worker) reconcile(ctx context.Context, profile string, pending *work, u
 		pending.reports = pending.reports[len(next.reports):]
 		maps.Copy(unstored, s.unstored)
 		w.logDeferred(ctx, w.send(ctx, s.messages))
+		if s.held {
+			w.logDeferred(ctx, w.requeue(ctx, state.GitHubMessage{Profile: profile}, runners.BatchEvery))
+		}
 		next = work{results: w.call(ctx, s.set.Group(), s.calls), rerun: w.rerun(ctx, s.reruns)}
 		if len(next.results)+len(next.rerun)+len(pending.reports) > 0 {
 			continue

@@ -28,6 +28,8 @@ type step struct {
 	messages []api.Manifest
 	calls    []runners.Call
 	reruns   []state.JobReport
+	// held is set if requests have been held back, and nothing else will come back for them.
+	held bool
 	// unstored holds why each report that could not be verified was not.
 	unstored map[int64]error
 }
@@ -56,7 +58,9 @@ func (w *worker) step(ctx context.Context, profile string, k work, verified veri
 	if err := s.observe(ctx, named); err != nil {
 		return nil, err
 	}
+	wakeAt := set.WakeAt
 	s.messages = append(s.messages, s.set.Scale(s.budget)...)
+	s.held = set.WakeAt.After(wakeAt)
 	if err := s.observe(ctx, s.set.Overdue); err != nil { // those that have just been retired
 		return nil, err
 	}

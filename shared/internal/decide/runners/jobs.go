@@ -79,14 +79,16 @@ func (s Set) enqueue(job *state.Job, label runnerlabel.Label) {
 
 // match notes that a job is on the runner that it names, whichever job that runner was requested for.
 func (s Set) match(job *state.Job) {
+	r := s.find(func(r *state.Runner) bool { return r.Machine.ID == job.RunnerName && r.Delivered })
 	if i := slices.IndexFunc(s.Unmatched, func(u state.Unmatched) bool { return u.Machine.ID == job.RunnerName }); i >= 0 {
 		u := s.Unmatched[i]
 		s.Unmatched = slices.Delete(s.Unmatched, i, i+1)
 		job.Machine = u.Machine
 		s.forgetFailures(u.Target)
-		s.follow(job.ID, u.Interrupted)
+		if r == nil {
+			s.follow(job.ID, u.Interrupted)
+		}
 	}
-	r := s.find(func(r *state.Runner) bool { return r.Machine.ID == job.RunnerName && r.Delivered })
 	if r == nil {
 		return
 	}
@@ -106,9 +108,7 @@ func (s Set) match(job *state.Job) {
 // follow has GitHub asked about a job until it has completed and, if it was interrupted, been rerun.
 func (s Set) follow(job int64, interrupted bool) {
 	rerun := interrupted && s.spec() != nil && s.spec().RerunInterrupted
-	if i := slices.IndexFunc(s.Followups, func(f state.Followup) bool { return f.Job == job }); i >= 0 {
-		s.Followups[i].Rerun = s.Followups[i].Rerun || rerun
-		return
-	}
+	rerun = rerun || slices.ContainsFunc(s.Followups, func(f state.Followup) bool { return f.Job == job && f.Rerun })
+	s.Unfollow(job)
 	s.Followups = append(s.Followups, state.Followup{Job: job, Rerun: rerun, Since: s.Now})
 }

@@ -19,6 +19,11 @@ const (
 	deregisterTimeout = 30 * time.Minute
 	// followupLife is more than the five days that a run can go on for.
 	followupLife = 6 * 24 * time.Hour
+
+	// A matrix's webhooks come one by one, and EC2 throttles CreateFleet. So after a burst
+	// of batches, a set sends one in each BatchEvery, and its requests share a launch.
+	batchBurst = 4
+	BatchEvery = time.Second
 )
 
 // waitingPhases are those of a runner that may still take a job, in the order in which they are given up.
@@ -155,6 +160,9 @@ func (s Set) requestMissing(t tally, budget *state.GitHubBudget) (requests []api
 		if missing[c.target] == 0 || !s.mayRequest(t, c) {
 			continue
 		}
+		if len(requests) == 0 && !s.takeBatch() {
+			break
+		}
 		r := &state.Runner{Request: s.nextRequestName(c.job.ID), Target: c.target, Round: s.round(c.target), Spec: s.requestSpec(c.size)}
 		r.Enter(state.RunnerRequested, s.Now)
 		s.Runners = append(s.Runners, r)
@@ -165,6 +173,21 @@ func (s Set) requestMissing(t tally, budget *state.GitHubBudget) (requests []api
 		requests = append(requests, s.resend(r, s.request(r))...)
 	}
 	return requests
+}
+
+// takeBatch reports whether requests may be sent now. If not, it sets WakeAt.
+func (s Set) takeBatch() bool {
+	if s.PacedUntil.Sub(s.Now) > (batchBurst-1)*BatchEvery {
+		if !s.WakeAt.After(s.Now) {
+			s.WakeAt = s.Now.Add(BatchEvery)
+		}
+		return false
+	}
+	if s.PacedUntil.Before(s.Now) {
+		s.PacedUntil = s.Now
+	}
+	s.PacedUntil = s.PacedUntil.Add(BatchEvery)
+	return true
 }
 
 // mayRequest reports whether a job may cause a request, given that its target is short of runners.

@@ -85,10 +85,11 @@ func (g *GitHub) appJSON() object {
 func (g *GitHub) hookJSON() object { return object{"url": g.app.hookURL, "content_type": "json"} }
 
 func (g *GitHub) installationJSON(o *owner) object {
+	account := g.ownerJSON(o).all(o.login, "name slug").all(longAgo, "created_at updated_at") // described as both a user and an enterprise
 	return g.entity("installations", o.id).links(g.URL, "access_tokens repositories").
 		all(longAgo, "created_at updated_at").all(nil, "single_file_name suspended_at suspended_by").
 		with(object{
-			"app_id": g.app.id, "app_slug": g.app.name, "account": g.ownerJSON(o), "target_id": o.id, "target_type": "Organization",
+			"app_id": g.app.id, "app_slug": g.app.name, "account": account, "target_id": o.id, "target_type": "Organization",
 			"repository_selection": "all", "permissions": g.app.permissions, "events": g.app.events,
 		})
 }
