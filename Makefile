@@ -25,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench load synth deploy destroy dist validate-terraform invoke conformance
+.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench bench-github load synth deploy destroy dist validate-terraform invoke conformance
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -55,6 +55,7 @@ fuzz: ## Fuzz the manifest reader and the user data merge, for FUZZTIME each
 
 simulate: ## Run the fault simulation on SEEDS seeds
 	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/test/faultsim -count 1 -timeout 0 -v -run TestPromises
+	$(OFFLINE) FLEETWRIGHT_SEEDS=$$(($(SEEDS) / 10 + 1)) go test ./shared/internal/test/actions -count 1 -timeout 0 -v -run TestPromises
 
 check-data: ## Check against the reference data in DATA
 	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/... -count 1 -run '^TestData'
@@ -65,14 +66,18 @@ check-clusters: ## Run the clusters in DATA on a real control plane; needs micro
 bench: ## Measure cost, time and calls against the reference data in DATA
 	$(OFFLINE) go run ./shared/internal/cmd/bench -data $(abspath $(DATA)) $(BENCH_ARGS)
 
+bench-github: ## Measure how soon GitHub Actions jobs start, one at a time and 1,000 at once
+	$(OFFLINE) FLEETWRIGHT_JOBS=1000 go test ./shared/internal/test/actions -count 1 -v -run 'WarmStart|Burst'
+
 load: ## Run the load benchmark, for about four minutes
 	$(OFFLINE) go test ./shared/internal/test/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0
 
 invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json
 	@$(OFFLINE) go run ./shared/internal/cmd/invoke
 
-conformance: node_modules ## Check the store, the binaries, cdk deploy and the Terraform module against moto, and pods against Kubernetes; needs Node and micromamba
+conformance: node_modules ## Check the store, the binaries, cdk deploy and the Terraform module against moto, pods against Kubernetes, and GitHub's simulation against its schemas; needs Node and micromamba
 	$(OFFLINE) tools/conformance.sh
+	$(OFFLINE) tools/octokit.sh
 	$(OFFLINE) tools/kubernetes.sh go test -p 1 -count 1 -timeout 30m -run '^TestKube' ./shared/internal/test/controlplane ./shared/internal/test/realcluster
 
 validate-terraform: ## Check the Terraform module's format and validity; needs micromamba

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,7 +21,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
 )
 
-// RunnerMachines plays the boot script of recipes/github.yaml on each machine that GitHub has a runner for.
+// RunnerMachines plays the boot script of recipes/github.yaml on each machine that GitHub has a runner for,
+// or whose user data names the table of secrets.
 type RunnerMachines struct {
 	Cloud      *awssim.Cloud
 	GitHub     *githubsim.GitHub
@@ -33,6 +35,10 @@ type RunnerMachines struct {
 	Broken func(instanceID string) bool
 
 	listening []string
+	// booting holds the machines that have yet to look for a secret, and seen all that run, as of changes.
+	booting []string
+	seen    map[string]bool
+	changes uint64
 }
 
 // Step has each machine do what it can, and reports whether any did something.
@@ -54,13 +60,53 @@ func (m *RunnerMachines) Step(ctx context.Context) (acted bool, err error) {
 		acted = true
 		return true
 	})
+	m.noteNewMachines()
+	m.booting = slices.DeleteFunc(m.booting, func(id string) bool {
+		booted := m.booted(id)
+		if booted && !registered[id] { // a standby
+			acted, err = true, errors.Join(err, m.signal(id, api.SignalReady))
+		}
+		return booted
+	})
 	for _, r := range runners {
-		if machine, _ := m.Cloud.EC2.Instance(r.Name); !r.Online && machine.State == ec2sim.Running && time.Since(machine.Launched) >= m.Boot {
+		if !r.Online && m.booted(r.Name) {
 			started, failure := m.start(ctx, r.Name)
 			acted, err = acted || started, errors.Join(err, failure)
 		}
 	}
 	return acted, err
+}
+
+func (m *RunnerMachines) booted(id string) bool {
+	machine, _ := m.Cloud.EC2.Instance(id)
+	return machine.State == ec2sim.Running && time.Since(machine.Launched) >= m.Boot
+}
+
+func (m *RunnerMachines) noteNewMachines() {
+	changes := m.Cloud.EC2.Changes()
+	if changes == m.changes {
+		return
+	}
+	m.changes = changes
+	templates := map[string]bool{}
+	for _, t := range m.Cloud.EC2.Templates() {
+		if strings.Contains(t.UserData, "-runner-secrets") {
+			templates[t.Name] = true
+		}
+	}
+	if len(templates) == 0 {
+		return
+	}
+	running := map[string]bool{}
+	for _, machine := range m.Cloud.EC2.Instances() {
+		if templates[machine.Template] && machine.State == ec2sim.Running {
+			if running[machine.ID] = true; !m.seen[machine.ID] {
+				m.booting = append(m.booting, machine.ID)
+			}
+		}
+	}
+	m.seen = running
+	m.booting = slices.DeleteFunc(m.booting, func(id string) bool { return !running[id] })
 }
 
 func (m *RunnerMachines) start(ctx context.Context, id string) (started bool, _ error) {

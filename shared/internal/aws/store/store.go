@@ -116,7 +116,7 @@ func (s *Store) write(ctx context.Context, writes []types.TransactWriteItem) (er
 	case len(writes) == 1 && writes[0].Put != nil:
 		p := writes[0].Put
 		_, err = s.db.PutItem(ctx, &dynamodb.PutItemInput{
-			TableName: s.table, Item: p.Item, ConditionExpression: p.ConditionExpression,
+			TableName: p.TableName, Item: p.Item, ConditionExpression: p.ConditionExpression,
 			ExpressionAttributeNames: p.ExpressionAttributeNames, ExpressionAttributeValues: p.ExpressionAttributeValues,
 		})
 	case len(writes) == 1 && writes[0].Delete != nil:

@@ -130,6 +130,22 @@ func TestAMachineIsReleasedOnlyOnceGitHubHasLetItsRunnerGo(t *testing.T) {
 	}
 }
 
+func TestAMachineThatItsRequestReplacesCountsAgainstMaxRunners(t *testing.T) {
+	s := newSet(t, "maxRunners: 1")
+	s.queue(1, 2)
+	s.scale()
+	s.launch()
+	s.answer(runners.Succeeded)
+	lost, r := runners.Observation{Request: &state.Request{Phase: api.Pending}}, s.Runners[0]
+	s.Observe(r, lost)
+	s.scale()
+	s.answer(runners.Succeeded)
+	s.Observe(r, lost)
+	if s.phases() != "Requested" {
+		t.Errorf("the runners are %s", s.phases())
+	}
+}
+
 func TestASecretIsDeliveredOnce(t *testing.T) {
 	s := newSet(t, "")
 	s.queue(1)

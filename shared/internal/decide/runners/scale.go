@@ -215,7 +215,7 @@ func (s Set) room(budget *state.GitHubBudget) (int, state.Reason) {
 	most := cmp.Or(profile.Spec.MaxRunners, defaultMaxRunners)
 	runners, registrations := most, callsPerWindow
 	for _, r := range s.Runners {
-		if !r.Ended {
+		if !r.Ended || !r.Taken { // the request of one that took no job may yet replace its machine
 			runners--
 		}
 		if unregistered(r) {

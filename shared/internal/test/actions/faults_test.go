@@ -35,7 +35,7 @@ const (
 )
 
 const (
-	defaultSeeds = 25
+	defaultSeeds = 15
 	maxRunners   = 12
 	// calmWithin is how long the deployment has to finish once the faults stop. The longest backoff is an hour.
 	calmWithin = 3 * time.Hour

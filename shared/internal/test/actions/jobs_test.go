@@ -3,14 +3,17 @@ package actions
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 func TestAJobRunsOnAMachineOfItsOwnWithNoSchedule(t *testing.T) {
@@ -343,8 +346,8 @@ func TestAJobThatHangsLosesItsMachineAfterTheTimeout(t *testing.T) {
 	})
 }
 
-// standby is the edit that keeps two machines ready, with no time limit on their Signal.
-var standby = []string{"  limits:\n", "  standby: {count: 2, resources: {cpu: 2, memory: 8Gi}}\n  limits:\n", "      readyTimeout: 10m\n", ""}
+// standby is the edit that keeps two machines ready.
+var standby = []string{"  limits:\n", "  standby: {count: 2, resources: {cpu: 2, memory: 8Gi}}\n  limits:\n"}
 
 func TestAJobTakesAStandbyMachine(t *testing.T) {
 	scenario(t, func(w *world) {
@@ -362,6 +365,29 @@ func TestAJobTakesAStandbyMachine(t *testing.T) {
 		}
 		if n := len(w.live()); n != 2 {
 			w.T.Errorf("%d machines stand by afterwards", n)
+		}
+	})
+}
+
+func TestTheLargestRunnerSetFitsInOneItem(t *testing.T) {
+	scenario(t, func(w *world) {
+		random, set := rand.New(rand.NewPCG(1, 1)), &state.RunnerSet{Profile: "largest"}
+		moment := func() time.Time { return time.Now().Add(time.Duration(random.Int64N(int64(time.Hour)))) }
+		id := func() int64 { return 6e10 + random.Int64N(1e7) }
+		for range runners.MaxQueued {
+			repository := fmt.Sprint("demo/service-", random.IntN(200))
+			set.Queued = append(set.Queued, state.QueuedJob{
+				ID: id(), Repository: repository, Label: linux, Created: moment().Truncate(time.Second), Since: moment(), Checked: moment(), Requested: true,
+			})
+		}
+		for i := range 2000 {
+			r := &state.Runner{Request: fmt.Sprint("gh-", id(), "-", i), Phase: state.RunnerBusy, Since: moment(), FirstLaunch: moment()}
+			r.Target, r.RunnerID, r.Job = state.RunnerTarget{Scope: "demo", Label: linux}, id(), id()
+			r.Machine = state.RunnerMachine{ID: fmt.Sprintf("i-0%016x", random.Uint64()), InstanceType: "m7a.large", Since: moment()}
+			set.Runners = append(set.Runners, r)
+		}
+		if err := w.store.Commit(w.T.Context(), state.Change{Puts: []state.Record{set}}, time.Now()); err != nil {
+			w.T.Error(err)
 		}
 	})
 }
