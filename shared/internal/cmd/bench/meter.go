@@ -84,7 +84,13 @@ func (r *rig) eventsSent() (n float64) {
 
 func (r *rig) sweep(ctx context.Context) error { return r.tick(ctx, "sweep") }
 
-func (r *rig) refresh(ctx context.Context) error { return r.tick(ctx, "catalog") }
+// refresh includes the look at the pending queues that a new catalog calls for.
+func (r *rig) refresh(ctx context.Context) error {
+	if err := r.tick(ctx, "catalog"); err != nil {
+		return err
+	}
+	return r.settle(ctx, 1, running(0))
+}
 
 // resolve sends the requeue that the sweep sends every five minutes.
 func (r *rig) resolve(ctx context.Context) error {
