@@ -17,6 +17,8 @@ type sabotage struct {
 	request, response func(action string, body []byte) []byte
 	// needs, if set, skips the seeds whose first deployment could not show the bug.
 	needs func(*stack) bool
+	// cluster stands between a worker and the API server.
+	cluster func(http.RoundTripper) http.RoundTripper
 }
 
 // config is the cloud's own, without the cost of computing signatures that nobody checks.

@@ -57,6 +57,9 @@ type pool struct {
 	name   string
 	class  *class
 	static bool
+	// forPods is set on the pool that serves the cluster.
+	forPods          bool
+	consolidateAfter time.Duration
 	// keepsStandby is set if edits vary its standby count.
 	keepsStandby bool
 	// minTypes is the pool's minValues for instance types. closedUntil is the end of a window in which its budget is zero.
@@ -160,6 +163,9 @@ func (p *pool) manifest(s poolSpec) api.Manifest {
 	}
 	if s.limited != nil {
 		spec.Limits = api.Resources{s.limited.name: api.Quantity(fmt.Sprintf(s.limited.quantity, s.limit))}
+	}
+	if p.forPods {
+		spec.Disruption = api.Disruption{Budgets: []api.Budget{{Nodes: strconv.Itoa(s.budget)}}, ConsolidateAfter: duration(p.consolidateAfter)}
 	}
 	if p.static {
 		spec.Replicas, spec.Disruption.Budgets = &s.replicas, []api.Budget{{Nodes: strconv.Itoa(s.budget)}}

@@ -45,6 +45,9 @@ func (w *world) hear(e eventsim.Event) {
 	if what == api.NodePoolPaused && d.Metadata.Name == queuePool {
 		w.queuePaused = true
 	}
+	if what == api.NodePoolPaused && w.cluster != nil {
+		w.cluster.paused = true
+	}
 	if counted, ok := eventCounters[what]; ok {
 		w.tally[counted]++
 	}
@@ -55,6 +58,10 @@ func (w *world) hear(e eventsim.Event) {
 		w.hearOfMachine(s, what, d, e.Time)
 	case what == api.NodePoolReady && s.sharesQuota() && len(s.requests) < 6 && w.strikes(0.5):
 		w.askEveryPool(s)
+	case kind == "Move":
+		var move api.Move
+		_ = json.Unmarshal(e.Detail, &move) // it has been read once
+		w.hearOfMove(s, what, move)
 	case kind == string(api.KindQuota):
 		s.quota(d.Metadata.Name).hear(what, d)
 	case what == api.MessageRejected && w.messages[d.MessageID] != nil:
@@ -128,7 +135,7 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 	if m.standby && owner != nil {
 		m.workloads = d.Status.Workloads
 		w.checkAdoption(m, owner)
-	} else if !m.pool.static && !m.standby {
+	} else if m.lot != nil && !m.standby {
 		m.workloads = d.Status.Workloads
 		w.attribute(m, owner)
 	}
@@ -143,7 +150,7 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 			w.fail(noLeak, "%s is said to be terminated, and is %s", m.ID, m.State)
 		}
 	case api.NodeClaimDraining:
-		if m.draining.IsZero() && w.chance(0.7) {
+		if m.draining.IsZero() && !m.pool.forPods && w.chance(0.7) {
 			w.after(w.span(100*time.Millisecond, 20*time.Second), func() { w.signal(m, api.SignalDrained) })
 		}
 		reason := d.Status.Conditions.Get(api.Draining).Reason
@@ -157,6 +164,8 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 	}
 	if m.pool.static {
 		w.checkDrains(m.pool)
+	} else if m.pool.forPods {
+		w.hearOfMember(m, what, d.Status.Workloads)
 	}
 }
 

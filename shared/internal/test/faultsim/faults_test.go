@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/dynamosim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/eventsim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 )
 
 // faults is how unkind a seed's AWS is. Each seed leaves some faults out, so that they do not hide the rest.
@@ -66,6 +66,9 @@ func (w *world) drawFaults() {
 		duplicate: oneOf(d, 0, 0.05, 0.2), late: oneOf(d, 0, 0.05, 0.2), reorder: oneOf(d, 0, 0.5), call: oneOf(d, 0.005, 0.02, 0.06),
 		slowestCall: oneOf(d, 20*time.Millisecond, 300*time.Millisecond, 2*time.Second), slowestPoll: oneOf(d, 50*time.Millisecond, 2*time.Second),
 		fleetTime: oneOf(d, 0, 2*time.Second, 2*time.Second, 8*time.Second),
+	}
+	if w.cluster != nil {
+		w.faults.call /= 3 // a pass makes more calls than other invocations do
 	}
 	for _, fault := range callFaults {
 		if d.chance(0.6) {
@@ -130,10 +133,17 @@ func (w *world) endShortages() {
 	}
 }
 
-func (w *world) drawFault(c *call) counter {
+func (w *world) drawFault(k *worker, c *call) counter {
 	rate := w.faults.call
 	if c.Action == "CreateFleet" {
 		rate = 0.1 + 5*rate // it is where the most is at stake
+	} else if c.Service == kubesim.Service && c.writes() {
+		rate = 0.05 + 3*rate
+	}
+	if w.cluster != nil {
+		if fault := w.drawClusterFault(k, c); fault != "" {
+			return fault
+		}
 	}
 	switch out := w.faults.outage; {
 	case w.calm:
@@ -151,7 +161,8 @@ func (c *call) dryRun() bool {
 
 // route decides when a parked call arrives and what befalls it. The latencies are what interleave the workers.
 func (w *world) route(k *worker, c *call) {
-	in, fault, latency := k.current, w.drawFault(c), w.span(time.Millisecond, w.faults.slowestCall)
+	c.invocation = k.current
+	in, fault, latency := k.current, w.drawFault(k, c), w.span(time.Millisecond, w.faults.slowestCall)
 	if c.Action == "CreateFleet" {
 		latency += w.faults.fleetTime
 	}
@@ -165,6 +176,9 @@ func (w *world) route(k *worker, c *call) {
 		if fault != "" {
 			w.log("%s %s meets a fault: %s", k.name, c.Action, fault)
 			w.tally[fault]++
+		}
+		if fault == crashesBefore || fault == crashesAfter {
+			w.countCrash(k, c)
 		}
 		switch fault {
 		case crashesBefore:
@@ -181,12 +195,12 @@ func (w *world) route(k *worker, c *call) {
 			c.answer <- nil
 			w.after(w.span(10*time.Millisecond, 20*time.Second), func() { w.serve(k, c).Body.Close() })
 		case throttles:
-			c.answer <- awssim.Throttle(c.Call) //nolint:bodyclose // the SDK does
+			c.answer <- c.refusal(fault) //nolint:bodyclose // the SDK does
 		case serverErrors:
 			if w.chance(0.5) {
 				w.serve(k, c).Body.Close()
 			}
-			c.answer <- awssim.ServerError(c.Call) //nolint:bodyclose // the SDK does
+			c.answer <- c.refusal(fault) //nolint:bodyclose // the SDK does
 		default:
 			c.answer <- w.serve(k, c) //nolint:bodyclose // the SDK does
 		}
@@ -199,6 +213,8 @@ func (w *world) serve(k *worker, c *call) *http.Response {
 	w.tally[calls]++
 	w.logCall(k.name, c.Call, response.StatusCode)
 	switch {
+	case c.Service == kubesim.Service:
+		w.checkClusterCall(c, response.StatusCode)
 	case c.Action == "CreateFleet" && !c.dryRun():
 		form := must(url.ParseQuery(string(c.Body)))
 		w.checkVariety(k.stack, form)

@@ -19,8 +19,8 @@ type machine struct {
 	lot   *lot
 	// standby is set if it was launched as one.
 	standby bool
-	// decided is when its launch's token was drawn.
-	decided time.Time
+	// decided is when its launch's token was drawn, and planned when that invocation began.
+	decided, planned time.Time
 
 	ready, drained, done, deletes copies
 	// befallen is when EC2 or an outsider first did something that must end it. Halted means that it stopped running.

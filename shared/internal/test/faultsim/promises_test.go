@@ -20,6 +20,7 @@ func (w *world) observe(actor *stack) {
 		w.observeMachines(actor)
 		w.observeResources(actor)
 	}
+	w.observeCluster()
 	for _, e := range w.heard {
 		w.hear(e)
 	}
@@ -63,7 +64,8 @@ func (w *world) observeMachines(actor *stack) {
 }
 
 func (w *world) meet(i ec2sim.Instance) *machine {
-	m := &machine{Instance: i, decided: w.minted[i.Tags[tags.Launch]]}
+	minted := w.minted[i.Tags[tags.Launch]]
+	m := &machine{Instance: i, planned: minted.from, decided: minted.to}
 	w.log("%s is launched: %s %s in %s, deployment %q pool %q lot %q launch %.8s",
 		i.ID, i.CapacityType, i.Type, i.Zone, i.Tags[tags.Deployment], i.Tags[tags.NodePool], i.Tags[lotTag], i.Tags[tags.Launch])
 	if i.Fleet != "" {
@@ -84,6 +86,8 @@ func (w *world) checkLaunch(launched []*machine) {
 	}
 	if first.pool.static {
 		w.checkSurge(first.pool)
+	} else if first.pool.forPods {
+		w.cluster.noteLaunch()
 	} else if first.standby {
 		w.checkRefill(first)
 	} else {
@@ -198,6 +202,10 @@ func (w *world) checkLimits(launched []*machine) {
 // checkEnding requires a cause, and the grace period after it, of a machine that its deployment has terminated.
 // It runs again as the bus says more. No edit and no upgrade is a cause for a request's machine.
 func (w *world) checkEnding(m *machine) {
+	if m.pool.forPods {
+		w.checkPodsEnding(m)
+		return
+	}
 	if m.standby && m.lot == nil {
 		return // it holds no work, unless the bus has yet to tell of its adoption
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestSabotageIsCaught(t *testing.T) {
-	const mostSeeds = 5 * defaultSeeds // some bugs show only in a narrow race
+	mostSeeds := 5 * withRequests().seeds // some bugs show only in a narrow race
 	for _, test := range []struct {
 		name     string
 		sabotage sabotage
@@ -31,7 +31,7 @@ func TestSabotageIsCaught(t *testing.T) {
 			t.Parallel()
 			for seed := uint64(1); seed <= mostSeeds; seed++ {
 				// Only what a check sees at the very step counts here, not what is left over at the end.
-				if v := simulate(t, seed, test.sabotage).violation; v != nil && v.invariant == test.caughtBy && !v.leftOver {
+				if v := withRequests().simulate(t, seed, test.sabotage).violation; v != nil && v.invariant == test.caughtBy && !v.leftOver {
 					t.Logf("seed %d: %s", seed, v.detail)
 					return
 				}

@@ -52,7 +52,7 @@ func undone(i invariant, format string, args ...any) *violation {
 }
 
 func (w *world) leftToDo() *violation {
-	checks := []func(*stack) *violation{w.messagesLeft, w.requestsLeft, w.machinesLeft, w.tableLeft}
+	checks := []func(*stack) *violation{w.messagesLeft, w.requestsLeft, w.clusterLeft, w.machinesLeft, w.tableLeft}
 	for _, check := range checks {
 		for _, s := range w.stacks {
 			if left := check(s); left != nil {
@@ -130,7 +130,7 @@ func (w *world) machinesLeft(s *stack) *violation {
 			}
 		case !m.announced:
 			return undone(noLeak, "%s runs, and no event has named it", m.ID)
-		case !m.befallen.IsZero() || !m.draining.IsZero() || m.pool.expireAfter > 0 && !m.pool.static || m.done.acknowledgedBy(now) || m.deletes.acknowledgedBy(now):
+		case !m.befallen.IsZero() || !m.draining.IsZero() || m.pool.expireAfter > 0 && m.lot != nil || m.done.acknowledgedBy(now) || m.deletes.acknowledgedBy(now):
 			return undone(noLeak, "%s should have been ended, and is %s", m.ID, m.State)
 		case !m.heardReady:
 			return undone(settles, "%s is neither ready nor ended", m.ID)

@@ -49,25 +49,35 @@ func (s *stack) workers() (all []*worker) {
 	return all
 }
 
-func (w *world) deploy(name string) {
-	s := &stack{Deployment: deployment.Deployment{Name: name, Region: awssim.Region, Cluster: account.Cluster}}
+func (w *world) deploy(name string) *stack {
+	s := &stack{Deployment: deployment.Deployment{Name: name, Region: awssim.Region, Cluster: account.Cluster, Pods: w.cluster != nil}}
+	names := []string{"nodeclass", "capacity", "instance", "sweep", "teardown"}
+	var features []deployment.Feature
+	if s.Pods {
+		names, features = append(names, "pods"), append(features, deployment.Pods)
+	}
 	direct := w.config("test", nil)
-	if err := w.cloud.Provision(s.Deployment); err != nil {
+	if err := w.cloud.Provision(s.Deployment, features...); err != nil {
 		panic(err)
 	}
 	if err := operator.New(direct, s.Deployment, operator.Options{}).Catalog(w.ctx); err != nil {
 		panic(err)
 	}
-	for _, name := range []string{"nodeclass", "capacity", "instance", "sweep", "teardown"} {
-		f := &function{Function: sandbox.Function(name)}
-		f.queue = s.QueueName(f.Queue)
-		for number := range w.between(2, 4) {
-			f.workers = append(f.workers, w.newWorker(s, f.Function, number))
-		}
-		s.functions = append(s.functions, f)
+	for _, name := range names {
+		s.functions = append(s.functions, w.newFunction(s, name))
 	}
 	s.sweep, s.teardown, s.table = s.functions[3], s.functions[4], store.New(direct, s.Deployment)
 	w.stacks = append(w.stacks, s)
+	return s
+}
+
+func (w *world) newFunction(s *stack, name string) *function {
+	f := &function{Function: sandbox.Function(name)}
+	f.queue = s.QueueName(f.Queue)
+	for number := range w.between(2, 4) {
+		f.workers = append(f.workers, w.newWorker(s, f.Function, number))
+	}
+	return f
 }
 
 func find[T any](all []*T, is func(*T) bool) *T {

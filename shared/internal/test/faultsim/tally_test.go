@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -19,7 +20,7 @@ func counted(name counter) counter {
 
 var (
 	steps                  = counted("scheduler steps")
-	calls                  = counted("AWS calls")
+	calls                  = counted("calls")
 	overlappingInvocations = counted("invocations that overlap another of their function")
 	requestsSent           = counted("requests")
 	machinesLaunched       = counted("machines launched")
@@ -97,8 +98,10 @@ func (t tally) countIf(c counter, happened bool) {
 
 func (t tally) String() string {
 	var text strings.Builder
-	for _, c := range counters {
-		fmt.Fprintf(&text, "%10d  %s\n", t[c], c)
+	for _, c := range slices.Concat(counters, clusterCounters, rareClusterCounters) {
+		if t[c] > 0 {
+			fmt.Fprintf(&text, "%10d  %s\n", t[c], c)
+		}
 	}
 	return text.String()
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/sqssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 )
 
 // worker is one Lambda environment. While it runs, it touches nothing outside itself.
@@ -44,7 +45,11 @@ type worker struct {
 
 type invocation struct {
 	batch sqssim.Batch
+	ctx   context.Context
 	kill  context.CancelCauseFunc
+	began time.Time
+	// evicted holds the pods that it has moved for price or drift.
+	evicted []*pod
 
 	finished bool
 	response events.SQSEventResponse
@@ -54,25 +59,29 @@ type invocation struct {
 // call is an AWS call that waits for the scheduler.
 type call struct {
 	awssim.Call
-	ctx    context.Context
-	serve  func() *http.Response
-	answer chan *http.Response // nil is a broken connection
+	ctx        context.Context
+	serve      func() *http.Response
+	answer     chan *http.Response // nil is a broken connection
+	invocation *invocation
 }
 
 // identity is the same in every run of a seed, which a body is not: the SDK writes maps in any order, and draws tokens.
 func (c *call) identity() string {
-	if c.Service == "dynamodb" {
+	switch {
+	case c.Service == "dynamodb":
 		return c.Action + string(sortKey.Find(c.Body))
+	case c.Service == kubesim.Service:
+		return c.Action + string(c.Body)
+	case c.Action == "CreateFleet" && !c.dryRun():
+		return c.Action + string(clientToken.Find(c.Body))
+	default:
+		return c.Action + string(nameOrFilter.Find(c.Body))
 	}
-	if c.Action == "CreateLaunchTemplate" { // its token is the SDK's own
-		return c.Action + string(templateName.Find(c.Body))
-	}
-	return c.Action + string(tokenOrName.Find(c.Body))
 }
 
 var (
-	tokenOrName  = regexp.MustCompile(`(ClientToken|LaunchTemplateName|Value\.1)=[^&]*`)
-	templateName = regexp.MustCompile(`LaunchTemplateName=[^&]*`)
+	clientToken  = regexp.MustCompile(`ClientToken=[^&]*`)
+	nameOrFilter = regexp.MustCompile(`(LaunchTemplateName|Value\.1)=[^&]*`)
 )
 
 var (
@@ -91,8 +100,14 @@ func (w *world) newWorker(s *stack, f deployment.Function, number int) *worker {
 	k.process = &sandbox.Process{
 		Function: f, Deployment: s.Deployment, Options: operator.Options{Log: slog.New(log), Random: k},
 		Config: w.config(k.name, func(ctx context.Context, c awssim.Call, serve func() *http.Response) (*http.Response, error) {
-			return k.park(&call{c, ctx, serve, make(chan *http.Response, 1)}, w.stir)
+			if f.Name == "watcher" && c.Action == "DescribeCluster" {
+				return serve(), nil // each of its watches makes the same call, so no seed could order them
+			}
+			return k.park(&call{Call: c, ctx: ctx, serve: serve}, w.stir)
 		}),
+	}
+	if w.cluster != nil {
+		k.process.Cluster = w.clusterTransport(k)
 	}
 	w.workers = append(w.workers, k)
 	return k
@@ -108,6 +123,7 @@ func (k *worker) Read(p []byte) (int, error) {
 }
 
 func (k *worker) park(c *call, stir func()) (*http.Response, error) {
+	c.answer = make(chan *http.Response, 1)
 	k.mu.Lock()
 	k.parked = append(k.parked, c)
 	k.mu.Unlock()
@@ -130,7 +146,10 @@ func (w *world) attend() {
 			continue
 		}
 		for _, id := range k.drawn {
-			w.minted[id.String()] = time.Now()
+			w.minted[id.String()] = interval{k.current.began, time.Now()}
+		}
+		if k.current.ctx.Err() != nil {
+			k.logs.Reset() // a process that has crashed logs nothing
 		}
 		for _, line := range slices.Sorted(strings.Lines(k.logs.String())) { // parallel calls log in any order
 			_, text, _ := strings.Cut(line, "msg=")
@@ -198,6 +217,8 @@ func (w *world) invoke(f *function, batch sqssim.Batch) {
 	if len(idle) < len(f.workers) {
 		w.tally[overlappingInvocations]++
 	}
+	w.tally.countIf(passes, f.Name == "pods")
+	w.tally.countIf(overlappingPasses, f.Name == "pods" && len(idle) < len(f.workers))
 	if !k.upgraded && slices.ContainsFunc(k.stack.workers(), func(o *worker) bool { return o.upgraded }) {
 		w.tally[oldAmongNew]++
 	}
@@ -206,7 +227,7 @@ func (w *world) invoke(f *function, batch sqssim.Batch) {
 		w.logBody(m.Body, "%s gets", k.name)
 	}
 	ctx, kill := context.WithCancelCause(w.ctx)
-	in := &invocation{batch: batch, kill: kill}
+	in := &invocation{batch: batch, ctx: ctx, kill: kill, began: time.Now()}
 	k.current = in
 	w.running.Go(func() {
 		if f.Queue == "" {
@@ -246,8 +267,12 @@ func (w *world) finish(k *worker) {
 	}
 }
 
-// sweep runs every deployment's sweep, now and then twice at once.
+// sweep runs every deployment's sweep, now and then twice at once. It also starts the watcher, if that is due.
 func (w *world) sweep() {
+	if c := w.cluster; c != nil && time.Since(c.watched) >= deployment.WatchPeriod {
+		c.watched = time.Now()
+		w.invoke(c.watcher, sqssim.Batch{})
+	}
 	for _, s := range w.stacks {
 		w.invoke(s.sweep, sqssim.Batch{})
 		if w.strikes(0.05) {

@@ -1,6 +1,7 @@
 package faultsim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -44,19 +45,14 @@ func (w *world) drawWorkload() (length time.Duration) {
 	}
 	length = w.span(100*time.Millisecond, time.Minute)
 	for i := range w.between(4, 9) {
-		w.after(length, func() {
-			s := oneOf(w.dice, w.stacks...)
-			for done := false; !done; {
-				done = w.act(s, i == 0)
-			}
-		})
+		w.after(length, func() { w.act(oneOf(w.dice, w.stacks...), i == 0) })
 		length += oneOf(w.dice, w.span(time.Millisecond, time.Second), w.span(time.Second, 2*time.Minute))
 	}
 	return length
 }
 
-// act does one thing, unless what it draws is not possible now. The first is one that gives the rest something to act on.
-func (w *world) act(s *stack, first bool) (done bool) {
+// act does one thing. The first is one that gives the rest something to act on.
+func (w *world) act(s *stack, first bool) {
 	d := w.dice
 	pools := those(s.pools, func(p *pool) bool { return p.name != queuePool })
 	p, static := oneOf(d, pools...), s.pool("static")
@@ -69,13 +65,9 @@ func (w *world) act(s *stack, first bool) (done bool) {
 	recorded := those(live, func(m *machine) bool { return m.announced })
 	if first && takesRequests {
 		w.ask(s)
-		return true
+		return
 	}
-	acts := []struct {
-		weight   int
-		possible bool
-		do       func()
-	}{
+	w.doOneOf([]act{
 		{12, takesRequests, func() { w.ask(s) }},
 		{4, len(named) > 0, func() { w.submit(s, oneOf(d, named...)) }},
 		{4, len(named) > 0, func() { w.deleteRequest(s, oneOf(d, named...)) }},
@@ -115,21 +107,25 @@ func (w *world) act(s *stack, first bool) (done bool) {
 		{2, true, func() { w.cloud.EC2.FailBoots(oneOf(d, 1, 3, 4), oneOf(d, ec2sim.KMSFailure, ec2sim.InternalFailure)) }},
 		{4, true, w.startShortage},
 		{1, true, func() { w.removeTemplate(s) }},
-	}
-	total := 0
+	})
+}
+
+// act is something that a user or AWS may do.
+type act struct {
+	weight   int
+	possible bool
+	do       func()
+}
+
+// doOneOf draws one of the acts that are possible now, by weight.
+func (w *world) doOneOf(acts []act) {
+	var choices []func()
 	for _, a := range acts {
-		total += a.weight
-	}
-	roll := d.IntN(total)
-	for _, a := range acts {
-		if roll -= a.weight; roll < 0 {
-			if a.possible {
-				a.do()
-			}
-			return a.possible
+		if a.possible {
+			choices = append(choices, slices.Repeat([]func(){a.do}, a.weight)...)
 		}
 	}
-	return false
+	oneOf(w.dice, choices...)()
 }
 
 // tearDown is a destroy that may not terminate machines. Whether or not it succeeds, the stack stays.

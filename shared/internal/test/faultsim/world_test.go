@@ -39,6 +39,12 @@ const (
 	adoptedFresh  invariant = "a drifted standby is never adopted"
 	billedOnce    invariant = "each machine's time is counted once"
 	noPanic       invariant = "no handler panics"
+
+	roomFirst        invariant = "7: a pod is moved only once it has room"
+	withinBudget     invariant = "7: a pod is moved only within budgets"
+	podsKept         invariant = "a machine for pods is ended only for a cause"
+	taintLifted      invariant = "no Node keeps our taint"
+	boundWhereItFits invariant = "a pod is bound only where it fits"
 )
 
 type violation struct {
@@ -59,9 +65,11 @@ type result struct {
 type world struct {
 	result
 	dice
-	ctx      context.Context
-	cloud    *awssim.Cloud
-	stacks   []*stack
+	ctx    context.Context
+	cloud  *awssim.Cloud
+	stacks []*stack
+	// cluster is nil unless pods are on.
+	cluster  *cluster
 	sabotage sabotage
 
 	agenda  []appointment
@@ -80,8 +88,8 @@ type world struct {
 
 	// messages holds what the test has sent, by SQS's id.
 	messages map[string]*message
-	// minted holds when each UUID was drawn. A launch is decided no earlier than its token.
-	minted map[string]time.Time
+	// minted holds when each UUID was drawn, and when that invocation began. A launch is decided no earlier than its token.
+	minted map[string]interval
 	// called holds the tokens that EC2 has been given.
 	called map[string]bool
 	heard  []eventsim.Event
@@ -100,38 +108,50 @@ var instanceTypes = []string{"c6a.large", "m6a.large", "c6a.xlarge", "g4dn.xlarg
 
 const secondRole = "second-role"
 
-func simulate(t *testing.T, seed uint64, s sabotage) (r result) {
+// scenario is one kind of seed.
+type scenario struct {
+	play func(*world)
+	// seeds is how many an ordinary test run plays. They must exercise all of counters, and ten times as many all of rare.
+	seeds          uint64
+	counters, rare []counter
+}
+
+func (sc scenario) simulate(t *testing.T, seed uint64, s sabotage) (r result) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(testenv.Epoch))
 		ctx, stop := context.WithCancel(t.Context())
 		w := &world{
 			result: result{tally: tally{}}, dice: dice{rand.New(rand.NewPCG(seed, 0))}, ctx: ctx, sabotage: s,
 			cloud: must(awssim.New(awssim.Options{Types: instanceTypes})), stirred: make(chan struct{}, 1),
-			messages: map[string]*message{}, minted: map[string]time.Time{}, called: map[string]bool{},
+			messages: map[string]*message{}, minted: map[string]interval{}, called: map[string]bool{},
 		}
 		w.cloud.IAM.AddRole(secondRole)
-		w.deploy("demo")
-		if w.chance(0.15) {
-			w.deploy("other")
-			w.tally[secondDeployments]++
-		}
-		workload := w.drawWorkload()
-		if s.needs != nil && !s.needs(w.stacks[0]) {
-			stop()
-			return
-		}
-		w.runWithFaults(workload)
-		w.checkPromptness()
-		w.settle()
-		if w.chance(0.4) {
-			w.deleteEverything()
-		}
-		w.checkCost()
+		sc.play(w)
 		stop()
 		w.running.Wait()
 		r = w.result
 	})
 	return r
+}
+
+// playRequests is the scenario of requests and static pools.
+func (w *world) playRequests() {
+	w.deploy("demo")
+	if w.chance(0.15) {
+		w.deploy("other")
+		w.tally[secondDeployments]++
+	}
+	workload := w.drawWorkload()
+	if needs := w.sabotage.needs; needs != nil && !needs(w.stacks[0]) {
+		return
+	}
+	w.runWithFaults(workload)
+	w.checkPromptness()
+	w.settle()
+	if w.chance(0.4) {
+		w.deleteEverything()
+	}
+	w.checkCost()
 }
 
 // fail ends the seed. Only the first violation counts.

@@ -1,0 +1,96 @@
+package faultsim
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// atRest is how long a cluster must have been left alone to count as settled. It is longer than any pool's consolidateAfter.
+const atRest = 2 * time.Minute
+
+// joinTimeout is the readyTimeout of a machine for pods whose pool sets none.
+const joinTimeout = 15 * time.Minute
+
+// unserved returns an app that lacks running pods, though machines exist that could hold them.
+func (c *cluster) unserved() *app {
+	return find(c.apps, func(a *app) bool {
+		running := those(c.pods, func(p *pod) bool { return p.app == a && p.gone.IsZero() && kubesim.IsReady(p.Pod) })
+		return len(running) < a.replicas && a.millicores != tooLarge
+	})
+}
+
+// checkPodsStartPromptly gives the pods a fixed time from the end of the faults. A machine that was bought for them may first have to time out.
+func (w *world) checkPodsStartPromptly() {
+	for w.violation == nil && w.cluster.unserved() != nil {
+		if allowed := w.timeAllowed() + joinTimeout; time.Since(w.calmSince) > allowed {
+			if !w.cluster.paused {
+				w.fail(prompt, "the pods of %s are not all running %s after the faults stopped", w.cluster.unserved().name, allowed)
+			}
+			return
+		}
+		w.sweep()
+		w.run(time.Minute)
+	}
+}
+
+// clusterLeft compares the cluster with EC2, and with the table.
+func (w *world) clusterLeft(s *stack) *violation {
+	c := w.cluster
+	if c == nil {
+		return nil
+	}
+	for _, n := range those(c.Nodes(), func(n *corev1.Node) bool { return n.Name != foreignNode }) {
+		switch m := w.machineOf(n); {
+		case !m.running():
+			return undone(noLeak, "Node %s has outlived %s", n.Name, m.ID)
+		case hasTaint(n, api.TaintUnbound) || hasTaint(n, disruptedTaint) || n.Spec.Unschedulable:
+			return undone(taintLifted, "the Node of %s is still closed: %v", m.ID, n.Spec.Taints)
+		case !isReady(n):
+			return undone(settles, "the Node of %s is not Ready, and is not replaced", m.ID)
+		}
+	}
+	if a := c.unserved(); a != nil {
+		return undone(settles, "the pods of %s are not all running", a.name)
+	}
+	for _, p := range those(c.pods, func(p *pod) bool { return p.gone.IsZero() && p.app.millicores == tooLarge }) {
+		if !slices.ContainsFunc(c.Events(), func(e *corev1.Event) bool { return e.InvolvedObject.UID == p.UID && e.Type == corev1.EventTypeWarning }) {
+			return undone(explained, "no event says why pod %s has no machine", p.Name)
+		}
+	}
+	if m := find(w.machinesOf(c.pool), func(m *machine) bool { return m.running() && len(c.podsOn(m)) == 0 }); m != nil {
+		return undone(noLeak, "%s has no pod, and still runs: %s", m.ID, w.whyKept(s, m.ID))
+	}
+	for _, claim := range must(store.Collect(s.table.Claims(w.ctx, c.pool.name))) {
+		if claim.Drifted() {
+			return undone(settles, "%s has drifted, and is not replaced: %s", claim.ID, w.whyKept(s, claim.ID))
+		}
+	}
+	if moves := must(s.table.Moves(w.ctx)); len(moves) > 0 {
+		return undone(settles, "a move is still stored: %+v", *moves[0])
+	}
+	if time.Since(c.changed) < atRest {
+		return undone(settles, "the cluster has not come to rest")
+	}
+	return nil
+}
+
+// whyKept returns what the last look for savings said of a machine.
+func (w *world) whyKept(s *stack, id string) string {
+	var report state.SavingsReport
+	if err := s.table.Fill(w.ctx, &report); err != nil {
+		panic(err)
+	}
+	for _, group := range report.Groups {
+		if slices.Contains(group.Machines, id) {
+			return group.Reason + ": " + group.Message
+		}
+	}
+	return "no reason is given"
+}

@@ -1,0 +1,60 @@
+package faultsim
+
+import "net/http"
+
+// clusterCounters must be exercised by an ordinary test run, and rareClusterCounters by one of ten times that.
+var clusterCounters, rareClusterCounters []counter
+
+func countedInCluster(name counter) counter {
+	clusterCounters = append(clusterCounters, name)
+	return name
+}
+
+func rareInCluster(name counter) counter {
+	rareClusterCounters = append(rareClusterCounters, name)
+	return name
+}
+
+var (
+	clusterCalls      = countedInCluster("Kubernetes calls")
+	passes            = countedInCluster("invocations of the pods function")
+	overlappingPasses = countedInCluster("of them, beside another")
+	podsBound         = countedInCluster("pods bound by us")
+	podsMoved         = countedInCluster("pods evicted for price or drift")
+	evictionsRefused  = countedInCluster("evictions that a budget refused")
+	podsDeleted       = rareInCluster("pods deleted at the end of a grace period")
+	joinsTimedOut     = rareInCluster("machines that never joined")
+
+	clusterOutages      = countedInCluster("outages of the API server")
+	stalledWatches      = countedInCluster("spells of stale watches")
+	expiredWatches      = countedInCluster("expiries of all watches")
+	podsDeletedInFlight = countedInCluster("pending pods deleted")
+	nodesDeleted        = countedInCluster("Nodes deleted by a user")
+
+	movesByReason = map[string]counter{
+		"Empty":               countedInCluster("moves of empty machines"),
+		"Underutilized":       countedInCluster("moves of underused machines"),
+		"Drifted":             countedInCluster("moves of drifted machines"),
+		"Expired":             rareInCluster("moves of expired machines"),
+		"Unhealthy":           rareInCluster("moves of unhealthy machines"),
+		"DaemonSetDoesNotFit": rareInCluster("moves to make room for a DaemonSet"),
+	}
+	movesWithReplacements = countedInCluster("moves that launch replacements")
+	movesUndone           = countedInCluster("moves undone")
+	changesDuringMoves    = countedInCluster("changes and faults aimed at a move")
+
+	crashesAfterTaint  = countedInCluster("crashes in a move, before a replacement is launched")
+	crashesAfterLaunch = countedInCluster("crashes in a move, while replacements join")
+	crashesInDrain     = countedInCluster("crashes in a move, while it drains")
+	crashesAfterUndo   = rareInCluster("crashes in a move, once it is undone")
+
+	crashesAround = map[struct{ verb, path string }]counter{
+		{http.MethodGet, "limit="}:     countedInCluster("crashes around a list"),
+		{http.MethodGet, "watch="}:     countedInCluster("crashes around a watch"),
+		{http.MethodPatch, "/nodes/"}:  countedInCluster("crashes around a patch of a Node"),
+		{http.MethodDelete, "/nodes/"}: rareInCluster("crashes around a deletion of a Node"),
+		{http.MethodPost, "/binding"}:  countedInCluster("crashes around a binding"),
+		{http.MethodPost, "/eviction"}: countedInCluster("crashes around an eviction"),
+		{http.MethodPost, "/events"}:   countedInCluster("crashes around an event"),
+	}
+)
