@@ -142,12 +142,29 @@ func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
 	}
 }
 
-func TestAClientOutlivesItsFirstToken(t *testing.T) {
+// tokenLog is a transport that notes each request's token.
+type tokenLog struct {
+	next   http.RoundTripper
+	tokens []string
+}
+
+func (l *tokenLog) RoundTrip(r *http.Request) (*http.Response, error) {
+	l.tokens = append(l.tokens, r.Header.Get("Authorization"))
+	return l.next.RoundTrip(r)
+}
+
+func TestATokenIsReusedButNotOutlived(t *testing.T) {
 	run(t, func(w *world) {
-		for range 2 {
-			_, err := w.client.Version(w.Context(), kube.Nodes)
+		log := &tokenLog{next: w.Transport("pods", nil)}
+		client, err := kube.Connect(w.Context(), w.cloud.Config("pods", nil), account.Cluster, log)
+		w.check(err)
+		for _, pause := range []time.Duration{0, time.Minute, time.Hour} {
+			time.Sleep(pause)
+			_, err := client.Version(w.Context(), kube.Nodes)
 			w.check(err)
-			time.Sleep(time.Hour)
+		}
+		if tokens := slices.Compact(log.tokens); len(tokens) != 2 {
+			w.Errorf("three calls used %d tokens, want 2", len(tokens))
 		}
 	})
 }

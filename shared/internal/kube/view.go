@@ -22,6 +22,8 @@ const (
 	quiet = 50 * time.Millisecond
 	// maxLag is how long a watch may withhold a change that is known to exist.
 	maxLag = 3 * time.Second
+	// nodeCheckGap is how often the watch of Nodes is compared with a list. One that has stalled is as silent as a cluster at rest.
+	nodeCheckGap = 2 * time.Minute
 )
 
 // errBehind means that a watch cannot bring the view up to date.
@@ -46,6 +48,8 @@ type View[S Store] struct {
 	versions map[Resource]string
 	// unbound holds the pods that the watch has last shown as waiting for a Node.
 	unbound map[types.UID]bool
+	// nodesListed is when the view was last known to have every change of a Node.
+	nodesListed time.Time
 }
 
 // NewView returns a view that has read nothing yet.
@@ -56,8 +60,8 @@ func NewView[S Store](client *Client, newStore func() S, resources ...Resource) 
 // Loaded reports whether the next Sync can go on from the last.
 func (v *View[S]) Loaded() bool { return v.versions != nil }
 
-// Sync brings the view up to date, or fails. Afterwards its unbound pods are those of a consistent read, and it has
-// seen the change of a Node that nodeVersion names, if any. A watch that has expired or lags gives way to a new list.
+// Sync brings the view up to date, or fails. Afterwards its unbound pods are those of a consistent read. Its Nodes are no older than
+// nodeCheckGap, nor than the change that nodeVersion names, if any. A watch that has expired or lags gives way to a new list.
 func (v *View[S]) Sync(ctx context.Context, nodeVersion string) error {
 	if v.Loaded() {
 		err := v.catchUp(ctx, nodeVersion)
@@ -74,7 +78,7 @@ func (v *View[S]) Sync(ctx context.Context, nodeVersion string) error {
 		}
 		versions[r] = version
 	}
-	v.versions = versions
+	v.versions, v.nodesListed = versions, time.Now()
 	return nil
 }
 
@@ -93,9 +97,7 @@ func (v *View[S]) catchUp(ctx context.Context, nodeVersion string) error {
 	now, err := v.client.List(ctx, Pods, Unbound, func(o runtime.Object) {
 		pod := o.(*corev1.Pod)
 		delete(pods.changed, pod.UID)
-		if before(pods.least, pod.ResourceVersion) {
-			pods.least = pod.ResourceVersion
-		}
+		pods.least = Later(pods.least, pod.ResourceVersion)
 	})
 	if err != nil {
 		return err
@@ -103,10 +105,18 @@ func (v *View[S]) catchUp(ctx context.Context, nodeVersion string) error {
 	if before(now, v.versions[Pods]) {
 		return errBehind // the cluster has been restored, or made anew
 	}
-	replays := map[Resource]*replay{Pods: pods}
-	if !before(now, nodeVersion) {
-		replays[Nodes] = &replay{least: nodeVersion}
+	nodes, nodesListed := &replay{}, v.nodesListed
+	if !before(now, nodeVersion) { // else it is of the cluster that was there before
+		nodes.least = nodeVersion
 	}
+	if time.Since(nodesListed) >= nodeCheckGap {
+		nodesListed = time.Now()
+		_, err := v.client.List(ctx, Nodes, "", func(o runtime.Object) { nodes.least = Later(nodes.least, o.(*corev1.Node).ResourceVersion) })
+		if err != nil {
+			return err
+		}
+	}
+	replays := map[Resource]*replay{Pods: pods, Nodes: nodes}
 	var watches errgroup.Group
 	for _, r := range v.resources {
 		if replays[r] == nil {
@@ -125,6 +135,7 @@ func (v *View[S]) catchUp(ctx context.Context, nodeVersion string) error {
 		}
 		v.versions[r] = replays[r].version
 	}
+	v.nodesListed = nodesListed
 	return nil
 }
 

@@ -69,6 +69,7 @@ func TestAViewListsAgainWhenItsWatchCannotCatchUp(t *testing.T) {
 		"expired":                     func(w *world) string { w.addNode("b"); w.Compact(); return "" },
 		"stalled, with a new pod":     func(w *world) string { w.StallWatches(true); w.addPod("new", ""); return "" },
 		"stalled, with a pod gone":    func(w *world) string { w.StallWatches(true); w.Delete(w.pod("pod-0000")); return "" },
+		"stalled, for minutes":        func(w *world) string { w.StallWatches(true); w.addNode("b"); time.Sleep(2 * time.Minute); return "" },
 		"stalled, after our own edit": func(w *world) string { w.StallWatches(true); return w.addNode("b").ResourceVersion },
 	} {
 		t.Run(name, func(t *testing.T) {

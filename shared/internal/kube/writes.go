@@ -121,7 +121,7 @@ func (c *Client) CreateEvent(ctx context.Context, event *corev1.Event) error {
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
-	return err
+	return unlessGone(err)
 }
 
 // deleteOptions names the UID, so that a newer object of the same name is never touched.
@@ -129,8 +129,15 @@ func deleteOptions(uid types.UID) *metav1.DeleteOptions {
 	return &metav1.DeleteOptions{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"}, Preconditions: &metav1.Preconditions{UID: &uid}}
 }
 
-// IsGone reports whether a call failed because its object has been deleted, replaced, or bound by somebody else.
-func IsGone(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsConflict(err) }
+// IsGone reports whether a call failed because its object has been deleted, replaced or bound by somebody else, or goes with its namespace.
+func IsGone(err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
+// IsRefused reports whether RBAC, an admission policy or a webhook has denied a call.
+func IsRefused(err error) bool {
+	return !IsGone(err) && (apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err))
+}
 
 func unlessGone(err error) error {
 	if IsGone(err) {

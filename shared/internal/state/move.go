@@ -11,6 +11,8 @@ import (
 const (
 	// moveCooldown keeps the machines of a move that was undone out of the next, so that a lasting cause does not buy machines in a loop.
 	moveCooldown = 5 * time.Minute
+	// maxDoublings bounds how it grows with each move that is in vain.
+	maxDoublings = 3
 	// repairDrain bounds the drain of an unhealthy machine, whose kubelet may never confirm that its pods have gone.
 	repairDrain = 2 * time.Minute
 )
@@ -34,13 +36,22 @@ type Move struct {
 	Undone   time.Time `json:"undone,omitzero"`
 	// Cause is why it was undone.
 	Cause string `json:"cause,omitempty"`
+	// InVain counts the moves of its machines, in a row, that were undone after their replacements had joined.
+	InVain int `json:"inVain,omitempty"`
 }
 
 // Preparing reports whether the move is getting room ready, and so can still be undone.
 func (m *Move) Preparing() bool { return m.Draining.IsZero() && m.Undone.IsZero() }
 
-// CooledDown reports whether the move was undone long enough ago to be forgotten.
-func (m *Move) CooledDown(now time.Time) bool { return reached(after(m.Undone, moveCooldown), now) }
+func (m *Move) cooldown() time.Duration { return moveCooldown << min(max(m.InVain-1, 0), maxDoublings) }
+
+// CooledDown reports whether the move was undone long enough ago for its machines to be moved again.
+func (m *Move) CooledDown(now time.Time) bool { return reached(after(m.Undone, m.cooldown()), now) }
+
+// CanBeForgotten reports whether the move has cooled down and, if it was in vain, the next has had time to take over its count.
+func (m *Move) CanBeForgotten(now time.Time) bool {
+	return m.CooledDown(now) && (m.InVain == 0 || reached(after(m.Undone, 2*m.cooldown()), now))
+}
 
 // Describe says what is moved, why, and what that saves.
 func (m *Move) Describe() string {

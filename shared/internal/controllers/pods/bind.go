@@ -3,12 +3,10 @@ package pods
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
@@ -20,10 +18,6 @@ import (
 const (
 	// daemonSetPoll is for DaemonSet pods, whose binding the watcher does not report.
 	daemonSetPoll = time.Second
-	// NodeUnsuitable is the reason of pods that the machine which was launched for them could not take.
-	NodeUnsuitable = "NodeUnsuitable"
-	// unsuitableDelay spaces out machines that would each be bought in vain.
-	unsuitableDelay = 5 * time.Minute
 )
 
 // bindShares gives each Node that is ready for them the pods that its machine was bought for, and then opens it.
@@ -99,7 +93,7 @@ func (p *pass) bind(ctx context.Context, n *scheduling.Node, pods []*scheduling.
 			p.view.Store.Set(&placed)
 			p.status.BindDenied = false
 			bound++
-		case apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err): // by RBAC or an admission policy
+		case kube.IsRefused(err):
 			p.status.BindDenied = true
 		case kube.IsGone(err):
 			stale = true
@@ -135,23 +129,4 @@ func (p *pass) open(ctx context.Context, expected registration.Expected, claims 
 		status.Opened = tx.Now
 		tx.SetNode(c, status)
 	})
-}
-
-// backOffIfInVain slows launches down if a Node can take none of its share. The next machine would most likely be the same.
-func (p *pass) backOffIfInVain(c *state.NodeClaim, expected registration.Expected) {
-	n := p.nodeOf(c)
-	if !maps.Equal(n.Lacks(c.Workloads), c.Workloads) {
-		return
-	}
-	for _, shape := range slices.Sorted(maps.Keys(c.Workloads)) {
-		pod := expected.Pending(shape)
-		if pod == nil {
-			continue
-		}
-		if why := scheduling.Fits(p.cluster(), pod, n); why.Code == scheduling.DoesNotFit {
-			why = state.Reasonf(NodeUnsuitable, "%s was launched for it and cannot take it (%s): compare that Node with its pool and class", c.ID, why.Message)
-			why.RetryAt = time.Now().UTC().Add(unsuitableDelay)
-			p.status.BackOff(shape, why, time.Now().UTC())
-		}
-	}
 }

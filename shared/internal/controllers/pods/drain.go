@@ -13,11 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// drainPoll is for evicted pods and disruption budgets, which the watcher does not follow.
-const drainPoll = 5 * time.Second
+const (
+	// drainPoll is for evicted pods and disruption budgets, which the watcher does not follow.
+	drainPoll = 5 * time.Second
+	// deletionNotice is how long before a pod's deletion the polls stop leaving gaps for the sweep to fill.
+	deletionNotice = 2 * time.Minute
+)
 
 // draining is one machine's step, and what came of it.
 type draining struct {
@@ -51,7 +57,7 @@ func (p *pass) drainNodes(ctx context.Context) error {
 	}
 	changed := map[string]draining{}
 	for i, c := range claims {
-		if steps[i].evicted {
+		if next := steps[i].NextDeletion; steps[i].evicted || !next.IsZero() && time.Until(next) < deletionNotice {
 			p.noteProgress()
 		}
 		if s := steps[i]; s.read && (s.Waiting == "" || s.Waiting != c.Node.Waiting || !s.Emptied.Equal(c.Node.Emptied)) {
@@ -86,7 +92,7 @@ func (p *pass) drainNode(ctx context.Context, in drain.Input) (d draining, err e
 			d.evicted = true
 		case apierrors.IsTooManyRequests(failure):
 			refusal = cmp.Or(refusal, fmt.Sprintf("pod %s/%s is held by its PodDisruptionBudget", pod.Namespace, pod.Name))
-		case apierrors.IsInternalError(failure): // as when it has two budgets
+		case apierrors.IsInternalError(failure), kube.IsRefused(failure): // as when it has two budgets, or by a webhook
 			refusal = cmp.Or(refusal, fmt.Sprintf("pod %s/%s cannot be evicted: %.200s", pod.Namespace, pod.Name, failure))
 		default:
 			err = errors.Join(err, fmt.Errorf("evicting pod %s/%s: %w", pod.Namespace, pod.Name, failure))
@@ -105,7 +111,7 @@ func (p *pass) whyNoRoom() func(*corev1.Pod) string {
 	}
 	for _, where := range p.plan.Placed {
 		reasons[where.Pod.UID] = launching
-		if c := p.claims[where.Machine]; where.Node != "" && (where.Machine == "" || c != nil && c.Joining() && p.isReadyForPods(c)) {
+		if p.isReadyRoom(where) {
 			reasons[where.Pod.UID] = ""
 		}
 	}
@@ -115,4 +121,13 @@ func (p *pass) whyNoRoom() func(*corev1.Pod) string {
 		}
 		return "it has only just arrived"
 	}
+}
+
+// isReadyRoom reports whether a place could take its pod now. The plan does not check a machine's share, so its Node may have failed since.
+func (p *pass) isReadyRoom(where scheduling.Placement) bool {
+	if where.Machine == "" {
+		return where.Node != ""
+	}
+	c := p.claims[where.Machine]
+	return c != nil && c.Joining() && p.isReadyForPods(c) && p.cluster().Suits(where.Pod, p.nodeOf(c))
 }

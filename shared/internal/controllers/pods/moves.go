@@ -27,7 +27,7 @@ func (p *pass) startMoves(ctx context.Context, planned []consolidation.Move) err
 	var demands []*demand
 	for _, plan := range planned {
 		m := moveOf(plan)
-		m.ID = p.run.NewID()
+		m.ID, m.InVain = p.run.NewID(), p.movesInVain(plan.Claims)
 		for _, d := range plan.Replacements {
 			demands = append(demands, &demand{Demand: d, pass: p, move: m.ID})
 		}
@@ -53,6 +53,16 @@ func (p *pass) startMoves(ctx context.Context, planned []consolidation.Move) err
 		}
 	}
 	return nil
+}
+
+// movesInVain returns the most moves in a row that were in vain for one of some machines.
+func (p *pass) movesInVain(claims []string) (most int) {
+	for _, m := range p.moves {
+		if slices.ContainsFunc(m.Claims, func(id string) bool { return slices.Contains(claims, id) }) {
+			most = max(most, m.InVain)
+		}
+	}
+	return most
 }
 
 func moveOf(plan consolidation.Move) state.Move {
@@ -168,16 +178,21 @@ func (p *pass) commitOrUndo(ctx context.Context, tx *state.Txn, m *state.Move) e
 			tx.Check(c)
 		}
 	}
-	switch why := consolidation.Recheck(planner, tx, in, consolidation.Reason(m.Reason), m.Claims); {
+	why := consolidation.Recheck(planner, tx, in, consolidation.Reason(m.Reason), m.Claims)
+	switch {
 	case replacements < m.Replacements:
-		tx.UndoMove(m, "a replacement has ended")
-	case why != "":
-		tx.UndoMove(m, why)
-	case m.Reason == state.Underutilized && price >= m.Before:
-		tx.UndoMove(m, fmt.Sprintf("the replacements that EC2 chose cost $%s an hour, which saves nothing", api.Price(price)))
-	default:
-		tx.CommitMove(m, ending, price)
+		why = "a replacement has ended"
+	case why == "" && m.Reason == state.Underutilized && price >= m.Before:
+		why = fmt.Sprintf("the replacements that EC2 chose cost $%s an hour, which saves nothing", api.Price(price))
 	}
+	if why == "" {
+		tx.CommitMove(m, ending, price)
+		return nil
+	}
+	if m.Replacements > 0 {
+		m.InVain++
+	}
+	tx.UndoMove(m, why)
 	return nil
 }
 
@@ -193,7 +208,7 @@ func (p *pass) clearAway(ctx context.Context, m *state.Move) error {
 		}
 	}
 	drained := !m.Draining.IsZero() && len(replacements) == 0 && !slices.ContainsFunc(m.Claims, func(id string) bool { return p.claims[id] != nil })
-	if !drained && !m.CooledDown(time.Now()) {
+	if !drained && !m.CanBeForgotten(time.Now()) {
 		return nil
 	}
 	return p.updateMove(ctx, new(*m), func(tx *state.Txn, m *state.Move) error { tx.Delete(m); return nil })

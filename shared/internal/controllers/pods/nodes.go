@@ -97,7 +97,7 @@ func (p *pass) editFor(c *state.NodeClaim, node *scheduling.Node) func(*corev1.N
 		if !c.Node.Initialized.IsZero() {
 			registration.MarkInitialized(n)
 		}
-		if closed := c.Joining() || c.Active() && c.Owner == state.OwnedByStandby; !closed {
+		if !registration.IsReserved(c) {
 			registration.Open(n)
 		} else if admit {
 			registration.AdmitDaemonSets(n)

@@ -51,6 +51,12 @@ type Controller struct {
 // cache is the view's store.
 type cache struct{ *scheduling.Cluster }
 
+// newCache forgets the last survey, since the new cache counts its generations afresh.
+func (ctl *Controller) newCache() cache {
+	ctl.surveyed = surveyResult{}
+	return cache{scheduling.NewCluster()}
+}
+
 func (c cache) Set(o runtime.Object) {
 	if n, isNode := o.(*corev1.Node); isNode {
 		o = registration.ForPlanning(n)
@@ -148,7 +154,7 @@ func (p *pass) sync(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		p.client, p.view = client, kube.NewView(client, func() cache { return cache{scheduling.NewCluster()} }, kube.Resources()...)
+		p.client, p.view = client, kube.NewView(client, p.Controller.newCache, kube.Resources()...)
 	}
 	ctx, cancel := reconcile.CallContext(ctx)
 	defer cancel()

@@ -53,6 +53,7 @@ func (p *pass) scheduleWith(ctx context.Context, history provisioning.History) e
 
 // provision carries out the plan, and leaves one in which each pod has the machine that it got.
 func (p *pass) provision(ctx context.Context) error {
+	p.retryUnsuitableAfterEdit()
 	if err := p.awaitBatch(ctx); err != nil {
 		return err
 	}
@@ -156,6 +157,11 @@ func (p *pass) pace(history provisioning.History) {
 	for _, d := range p.plan.Demands {
 		for shape := range d.Replicas {
 			waiting[shape] = true
+		}
+	}
+	for _, where := range p.plan.Placed {
+		if where.Machine != "" && p.status.Backoff[where.Pod.Shape].Code == NodeUnsuitable {
+			waiting[where.Pod.Shape] = true // to see whether this machine is any better
 		}
 	}
 	maps.DeleteFunc(p.status.Backoff, func(shape string, _ state.Reason) bool { return !waiting[shape] })

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
@@ -43,7 +45,6 @@ type surveyResult struct {
 
 // surveyInputs is equal for two surveys that would decide the same, but for the passing of time.
 type surveyInputs struct {
-	cluster    *scheduling.Cluster
 	generation uint64
 	versions   string
 }
@@ -64,6 +65,9 @@ func (p *pass) survey(ctx context.Context) error {
 		return err
 	}
 	if err := p.endStrays(ctx); err != nil {
+		return err
+	}
+	if err := p.recordPodEvents(ctx); err != nil {
 		return err
 	}
 	plan, next, err := p.decideMoves(ctx)
@@ -91,9 +95,9 @@ func (p *pass) surveyInputs() surveyInputs {
 		}
 	}
 	for _, m := range p.moves {
-		fmt.Fprintln(&versions, m.ID, m.Version)
+		fmt.Fprintln(&versions, m.ID, m.Version, m.CooledDown(time.Now()))
 	}
-	return surveyInputs{p.cluster(), p.cluster().Generation(), versions.String()}
+	return surveyInputs{p.cluster().Generation(), versions.String()}
 }
 
 // servesPods includes a pool that no longer takes pending pods, as long as it has machines for them.
@@ -161,6 +165,26 @@ func (p *pass) endStrays(ctx context.Context) error {
 	}))
 }
 
+// recordPodEvents notes on Nodes when their pods last changed. A new view knows nothing of the pods that have gone, and would cut consolidateAfter short.
+func (p *pass) recordPodEvents(ctx context.Context) error {
+	all, err := p.allClaims(ctx)
+	if err != nil {
+		return err
+	}
+	edits := map[*scheduling.Node]func(*corev1.Node){}
+	for _, c := range all {
+		n, pool := p.nodeOf(c), p.tx.Pool(c.Pool)
+		if n == nil || pool == nil || !isForPods(c) || !c.Active() {
+			continue
+		}
+		wait := pool.Spec.Disruption.ConsolidateAfter.Value()
+		if precision := max(wait/10, time.Minute); wait > precision && n.UnrecordedPodEvents() > precision {
+			edits[n] = n.RecordLastPodEvent()
+		}
+	}
+	return p.editNodes(ctx, edits)
+}
+
 // consolidationInput prefers the claims given to those that were read before.
 func (p *pass) consolidationInput(ctx context.Context, fresh ...*state.NodeClaim) (consolidation.Input, error) {
 	all, err := p.allClaims(ctx)
@@ -176,7 +200,7 @@ func (p *pass) consolidationInput(ctx context.Context, fresh ...*state.NodeClaim
 		for _, id := range m.Claims {
 			if m.Undone.IsZero() {
 				in.Busy[id] = m.ID
-			} else if _, inMove := in.Busy[id]; !inMove {
+			} else if _, inMove := in.Busy[id]; !inMove && !m.CooledDown(time.Now()) {
 				in.Busy[id] = consolidation.CoolingDown
 			}
 		}
@@ -223,7 +247,10 @@ func (p *pass) checkStatus(ctx context.Context) error {
 		p.noteFailure(err)
 		return nil
 	}
-	maps.DeleteFunc(all, func(id string, c *state.NodeClaim) bool { return slices.Contains(impaired, id) != c.Impaired.IsZero() })
+	maps.DeleteFunc(all, func(id string, c *state.NodeClaim) bool {
+		was, is := !c.Impaired.IsZero(), slices.Contains(impaired, id)
+		return was == is
+	})
 	return p.updateClaims(ctx, slices.Sorted(maps.Keys(all)), func(tx *state.Txn, c *state.NodeClaim) {
 		var since time.Time
 		if slices.Contains(impaired, c.ID) {

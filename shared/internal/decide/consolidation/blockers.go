@@ -7,6 +7,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -69,6 +70,9 @@ func (l *look) podBlocker(m *machine) state.Reason {
 		case len(budgets) > 1:
 			return state.Reasonf(PodBudget, "pod %s/%s cannot be evicted, as both PodDisruptionBudgets %s and %s cover it: narrow one of them",
 				pod.Namespace, pod.Name, budgets[0].Name, budgets[1].Name)
+		case len(budgets) == 1 && drain.IsTolerated(pod.Pod):
+			return state.Reasonf(PodBudget, "pod %s/%s tolerates the taint karpenter.sh/disrupted, so it would end with its machine whatever PodDisruptionBudget %s allows: narrow its tolerations",
+				pod.Namespace, pod.Name, budgets[0].Name)
 		case len(budgets) == 1 && !allowsEviction(budgets[0], pod):
 			return state.Reasonf(PodBudget, "PodDisruptionBudget %s/%s allows no eviction of pod %s now: wait, add replicas, or loosen it",
 				pod.Namespace, budgets[0].Name, pod.Name)

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
@@ -23,6 +21,8 @@ const (
 	stuckAfter = time.Minute
 	// maxDetach bounds the wait for volumes. Terminating the machine detaches them too, only later.
 	maxDetach = 5 * time.Minute
+	// deleteEarly is more than the time between two steps, so that a pod loses none of its grace period to that.
+	deleteEarly = 10 * time.Second
 )
 
 // Input is one ending machine.
@@ -41,6 +41,8 @@ type Step struct {
 	Evict []*corev1.Pod
 	// Delete holds the pods that would not get their grace period before the machine's deadline. No budget or annotation holds them.
 	Delete []Deletion
+	// NextDeletion is when the first of the other pods would have to be deleted, if the machine has a deadline.
+	NextDeletion time.Time
 	// Waiting says what is left. It is empty once the machine may be terminated.
 	Waiting string
 	// Emptied is for the claim's NodeStatus.
@@ -81,17 +83,26 @@ func Decide(in Input) Step {
 
 // stays reports whether a pod is left to end with its machine.
 func (in Input) stays(p *corev1.Pod) bool {
-	stuck := p.DeletionTimestamp != nil && in.Now.After(p.DeletionTimestamp.Add(stuckAfter))
-	return stuck || (&scheduling.Pod{Pod: p}).IsMirror() || corev1helpers.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, &disrupted, true)
+	pod := &scheduling.Pod{Pod: p}
+	if stuck := p.DeletionTimestamp != nil && in.Now.After(p.DeletionTimestamp.Add(stuckAfter)); stuck || pod.IsMirror() {
+		return true
+	}
+	// A job that tolerates every taint has not asked to be killed.
+	protected, _ := scheduling.Protection(p, in.Now)
+	return IsTolerated(p) && (!protected || pod.IsDaemon())
 }
 
 func (in Input) remove(pods []*corev1.Pod) (step Step) {
 	first := waveOf(slices.MinFunc(pods, func(x, y *corev1.Pod) int { return cmp.Compare(waveOf(x), waveOf(y)) }))
 	var obstacle string
 	for _, p := range pods {
-		if grace, due := in.graceLeft(p); due {
-			step.Delete = append(step.Delete, Deletion{p, grace})
+		switch at := in.deletionTime(p); {
+		case at.IsZero():
+		case !at.After(in.Now):
+			step.Delete = append(step.Delete, Deletion{p, in.graceLeft(p)})
 			continue
+		case step.NextDeletion.IsZero() || at.Before(step.NextDeletion):
+			step.NextDeletion = at
 		}
 		if waveOf(p) != first || p.DeletionTimestamp != nil {
 			continue
@@ -118,17 +129,27 @@ func (in Input) whyNotEvicted(p *corev1.Pod) string {
 	return ""
 }
 
-// graceLeft reports whether a pod must be deleted now to end by the machine's deadline, and how long it then has.
-func (in Input) graceLeft(p *corev1.Pod) (seconds int64, due bool) {
+// deletionTime returns when a pod must be deleted to end by the machine's deadline, or zero if it need not be.
+func (in Input) deletionTime(p *corev1.Pod) time.Time {
 	deadline := in.Claim.Termination.Deadline
-	if deadline.IsZero() {
-		return 0, false
+	switch {
+	case deadline.IsZero():
+		return time.Time{}
+	case p.DeletionTimestamp == nil:
+		return deadline.Add(-time.Duration(gracePeriod(p))*time.Second - deleteEarly)
+	case p.DeletionTimestamp.After(deadline.Add(time.Second)):
+		return in.Now
 	}
-	seconds = max(int64(deadline.Sub(in.Now)/time.Second), 1) // zero would remove the pod while it still runs
-	if p.DeletionTimestamp != nil {
-		return seconds, p.DeletionTimestamp.After(deadline.Add(time.Second))
-	}
-	return seconds, seconds <= *cmp.Or(p.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	return time.Time{}
+}
+
+// graceLeft returns the seconds that a pod gets if it is deleted now. Zero would remove it while it still runs.
+func (in Input) graceLeft(p *corev1.Pod) int64 {
+	return max(min(int64(in.Claim.Termination.Deadline.Sub(in.Now)/time.Second), gracePeriod(p)), 1)
+}
+
+func gracePeriod(p *corev1.Pod) (seconds int64) {
+	return *cmp.Or(p.DeletionGracePeriodSeconds, p.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 }
 
 // waveOf orders pods so that what others depend on goes last: ordinary pods, their DaemonSets, critical pods, theirs.

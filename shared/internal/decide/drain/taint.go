@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 )
 
 // disrupted is Karpenter's taint, which some workloads tolerate in order to stay to the end.
@@ -11,6 +13,11 @@ var disrupted = corev1.Taint{Key: "karpenter.sh/disrupted", Effect: corev1.Taint
 
 // IsTainted reports whether Taint has been applied to a Node.
 func IsTainted(n *corev1.Node) bool { return slices.Contains(n.Spec.Taints, disrupted) }
+
+// IsTolerated reports whether a pod tolerates the taint. Evicting it is of no use, as its successor could come straight back.
+func IsTolerated(p *corev1.Pod) bool {
+	return corev1helpers.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, &disrupted, true)
+}
 
 // Taint keeps new pods off a Node that may be drained.
 func Taint(n *corev1.Node) {

@@ -46,6 +46,11 @@ func IsReady(n *corev1.Node) bool {
 	})
 }
 
+// IsReserved reports whether a machine's Node must be closed to kube-scheduler: it keeps room for a share, or is on standby.
+func IsReserved(c *state.NodeClaim) bool {
+	return c.Joining() || c.Active() && c.Owner == state.OwnedByStandby
+}
+
 // Register gives a Node, once, what its claim says and kubelet could not. What the Node says of itself stays.
 func Register(n *corev1.Node, c *state.NodeClaim, deployment string) {
 	if IsRegistered(n) {
@@ -66,7 +71,7 @@ func Register(n *corev1.Node, c *state.NodeClaim, deployment string) {
 		removeTaint(n, taintUnregistered)
 		addTaints(n, slices.Concat(c.Spec.Taints, c.Spec.StartupTaints)...)
 	}
-	if c.Joining() {
+	if IsReserved(c) {
 		addTaints(n, c.Spec.Taints...)
 		addTaints(n, api.Taint{Key: api.TaintUnbound, Effect: string(corev1.TaintEffectNoSchedule)})
 	}

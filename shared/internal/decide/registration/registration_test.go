@@ -51,6 +51,7 @@ func TestWhatRegisteringAdds(t *testing.T) {
 		"our boot data has it all":            {state.OwnedByPods, node("team", api.TaintUnbound), "fleetwright/unbound team"},
 		"other boot data may have none":       {state.OwnedByPods, node(), "fleetwright/unbound team"},
 		"or Karpenter's one":                  {state.OwnedByStaticPool, node("karpenter.sh/unregistered"), "cni team"},
+		"which a standby must not just lose":  {state.OwnedByStandby, node("karpenter.sh/unregistered"), "cni fleetwright/unbound team"},
 		"a Node that is at work gets no more": {state.OwnedByRequest, node(), ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,11 +24,16 @@ type Machine struct {
 	Allocatable resources.Vector
 	// Share counts, by Shape, the pods that the machine was launched for.
 	Share map[string]int
+	// Initialized is set once it has started, so that a taint on its Node can no longer be expected to go.
+	Initialized bool
 }
 
 // MachineOf returns a claim's machine.
 func MachineOf(c *state.NodeClaim) Machine {
-	return Machine{Name: c.ID, InstanceID: c.ID, Pool: c.Pool, Labels: c.Labels, Taints: c.Spec.Taints, Allocatable: c.Allocatable, Share: c.Workloads}
+	return Machine{
+		Name: c.ID, InstanceID: c.ID, Pool: c.Pool, Labels: c.Labels, Taints: c.Spec.Taints, Allocatable: c.Allocatable,
+		Share: c.Workloads, Initialized: !c.Node.Initialized.IsZero(),
+	}
 }
 
 // MachinesOf returns the machines that a launch may still add. Those that have a claim are left out.
@@ -71,6 +76,9 @@ func (c *Cluster) hostOfMachine(m *Machine) host {
 		h.node = n
 		h.labelled = labelled(n.Name, overlay(m.Labels, n.Labels))
 		h.labelled.Spec.Unschedulable = n.Spec.Unschedulable
+		if m.Initialized {
+			h.taints = hostOf(n).taints
+		}
 		for name, amount := range n.allocatable {
 			if amount > 0 { // a device reads zero until its plugin runs
 				h.free[name] = amount

@@ -48,10 +48,6 @@ func (n *Node) Allocatable() resources.Vector { return n.allocatable }
 // Requests returns what the Node's pods take of it.
 func (n *Node) Requests() resources.Vector { return n.residents.requests }
 
-// LastPodEvent returns when a pod other than a DaemonSet's was last bound to the Node or began to end.
-// It does not know of pods that were deleted before the cluster was first read.
-func (n *Node) LastPodEvent() time.Time { return n.residents.lastEvent }
-
 // Condition returns one of the Node's conditions, or the zero value.
 func (n *Node) Condition(kind corev1.NodeConditionType) corev1.NodeCondition {
 	if i := slices.IndexFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind }); i >= 0 {

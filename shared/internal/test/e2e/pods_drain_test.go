@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 )
 
 func TestADeletedMachineIsDrainedWithinItsPodsBudget(t *testing.T) {
@@ -107,4 +113,22 @@ func TestDeletingAPoolDrainsItsMachinesForPods(t *testing.T) {
 		want(t, "the number of Nodes", len(w.Cluster.Nodes()), 0)
 		want(t, "the number of pools", len(w.config().AllPools()), 0)
 	})
+}
+
+func TestAPodGetsItsWholeGracePeriodBeforeItsMachinesDeadline(t *testing.T) {
+	for _, grace := range []time.Duration{300 * time.Second, 320 * time.Second, 340 * time.Second} { // wherever it falls between two sweeps
+		t.Run(grace.String(), func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(pool(neverMoved, ".terminationGracePeriod: "+grace.String()))
+				w.deploy(protected(app("job", 1, "1")))
+				var options metav1.DeleteOptions
+				w.on("delete pods", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+					return serve(), json.Unmarshal(call.Body, &options)
+				})
+				w.apply(deletion(api.KindNodeClaim, w.live()[0].ID))
+				w.Advance(grace)
+				want(t, "the pod's grace period", *cmp.Or(options.GracePeriodSeconds, new(int64)), 30)
+			})
+		})
+	}
 }

@@ -106,3 +106,32 @@ func TestAnUnhealthyMachineIsReplaced(t *testing.T) {
 		})
 	}
 }
+
+func TestConsolidateAfterOutlastsAWorker(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool("disruption: {consolidateAfter: 10m}"))
+		w.deploy(protected(app("job", 1, "1")))
+		w.Advance(15 * time.Minute)
+		w.scale("job", 0)
+		w.Advance(2 * time.Minute)
+		w.Restart()
+		w.Advance(7 * time.Minute)
+		w.wantMachines(1, 1)
+		w.Advance(3 * time.Minute)
+		w.wantMachines(0, 1)
+	})
+}
+
+func TestPodsThatTolerateEverythingAreNotMovedPastTheirBudget(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		w.deploy(app("web", 3, "200m", "tolerations: [{key: karpenter.sh/disrupted, operator: Exists}]"), podBudget("web", 1))
+		w.apply(class("userData: echo edited"))
+		w.during(2*boot, func() {
+			if ready := w.readyPods("web"); ready < 2 {
+				t.Fatalf("only %d pods are ready", ready)
+			}
+		})
+		w.wantMachines(1, 1)
+	})
+}
