@@ -109,7 +109,7 @@ func TestStrictFailsAPlanThatBreaksSomething(t *testing.T) {
 func TestDeleteSaysWhatItDidNotFind(t *testing.T) {
 	start(t, sandbox.Options{})
 	ok(t, apply, class, pool("default", ""), request("name: build-12", ""))
-	_, notes := run(t, 0, "delete --wait request/biuld-12 pool/defualt", "")
+	_, notes := run(t, 0, "delete --wait request/biuld-12 pool/defauld", "")
 	has(t, notes, "CapacityRequest/biuld-12 not found; did you mean build-12?", "did you mean default?", "biuld-12: NotFound")
 	if strings.Contains(notes, "Deleted") {
 		t.Errorf("nothing was there to delete, but:\n%s", notes)

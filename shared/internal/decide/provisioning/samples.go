@@ -51,7 +51,7 @@ func (s *search) samples(options []option) []Sample {
 	var varied, rest []Sample
 	families := map[string]bool{}
 	tiers := s.tiers(options)
-	for i := range len(options) {
+	for i := range options {
 		for _, tier := range tiers {
 			if i >= len(tier) {
 				continue

@@ -114,7 +114,7 @@ func TestOnLossEndReleasesTheRestOfAGroup(t *testing.T) {
 }
 
 func TestAnUnansweredLaunchShowsItsError(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), pool())
 		w.on("CreateFleet", serverError)
 		w.apply(request("job"))
@@ -123,7 +123,7 @@ func TestAnUnansweredLaunchShowsItsError(t *testing.T) {
 }
 
 func TestARequestSaysWhatItCanNeverHave(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), pool("limits: {cpu: 8}"))
 		w.apply(request("whole", "count: 5", "allOrNothing: true"), request("large", "resources: {cpu: 16}"))
 		w.apply(request("disk", "resources: {ephemeral-storage: 500Gi}"), request("many", "count: 5"))
