@@ -132,7 +132,7 @@ func TestErrorsNameTheNextStep(t *testing.T) {
 		"no such profile":   {line: "get pools --profile other", want: "--profile"},
 		"no table":          {line: "get pools --name other", want: `no deployment "other"`},
 		"no queue":          {line: "delete pool a --name other", want: `no deployment "other"`},
-		"an unknown kind":   {line: "get pods", want: "nodeclaims"},
+		"an unknown kind":   {line: "get secrets", want: "nodeclaims"},
 		"a misplaced flag":  {line: "get pools --request a", want: "only for nodeclaims"},
 		"an empty filter":   {line: "get nodeclaims --request=", want: "is empty"},
 		"no name":           {line: "delete requests", want: "get requests"},
