@@ -65,9 +65,10 @@ func TestManifestsCanComeOnTheBus(t *testing.T) {
 func TestAPassingErrorIsRetried(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.apply(class(), pool())
-		w.on("Query", serverError)
+		w.on("BatchGetItem", serverError)
 		w.apply(request("job"))
 		w.wantMachines(0, 0)
+		want(t, "whether it is to come back early", w.Count("capacity", "ChangeMessageVisibility") > 0, true)
 		w.Intercept = nil
 		w.Advance(time.Minute)
 		w.wantFilled("job")

@@ -67,9 +67,10 @@ func TestARefusedDestroyWakesTheRequestsThatItHeldUp(t *testing.T) {
 
 func TestAClassThatFailsToBeStoredComesBackInSeconds(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
-		w.on("Query", serverError)
+		w.on("BatchGetItem", serverError)
 		w.send(class())
 		w.Deliver(deployment.NodeClassQueue)
+		want(t, "whether it is to come back early", w.Count("nodeclass", "ChangeMessageVisibility") > 0, true)
 		w.Intercept = nil
 		w.Advance(10 * time.Second)
 		want(t, "whether the class is ready", w.class("default").Status.Conditions.IsTrue(api.Ready), true)
