@@ -3,6 +3,7 @@ package kube_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ type world struct {
 	// calls holds the actions so far. before, if set, runs ahead of each.
 	calls  []string
 	before func(action string)
+	// cutAt, if set, is the byte at which the server closes each watch.
+	cutAt int64
 }
 
 func run(t *testing.T, test func(*world)) {
@@ -46,7 +49,14 @@ func run(t *testing.T, test func(*world)) {
 			if w.calls = append(w.calls, call.Action); w.before != nil {
 				w.before(call.Action)
 			}
-			return serve(), nil
+			response := serve()
+			if w.cutAt > 0 && strings.HasPrefix(call.Action, "watch") {
+				response.Body = struct {
+					io.Reader
+					io.Closer
+				}{io.LimitReader(response.Body, w.cutAt), response.Body}
+			}
+			return response, nil
 		})
 		w.client, err = kube.Connect(t.Context(), cloud.Config("pods", nil), account.Cluster, transport)
 		w.check(err)

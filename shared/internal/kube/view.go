@@ -26,8 +26,11 @@ const (
 	nodeCheckGap = 2 * time.Minute
 )
 
-// errBehind means that a watch cannot bring the view up to date.
-var errBehind = errors.New("the watch is behind")
+var (
+	// errBehind means that a watch cannot bring the view up to date.
+	errBehind = errors.New("the watch is behind")
+	errClosed = errors.New("the server closed the connection")
+)
 
 // Store holds what a View has read.
 type Store interface {
@@ -139,12 +142,20 @@ func (v *View[S]) catchUp(ctx context.Context, nodeVersion string) error {
 	return nil
 }
 
+// run watches again as long as that makes progress, since a busy server closes a watch that is slow to read its backlog.
 func (rp *replay) run(ctx context.Context, client *Client, r Resource) error {
-	if !before(rp.version, rp.enough) {
-		return nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
+	for before(rp.version, rp.enough) {
+		from := rp.version
+		if err := rp.watch(ctx, client, r); !errors.Is(err, errClosed) || rp.version == from {
+			return err
+		}
+	}
+	return nil
+}
+
+func (rp *replay) watch(ctx context.Context, client *Client, r Resource) error {
 	w, err := client.Watch(ctx, r, "", rp.version)
 	if err != nil {
 		return err
@@ -160,7 +171,7 @@ func (rp *replay) run(ctx context.Context, client *Client, r Resource) error {
 			return verdict
 		case event, open := <-w.ResultChan():
 			if !open {
-				return fmt.Errorf("watching %s: the server closed the connection", r)
+				return fmt.Errorf("watching %s: %w", r, errClosed)
 			}
 			if event.Type == watch.Error {
 				return fmt.Errorf("watching %s: %w", r, apierrors.FromObject(event.Object))

@@ -97,6 +97,20 @@ func TestAViewThatCannotReachTheClusterFailsAndLaterRecovers(t *testing.T) {
 	})
 }
 
+func TestAViewResumesAWatchThatIsClosedWhileItGetsSomewhere(t *testing.T) {
+	run(t, func(w *world) {
+		view := w.newView()
+		w.addPods(50)
+		w.cutAt = 10
+		if view.Sync(w.Context(), "") == nil {
+			w.Fatal("it synced with no event")
+		}
+		w.cutAt = 2000
+		w.check(view.Sync(w.Context(), ""))
+		w.expectCurrent(view)
+	})
+}
+
 func TestAViewFollowsRandomChanges(t *testing.T) {
 	for seed := range uint64(5) {
 		run(t, func(w *world) {

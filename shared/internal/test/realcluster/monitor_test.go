@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -15,27 +17,41 @@ import (
 )
 
 // follow passes the objects of a collection to see, and then each change, until stop is called.
-func follow[T runtime.Object](w *world, r kube.Resource, see func(o T, deleted bool)) (stop func()) {
+func follow[T metav1.Object](w *world, r kube.Resource, see func(o T, deleted bool)) (stop func()) {
 	ctx, cancel := context.WithCancel(w.Context())
 	version, err := w.Plane.List(ctx, r, "", func(o runtime.Object) { see(o.(T), false) })
 	w.check(err)
-	events, err := w.Plane.Watch(ctx, r, "", version)
-	w.check(err)
 	var following sync.WaitGroup
 	following.Go(func() {
-		for event := range events.ResultChan() {
-			if o, ok := event.Object.(T); ok && event.Type != watch.Bookmark {
-				see(o, event.Type == watch.Deleted)
-			}
+		for err == nil { // a busy server closes a watch that falls behind
+			version, err = watchFrom(ctx, w.Plane.Client, r, version, see)
 		}
 		if ctx.Err() == nil {
-			w.Errorf("the watch of %s has ended", r)
+			w.Error(err)
 		}
 	})
 	return func() {
 		cancel()
 		following.Wait()
 	}
+}
+
+// watchFrom returns the last version that it saw.
+func watchFrom[T metav1.Object](ctx context.Context, client *kube.Client, r kube.Resource, version string, see func(T, bool)) (string, error) {
+	events, err := client.Watch(ctx, r, "", version)
+	if err != nil {
+		return "", err
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if event.Type == watch.Error {
+			return "", apierrors.FromObject(event.Object)
+		}
+		if version = event.Object.(T).GetResourceVersion(); event.Type != watch.Bookmark {
+			see(event.Object.(T), event.Type == watch.Deleted)
+		}
+	}
+	return version, ctx.Err()
 }
 
 // monitor fails the test if, at any moment, an app has fewer ready pods than its floor, more Nodes than the
