@@ -44,7 +44,7 @@ resource "aws_lambda_function" "this" {
   }
   depends_on = [
     aws_cloudwatch_event_bus.this, aws_cloudwatch_log_group.function, aws_dynamodb_table.runner_secrets, aws_dynamodb_table.this,
-    aws_iam_role_policy.function, aws_sqs_queue_redrive_policy.work,
+    aws_iam_role_policy.function, aws_sqs_queue.work,
   ]
 }
 

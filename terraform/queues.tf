@@ -16,12 +16,8 @@ resource "aws_sqs_queue" "work" {
   message_retention_seconds  = local.topology.Retention / local.second
   sqs_managed_sse_enabled    = true
   visibility_timeout_seconds = local.topology.VisibilityFactor * each.value.Timeout / local.second
-}
-
-resource "aws_sqs_queue_redrive_policy" "work" {
-  for_each       = local.consumers
-  queue_url      = local.queue_urls[each.key]
-  redrive_policy = jsonencode({ deadLetterTargetArn = local.queue_arns.dead, maxReceiveCount = local.topology.MaxReceiveCount })
+  redrive_policy             = jsonencode({ deadLetterTargetArn = local.queue_arns.dead, maxReceiveCount = local.topology.MaxReceiveCount })
+  depends_on                 = [aws_sqs_queue.dead]
 }
 
 # Each queue takes TLS alone. A work queue hears from the rules that target it, and the dead-letter queue from all.

@@ -5,6 +5,7 @@ package podsworker
 import (
 	"context"
 	"os"
+	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
 
@@ -19,9 +20,19 @@ func Pods() {
 	lambda.Start(podsoperator.NewWorker(cfg, d, operator.Options{Log: log, Metrics: os.Stdout}, nil).Handle)
 }
 
-// Watcher serves the watcher's schedule.
+// Watcher serves the watcher's schedule. The input {"watchSeconds": 5} cuts an invocation short, for a trial by hand.
 func Watcher() {
 	cfg, d, log := lambdaenv.Load()
 	w := podsoperator.NewWatcher(cfg, d, operator.Options{Log: log}, nil)
-	lambda.Start(func(ctx context.Context) { w.Run(ctx) })
+	type input struct {
+		WatchSeconds int `json:"watchSeconds"`
+	}
+	lambda.Start(func(ctx context.Context, in input) {
+		if in.WatchSeconds > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, time.Duration(in.WatchSeconds)*time.Second)
+			defer cancel()
+		}
+		w.Run(ctx)
+	})
 }

@@ -42,10 +42,10 @@ var launching = activity{
 }
 
 // standing is what the stack costs though no function runs.
-func standing() usage {
+func standing(features ...deployment.Feature) usage {
 	// The four alarms watch seven metrics, and none of our own has data.
 	u := usage{alarms: 7}
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(features...) {
 		if f.Queue != "" {
 			u.sqs += 5 * hoursAMonth * 3600 / 20 // Lambda keeps five long polls of 20 seconds open
 		}
@@ -53,14 +53,21 @@ func standing() usage {
 	return u
 }
 
-// bill models an idle month and 1,000 launches, with no free tier.
+// ageCatalog prepares for a refresh like any later one, which also deletes the catalog before last.
+func (r *rig) ageCatalog(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{r.outdateCatalog, r.refresh, r.outdateCatalog} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bill models an idle month, without pods and with them, and 1,000 launches, with no free tier.
 func (b *bench) bill(ctx context.Context) error {
 	return b.withRig(ctx, func(r *rig) error {
-		// A refresh also deletes the catalog before last, so there must be one.
-		for _, step := range []func(context.Context) error{r.outdateCatalog, r.refresh, r.outdateCatalog} {
-			if err := step(ctx); err != nil {
-				return err
-			}
+		if err := r.ageCatalog(ctx); err != nil {
+			return err
 		}
 		idle, err := b.total(ctx, r, standing(), idling...)
 		if err != nil {
@@ -71,13 +78,18 @@ func (b *bench) bill(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var month, launches float64
-		for _, t := range tariff {
-			month, launches = month+t.dollars(idle), launches+t.dollars(busy)
-			b.prices.add(t.item, t.price, fmt.Sprintf("$%.3f", t.dollars(idle)), fmt.Sprintf("$%.3f", t.dollars(busy)))
+		pods, err := b.idleWithPods(ctx)
+		if err != nil {
+			return err
 		}
-		b.prices.add("**Total**", "", fmt.Sprintf("**$%.2f**", month), fmt.Sprintf("**$%.2f**", launches))
+		var month, podsMonth, launches float64
+		for _, t := range tariff {
+			month, podsMonth, launches = month+t.dollars(idle), podsMonth+t.dollars(pods), launches+t.dollars(busy)
+			b.prices.add(t.item, t.price, fmt.Sprintf("$%.3f", t.dollars(idle)), fmt.Sprintf("$%.3f", t.dollars(pods)), fmt.Sprintf("$%.3f", t.dollars(busy)))
+		}
+		b.prices.add("**Total**", "", fmt.Sprintf("**$%.2f**", month), fmt.Sprintf("**$%.2f**", podsMonth), fmt.Sprintf("**$%.2f**", launches))
 		b.target("An idle month, modelled", "Under $2 (Karpenter on Fargate: $72)", month < 2, "$%.2f", month)
+		b.target("An idle month with pods, modelled", "Under $8 (Karpenter on Fargate: $72)", podsMonth < 8, "$%.2f", podsMonth)
 		return nil
 	})
 }

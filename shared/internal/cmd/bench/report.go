@@ -55,7 +55,7 @@ func (r *report) blocks() []block {
 		{"targets", r.targets.markdown("What", "Target", "Measured", "Holds") + "\n" + hardware() + "\n"},
 		{"plans", r.plans.markdown("Problem", "Bound $/h", "Ours $/h", "Karpenter $/h", "Our machines", "Karpenter's", "Our CPU", "Whole `plan`")},
 		{"counts", r.counts.markdown("Activity", "Times", "Assumed duration", "Invocations", "Read units", "Write units", "SQS requests", "Events", "Log bytes")},
-		{"prices", r.prices.markdown("Item", "Price", "Idle month", "1,000 launches")},
+		{"prices", r.prices.markdown("Item", "Price", "Idle month", "Idle month with pods", "1,000 launches")},
 	}
 }
 

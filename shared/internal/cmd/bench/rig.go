@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"k8s.io/client-go/rest"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
@@ -59,6 +60,7 @@ type rig struct {
 	server  *httptest.Server
 	table   *store.Store
 	lambdas map[string]*lambda
+	queues  []deployment.Queue
 
 	logged      byteCounter
 	invocations map[string]int
@@ -68,7 +70,12 @@ type rig struct {
 
 // withRig measures in a rig of its own.
 func (b *bench) withRig(ctx context.Context, measure func(*rig) error) error {
-	box, err := sandbox.Start(ctx, sandbox.Options{Listen: "127.0.0.1:0", Catalog: b.catalog, NoWorkers: true})
+	return b.withClusterRig(ctx, nil, measure)
+}
+
+// withClusterRig turns pods on, unless the cluster is nil.
+func (b *bench) withClusterRig(ctx context.Context, cluster *rest.Config, measure func(*rig) error) error {
+	box, err := sandbox.Start(ctx, sandbox.Options{Listen: "127.0.0.1:0", Catalog: b.catalog, Cluster: cluster, NoWorkers: true})
 	if err != nil {
 		return err
 	}
@@ -76,6 +83,10 @@ func (b *bench) withRig(ctx context.Context, measure func(*rig) error) error {
 	r := &rig{
 		Sandbox: box, bin: b.bin, proxy: &proxy{cloud: box.Cloud}, table: store.New(box.Cloud.Config("bench", nil), sandbox.Demo),
 		lambdas: map[string]*lambda{}, invocations: map[string]int{},
+		queues: []deployment.Queue{deployment.NodeClassQueue, deployment.CapacityQueue, deployment.InstanceQueue},
+	}
+	if cluster != nil {
+		r.queues = append(r.queues, deployment.PodsQueue)
 	}
 	r.server = httptest.NewServer(r.proxy)
 	defer r.server.Close()
@@ -156,7 +167,7 @@ func (r *rig) settle(ctx context.Context, batchSize int, done func(*state.Snapsh
 	const patience = time.Minute
 	for lastBusy := time.Now(); time.Since(lastBusy) < patience; {
 		busy := false
-		for _, q := range []deployment.Queue{deployment.NodeClassQueue, deployment.CapacityQueue, deployment.InstanceQueue} {
+		for _, q := range r.queues {
 			delivered, err := r.deliver(ctx, q, batchSize)
 			if err != nil {
 				return err

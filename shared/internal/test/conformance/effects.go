@@ -39,7 +39,11 @@ func (s *stage) effects(ctx context.Context, since time.Time, seen int) ([]strin
 			say("event: %s", describe(e))
 		}
 	}
-	for _, q := range append(workQueues, deployment.DeadQueue) {
+	queues := append(slices.Clone(workQueues), deployment.DeadQueue)
+	if s.cluster != nil {
+		queues = append(queues, deployment.PodsQueue)
+	}
+	for _, q := range queues {
 		for _, m := range s.Cloud.SQS.List(sandbox.Demo.QueueName(q)) {
 			var requeue reconcile.Requeue
 			switch {
@@ -65,6 +69,9 @@ func (s *stage) effects(ctx context.Context, since time.Time, seen int) ([]strin
 	}
 	if snapshot.Catalog().Updated.After(since) {
 		say("table: catalog refreshed, with %d types", snapshot.Catalog().Types)
+	}
+	if snapshot.Cluster().Seen.After(since) {
+		say("table: cluster read, with pending pods: %d", snapshot.Cluster().Pending)
 	}
 	if snapshot.Heartbeat().Swept.After(since) {
 		say("table: sweep recorded")

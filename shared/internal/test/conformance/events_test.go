@@ -63,6 +63,10 @@ var samples = map[string][]string{
 	"instance-wake":                     {claim("Terminated", "terminated", ": Lost")},
 	"instance-rejected":                 {"Message Rejected", "dead letter: forbidden: .* may only send a Signal about itself"},
 
+	"pods-wake":     {"ec2: launched", "NodeClaim Launched", "table: cluster read, with pending pods: 1"},
+	"pods-rejected": {"Message Rejected", "dead letter: forbidden: .* send it to the capacity queue"},
+	"watcher-brief": {"wake for pods: cluster"},
+
 	"sweep-schedule":   {"table: sweep recorded", "wake for capacity: staticPools standby", "wake for instance: suspects"},
 	"catalog-schedule": {"table: catalog refreshed"},
 	"catalog-create":   {"table: catalog refreshed", "SUCCESS fleetwright-demo-catalog"},
@@ -141,7 +145,7 @@ func TestEventsCoverEveryFunctionAndKind(t *testing.T) {
 	if diff := cmp.Diff(names, slices.Sorted(maps.Keys(samples))); diff != "" {
 		t.Errorf("-only in events/ +only in samples:\n%s", diff)
 	}
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(deployment.Pods) {
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, f.Name+"-") }) {
 			t.Errorf("function %s has no event", f.Name)
 		}

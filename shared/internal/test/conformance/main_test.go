@@ -70,13 +70,13 @@ var prepare = sync.OnceValue(func() error {
 		}
 	}
 	pointers := filepath.Join(scratch, "pointers")
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(deployment.Pods) {
 		dir := filepath.Join(pointers, f.Name)
 		if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "bootstrap"), []byte(binary(f.Name)), 0o600)); err != nil {
 			return err
 		}
 	}
-	return errors.Join(buildBinaries(), synthesize(context.Background(), root, assembly(), "cluster=demo", "binaries="+pointers))
+	return errors.Join(buildBinaries(), synthesize(context.Background(), root, assembly(), "cluster=demo", "pods=true", "binaries="+pointers))
 })
 
 // standIns makes a PATH that has only these programs, each a shell script. A script that is "emulator" is standInSAM.

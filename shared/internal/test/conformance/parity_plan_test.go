@@ -133,9 +133,6 @@ func (r *planned) translate(f facts) {
 		f.add("AWS::DynamoDB::Table", r.table())
 	case "aws_sqs_queue":
 		f.add("AWS::SQS::Queue", r.queue())
-	case "aws_sqs_queue_redrive_policy":
-		r.ignore("queue_url")
-		f.add("redrive", object{"QueueName": r.owner(), "RedrivePolicy": r.json("redrive_policy")})
 	case "aws_sqs_queue_policy":
 		r.ignore("queue_url")
 		f.addPolicy(r.owner(), r.json("policy"))
@@ -231,6 +228,7 @@ func (r *planned) table() object {
 // queue leaves out SQS's default visibility timeout, as the template does.
 func (r *planned) queue() object {
 	properties := r.as("QueueName=name MessageRetentionPeriod=message_retention_seconds SqsManagedSseEnabled=sqs_managed_sse_enabled")
+	properties["RedrivePolicy"] = r.json("redrive_policy")
 	if seconds := r.get("visibility_timeout_seconds"); seconds != 30.0 {
 		properties["VisibilityTimeout"] = seconds
 	}

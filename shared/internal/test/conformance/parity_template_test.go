@@ -51,11 +51,6 @@ func templateFacts(t *testing.T, path string) facts {
 				f.add("recursion", object{"FunctionName": p["FunctionName"], "RecursiveLoop": p["RecursiveLoop"]})
 			}
 			delete(p, "RecursiveLoop")
-		case "AWS::SQS::Queue":
-			if p["RedrivePolicy"] != nil {
-				f.add("redrive", object{"QueueName": p["QueueName"], "RedrivePolicy": p["RedrivePolicy"]})
-			}
-			delete(p, "RedrivePolicy")
 		case "AWS::CloudWatch::Dashboard":
 			p["DashboardBody"] = fromJSON(t, p["DashboardBody"])
 		case "Custom::FleetwrightCatalog", "Custom::FleetwrightTeardown":

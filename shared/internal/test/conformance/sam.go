@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-lambda-go/cfn"
@@ -54,11 +55,11 @@ func (in Invocation) Run(ctx context.Context) error {
 	if in.Assembly == "" {
 		fmt.Fprintln(in.Log, "Synthesizing deployment demo. The first build takes minutes.")
 		in.Assembly = filepath.Join(in.Root, "build", "invoke")
-		if err := synthesize(ctx, in.Root, in.Assembly, "cluster="+sandbox.Demo.Cluster); err != nil {
+		if err := synthesize(ctx, in.Root, in.Assembly, "cluster="+sandbox.Demo.Cluster, fmt.Sprint("pods=", f.Feature == deployment.Pods)); err != nil {
 			return err
 		}
 	}
-	s, err := newStage(ctx, net.JoinHostPort(engine.listen, "0"))
+	s, err := newStage(ctx, net.JoinHostPort(engine.listen, "0"), f.Feature)
 	if refusal, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("%w\n  use Docker Desktop, or a Docker on this machine that is not rootless", refusal)
 	} else if err != nil {
@@ -70,7 +71,7 @@ func (in Invocation) Run(ctx context.Context) error {
 
 func findFunction(name string) (deployment.Function, error) {
 	var names []string
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(deployment.Pods) {
 		names = append(names, f.Name)
 		if f.Name == name {
 			return f, nil
@@ -87,9 +88,18 @@ func (in Invocation) perform(ctx context.Context, s *stage, f deployment.Functio
 		return err
 	}
 	defer os.RemoveAll(dir)
+	if s.cluster != nil {
+		stop, err := s.exposeCluster(endpoint)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	eventFile, variablesFile := filepath.Join(dir, "event.json"), filepath.Join(dir, "variables.json")
 	payload, fillErr := s.fill(e, endpoint)
-	variables, err := json.Marshal(map[string]map[string]string{"Parameters": {"AWS_ENDPOINT_URL": endpoint}})
+	variables, err := json.Marshal(map[string]map[string]string{"Parameters": {
+		"AWS_ENDPOINT_URL": endpoint, deployment.PodsVariable: strconv.FormatBool(s.cluster != nil),
+	}})
 	if err := errors.Join(fillErr, err, os.WriteFile(eventFile, payload, 0o600), os.WriteFile(variablesFile, variables, 0o600)); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 )
 
 //go:embed stage.yaml
@@ -32,14 +33,19 @@ var workQueues = []deployment.Queue{deployment.NodeClassQueue, deployment.Capaci
 type stage struct {
 	*sandbox.Sandbox
 	machines map[string]string // instance ids by request
+	cluster  *kubesim.Cluster  // nil unless pods are on
 }
 
-func newStage(ctx context.Context, listen string) (*stage, error) {
-	box, err := sandbox.Start(ctx, sandbox.Options{Listen: listen, NoWorkers: true})
-	if err != nil {
+func newStage(ctx context.Context, listen string, features ...deployment.Feature) (_ *stage, err error) {
+	s, options := &stage{machines: map[string]string{}}, sandbox.Options{Listen: listen, NoWorkers: true}
+	if deployment.Pods.In(features) {
+		if s.cluster, options.Cluster, err = newCluster(); err != nil {
+			return nil, err
+		}
+	}
+	if s.Sandbox, err = sandbox.Start(ctx, options); err != nil {
 		return nil, err
 	}
-	s := &stage{Sandbox: box, machines: map[string]string{}}
 	if err := s.set(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("preparing the sandbox: %w", err), s.Close())
 	}

@@ -112,15 +112,18 @@ module "fleetwright" {
 
 func TestMotoTerraformPlansWithUnknownValuesAndRefusesBadOnes(t *testing.T) {
 	m := newModule(t, shim(t))
-	m.set(object{
-		"name": "My_CI", "pods": true, "subnets": []string{"private-a"}, "node_roles": []string{"*"}, "kms_keys": []string{"alias/ebs"}, "memory": 128,
-	})
-	out, _ := m.run("plan")
-	for _, refusal := range []string{"1 to 32 lowercase", "pods needs cluster", "at most 16 ids", "a role's name", "a key's ARN", "whole number"} {
-		if !strings.Contains(out, refusal) {
-			t.Errorf("no refusal says %q:\n%s", refusal, out)
+	refuses := func(variables object, refusals ...string) {
+		m.set(variables)
+		out, _ := m.run("plan")
+		for _, refusal := range refusals {
+			if !strings.Contains(out, refusal) {
+				t.Errorf("no refusal says %q:\n%s", refusal, out)
+			}
 		}
 	}
+	refuses(object{"name": "My_CI", "pods": true, "node_roles": []string{"*"}, "kms_keys": []string{"alias/ebs"}, "memory": 128},
+		"1 to 32 lowercase", "pods needs cluster", "a role's name", "a key's ARN", "whole number")
+	refuses(object{"subnets": []string{"private-a"}}, "turn pods on", "at most 16 ids")
 
 	m.write("caller/main.tf", []byte(caller))
 	m.dir = filepath.Join(m.dir, "caller")
@@ -133,7 +136,9 @@ func (a *account) supplement(endpoint string) string {
 	moto, err := url.Parse(endpoint)
 	must(a.t, err)
 	mux := http.NewServeMux()
-	mux.Handle("/", httputil.NewSingleHostReverseProxy(moto))
+	proxy := httputil.NewSingleHostReverseProxy(moto)
+	proxy.ModifyResponse = compactAttributes
+	mux.Handle("/", proxy)
 
 	var recursion sync.Map
 	mux.HandleFunc("/2024-08-31/functions/{name}/recursion-config", func(w http.ResponseWriter, r *http.Request) {
@@ -158,6 +163,20 @@ func (a *account) supplement(endpoint string) string {
 	server := httptest.NewServer(mux)
 	a.t.Cleanup(server.Close)
 	return server.URL
+}
+
+// compactAttributes takes moto's spaces out of the JSON in a queue's attributes. SQS writes none, and the provider compares a redrive policy as text.
+func compactAttributes(r *http.Response) error {
+	if r.Request.Header.Get("X-Amz-Target") != "AmazonSQS.GetQueueAttributes" {
+		return nil
+	}
+	spaced, err := io.ReadAll(r.Body)
+	err = errors.Join(err, r.Body.Close())
+	compact := strings.NewReplacer(`\": `, `\":`, `, \"`, `,\"`).Replace(string(spaced))
+	r.Body, r.ContentLength = io.NopCloser(strings.NewReader(compact)), -1
+	r.Header.Del("Content-Length")
+	r.Header.Del("X-Amz-Crc32")
+	return err
 }
 
 func (a *account) body(r *http.Request) []byte {
