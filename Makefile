@@ -53,8 +53,8 @@ fuzz: ## Fuzz the manifest reader and the user data merge, for FUZZTIME each
 	go test ./shared/internal/manifest -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
 	go test ./shared/internal/model/userdata -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
 
-simulate: ## Run the fault simulation on SEEDS seeds of each kind, or of ONLY=Pods or ONLY=Requests
-	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/test/faultsim -count 1 -timeout 0 -v -run TestPromisesHoldFor$(ONLY)
+simulate: ## Run the fault simulation on SEEDS seeds of each kind
+	$(OFFLINE) FLEETWRIGHT_SEEDS=$(SEEDS) go test ./shared/internal/test/faultsim -count 1 -timeout 0 -v -run TestPromises
 	$(OFFLINE) FLEETWRIGHT_SEEDS=$$(($(SEEDS) / 10 + 1)) go test ./shared/internal/test/actions -count 1 -timeout 0 -v -run TestPromises
 
 check-data: ## Check against the reference data in DATA

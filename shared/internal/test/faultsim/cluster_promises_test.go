@@ -52,10 +52,11 @@ func (w *world) checkEviction(in *invocation, p *pod) {
 	if by(p.protected, in.began) {
 		w.fail(withinBudget, "pod %s was evicted, though it has had %s since before the pass", p.Name, doNotDisrupt)
 	}
-	if !w.forcedAt(p.machine).IsZero() {
+	if !w.forcedAt(p.boundTo).IsZero() || p.machine != p.boundTo {
 		return
 	}
 	w.tally[podsMoved]++
+	p.moved = true
 	in.evicted = append(in.evicted, p)
 	if !slices.ContainsFunc(w.cluster.roomsSince(in.began), func(r room) bool { return r.holds(in.evicted) }) {
 		w.fail(roomFirst, "pod %s was evicted from %s, and at no time in the pass was there room for it and the %d before it",
@@ -140,7 +141,7 @@ func (m *machine) movedByChoice() bool {
 
 // checkPoolBudget judges each machine that a move has drained, as things stood in that second.
 func (w *world) checkPoolBudget(p *pool) {
-	moved := those(w.machinesOf(p), (*machine).movedByChoice)
+	moved := those(w.machinesOf(p), func(m *machine) bool { return m.movedByChoice() && !w.cluster.member(m).chosen.IsZero() })
 	for _, m := range moved {
 		disrupted := those(moved, func(o *machine) bool { return by(o.draining, m.draining) && !by(o.Ended, m.draining.Add(time.Second)) })
 		// A Delete keeps the budget of the last revision that took effect, whichever that was.
@@ -154,13 +155,14 @@ func (w *world) checkPoolBudget(p *pool) {
 // It runs at the end, when the bus has told of every share and every move.
 func (w *world) checkLaunchedOnce() {
 	c := w.cluster
-	ours := w.machinesOf(c.pool)
+	// The replacements of a move that was undone are never room.
+	ours := those(w.machinesOf(c.pool), func(m *machine) bool { return m.drainReason != "Unwanted" })
 	for _, m := range ours {
 		kept, from := 0, m.decided
 		for _, o := range ours {
 			released := earliest(c.member(o).opened, c.member(o).used, o.draining, o.befallen)
 			if by(o.decided, m.decided) && !by(released, m.decided) {
-				kept += max(c.member(o).share, 1)
+				kept += c.member(o).share
 				from = earliest(from, c.staleSince(o.planned))
 			}
 		}
@@ -170,7 +172,7 @@ func (w *world) checkLaunchedOnce() {
 	}
 }
 
-// podsInNeed counts the pods that were pending, or on a machine that was to go. A pod and its successor count once.
+// podsInNeed counts the pods that were pending, or on a machine that was to go. One that we move and its successor count once.
 func (c *cluster) podsInNeed(during interval) (total int) {
 	byReplicaSet := map[string]int{}
 	for _, p := range c.pods {
@@ -179,19 +181,14 @@ func (c *cluster) podsInNeed(during interval) (total int) {
 			needy.to = p.gone
 		}
 		overlaps := by(needy.from, during.to) && (needy.to.IsZero() || by(during.from, needy.to))
-		if owner := p.OwnerReferences[0].Name; overlaps && c.lostInMove(p.boundTo) {
-			total++ // the move keeps its replacements' room, so the successor needs its own
+		if owner := p.OwnerReferences[0].Name; overlaps && !p.moved && p.boundTo != nil && !c.member(p.boundTo).chosen.IsZero() {
+			total++ // a move keeps its replacements' room until it drains, so the successor of a pod that goes before needs its own
 		} else if overlaps && byReplicaSet[owner] < p.app.mostReplicas {
 			byReplicaSet[owner]++
 			total++
 		}
 	}
 	return total
-}
-
-// lostInMove reports whether a machine that a move had chosen ended for another reason.
-func (c *cluster) lostInMove(m *machine) bool {
-	return m != nil && !c.member(m).chosen.IsZero() && (!m.befallen.IsZero() || m.drainReason == "NodeDeleted" || m.drainReason == "Deleted")
 }
 
 func (c *cluster) wasToGo(m *machine, at time.Time) bool {

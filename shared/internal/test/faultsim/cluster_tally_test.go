@@ -20,6 +20,7 @@ var (
 	passes            = countedInCluster("invocations of the pods function")
 	overlappingPasses = countedInCluster("of them, beside another")
 	podsBound         = countedInCluster("pods bound by us")
+	adoptionsByPods   = countedInCluster("standbys adopted by pods")
 	podsMoved         = countedInCluster("pods evicted for price or drift")
 	evictionsRefused  = countedInCluster("evictions that a budget refused")
 	podsDeleted       = rareInCluster("pods deleted at the end of a grace period")

@@ -1,6 +1,7 @@
 package faultsim
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -53,6 +54,8 @@ type pod struct {
 	machine, boundTo *machine
 	// Each is zero until it happens. A pod is leaving from when it is deleted, and gone once it has ended.
 	created, bound, protected, leaving, gone time.Time
+	// moved is set if it was evicted for price or drift.
+	moved bool
 }
 
 // member is a machine's life as a Node. Each time is zero until it happens.
@@ -63,7 +66,7 @@ type member struct {
 	used, chosen time.Time
 	// nodeDeleted and kubeletCrashed are the test's doing.
 	nodeDeleted, kubeletCrashed time.Time
-	// share is how many pods it was launched for.
+	// share is how many pods it was launched for: none, for a standby.
 	share int
 }
 
@@ -193,11 +196,11 @@ func (w *world) observePod(now *corev1.Pod, on *machine) {
 	if now.Spec.NodeName != "" && p.bound.IsZero() {
 		p.bound, p.boundTo = time.Now(), on
 		w.log("pod %s is bound to %s", now.Name, now.Spec.NodeName)
+		if on != nil {
+			note(&c.member(on).used)
+		}
 	}
-	if on != nil {
-		p.machine = on
-		note(&c.member(on).used)
-	}
+	p.machine = cmp.Or(on, p.machine)
 	if now.Annotations[doNotDisrupt] == "" {
 		p.protected = time.Time{}
 	} else {
@@ -252,6 +255,8 @@ func (w *world) hearOfMember(m *machine, what api.EventType, share map[string]in
 		for _, pods := range share {
 			c.member(m).share += pods
 		}
+	case api.NodeClaimAdopted:
+		w.tally[adoptionsByPods]++
 	case api.NodeClaimDraining:
 		w.checkDrainReason(m)
 	case api.NodeClaimTerminated:

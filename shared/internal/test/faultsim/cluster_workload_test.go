@@ -171,11 +171,14 @@ func (w *world) startPodsPool(s *stack) {
 	s.classes, s.pools, w.cluster.pool = append(s.classes, c), append(s.pools, p), p
 	w.applyClass(s, c, func(*classSpec) {})
 	w.applyPool(s, p, func(s *poolSpec) {
-		s.budget = oneOf(d, 1, 1, 2, 5)
+		s.budget, s.standby, s.quota = oneOf(d, 1, 1, 2, 5), maybe(d, 0.15, 1), sharedQuota
 		if d.chance(0.2) {
 			w.drawLimit(p, s)
 		}
 	})
+	if d.chance(0.1) {
+		w.addQuota(s, sharedQuota, w.drawQuota())
+	}
 }
 
 func (w *world) clusterActs(s *stack) []act {
@@ -266,7 +269,10 @@ func (w *world) refuseJoins() {
 // removeObstacles takes away whatever may rightly keep a pod pending or a move waiting for ever.
 func (w *world) removeObstacles(s *stack) {
 	c := w.cluster
-	w.applyPool(s, c.pool, func(s *poolSpec) { s.limited, s.ageless, s.budget = nil, true, max(s.budget, 1) })
+	w.applyPool(s, c.pool, func(s *poolSpec) { s.limited, s.ageless, s.standby, s.budget = nil, true, 0, max(s.budget, 1) })
+	for _, q := range s.quotas {
+		remove(w, s, &q.history, api.KindQuota, q.name)
+	}
 	for _, a := range those(c.apps, func(a *app) bool { return a.budgeted }) {
 		w.setBudget(a, 1)
 	}

@@ -71,7 +71,7 @@ func (w *world) applyQuota(s *stack, q *quota, spec quotaSpec) {
 
 // askEveryPool has the pools of a quota race for its room.
 func (w *world) askEveryPool(s *stack) {
-	for _, p := range those(s.pools, func(p *pool) bool { return !p.static && p.name != queuePool }) {
+	for _, p := range those(s.pools, func(p *pool) bool { return !p.static && !p.forPods && p.name != queuePool }) {
 		w.askSoon(s, p)
 	}
 }
