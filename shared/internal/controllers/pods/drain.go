@@ -43,12 +43,16 @@ func (p *pass) drainNodes(ctx context.Context) error {
 		return nil
 	}
 	p.lookAgainIn(drainPoll)
-	whyNoRoom := p.whyNoRoom()
+	confirmed, err := p.confirmRoom(ctx, claims)
+	if err != nil {
+		return err
+	}
+	whyNoRoom := p.whyNoRoom(confirmed)
 	inputs, steps := make([]drain.Input, len(claims)), make([]draining, len(claims))
 	for i, c := range claims {
 		inputs[i] = drain.Input{Claim: c, Attachments: len(p.cluster().Attachments(c.Node.Name)), WhyNoRoom: whyNoRoom}
 	}
-	err := p.underLease(ctx, len(claims), func(ctx context.Context, i int) (err error) {
+	err = p.underLease(ctx, len(claims), func(ctx context.Context, i int) (err error) {
 		steps[i], err = p.drainNode(ctx, inputs[i])
 		return err
 	})
@@ -103,15 +107,18 @@ func (p *pass) drainNode(ctx context.Context, in drain.Input) (d draining, err e
 }
 
 // whyNoRoom returns a function that tells from the plan whether a pod's replacement could start now.
-func (p *pass) whyNoRoom() func(*corev1.Pod) string {
-	const launching = "a machine for it is on its way"
+func (p *pass) whyNoRoom(confirmed map[string]bool) func(*corev1.Pod) string {
 	reasons := map[types.UID]string{}
 	for _, u := range p.plan.Unplaced {
 		reasons[u.Pod.UID] = fmt.Sprintf("%.200s", u.Reason.Message)
 	}
 	for _, where := range p.plan.Placed {
-		reasons[where.Pod.UID] = launching
-		if p.isReadyRoom(where) {
+		switch {
+		case !p.isReadyRoom(where):
+			reasons[where.Pod.UID] = "a machine for it is on its way"
+		case !confirmed[where.Node]:
+			reasons[where.Pod.UID] = "Node " + where.Node + " has just changed, and is looked at again"
+		default:
 			reasons[where.Pod.UID] = ""
 		}
 	}

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 )
@@ -66,6 +68,35 @@ func TestAMoveIsUndoneIfAPodGetsProtectedMeanwhile(t *testing.T) {
 		want(t, "the number of evictions", w.Count("pods", "create pods/eviction"), 0)
 		w.wantAtRest()
 		w.wantMachines(1, 2)
+	})
+}
+
+func TestNoPodIsEvictedForRoomThatOnlyAStaleWatchShows(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(twoCPUs))
+		w.deploy(app("a", 2, "800m"))
+		w.deploy(app("b", 2, "800m"))
+		stalled := false
+		w.on("list pods", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if started := w.Events(api.MoveStarted); !stalled && len(started) > 0 && time.Since(started[0].Time) >= 5*time.Second {
+				stalled = true // just before the move is checked again
+				w.Cluster.StallWatches(true)
+				w.kubectl(app("newcomer", 1, "800m"))
+				w.Cluster.Step()
+			}
+			return serve(), nil
+		})
+		w.scale("a", 1)
+		w.scale("b", 1)
+		w.Advance(90 * time.Second)
+		want(t, "the number of moves that began to drain", len(w.Events(api.MoveDraining)), 1)
+		w.Cluster.StallWatches(false)
+		w.during(2*boot, func() {
+			if w.Count("pods", "create pods/eviction") > 0 && len(w.Events(api.NodeClaimReady)) < 3 {
+				t.Fatal("a pod was evicted before another machine was ready")
+			}
+		})
+		w.wantAtRest()
 	})
 }
 

@@ -1,0 +1,56 @@
+package pods
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// confirmRoom reads the Nodes that pods are about to be moved to, and reports by name whether each is as the view has it.
+// A watch that lags looks like one with nothing to say, so the view alone may show room that has been taken.
+func (p *pass) confirmRoom(ctx context.Context, draining []*state.NodeClaim) (confirmed map[string]bool, _ error) {
+	sources, destinations := map[string]bool{}, map[string]*scheduling.Node{}
+	for _, c := range draining {
+		sources[c.Node.Name] = c.NeedsRoomFirst()
+	}
+	for _, where := range p.plan.Placed {
+		if n := p.cluster().Node(where.Node); n != nil && sources[where.Pod.Spec.NodeName] && p.isReadyRoom(where) {
+			destinations[n.Name] = n
+		}
+	}
+	nodes := slices.SortedFunc(maps.Values(destinations), byName)
+	current := make([]bool, len(nodes))
+	err := p.underLease(ctx, len(nodes), func(ctx context.Context, i int) (err error) {
+		current[i], err = p.isCurrent(ctx, nodes[i])
+		return err
+	})
+	confirmed = map[string]bool{}
+	for i, n := range nodes {
+		confirmed[n.Name] = current[i]
+	}
+	return confirmed, err
+}
+
+// isCurrent is false if the API server has other taints on a Node than the view has, or a pod there that the view lacks.
+func (p *pass) isCurrent(ctx context.Context, known *scheduling.Node) (bool, error) {
+	n, err := p.client.Node(ctx, known.Name)
+	if err != nil || n == nil || n.DeletionTimestamp != nil || !equality.Semantic.DeepEqual(registration.ForPlanning(n).Spec, known.Spec) {
+		return false, err
+	}
+	pods, err := p.client.PodsOn(ctx, known.Name)
+	if err != nil {
+		return false, err
+	}
+	knownPods := known.Pods()
+	return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		return !finished && !slices.ContainsFunc(knownPods, func(k *scheduling.Pod) bool { return k.UID == pod.UID })
+	}), nil
+}
