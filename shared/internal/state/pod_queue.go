@@ -1,6 +1,9 @@
 package state
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // PodsWaiting is the place of pending pods in the queue for a pool's or a quota's room: that of the oldest of them.
 type PodsWaiting struct {
@@ -23,35 +26,50 @@ func (w PodsWaiting) position(now time.Time) Position {
 	return Position{Since: w.Since}
 }
 
-// update reports whether it changed anything.
-func (w *PodsWaiting) update(since, now time.Time) bool {
-	if since.Equal(w.Since) && (since.IsZero() || w.Until.Sub(now) > podsWaitingLife/2) {
-		return false
+// outdated reports whether the place differs from that of pods which have waited since a time, or is due for renewal.
+func (w PodsWaiting) outdated(since, now time.Time) bool {
+	return !since.Equal(w.Since) || !since.IsZero() && w.Until.Sub(now) < podsWaitingLife/2
+}
+
+// NeedsPodsQueued reports whether QueuePods would change anything.
+func (tx *Txn) NeedsPodsQueued(oldest map[string]time.Time) bool {
+	return len(tx.outdatedPodQueues(oldest)) > 0
+}
+
+func (tx *Txn) outdatedPodQueues(oldest map[string]time.Time) (queues []string) {
+	for _, pool := range tx.PodPools() {
+		if tx.UsageOf(pool).PodsWaiting.outdated(oldest[pool], tx.Now) {
+			queues = append(queues, pool)
+		}
+		for _, q := range tx.QuotasOver(pool) {
+			if q.PodsWaiting.outdated(oldest[q.Queue()], tx.Now) && !slices.Contains(queues, q.Queue()) {
+				queues = append(queues, q.Queue())
+			}
+		}
 	}
-	*w = PodsWaiting{}
-	if !since.IsZero() {
-		*w = PodsWaiting{since.UTC(), now.Add(podsWaitingLife)}
-	}
-	return true
+	return queues[:min(len(queues), maxQueueChanges)]
 }
 
 // QueuePods records, by queue, since when the oldest pod has waited for room, and takes pods out of all other
 // queues. Younger demand then leaves the room to them, and standbys are not refilled. It returns the queues that changed.
 func (tx *Txn) QueuePods(oldest map[string]time.Time) (changed []string) {
-	for _, pool := range tx.PodPools() {
-		if u := tx.UsageOf(pool); len(changed) < maxQueueChanges && u.PodsWaiting.update(oldest[pool], tx.Now) {
-			if u.PodsWaiting.Since.IsZero() {
-				u.Head = Position{}
-			}
-			changed = append(changed, pool)
-			tx.Put(u)
+	changed = tx.outdatedPodQueues(oldest)
+	for _, queue := range changed {
+		var place PodsWaiting
+		if since := oldest[queue]; !since.IsZero() {
+			place = PodsWaiting{since.UTC(), tx.Now.Add(podsWaitingLife)}
 		}
-		for _, q := range tx.QuotasOver(pool) {
-			if len(changed) < maxQueueChanges && q.PodsWaiting.update(oldest[q.Queue()], tx.Now) {
-				changed = append(changed, q.Queue())
-				tx.Put(q)
-			}
+		if name, ofQuota := QuotaOfQueue(queue); ofQuota {
+			tx.QuotaRecord(name).PodsWaiting = place
+			tx.Put(tx.QuotaRecord(name))
+			continue
 		}
+		u := tx.UsageOf(queue)
+		u.PodsWaiting = place
+		if place.Since.IsZero() {
+			u.Head = Position{}
+		}
+		tx.Put(u)
 	}
 	return changed
 }

@@ -36,6 +36,8 @@ var parts = []part{
 	{"packing", (*bench).packing},
 	{"largest", (*bench).largest},
 	{"latency", (*bench).latency},
+	{"quota", (*bench).quota},
+	{"standby", (*bench).standby},
 	{"bulk", (*bench).bulk},
 	{"scale", (*bench).scale},
 	{"size", (*bench).size},

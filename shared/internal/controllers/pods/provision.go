@@ -82,7 +82,10 @@ func (p *pass) provision(ctx context.Context) error {
 		}
 	}
 	p.pace(history)
-	return p.makeWay(ctx)
+	if err := p.makeWay(ctx); err != nil {
+		return err
+	}
+	return p.joinQueues(ctx)
 }
 
 // awaitBatch lets the pods of one change gather before machines are bought, since they pack better together.
