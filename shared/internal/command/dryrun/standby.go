@@ -12,7 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// IdleCost is what a pool's standby machines cost at their cheapest offering, if nobody adopts them.
+// IdleCost is what a pool's standby machines cost at the cheapest offerings of their zones, if nobody adopts them.
 type IdleCost struct {
 	NodePool string `json:"nodePool"`
 	Count    int    `json:"count"`
@@ -76,14 +76,13 @@ func (r *dryRun) reportIdleCost(pool *state.Pool) {
 	if spec == nil || pool.Deleting() {
 		return
 	}
-	each, why := r.planner.StandbyPrice(r.tx, pool)
+	hourly, why := r.planner.StandbyPrice(r.tx, pool)
 	window, err := budget.ParseWindow(spec.Schedule, spec.Duration)
 	if why.Code != "" || err != nil {
 		r.wait(api.KindNodePool, pool.Name, why)
 		return
 	}
 	const hoursInMonth, sample = 730, 28 * 24 * time.Hour // whole weeks, so that the day of the plan does not matter
-	hourly := each * api.Price(spec.Count)
 	hours := hoursInMonth * window.OpenFor(r.tx.Now, sample).Hours() / sample.Hours()
 	r.Standby = append(r.Standby, IdleCost{pool.Name, spec.Count, hourly, api.Price(float64(hourly) * hours)})
 }

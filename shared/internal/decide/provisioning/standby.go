@@ -1,6 +1,7 @@
 package provisioning
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,14 +43,27 @@ func standbyDemand(pool *state.Pool, count int) Demand {
 	return d
 }
 
-// StandbyPrice returns the lowest hourly price of one of a pool's standby machines, whatever its limits and schedule say now.
+// StandbyPrice returns the hourly price of all of a pool's standby machines, each at the cheapest
+// offering of its zone, whatever the pool's limits and schedule say now.
 func (p *Planner) StandbyPrice(tx *state.Txn, pool *state.Pool) (api.Price, state.Reason) {
 	return inFirstPool(p, tx, standbyDemand(pool, 1), func(s *search) (api.Price, state.Reason) {
 		options, why := s.options()
 		if why.Code != "" {
 			return 0, why
 		}
-		return api.Price(s.tiers(s.withoutExotic(options))[0][0].lowestPrice()), why
+		cheapest := map[string]int64{}
+		for _, o := range s.tiers(s.withoutExotic(options))[0] {
+			for _, f := range o.offerings {
+				if price, found := cheapest[f.subnet.Zone]; !found || f.price < price {
+					cheapest[f.subnet.Zone] = f.price
+				}
+			}
+		}
+		zones, total := slices.Sorted(maps.Keys(cheapest)), int64(0)
+		for i := range pool.Spec.Standby.Count {
+			total += cheapest[zones[i%len(zones)]]
+		}
+		return api.Price(total), why
 	})
 }
 
