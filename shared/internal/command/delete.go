@@ -43,7 +43,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		}
 		flags.missing = a.warnOfMissing(ctx, r, targets)
 		if *dryRun {
-			_, err := a.preview(ctx, r, deletions(targets), *flags.output)
+			_, err := a.preview(ctx, r, &input{manifests: deletions(targets)}, *flags.output)
 			return err
 		}
 		return a.send(ctx, r, deletions(targets), flags)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/workload"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
@@ -24,6 +25,8 @@ var extensions = []string{"yaml", "yml", "json"}
 type fileFlags struct {
 	paths     []string
 	recursive bool
+	// withWorkloads takes Deployments and the like too.
+	withWorkloads bool
 	// podsOn, if set, asks the deployment. It is called only if that decides whether a warning holds.
 	podsOn func() bool
 }
@@ -41,6 +44,8 @@ func filesFlag(cmd *cobra.Command) *fileFlags {
 type input struct {
 	manifests []api.Manifest
 	warnings  manifest.Problems
+	// workloads is nil unless they were asked for.
+	workloads *workload.Set
 	// foreign lists the files that are another tool's, and unread the subdirectories with files that -R would read.
 	foreign, unread []string
 }
@@ -50,6 +55,9 @@ func (a *app) readManifests(ctx context.Context, files fileFlags) (*input, error
 	in, failures := a.load(ctx, files)
 	if len(in.foreign) > 0 {
 		a.notef("note: skipped what holds no manifest of ours: %s", firstFew(in.foreign))
+	}
+	if in.workloads != nil && len(in.workloads.Skipped) > 0 {
+		a.notef("note: skipped the kinds that are not priced: %s", firstFew(in.workloads.Skipped))
 	}
 	if len(in.unread) > 0 {
 		a.notef("note: skipped subdirectories, which -R reads: %s", firstFew(in.unread))
@@ -67,6 +75,9 @@ func (a *app) readManifests(ctx context.Context, files fileFlags) (*input, error
 
 func (a *app) load(ctx context.Context, files fileFlags) (in *input, failures []error) {
 	in = &input{}
+	if files.withWorkloads {
+		in.workloads = &workload.Set{}
+	}
 	if len(files.paths) == 0 {
 		return in, []error{errors.New("no manifests given: add -f FILE, -f DIRECTORY, or -f - for stdin")}
 	}
@@ -79,7 +90,17 @@ func (a *app) load(ctx context.Context, files fileFlags) (in *input, failures []
 			failures = append(failures, err)
 		}
 	}
+	if in.count() == 0 && len(failures) == 0 {
+		failures = append(failures, errors.New("the files hold no manifest, and no Deployment, StatefulSet, DaemonSet, Job or Pod"))
+	}
 	return in, failures
+}
+
+func (in *input) count() int {
+	if in.workloads == nil {
+		return len(in.manifests)
+	}
+	return len(in.manifests) + len(in.workloads.Workloads())
 }
 
 func (a *app) loadDirectory(ctx context.Context, in *input, dir string, recursive bool) (failures []error) {
@@ -88,17 +109,17 @@ func (a *app) loadDirectory(ctx context.Context, in *input, dir string, recursiv
 		return []error{err}
 	}
 	in.unread = append(in.unread, unread...)
-	before := len(in.manifests)
+	before := in.count()
 	for _, file := range files {
 		if data, err := a.readFile(ctx, file); err != nil {
 			failures = append(failures, err)
-		} else if manifest.Foreign(data) {
+		} else if in.workloads == nil && manifest.Foreign(data) {
 			in.foreign = append(in.foreign, file)
 		} else if err := in.add(file, data); err != nil {
 			failures = append(failures, err)
 		}
 	}
-	if len(in.manifests) == before && len(failures) == 0 {
+	if in.count() == before && len(failures) == 0 {
 		return []error{fmt.Errorf("directory %s has no .yaml, .yml or .json file that holds a manifest", dir)}
 	}
 	return failures
@@ -108,12 +129,25 @@ func (in *input) add(name string, data []byte) error {
 	if name == "-" {
 		name = "<stdin>"
 	}
-	docs, err := manifest.Read(name, data)
+	docs, err := in.read(name, data)
 	for _, d := range docs {
 		in.manifests = append(in.manifests, d.Manifest)
 		in.warnings = append(in.warnings, d.Warnings...)
 	}
 	return err
+}
+
+func (in *input) read(name string, data []byte) ([]manifest.Document, error) {
+	if in.workloads == nil {
+		return manifest.Read(name, data)
+	}
+	before := in.count()
+	docs, warnings, err := manifest.ReadMixed(name, data, in.workloads.Add)
+	in.warnings = append(in.warnings, warnings...)
+	if err == nil && len(docs) == 0 && in.count() == before {
+		in.foreign = append(in.foreign, name)
+	}
+	return docs, err
 }
 
 // listDirectory returns the files to read, in lexical order, and the subdirectories that hold more. It leaves out hidden ones.
@@ -153,7 +187,7 @@ func firstFew(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// readFile reads one byte past the limit, so that the manifest reader can refuse it.
+// readFile reads one byte past the higher limit, so that the manifest reader can refuse it.
 func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
 	in := a.stdin
 	if name != "-" {
@@ -169,7 +203,7 @@ func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		data, err = io.ReadAll(io.LimitReader(in, manifest.MaxBytes+1))
+		data, err = io.ReadAll(io.LimitReader(in, manifest.MaxMixedBytes+1))
 		done <- err
 	}()
 	select {

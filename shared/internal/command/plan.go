@@ -28,6 +28,7 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan [-f FILE]", Short: "Show what applying would do, or the next moves, and change nothing", Args: noArgs,
 		Long: "Run the workers' own decisions against the live deployment, without committing them.\n" +
 			"Each launch is shown as its cheapest offering; EC2 may pick one of the alternatives.\n" +
+			"Deployments, StatefulSets, DaemonSets, Jobs and Pods are priced on new machines of their own.\n" +
 			"With no file, show the moves of machines for pods: what they save, and what keeps each other machine.",
 		Example: "  fleetwright plan -f class.yaml\n  fleetwright plan -R -f manifests/ --prune --all --strict --detailed-exitcode",
 	}
@@ -38,11 +39,12 @@ func (a *app) planCommand() *cobra.Command {
 		if len(files.paths) == 0 && !prune.on {
 			return a.planMoves(cmd.Context(), *output, *detailed)
 		}
-		r, manifests, err := a.desired(cmd.Context(), *files, *prune)
+		files.withWorkloads = true
+		r, in, err := a.desired(cmd.Context(), *files, *prune)
 		if err != nil {
 			return err
 		}
-		switch result, err := a.preview(cmd.Context(), r, manifests, *output); {
+		switch result, err := a.preview(cmd.Context(), r, in, *output); {
 		case err != nil:
 			return err
 		case *strict && len(result.Failing()) > 0:
@@ -56,10 +58,10 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 // preview prints what manifests would do.
-func (a *app) preview(ctx context.Context, r *remote, manifests []api.Manifest, output format) (*dryrun.Result, error) {
-	docs := each(manifests, func(m api.Manifest) manifest.Document { return manifest.Document{Manifest: m} })
+func (a *app) preview(ctx context.Context, r *remote, in *input, output format) (*dryrun.Result, error) {
+	docs := each(in.manifests, func(m api.Manifest) manifest.Document { return manifest.Document{Manifest: m} })
 	cloud := func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(r.aws, d) }
-	result, err := dryrun.Run(ctx, r.store, cloud, r.deployment, docs)
+	result, err := dryrun.Run(ctx, r.store, cloud, r.deployment, docs, in.workloads)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +98,10 @@ func drawPlan(p *page, r *dryrun.Result) {
 	for _, u := range r.Unready {
 		p.linef("\n! %s would not be ready: %s\n    %s", u.Ref, u.Reason, oneLine(u.Message))
 	}
-	if !r.Changes() {
+	if r.Pods > 0 {
+		p.linef("\nWorkloads: %s would take %s an hour.", plural.Count(r.Pods, "pod"), dollars(r.PodsHourlyPrice))
+	}
+	if !r.Changes() && r.Pods == 0 {
 		p.linef("\nPlan: no changes. %s an hour.", dollars(r.HourlyPriceAfter))
 		return
 	}

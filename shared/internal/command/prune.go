@@ -47,7 +47,7 @@ func (p pruning) parse() (labels.Selector, error) {
 }
 
 // desired reads the files and connects. With --prune it adds a Delete for each selected object that they do not hold.
-func (a *app) desired(ctx context.Context, files fileFlags, p pruning) (*remote, []api.Manifest, error) {
+func (a *app) desired(ctx context.Context, files fileFlags, p pruning) (*remote, *input, error) {
 	selector, err := p.parse()
 	if err != nil {
 		return nil, nil, err
@@ -64,13 +64,14 @@ func (a *app) desired(ctx context.Context, files fileFlags, p pruning) (*remote,
 	}
 	r, err := a.connect(ctx)
 	if err != nil || !p.on {
-		return r, in.manifests, err
+		return r, in, err
 	}
 	stale, err := r.stale(ctx, in.manifests, selector)
 	if err != nil {
 		return nil, nil, fmt.Errorf("finding what to prune: %w", err)
 	}
-	return r, append(in.manifests, deletions(stale)...), nil
+	in.manifests = append(in.manifests, deletions(stale)...)
+	return r, in, nil
 }
 
 // stale lists the selected configuration that no manifest names.

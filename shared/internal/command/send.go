@@ -50,11 +50,11 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	files, prune, flags := filesFlag(cmd), pruneFlags(cmd), sendingFlags(cmd, "classes and pools are Ready and requests Fulfilled")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		r, manifests, err := a.desired(cmd.Context(), *files, *prune)
+		r, in, err := a.desired(cmd.Context(), *files, *prune)
 		if err != nil {
 			return err
 		}
-		return a.send(cmd.Context(), r, manifests, flags)
+		return a.send(cmd.Context(), r, in.manifests, flags)
 	}
 	return cmd
 }

@@ -49,6 +49,10 @@ func Read(file string, data []byte) ([]Document, error) {
 	if fault != nil {
 		return nil, problems(file, *fault)
 	}
+	return readAll(file, nodes)
+}
+
+func readAll(file string, nodes []*strict.Node) ([]Document, error) {
 	var (
 		readings []reading
 		faults   []strict.Fault

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/workload"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
@@ -39,8 +40,9 @@ type dryRun struct {
 	serial   int
 }
 
-// Run previews manifests against a deployment. An error that a worker would reject them with is an error here.
-func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment) resolve.Cloud, d deployment.Deployment, docs []manifest.Document) (*Result, error) {
+// Run previews manifests against a deployment, and prices workloads, which may be nil.
+// An error that a worker would reject them with is an error here.
+func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment) resolve.Cloud, d deployment.Deployment, docs []manifest.Document, workloads *workload.Set) (*Result, error) {
 	tx, err := s.Begin(ctx, state.Scope{All: true})
 	if err != nil {
 		return nil, err
@@ -67,6 +69,7 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 			return nil, err
 		}
 	}
+	r.priceWorkloads(workloads)
 	r.HourlyPriceAfter = r.cost()
 	return &r.Result, tx.Err()
 }

@@ -13,6 +13,9 @@ type Result struct {
 	HourlyPrice       api.Price `json:"hourlyPrice"`
 	HourlyPriceBefore api.Price `json:"hourlyPriceBefore"`
 	HourlyPriceAfter  api.Price `json:"hourlyPriceAfter"`
+	// Pods counts those of the workloads that would get a machine, and PodsHourlyPrice is their part of HourlyPrice.
+	Pods            int       `json:"pods,omitempty"`
+	PodsHourlyPrice api.Price `json:"podsHourlyPrice,omitempty"`
 
 	Objects  []Object `json:"objects"`
 	Launches []Launch `json:"launches"`
@@ -27,6 +30,9 @@ type Result struct {
 	// Replaced lists the machines that a static pool would roll, and Ended those that would go for any other cause.
 	Replaced []Machine `json:"replaced"`
 	Ended    []Machine `json:"ended"`
+
+	// podLaunches counts the Launches that are for workloads.
+	podLaunches int
 	// Adopted lists the standby machines that requests would take. Standby has an entry for each applied pool that keeps some.
 	Adopted []Machine  `json:"adopted,omitempty"`
 	Standby []IdleCost `json:"standby,omitempty"`
@@ -75,7 +81,7 @@ type Launch struct {
 	Alternatives int            `json:"alternatives"`
 }
 
-// Wait is a request or a static pool that would not get all of its machines, or an object that would not be ready.
+// Wait is a request, static pool or workload that would not get all of its machines, or an object that would not be ready.
 type Wait struct {
 	api.Ref
 	Reason  string `json:"reason"`
@@ -90,14 +96,14 @@ type Machine struct {
 	Message  string   `json:"message,omitempty"`
 }
 
-// Changes reports whether applying would change anything.
+// Changes reports whether applying would change anything. Workloads are only priced, and so are no change.
 func (r *Result) Changes() bool {
 	for _, o := range r.Objects {
 		if o.Action != Unchanged {
 			return true
 		}
 	}
-	return len(r.Launches)+len(r.Drifted)+len(r.Cleared)+len(r.Retagged)+len(r.Replaced)+len(r.Ended)+len(r.Adopted) > 0
+	return len(r.Launches)-r.podLaunches+len(r.Drifted)+len(r.Cleared)+len(r.Retagged)+len(r.Replaced)+len(r.Ended)+len(r.Adopted) > 0
 }
 
 // Failing lists what would be unready, or short of machines. A roll that waits for its budget is as it was meant to be.

@@ -33,7 +33,7 @@ func (w world) plan(manifests ...string) *dryrun.Result {
 	})
 	d := deployment.Deployment{Name: w.Deployment.Name, Region: w.Deployment.Region}
 	docs := must(manifest.Read("plan", []byte(strings.Join(manifests, "---\n"))))
-	return must(dryrun.Run(w.T.Context(), store.New(cfg, d), func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(cfg, d) }, d, docs))
+	return must(dryrun.Run(w.T.Context(), store.New(cfg, d), func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(cfg, d) }, d, docs, nil))
 }
 
 // drawEdit returns manifests for one step. Deletes come alone: how a request and the capacity freed for it interleave is not for a plan to say.
