@@ -1,8 +1,9 @@
 // Package consolidation decides which machines for pods to end or replace. It is pure.
 //
 // Decide first sets room aside for the pods that are pending or already moving. In each pool it then takes, in turn, the machines
-// that are unhealthy (repair.go), empty, out of date (replace.go), and dearer than their pods need (savings.go). Package scheduling
-// says where the pods of each set of machines would go, and each move takes the ones before it as done.
+// that are unhealthy (repair.go), empty, out of date (replace.go), and dearer than their pods need (search.go), by enough to be
+// worth the evictions (savings.go, pacing.go). Package scheduling says where the pods of each set of machines would go,
+// and each move takes the ones before it as done.
 package consolidation
 
 import (
@@ -43,6 +44,7 @@ const (
 	NoRoom           = "NoRoom"
 	RollHalted       = "RollHalted"
 	SavesTooLittle   = "SavesTooLittle"
+	EvictsTooMany    = "EvictsTooMany"
 	TooFewSpotTypes  = "TooFewSpotTypes"
 	TooManyUnhealthy = "TooManyUnhealthy"
 )

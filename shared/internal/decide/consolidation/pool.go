@@ -30,6 +30,8 @@ type machine struct {
 	node *scheduling.Node
 	// pods need room elsewhere if the machine goes.
 	pods []*scheduling.Pod
+	// worth is about the least that new machines for the pods could cost.
+	worth api.Price
 	// chosen is set once it is in a move. blocked is the first thing that kept it out of one.
 	chosen  bool
 	blocked state.Reason

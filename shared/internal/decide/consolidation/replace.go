@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // endEmpty ends the machines that have no pod worth keeping them for, the dearest first.
@@ -61,12 +62,16 @@ func (l *look) strandedDaemonSet(m *machine) string {
 	return name
 }
 
+// maxEffort bounds the machines whose pods one call of moveAll plans for. Its moves bring on the next look, which does the rest.
+const maxEffort = 300
+
 // moveAll moves machines in their order, as far as budgets allow. Those that go together are packed together.
 func (l *look) moveAll(p *pool, reason Reason, machines []*machine, describe func(*machine) string) {
 	together := MaxClaims
-	for len(machines) > 0 && l.allowed(p, reason) > 0 {
+	for effort := 0; len(machines) > 0 && l.allowed(p, reason) > 0 && effort < maxEffort; {
 		set := machines[:min(len(machines), l.allowed(p, reason), together)]
-		t := l.try(set, scheduling.Options{NoLaunch: reason == Empty})
+		t := l.try(set, scheduling.Options{NoLaunch: reason == Empty, Quick: l.Preview || len(machines) > MaxClaims})
+		effort += min(t.pods, len(set))
 		switch why := l.obstacle(t); {
 		case why.Code == "":
 			l.start(p, reason, t, describe(set[0]))
@@ -79,7 +84,16 @@ func (l *look) moveAll(p *pool, reason Reason, machines []*machine, describe fun
 		}
 		machines = machines[len(set):]
 	}
+	l.postpone(p, reason, machines)
+}
+
+// postpone notes why a look did not get to some machines.
+func (l *look) postpone(p *pool, reason Reason, machines []*machine) {
+	why := state.Reasonf(Busy, "other machines of the pool go first")
+	if l.allowed(p, reason) <= 0 {
+		why = p.budgetClosed(reason)
+	}
 	for _, m := range machines {
-		m.block(p.budgetClosed(reason))
+		m.block(why)
 	}
 }

@@ -12,6 +12,7 @@ import (
 // trial is where the pods of some machines would go.
 type trial struct {
 	machines []*machine
+	nodes    []*scheduling.Node
 	scheduling.Plan
 	pods          int
 	before, after api.Price
@@ -20,29 +21,50 @@ type trial struct {
 // noMachine keeps a move from counting on machines in flight, which may never join.
 func noMachine(*scheduling.Machine) bool { return false }
 
-func (l *look) try(machines []*machine, options scheduling.Options) *trial {
+func trialOf(machines []*machine) *trial {
 	t := &trial{machines: machines}
-	var nodes []*scheduling.Node
 	for _, m := range machines {
-		nodes = append(nodes, m.node)
+		t.nodes = append(t.nodes, m.node)
 		t.pods += len(m.pods)
 		t.before += m.price()
 	}
+	return t
+}
+
+// yield returns what the trial saves for each pod that it evicts.
+func (t *trial) yield() float64 { return float64(t.before-t.after) / float64(max(t.pods, 1)) }
+
+// refuse notes why a machine stays. Why a larger set does says little about any one of them.
+func (t *trial) refuse(why state.Reason) {
+	if len(t.machines) == 1 {
+		t.machines[0].block(why)
+	}
+}
+
+func (l *look) try(machines []*machine, options scheduling.Options) *trial {
+	t := trialOf(machines)
 	options.Machines = noMachine
-	t.Plan = l.scheduler.Without(nodes, options)
+	t.Plan = l.scheduler.Without(t.nodes, options)
 	t.after = api.Price(t.HourlyPrice())
 	return t
 }
 
+// expectation keeps the machines on which other pods are about to land.
+func (l *look) expectation(machines []*machine) state.Reason {
+	if slices.ContainsFunc(machines, func(m *machine) bool { return l.scheduler.Expects(m.node) }) {
+		return state.Reasonf(ExpectsPods, "pods that are pending or moving are counting on its room")
+	}
+	return state.Reason{}
+}
+
 // obstacle says why a trial cannot be carried out, whatever it would save.
 func (l *look) obstacle(t *trial) state.Reason {
-	for _, m := range t.machines {
-		if l.scheduler.Expects(m.node) {
-			return state.Reasonf(ExpectsPods, "pods that are pending or moving are counting on its room")
-		}
-		if boots := l.tx.UsageOf(m.Pool).BootFailures; len(t.Demands)+len(t.Unplaced) > 0 && boots.Failing(l.tx.ConfigVersionOf(l.tx.Pool(m.Pool))) {
-			return state.Reasonf(RollHalted, "its replacement would not join: %s", boots.Describe())
-		}
+	if why := l.expectation(t.machines); why.Code != "" {
+		return why
+	}
+	pool := l.tx.Pool(t.machines[0].Pool)
+	if boots := l.tx.UsageOf(pool.Name).BootFailures; len(t.Demands)+len(t.Unplaced) > 0 && boots.Failing(l.tx.ConfigVersionOf(pool)) {
+		return state.Reasonf(RollHalted, "its replacement would not join: %s", boots.Describe())
 	}
 	if len(t.Unplaced) > 0 {
 		return state.Reasonf(NoRoom, "%s", describeUnplaced(t.Unplaced[0]))

@@ -20,7 +20,7 @@ func Bindable(c *Cluster, node *Node, share map[string]int, others []Machine) []
 	if target == nil || node.DeletionTimestamp != nil {
 		return nil
 	}
-	workloads := c.workloadsOf(c.unboundPods((*Pod).awaitsNode))
+	workloads := workloadsOf(c.unboundPods((*Pod).awaitsNode), c.requiredRules)
 	for _, w := range workloads {
 		// A pod that kube-scheduler has not tried yet may be about to get room elsewhere.
 		slices.SortStableFunc(w.pods, func(x, y *Pod) int { return compareBool(y.provisionable(), x.provisionable()) })

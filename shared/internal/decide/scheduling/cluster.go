@@ -31,15 +31,8 @@ type Cluster struct {
 	residents  map[string]*residents
 	daemonSets map[types.NamespacedName]*daemonSet
 	namespaces map[string]labels.Set
-	// budgets is by namespace, then name.
-	budgets map[string]map[string]budget
+	budgets    budgetIndex
 	storage
-}
-
-// budget is a PodDisruptionBudget with its selector parsed.
-type budget struct {
-	*policyv1.PodDisruptionBudget
-	selector labels.Selector
 }
 
 // NewCluster returns an empty cluster.
@@ -48,7 +41,7 @@ func NewCluster() *Cluster {
 		pods: map[types.NamespacedName]*Pod{}, unbound: map[types.NamespacedName]*Pod{}, shapes: newShapeIndex(),
 		nodes: map[string]*Node{}, byInstance: map[string]*Node{}, residents: map[string]*residents{},
 		daemonSets: map[types.NamespacedName]*daemonSet{}, namespaces: map[string]labels.Set{},
-		budgets: map[string]map[string]budget{}, storage: newStorage(),
+		budgets: newBudgetIndex(), storage: newStorage(),
 	}
 }
 
@@ -68,9 +61,7 @@ func (c *Cluster) Set(obj runtime.Object) {
 	case *appsv1.DaemonSet:
 		changed = c.setDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
-		trimmed := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, Spec: o.Spec}
-		trimmed.Status.DisruptionsAllowed = o.Status.DisruptionsAllowed
-		changed = put(inner(c.budgets, o.Namespace), o.Name, budget{trimmed, selectorOf(o.Spec.Selector)})
+		changed = c.budgets.set(o)
 	default:
 		changed = c.setStorage(obj)
 	}
@@ -93,7 +84,7 @@ func (c *Cluster) Delete(obj runtime.Object) {
 		delete(c.daemonSets, nameOf(o))
 		c.matchDaemonSets(c.sortedNodes...)
 	case *policyv1.PodDisruptionBudget:
-		deleteInner(c.budgets, o.Namespace, o.Name)
+		c.budgets.delete(nameOf(o))
 	default:
 		c.deleteStorage(obj)
 	}
@@ -130,18 +121,6 @@ func (c *Cluster) Nodes() []*Node { return slices.Clone(c.sortedNodes) }
 // Attachments returns the volumes that are attached to a Node, by name.
 func (c *Cluster) Attachments(nodeName string) []*storagev1.VolumeAttachment {
 	return slices.SortedFunc(maps.Values(c.attachments[nodeName]), func(x, y *storagev1.VolumeAttachment) int { return cmp.Compare(x.Name, y.Name) })
-}
-
-// Budgets returns the PodDisruptionBudgets that cover a pod, by name. Of their status they keep disruptionsAllowed.
-func (c *Cluster) Budgets(p *Pod) []*policyv1.PodDisruptionBudget {
-	var covering []*policyv1.PodDisruptionBudget
-	for _, b := range c.budgets[p.Namespace] {
-		if b.selector.Matches(labels.Set(p.Labels)) {
-			covering = append(covering, b.PodDisruptionBudget)
-		}
-	}
-	slices.SortFunc(covering, func(x, y *policyv1.PodDisruptionBudget) int { return cmp.Compare(x.Name, y.Name) })
-	return covering
 }
 
 func nameOf(o metav1.Object) types.NamespacedName {

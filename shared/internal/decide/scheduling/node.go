@@ -37,10 +37,18 @@ type residents struct {
 	lastEvent time.Time
 	// orphaned is set once their Node has been deleted.
 	orphaned bool
+	// sorted caches pods, oldest first.
+	sorted []*Pod
 }
 
 // Pods returns the pods that are bound to the Node and have not finished, oldest first.
-func (n *Node) Pods() []*Pod { return slices.SortedFunc(maps.Values(n.residents.pods), olderFirst) }
+func (n *Node) Pods() []*Pod {
+	r := n.residents
+	if r.sorted == nil {
+		r.sorted = slices.SortedFunc(maps.Values(r.pods), olderFirst)
+	}
+	return slices.Clone(r.sorted)
+}
 
 // Allocatable returns what the Node has for pods.
 func (n *Node) Allocatable() resources.Vector { return n.allocatable }
@@ -62,7 +70,7 @@ func (n *Node) InstanceID() string {
 }
 
 func (r *residents) add(p *Pod) {
-	r.pods[nameOf(p)] = p
+	r.pods[nameOf(p)], r.sorted = p, nil
 	r.requests = r.requests.Plus(p.shape.requests)
 	if p.IsDaemon() {
 		r.daemons[p.shape.daemonSet]++
@@ -73,6 +81,7 @@ func (r *residents) add(p *Pod) {
 
 func (r *residents) remove(p *Pod) {
 	delete(r.pods, nameOf(p))
+	r.sorted = nil
 	r.requests = r.requests.Minus(p.shape.requests)
 	if p.IsDaemon() {
 		r.daemons[p.shape.daemonSet]--

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/binpack"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -53,18 +54,22 @@ func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
 		}
 		problem.Items = append(problem.Items, binpack.Item{Size: it.shape.requests, Count: len(it.chosen), Bins: allowed})
 	}
+	for i := range problem.Bins {
+		problem.Bins[i].Price += r.Surcharge
+	}
 	return problem
 }
 
 // addBins adds a kind's offerings, and returns their indexes.
 func (p *packing) addBins(k *kind, tier tier) *bitset.BitSet {
 	indexes, daemons := new(bitset.BitSet), k.need(resources.Vector{})
-	seen := map[string]bool{} // a type's dearer zones add nothing
+	p.Bins = slices.Grow(p.Bins, len(k.offerings)/2)
+	seen := map[*instancetype.Type]bool{} // a type's dearer zones add nothing
 	for _, o := range k.offerings {
-		if seen[o.Name] || !tier(o) || !covers(&o.Allocatable, &daemons) {
+		if seen[o.Type] || !tier(o) || !covers(&o.Allocatable, &daemons) {
 			continue
 		}
-		seen[o.Name] = true
+		seen[o.Type] = true
 		b := binpack.Bin{Holds: o.Allocatable.Minus(daemons), Price: o.Price, Uses: state.Size(o.Capacity, o.Price)}
 		if b.Price == 0 { // paid for already, and still not to be wasted
 			b.Price = max(o.OnDemand, 1)

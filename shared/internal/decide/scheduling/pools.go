@@ -43,6 +43,8 @@ type kind struct {
 	host
 	// offerings is ordered by price.
 	offerings []*provisioning.Offering
+	// frontier caches sizes.
+	frontier []size
 }
 
 // mentions holds the labels that pods and DaemonSets refer to, each with the values that they name.
@@ -121,21 +123,38 @@ func (s *Scheduler) poolOf(name string, m mentions) *pool {
 		return p
 	}
 	p.limits = s.tx.LimitsOn(p.Pool)
-	var all []*provisioning.Offering
-	for _, choice := range choices(p.Pool, m) {
-		offerings, why := s.planner.Offerings(s.tx, s.demand(name, choice))
+	listed := s.listingOf(p.Pool, choices(p.Pool, m))
+	p.blocked = listed.blocked
+	p.kinds = s.cluster.kindsOf(listed.offerings, slices.Sorted(maps.Keys(m)), taintsOf(p.Spec.Template.Spec.Taints))
+	return p
+}
+
+// listing is a pool's offerings by price, or why it has none.
+type listing struct {
+	offerings []*provisioning.Offering
+	blocked   state.Reason
+}
+
+func (s *Scheduler) listingOf(p *state.Pool, choices [][]api.Requirement) listing {
+	cacheKey := fmt.Sprint(p.Name, choices)
+	l, known := s.listings[cacheKey]
+	if known {
+		return l
+	}
+	for _, choice := range choices {
+		offerings, why := s.planner.Offerings(s.tx, s.demand(p.Name, choice))
 		if choice == nil {
-			p.blocked = why
+			l.blocked = why
 		}
 		for i := range offerings {
-			all = append(all, &offerings[i])
+			l.offerings = append(l.offerings, &offerings[i])
 		}
 	}
-	slices.SortStableFunc(all, func(x, y *provisioning.Offering) int {
+	slices.SortStableFunc(l.offerings, func(x, y *provisioning.Offering) int {
 		return cmp.Or(cmp.Compare(x.Price, y.Price), cmp.Compare(x.OnDemand, y.OnDemand))
 	})
-	p.kinds = s.cluster.kindsOf(all, slices.Sorted(maps.Keys(m)), taintsOf(p.Spec.Template.Spec.Taints))
-	return p
+	s.listings[cacheKey] = l
+	return l
 }
 
 func (c *Cluster) kindsOf(offerings []*provisioning.Offering, keys []string, taints []corev1.Taint) (kinds []*kind) {

@@ -64,6 +64,14 @@ func (p *Plan) HourlyPrice() (total int64) {
 	return total
 }
 
+// Machines counts those of the demands.
+func (p *Plan) Machines() (count int) {
+	for _, d := range p.Demands {
+		count += d.Count
+	}
+	return count
+}
+
 // Schedule finds room for the pending pods, and for those of the Nodes that are leaving.
 func Schedule(p *provisioning.Planner, tx *state.Txn, in Input) Plan {
 	return NewScheduler(p, tx, in).Schedule(Options{})
@@ -71,13 +79,17 @@ func Schedule(p *provisioning.Planner, tx *state.Txn, in Input) Plan {
 
 // Scheduler answers several questions about one Input, and shares work between them. The cluster must not change meanwhile.
 type Scheduler struct {
-	planner *provisioning.Planner
-	tx      *state.Txn
-	cluster *Cluster
-	input   Input
-	pools   map[string]*pool
+	planner  *provisioning.Planner
+	tx       *state.Txn
+	cluster  *Cluster
+	input    Input
+	pools    map[string]*pool
+	listings map[string]listing
+	required map[*shape]*rules
 
-	reserved reservations
+	// estimated holds the labels that estimates have mentioned.
+	estimated mentions
+	reserved  reservations
 	// serial numbers the planned machines.
 	serial int
 }
@@ -85,7 +97,7 @@ type Scheduler struct {
 // NewScheduler returns a scheduler for an input.
 func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
 	return &Scheduler{
-		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{},
+		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}, listings: map[string]listing{}, required: map[*shape]*rules{},
 		reserved: reservations{leaving: overlay(in.Leaving), pods: map[string][]*Pod{}},
 	}
 }
@@ -115,10 +127,7 @@ type run struct {
 	unplaced []Unplaced
 }
 
-func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan {
-	if len(pods) == 0 {
-		return Plan{}
-	}
+func (s *Scheduler) newRun(without []*Node, options Options) *run {
 	leaving := overlay(s.reserved.leaving)
 	for _, n := range without {
 		leaving[n.Name] = true
@@ -129,14 +138,36 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 	}
 	r.prospects = r.launchable
 	r.applyReservations()
-	workloads := s.cluster.workloadsOf(pods)
+	return r
+}
+
+func (s *Scheduler) workloadsOf(pods []*Pod) []*workload {
+	return workloadsOf(pods, func(of *shape) *rules {
+		if s.required[of] == nil {
+			s.required[of] = s.cluster.requiredRules(of)
+		}
+		return s.required[of]
+	})
+}
+
+// study finds the labels that matter to some workloads.
+func (r *run) study(workloads []*workload) {
+	r.findTopologyKeys(workloads)
+	r.mentions = r.mentionsOf(workloads)
+}
+
+func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan {
+	if len(pods) == 0 {
+		return Plan{}
+	}
+	r := s.newRun(without, options)
+	workloads := s.workloadsOf(pods)
 	r.fillShares(workloads)
 	workloads = slices.DeleteFunc(workloads, r.settled)
 	for _, w := range workloads {
 		w.relaxations = w.required.relaxations()
 	}
-	s.cluster.findTopologyKeys(workloads)
-	r.mentions = s.cluster.mentionsOf(workloads)
+	r.study(workloads)
 	for len(workloads) > 0 {
 		r.place(workloads)
 		workloads = slices.DeleteFunc(workloads, r.relax)
@@ -185,6 +216,7 @@ func (r *run) giveUp(w *workload, why state.Reason) {
 
 // place places what it can under the rules in force.
 func (r *run) place(workloads []*workload) {
+	r.scatter(workloads)
 	untilStuck(slices.SortedStableFunc(slices.Values(workloads), largerFirst), r.fillRoom)
 	for _, name := range r.poolNames() {
 		if workloads = slices.DeleteFunc(slices.Clone(workloads), (*workload).done); len(workloads) == 0 {

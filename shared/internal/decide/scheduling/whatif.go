@@ -6,6 +6,10 @@ import "slices"
 type Options struct {
 	// NoLaunch allows no new machine.
 	NoLaunch bool
+	// NoSpareRoom leaves the room on open Nodes unused.
+	NoSpareRoom bool
+	// Surcharge is added to the price of each machine while packing, so that there are fewer.
+	Surcharge int64
 	// Machines, if set, tells which of the machines in flight are room.
 	Machines func(*Machine) bool
 	// Quick trades a few percent of price for a tenth of the time.
@@ -22,13 +26,16 @@ type reservations struct {
 
 // Without plans for the pods of some Nodes, were they to leave too.
 func (s *Scheduler) Without(nodes []*Node, options Options) Plan {
-	var pods []*Pod
+	plan := s.schedule(podsOf(nodes), nodes, options)
+	plan.vacated = nodes
+	return plan
+}
+
+func podsOf(nodes []*Node) (pods []*Pod) {
 	for _, n := range nodes {
 		pods = append(pods, n.ReschedulablePods()...)
 	}
-	plan := s.schedule(pods, nodes, options)
-	plan.vacated = nodes
-	return plan
+	return pods
 }
 
 // Reserve makes later plans take one as done: its Nodes are gone, and its room is taken.
@@ -66,10 +73,13 @@ func (r *run) applyReservations() {
 
 // isRoom reports whether pods may be placed on a host. A Node that has our taint is room only as one of the input's machines.
 func (r *run) isRoom(h *host) bool {
-	if h.machine == nil && h.node != nil && h.node.closed {
+	switch {
+	case h.node != nil && h.node.DeletionTimestamp != nil:
 		return false
+	case h.machine != nil:
+		return r.Machines == nil || r.Machines(h.machine)
 	}
-	return (h.node == nil || h.node.DeletionTimestamp == nil) && (h.machine == nil || r.Machines == nil || r.Machines(h.machine))
+	return h.node == nil || !h.node.closed && !r.NoSpareRoom
 }
 
 // ReschedulablePods returns the pods that need room elsewhere if the Node goes, oldest first.

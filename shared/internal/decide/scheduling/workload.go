@@ -21,12 +21,12 @@ type workload struct {
 }
 
 // workloadsOf groups pods by shape, in the order of their first.
-func (c *Cluster) workloadsOf(pods []*Pod) (all []*workload) {
+func workloadsOf(pods []*Pod, requiredRules func(*shape) *rules) (all []*workload) {
 	byShape := map[*shape]*workload{}
 	for _, p := range pods {
 		w := byShape[p.shape]
 		if w == nil {
-			w = &workload{shape: p.shape, required: c.requiredRules(p.shape)}
+			w = &workload{shape: p.shape, required: requiredRules(p.shape)}
 			byShape[p.shape], all = w, append(all, w)
 		}
 		w.pods = append(w.pods, p)

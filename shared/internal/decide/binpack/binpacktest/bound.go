@@ -44,18 +44,31 @@ func unlimitedBound(p binpack.Problem) float64 {
 			total[n] += float64(size) * float64(item.Count)
 		}
 	}
-	bound := cover(total, bins, func(bin binpack.Bin, worth []float64) ([]float64, float64) {
+	bound := coverResources(total, bins)
+	// Then they are replicas, unless there are too many sizes to search.
+	if len(p.Items) > 40 {
+		return bound
+	}
+	return max(bound, cover(counts, bins, func(bin binpack.Bin, worth []float64) ([]float64, float64) { return knapsack(p.Items, bin, worth) }))
+}
+
+// FractionalBound returns the price of the cheapest mix of bins, whole or not, that holds a total.
+func FractionalBound(total resources.Vector, bins []binpack.Bin) float64 {
+	amounts := make([]float64, resources.Count)
+	for n, amount := range total {
+		amounts[n] = float64(amount)
+	}
+	return coverResources(amounts, undominated(binpack.Problem{Items: []binpack.Item{{Size: total}}, Bins: bins}))
+}
+
+func coverResources(total []float64, bins []binpack.Bin) float64 {
+	return cover(total, bins, func(bin binpack.Bin, worth []float64) ([]float64, float64) {
 		load := make([]float64, resources.Count)
 		for n := range load {
 			load[n] = min(float64(bin.Holds[n]), total[n])
 		}
 		return load, dot(load, worth)
 	})
-	// Then they are replicas, unless there are too many sizes to search.
-	if len(p.Items) > 40 {
-		return bound
-	}
-	return max(bound, cover(counts, bins, func(bin binpack.Bin, worth []float64) ([]float64, float64) { return knapsack(p.Items, bin, worth) }))
 }
 
 func undominated(p binpack.Problem) []binpack.Bin {

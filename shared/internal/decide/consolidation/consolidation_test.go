@@ -1,0 +1,285 @@
+package consolidation_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
+	"github.com/fleetwright/fleetwright/shared/internal/test/podsim"
+)
+
+const anyNumber = "budgets: [{nodes: 100%}], "
+
+// world is on the fixture's catalog: m1.small has 2 CPUs for $0.10, m1.medium 4 for $0.21, and m1.large 16 for $0.90.
+type world struct{ *podsim.World }
+
+// newWorld takes machines such as "medium 1 1", which is an m1.medium with two pods of one CPU. Each pod is an app of its own.
+func newWorld(t *testing.T, pool, template string, machines ...string) world {
+	w := world{podsim.New(t, fixture.Catalog())}
+	w.AddPool("default", pool, template)
+	for _, text := range machines {
+		words := strings.Fields(text)
+		m := w.AddNode("default", "m1."+words[0], "a")
+		for _, cpu := range words[1:] {
+			w.Place(w.Deploy(fmt.Sprint("app-", len(w.Apps)), 0, podsim.Spec("cpu: "+cpu, "")), m, 1)
+		}
+	}
+	w.Run(time.Minute)
+	return w
+}
+
+// describe returns a plan as "Underutilized 0 1 for $0.1; 2 SavesTooLittle", in which machines are named by their index.
+func (w world) describe(plan consolidation.Plan) string {
+	index := func(id string) int {
+		return slices.IndexFunc(w.Machines, func(m *podsim.Machine) bool { return m.ID == id })
+	}
+	var parts []string
+	for _, move := range plan.Moves {
+		text := string(move.Reason)
+		for _, id := range move.Claims {
+			text += fmt.Sprint(" ", index(id))
+		}
+		if len(move.Replacements) > 0 {
+			text += " for $" + move.After.String()
+		}
+		parts = append(parts, text)
+	}
+	for _, b := range plan.Blocked {
+		parts = append(parts, fmt.Sprint(index(b.Claim), " ", b.Reason.Code))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// These change the first machine, or its first pod.
+
+func drift(w world) {
+	w.Machines[0].Drift = state.Drift{Reason: "AMIDrift", Message: "a new image", Since: w.Now}
+}
+
+func expire(w world) { w.Machines[0].Expired = true }
+
+func closeBudget(w world) {
+	w.Apps[0].MaxUnavailable = new(0)
+	w.Step()
+}
+
+func annotatePod(key, value string) func(world) {
+	return func(w world) {
+		p := w.Apps[0].Pods[0].DeepCopy()
+		p.Annotations = map[string]string{key: value}
+		w.Cluster.Set(p)
+	}
+}
+
+var protect = annotatePod(scheduling.DoNotDisrupt, "true")
+
+func notReady(machines int, since time.Duration) func(world) {
+	return func(w world) {
+		for _, m := range w.Machines[:machines] {
+			w.EditNode(m, func(n *corev1.Node) {
+				n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(w.Now.Add(-since))}}
+			})
+		}
+	}
+}
+
+func all(changes ...func(world)) func(world) {
+	return func(w world) {
+		for _, change := range changes {
+			change(w)
+		}
+	}
+}
+
+func TestTheNextMoves(t *testing.T) {
+	const full = "small 1900m"
+	failBoots := func(w world) {
+		w.UsageOf("default").BootFailures = state.BootFailures{Failed: 3, Config: w.ConfigVersionOf(w.Pool("default"))}
+	}
+	for _, row := range []struct {
+		name, limits, disruption, template, machines string
+		given                                        func(world)
+		want                                         string
+		// next is when to look again, if that is within the hour.
+		next time.Duration
+	}{
+		{name: "a full machine stays", machines: full, want: "0 SavesTooLittle"},
+		{name: "an empty one ends", machines: "small", want: "Empty 0"},
+		{name: "a DaemonSet does not keep it", machines: "small", given: func(w world) { w.AddDaemonSet("agent", podsim.Spec("cpu: 100m", "")) }, want: "Empty 0"},
+		{name: "pods move to spare room", machines: "small 500m, small 500m 500m", want: "Underutilized 0; 1 ExpectsPods", disruption: anyNumber},
+		{name: "a cheaper machine", machines: "large 1", want: "Underutilized 0 for $0.1"},
+		{name: "one is split into several", machines: "large 1900m 1900m 1900m", want: "Underutilized 0 for $0.3"},
+		{name: "several are merged", machines: "small 1200m, small 1200m, small 1200m", disruption: anyNumber, want: "Underutilized 0 1 2 for $0.21"},
+		{name: "5% is too little", machines: "medium 1900m 1900m", want: "0 SavesTooLittle"},
+		{name: "unless the pool says so", machines: "medium 1900m 1900m", disruption: "minimumSavings: 4%", want: "Underutilized 0 for $0.2"},
+		{name: "a move must save something", machines: full, disruption: "minimumSavings: 0%", want: "0 SavesTooLittle"},
+		{name: "limits count both old and new", machines: "large 1", limits: "cpu: 16", want: "0 NoRoom"},
+		{name: "spot needs a choice of types", machines: "medium 1", template: "requirements: []", want: "0 TooFewSpotTypes"},
+		{name: "a pod that asks to count for nothing", machines: "small 1, medium 2", disruption: "consolidationPolicy: WhenEmpty",
+			given: annotatePod(corev1.PodDeletionCost, "-2147483647"), want: "Empty 0; 1 ConsolidationPolicy"},
+
+		{name: "WhenEmpty", machines: "large 1, small", disruption: anyNumber + "consolidationPolicy: WhenEmpty", want: "Empty 1; 0 ConsolidationPolicy"},
+		{name: "Never", machines: "small", disruption: "consolidateAfter: Never", want: "0 ConsolidationPolicy"},
+		{name: "consolidateAfter", machines: "small", disruption: "consolidateAfter: 5m", want: "0 ConsolidateAfter", next: 4 * time.Minute},
+		{name: "which a pod's end restarts", machines: "small 1", disruption: "consolidateAfter: 30s", given: func(w world) { w.DeletePod(w.Apps[0].Pods[0]) },
+			want: "0 ConsolidateAfter", next: 30 * time.Second},
+		{name: "a machine that is joining", machines: full, given: func(w world) { w.Apps[0].Replicas++; w.Step() }, want: "0 SavesTooLittle; 1 NotOpen"},
+
+		{name: "10% of the pool, the dearest first", machines: "small, large", want: "Empty 1; 0 BudgetClosed"},
+		{name: "a budget for another reason", machines: "small", disruption: `budgets: [{nodes: "0", reasons: [Drifted]}]`, want: "Empty 0"},
+		{name: "a budget on a schedule", machines: "small", disruption: `budgets: [{nodes: "0", schedule: "0 12 * * *", duration: 30m}]`, want: "0 BudgetClosed", next: 29 * time.Minute},
+		{name: "a Node that is not Ready uses the budget", machines: full + ", small", given: notReady(1, 0), want: "0 BudgetClosed; 1 BudgetClosed", next: 30 * time.Minute},
+		{name: "so does a move under way", machines: "large, small", given: func(w world) { w.Start(w.Decide().Moves[0]) }, want: "0 Busy; 1 BudgetClosed"},
+		{name: "two moves do not count on the same room", machines: "small 1, small 1, small 500m 400m", disruption: anyNumber, given: func(w world) {
+			w.EditNode(w.Machines[2], func(n *corev1.Node) { n.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"} })
+		}, want: "Underutilized 1; 0 SavesTooLittle; 2 DoNotDisrupt"},
+
+		{name: "a protected pod", machines: "large 1", given: protect, want: "0 DoNotDisrupt"},
+		{name: "protected for a time", machines: "large 1", given: annotatePod(scheduling.DoNotDisrupt, "10m"), want: "0 DoNotDisrupt", next: 9 * time.Minute},
+		{name: "which is over", machines: "large 1", given: annotatePod(scheduling.DoNotDisrupt, "30s"), want: "Underutilized 0 for $0.1"},
+		{name: "a PodDisruptionBudget", machines: "large 1", given: closeBudget, want: "0 PodDisruptionBudget"},
+		{name: "a grace period is no licence to consolidate", machines: "large 1", template: "terminationGracePeriod: 1h", given: protect, want: "0 DoNotDisrupt"},
+
+		{name: "drift", machines: full, given: drift, want: "Drifted 0 for $0.1"},
+		{name: "drift that is only reported", machines: full, disruption: "onDrift: Report", given: drift, want: "0 SavesTooLittle"},
+		{name: "drift that an edit may have undone", machines: full, given: all(drift, func(w world) { w.Pool("default").Checked = state.ConfigVersion{} }), want: "0 SavesTooLittle"},
+		{name: "drift waits for a protected pod", machines: full, given: all(drift, protect), want: "0 DoNotDisrupt"},
+		{name: "unless there is a grace period", machines: full, template: "terminationGracePeriod: 1h", given: all(drift, protect), want: "Drifted 0 for $0.1"},
+		{name: "drift waits for room", machines: full, limits: "cpu: 2", given: drift, want: "0 NoRoom"},
+		{name: "a roll halts when machines do not join", machines: full, given: all(drift, failBoots), want: "0 RollHalted"},
+		{name: "expiry heeds no budget or annotation", machines: full, disruption: `budgets: [{nodes: "0"}]`, given: all(expire, protect), want: "Expired 0 for $0.1"},
+		{name: "a new DaemonSet gets a minute", machines: full, given: func(w world) { w.AddDaemonSet("agent", podsim.Spec("cpu: 1", "")) }, want: "0 SavesTooLittle", next: time.Minute},
+		{name: "and then a larger machine", machines: full, want: "DaemonSetDoesNotFit 0 for $0.21", given: func(w world) {
+			w.AddDaemonSet("agent", podsim.Spec("cpu: 1", ""))
+			w.Advance(time.Minute)
+		}},
+
+		{name: "a Node that stays NotReady", machines: full, given: all(notReady(1, 30*time.Minute), protect), want: "Unhealthy 0 for $0.1"},
+		{name: "even at the pool's limits", machines: full, limits: "cpu: 2", given: notReady(1, time.Hour), want: "Unhealthy 0"},
+		{name: "failed status checks", machines: full, given: func(w world) { w.Machines[0].Impaired = w.Now.Add(-10 * time.Minute) }, want: "Unhealthy 0 for $0.1"},
+		{name: "not when much of the pool is unhealthy", machines: full + ", " + full, given: notReady(2, time.Hour), want: "0 TooManyUnhealthy; 1 TooManyUnhealthy"},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			w := newWorld(t, fmt.Sprintf("limits: {%s}, disruption: {%s}", row.limits, row.disruption), row.template, strings.Split(row.machines, ",")...)
+			if row.given != nil {
+				row.given(w)
+			}
+			plan := w.Decide()
+			if got := w.describe(plan); got != row.want {
+				t.Errorf("got %q, want %q", got, row.want)
+			}
+			if got := plan.NextLook.Sub(w.Now); got != row.next && (row.next != 0 || got != time.Hour) {
+				t.Errorf("the next look is in %s, want %s", got, row.next)
+			}
+		})
+	}
+}
+
+func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
+	arrive := func(machine int, cpu string) func(world) {
+		return func(w world) { w.Place(w.Deploy("late", 0, podsim.Spec("cpu: "+cpu, "")), w.Machines[machine], 1) }
+	}
+	for _, row := range []struct {
+		name, machines    string
+		before, meanwhile func(world)
+		notJoined         bool
+		want              string
+	}{
+		{name: "nothing has changed", machines: "large 1"},
+		{name: "the replacement has not joined", machines: "large 1", notJoined: true, want: "would have no place"},
+		{name: "the replacement is ending", machines: "large 1", meanwhile: func(w world) { w.Interrupt(w.Machines[1]) }, want: "would have no place"},
+		{name: "a pod has come that does not fit", machines: "large 1", meanwhile: arrive(0, "2"), want: "would have no place"},
+		{name: "a pod has come that does", machines: "large 1", meanwhile: arrive(0, "500m")},
+		{name: "the spare room has been taken", machines: "small 500m, small 500m 500m", meanwhile: arrive(1, "900m"), want: "would have no place"},
+		{name: "a pod has been protected", machines: "large 1", meanwhile: protect, want: "do-not-disrupt"},
+		{name: "a PodDisruptionBudget has closed", machines: "large 1", want: "allows no eviction", meanwhile: func(w world) {
+			w.Apps[0].MaxUnavailable = new(0)
+			w.Schedule()
+		}},
+		{name: "the pool's budget has closed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", `disruption: {budgets: [{nodes: "0"}]}`, "") }, want: "budgets"},
+		{name: "the policy has changed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", "disruption: {consolidateAfter: Never}", "") }, want: "Never"},
+		{name: "an empty machine has a pod", machines: "small", meanwhile: arrive(0, "1"), want: "no longer empty"},
+		{name: "the drift has cleared", machines: "small 1", before: drift, meanwhile: func(w world) { w.Machines[0].Drift = state.Drift{} }, want: "drift"},
+		{name: "a repair does not wait for room", machines: "small 1", before: notReady(1, time.Hour), notJoined: true},
+		{name: "the machine has recovered", machines: "small 1", before: notReady(1, time.Hour), want: "recovered", meanwhile: func(w world) {
+			w.EditNode(w.Machines[0], func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue })
+		}},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			w := newWorld(t, "disruption: {budgets: [{nodes: 2}]}", "", strings.Split(row.machines, ",")...)
+			if row.before != nil {
+				row.before(w)
+			}
+			move := w.Decide().Moves[0]
+			w.Start(move)
+			if !row.notJoined {
+				w.JoinAll()
+			}
+			if row.meanwhile != nil {
+				row.meanwhile(w)
+			}
+			got := consolidation.Recheck(w.Planner, w.Txn, w.ConsolidationInput(), move.Reason, move.Claims)
+			if !strings.Contains(got, row.want) || row.want == "" && got != "" {
+				t.Errorf("got %q, want %q", got, row.want)
+			}
+		})
+	}
+}
+
+func TestAReplacementCannotBeLaunchedAtAPriceThatSavesTooLittle(t *testing.T) {
+	w := newWorld(t, "", "", "medium 1")
+	launch, _ := w.Planner.Next(w.Txn, w.Decide().Moves[0].Replacements[0])
+	if len(launch.Candidates) != 1 || launch.Candidates[0].Name != "m1.small" {
+		t.Errorf("EC2 may choose from %+v", launch.Candidates)
+	}
+}
+
+func TestSpotIsReplacedByCheaperSpotWhereThereIsAChoice(t *testing.T) {
+	w := world{podsim.New(t, podsim.Catalog(3))}
+	w.AddPool("default", "", "requirements: []")
+	w.Place(w.Deploy("web", 0, podsim.Spec("cpu: 1", "")), w.AddNode("default", "c3.x16", "a"), 1)
+	w.Run(time.Minute)
+	if got := w.describe(w.Decide()); got != "Underutilized 0 for $0.0304" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// In a pool that is mostly well used, the first machine could be replaced for half its price, by nineteen evictions.
+func TestASmallSavingForManyEvictionsWaitsADay(t *testing.T) {
+	machines := append([]string{"medium" + strings.Repeat(" 100m", 19)}, slices.Repeat([]string{"medium 3900m"}, 30)...)
+	w := newWorld(t, "", "", machines...)
+	for _, m := range w.Machines[1:] {
+		w.EditNode(m, func(n *corev1.Node) { n.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"} })
+	}
+	if got := w.describe(w.Decide()); !strings.HasPrefix(got, "0 EvictsTooMany") {
+		t.Errorf("at first: %.60s", got)
+	}
+	w.Advance(24 * time.Hour)
+	if got := w.describe(w.Decide()); !strings.HasPrefix(got, "Underutilized 0 for $0.1;") {
+		t.Errorf("a day later: %.60s", got)
+	}
+}
+
+func TestAGrowingPoolKeepsItsSpareRoom(t *testing.T) {
+	w := newWorld(t, "disruption: {budgets: [{nodes: 1}]}", "", append([]string{"small 900m"}, slices.Repeat([]string{"small 900m 1"}, 9)...)...)
+	w.Advance(5 * time.Minute)
+	w.Place(w.Apps[0], w.AddNode("default", "m1.small", "a"), 1)
+	w.Advance(time.Minute)
+	plan := w.Decide()
+	if len(plan.Moves) > 0 {
+		t.Errorf("while it grows: %.60s", w.describe(plan))
+	}
+	w.Now = plan.NextLook
+	if plan = w.Decide(); len(plan.Moves) != 1 {
+		t.Errorf("at the next look: %.60s", w.describe(plan))
+	}
+}
