@@ -113,7 +113,7 @@ type look struct {
 // Decide returns the next moves.
 func Decide(planner *provisioning.Planner, tx *state.Txn, in Input) Plan {
 	l := newLook(planner, tx, in)
-	l.reserve(nil, nil)
+	l.reserve(nil, scheduling.Options{Scatter: true, Quick: true})
 	names := slices.Sorted(maps.Keys(l.pools))
 	for _, step := range []func(*pool){l.repair, l.endEmpty, l.replaceOutdated, l.save} {
 		for _, name := range names {
@@ -145,7 +145,7 @@ func newLook(planner *provisioning.Planner, tx *state.Txn, in Input) *look {
 }
 
 // reserve sets room aside for the pods that are pending or on their way out, but for those of some claims.
-func (l *look) reserve(except []string, room func(*scheduling.Machine) bool) {
+func (l *look) reserve(except []string, options scheduling.Options) {
 	leaving := map[string]bool{}
 	for _, c := range l.Claims {
 		if n := l.Cluster.NodeOf(c.ID); n != nil && l.isLeaving(c, n) && !slices.Contains(except, c.ID) {
@@ -153,7 +153,7 @@ func (l *look) reserve(except []string, room func(*scheduling.Machine) bool) {
 		}
 	}
 	l.scheduler = scheduling.NewScheduler(l.planner, l.tx, scheduling.Input{Cluster: l.Cluster, Machines: l.Machines, Leaving: leaving})
-	l.scheduler.Reserve(new(l.scheduler.Schedule(scheduling.Options{Machines: room, Quick: true})))
+	l.scheduler.Reserve(new(l.scheduler.Schedule(options)))
 }
 
 func (l *look) isLeaving(c *state.NodeClaim, n *scheduling.Node) bool {

@@ -24,6 +24,8 @@ const (
 	// mergeYield stands in for it in a growing pool, for machines that were launched for pending pods. Those
 	// are small, as few pods come at a time, and only a merge saves what their DaemonSets cost.
 	mergeYield = 0.2
+	// mergePods is the least that such a merge must move, or its machine would be small too.
+	mergePods = 12
 	// machineSurcharge is what the packer may pay to do with one machine fewer, in the same unit. A small one would soon be moved again.
 	machineSurcharge = 2.0
 )
@@ -76,7 +78,7 @@ func (s *search) isPaced(t *trial) bool {
 // evictsTooMany holds back a move that saves little for each of its pods.
 func (s *search) evictsTooMany(t *trial) state.Reason {
 	least := leastYield
-	if s.growing && len(t.machines) > 1 && !slices.ContainsFunc(t.machines, (*machine).isReplacement) {
+	if s.growing && len(t.machines) > 1 && t.pods >= int(mergePods) && !slices.ContainsFunc(t.machines, (*machine).isReplacement) {
 		least = mergeYield
 	}
 	if t.yield() >= least*s.meanPod || !s.isPaced(t) {

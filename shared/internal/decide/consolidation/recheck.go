@@ -31,7 +31,7 @@ func Recheck(planner *provisioning.Planner, tx *state.Txn, in Input, reason Reas
 		nodes = append(nodes, m.node)
 	}
 	ready := l.readyReplacements(in.Busy[machines[0].ID])
-	l.reserve(claims, func(m *scheduling.Machine) bool { return !ready[m.InstanceID] })
+	l.reserve(claims, scheduling.Options{Quick: true, Machines: func(m *scheduling.Machine) bool { return !ready[m.InstanceID] }})
 	plan := l.scheduler.Without(nodes, scheduling.Options{NoLaunch: true, Machines: func(m *scheduling.Machine) bool { return ready[m.InstanceID] }})
 	if len(plan.Unplaced) > 0 {
 		return describeUnplaced(plan.Unplaced[0])

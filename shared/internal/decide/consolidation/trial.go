@@ -43,7 +43,7 @@ func (t *trial) refuse(why state.Reason) {
 
 func (l *look) try(machines []*machine, options scheduling.Options) *trial {
 	t := trialOf(machines)
-	options.Machines = noMachine
+	options.Machines, options.Scatter = noMachine, true
 	t.Plan = l.scheduler.Without(t.nodes, options)
 	t.after = api.Price(t.HourlyPrice())
 	return t

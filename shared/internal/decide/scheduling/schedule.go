@@ -216,7 +216,9 @@ func (r *run) giveUp(w *workload, why state.Reason) {
 
 // place places what it can under the rules in force.
 func (r *run) place(workloads []*workload) {
-	r.scatter(workloads)
+	if r.Scatter {
+		r.scatter(workloads)
+	}
 	untilStuck(slices.SortedStableFunc(slices.Values(workloads), largerFirst), r.fillRoom)
 	for _, name := range r.poolNames() {
 		if workloads = slices.DeleteFunc(slices.Clone(workloads), (*workload).done); len(workloads) == 0 {

@@ -210,8 +210,11 @@ func TestEvictedPodsAreNotCountedOnToFitTightly(t *testing.T) {
 	w.Place(w.Deploy("small", 0, podsim.Spec("cpu: 500m", "")), leaving, 1)
 	w.Place(w.Deploy("light", 0, podsim.Spec("cpu: 300m", "")), w.AddNode("default", "m1.small", "a"), 1)
 	w.Place(w.Deploy("heavy", 0, podsim.Spec("cpu: 1300m", "")), w.AddNode("default", "m1.small", "a"), 1)
-	w.Interrupt(leaving)
-	if got := describe(w.Schedule()); got != "m1.small" {
+	s, nodes := scheduling.NewScheduler(w.Planner, w.Txn, w.SchedulingInput()), []*scheduling.Node{w.Cluster.NodeOf(leaving.ID)}
+	if got := describe(s.Without(nodes, scheduling.Options{})); got != "" {
+		t.Errorf("got %q, though a tight fit needs no machine", got)
+	}
+	if got := describe(s.Without(nodes, scheduling.Options{Scatter: true})); got != "m1.small" {
 		t.Errorf("got %q, want a machine for the large pod", got)
 	}
 }

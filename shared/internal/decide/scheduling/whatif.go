@@ -6,6 +6,8 @@ import "slices"
 type Options struct {
 	// NoLaunch allows no new machine.
 	NoLaunch bool
+	// Scatter counts only on the spare room that pods would find however kube-scheduler placed them.
+	Scatter bool
 	// NoSpareRoom leaves the room on open Nodes unused.
 	NoSpareRoom bool
 	// Surcharge is added to the price of each machine while packing, so that there are fewer.
