@@ -191,6 +191,7 @@ func (f *Fleet) advance(ctx context.Context, m *machine) error {
 			return f.refused(m, err)
 		}
 		f.heartbeat(node.Name, true)
+		f.inheritPods(node.Name)
 		m.node, m.stage, m.due = node, registered, time.Now().Add(f.settings.Network)
 	case registered:
 		if _, err := f.client.UpdateNode(ctx, m.node, func(node *corev1.Node) { initialize(node, &m.host) }); err != nil {

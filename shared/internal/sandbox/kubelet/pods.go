@@ -59,6 +59,21 @@ func (p *pod) finished() bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
 
+func (p *pod) ready() bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// inheritPods has a new kubelet take up the pods that are still bound to an earlier Node of its name.
+func (f *Fleet) inheritPods(node string) {
+	for _, p := range f.pods {
+		if p.Spec.NodeName == node {
+			p.due = time.Now()
+		}
+	}
+}
+
 func (f *Fleet) takeObservations() {
 	f.observed.Lock()
 	defer f.observed.Unlock()
@@ -113,7 +128,7 @@ func (f *Fleet) syncPod(ctx context.Context, m *machine, p *pod) error {
 		if grace := time.Duration(*p.DeletionGracePeriodSeconds) * time.Second; grace > 0 && reached(p.stopping.Add(min(f.settings.PodStop, grace))) {
 			return f.client.DeletePod(ctx, p.Pod, 0)
 		}
-	case p.Status.Phase == corev1.PodPending:
+	case p.Status.Phase == corev1.PodPending || p.Status.Phase == corev1.PodRunning && !p.ready():
 		if err := f.admit(ctx, m, p); err != nil {
 			return err
 		}

@@ -163,7 +163,10 @@ func (w *world) observeCluster() {
 		c.rooms = append(c.rooms, room{time.Now(), free})
 	}
 	for _, r := range c.Kubelets.Refusals() {
-		w.fail(boundWhereItFits, "the kubelet of %s refused pod %s: %s", r.Node, r.Pod, r.Reason)
+		inherited := slices.ContainsFunc(c.pods, func(p *pod) bool { return p.Spec.NodeName == r.Node && p.machine != p.boundTo })
+		if !inherited {
+			w.fail(boundWhereItFits, "the kubelet of %s refused pod %s: %s", r.Node, r.Pod, r.Reason)
+		}
 	}
 }
 
