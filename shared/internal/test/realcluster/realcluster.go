@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
@@ -85,13 +86,15 @@ func (r *Rig) Until(ctx context.Context, check func(*State) error) (*State, erro
 	for {
 		began := time.Now()
 		s, err := r.Read(ctx)
-		if err != nil {
-			return nil, errors.Join(complaint, err)
+		if err == nil { // a read can time out on a machine that is overloaded
+			if complaint = check(s); complaint == nil {
+				return s, nil
+			}
 		}
-		if complaint = check(s); complaint == nil {
-			return s, nil
+		pause := min(max(250*time.Millisecond, 4*time.Since(began)), 30*time.Second) // reading a large cluster must not starve it
+		if retry.Sleep(ctx, pause) != nil {
+			return nil, errors.Join(ctx.Err(), complaint, err)
 		}
-		time.Sleep(max(250*time.Millisecond, 4*time.Since(began))) // reading a large cluster must not starve it
 	}
 }
 
