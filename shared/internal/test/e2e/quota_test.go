@@ -74,7 +74,7 @@ func TestWhatWaitsForAQuotaGoesOnWithoutTheSweep(t *testing.T) {
 		"it selects other pools": quota("limits: {nodes: 0}", "poolSelector: {team: web}"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			scenario(t, func(t *testing.T, w world) {
+			scenario(t, func(_ *testing.T, w world) {
 				w.apply(class(), quota("limits: {nodes: 0}"))
 				w.apply(teamPool("jobs"), teamPool("static", "replicas: 1"), teamPool("warm", "standby: {count: 1}"), request("job", "nodePool: jobs"))
 				w.wantRequest("job", api.Pending, "LimitReached", "can never fit")
@@ -109,7 +109,7 @@ func TestAQuotasRoomGoesToTheOldestInAnyPool(t *testing.T) {
 }
 
 func TestAPoolsLabelsTakeItIntoAQuotaAndOut(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), quota("limits: {nodes: 4}"), teamPool("a"), namedPool("b", oneType))
 		w.apply(request("first", "nodePool: a"), request("outside", "nodePool: b", "count: 3"))
 		w.apply(teamPool("b"))
@@ -121,7 +121,7 @@ func TestAPoolsLabelsTakeItIntoAQuotaAndOut(t *testing.T) {
 }
 
 func TestAPoolUnderTwoQuotasIsHeldToBoth(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		all := document(api.KindQuota, "all", []string{"limits: {nodes: 3}"})
 		w.apply(class(), quota("limits: {nodes: 2}"), all, teamPool("a"), namedPool("b"))
 		w.apply(request("inside", "nodePool: a", "count: 3"))

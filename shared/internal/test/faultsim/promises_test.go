@@ -84,13 +84,14 @@ func (w *world) checkLaunch(launched []*machine) {
 	if first.decided.IsZero() {
 		w.fail(launchOnce, "%s has a launch tag that no worker drew", first.ID)
 	}
-	if first.pool.static {
+	switch {
+	case first.pool.static:
 		w.checkSurge(first.pool)
 	} else if first.pool.forPods {
 		w.cluster.noteLaunch()
-	} else if first.standby {
+	case first.standby:
 		w.checkRefill(first)
-	} else {
+	default:
 		w.checkOnce(first.lot)
 		w.checkAsked(launched)
 	}
