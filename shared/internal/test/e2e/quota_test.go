@@ -177,3 +177,36 @@ func TestANewMonthOpensASpentQuota(t *testing.T) {
 		want(t, "the number of months that were spent", len(slices.Compact(months)), 2)
 	})
 }
+
+func TestPodsAndRequestsShareALimitOldestFirst(t *testing.T) {
+	for name, config := range map[string][]string{
+		"a pool's":  {pool(oneType, neverMoved, "limits: {nodes: 1}")},
+		"a quota's": {quota("limits: {nodes: 1}"), teamPool("default", neverMoved)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(config...)
+				w.apply(request("holder"))
+				w.Advance(boot)
+				w.apply(request("older"))
+				w.Advance(time.Minute)
+				w.deploy(app("web", 1, "1", avoidsRequests))
+				w.apply(request("younger"))
+				w.Advance(10 * time.Minute) // longer than the pods' place lasts unless it is renewed
+				w.wantPending("LimitReached")
+
+				w.apply(deletion(api.KindRequest, "holder"))
+				w.Advance(boot)
+				w.wantFilled("older")
+				w.apply(deletion(api.KindRequest, "older"))
+				w.Advance(boot)
+				want(t, "the number of ready pods", w.readyPods("web"), 1)
+				w.wantRequest("younger", api.Pending, "LimitReached")
+			})
+		})
+	}
+}
+
+// avoidsRequests keeps a pod off the Nodes of requests' machines, which are room for it like any other.
+const avoidsRequests = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+	"{nodeSelectorTerms: [{matchExpressions: [{key: fleetwright/request, operator: DoesNotExist}]}]}}}"

@@ -230,3 +230,14 @@ func TestAnAdoptionSurvivesACrashAtAnyCall(t *testing.T) {
 			want(w.T, "whether Adopted was sent", len(w.Events(api.NodeClaimAdopted)) > 0, true)
 		})
 }
+
+func TestAStandbyGivesWayToPodsAndIsNotRefilledInTheirPlace(t *testing.T) {
+	podScenario(t, func(_ *testing.T, w world) {
+		w.apply(pool(fewTypes, standby(1), neverMoved, "limits: {nodes: 1}"))
+		w.Advance(boot)
+		w.deploy(app("large", 1, "7"))
+		w.Advance(10 * time.Minute)
+		w.wantAtRest()
+		w.wantMachines(1, 2)
+	})
+}
