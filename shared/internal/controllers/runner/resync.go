@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/parameters"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/github"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -26,8 +27,6 @@ const (
 	// deliveryLag is how long a delivery may take to be listed. firstLookBack is how far a new deployment looks.
 	deliveryLag   = 2 * time.Minute
 	firstLookBack = 10 * time.Minute
-	// queueLife is how long GitHub keeps a job queued.
-	queueLife = 24 * time.Hour
 )
 
 // Sweep is the scheduled run. It finds whatever a lost webhook, event or message has left undone.
@@ -168,7 +167,7 @@ func (w *worker) reconsiderRefused(ctx context.Context, sync *state.GitHubSync, 
 	if slices.Equal(revisions, sync.Profiles) {
 		return nil
 	}
-	for job, err := range w.Store.JobsSince(ctx, time.Now().Add(-queueLife)) {
+	for job, err := range w.Store.JobsSince(ctx, time.Now().Add(-runners.QueueLife)) {
 		if err != nil {
 			return err
 		}

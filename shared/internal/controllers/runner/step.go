@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -172,6 +173,7 @@ func (s *step) verify(ctx context.Context, jobs map[int64]*state.Job, doubtful m
 }
 
 func (s *step) track(job *state.Job) {
+	job.Created = cmp.Or(job.Created, s.set.Now) // an older Enterprise Server does not say
 	if label, err := runnerlabel.Parse(job.Labels); err == nil && label.Profile == s.set.Profile {
 		s.set.Track(job, label)
 	}

@@ -34,6 +34,7 @@ func UpdateJob(job *state.Job, report state.JobReport) {
 	}
 	report.Unverified = false
 	report.RunnerName = cmp.Or(report.RunnerName, job.RunnerName)
+	report.Created = cmp.Or(report.Created, job.Created)
 	job.JobReport = report
 	job.Refusal = state.Reason{}
 	if _, err := runnerlabel.Parse(job.Labels); err != nil && job.Phase == api.JobQueued {

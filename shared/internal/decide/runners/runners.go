@@ -24,8 +24,8 @@ const (
 	// DefaultGroup is the runner group that every organization has.
 	DefaultGroup = "Default"
 
-	// queueLife is how long GitHub keeps a job queued.
-	queueLife = 24 * time.Hour
+	// QueueLife is how long GitHub keeps a job queued.
+	QueueLife = 24 * time.Hour
 	// A machine is registered within registerTimeout of its launch, and takes a job within idleTimeout of that.
 	registerTimeout = 10 * time.Minute
 	idleTimeout     = 15 * time.Minute
@@ -118,7 +118,7 @@ func (s Set) requestSpec(size api.Resources) *api.RequestSpec {
 	lease := cmp.Or(spec.JobTimeout.Value(), defaultJobTimeout) + leaseMargin
 	return &api.RequestSpec{
 		NodePool: spec.NodePool, Count: 1, Resources: size, MaxHourlyPrice: spec.MaxHourlyPrice,
-		Deadline: api.Duration(queueLife.String()), Lease: api.Duration(lease.String()),
+		Deadline: api.Duration(QueueLife.String()), Lease: api.Duration(lease.String()),
 	}
 }
 

@@ -30,11 +30,10 @@ func newSet(t *testing.T, more string) *set {
 	return &set{Set: runners.Set{RunnerSet: &state.RunnerSet{Profile: "linux"}, Config: w.Snapshot, Now: w.Now}}
 }
 
-func (s *set) report(id int64, phase api.JobPhase, runner string) *state.Job {
+func (s *set) report(id int64, phase api.JobPhase, runner string) {
 	job := &state.Job{JobReport: state.JobReport{ID: id, Repository: "demo/app", Labels: []string{linux}, Phase: phase, RunnerName: runner, Created: s.Now}}
 	label, _ := runnerlabel.Parse(job.Labels)
 	s.Track(job, label)
-	return job
 }
 
 func (s *set) queue(ids ...int64) {

@@ -20,9 +20,10 @@ const (
 	// followupLife is more than the five days that a run can go on for.
 	followupLife = 6 * 24 * time.Hour
 
-	// A matrix's webhooks come one by one, and EC2 throttles CreateFleet. So after a burst
-	// of batches, a set sends one in each BatchEvery, and its requests share a launch.
+	// A matrix's webhooks come one by one, and EC2 throttles CreateFleet. So after batchBurst
+	// batches of requests, a set spaces them out, and each batch shares a launch.
 	batchBurst = 4
+	// BatchEvery is that spacing.
 	BatchEvery = time.Second
 )
 
@@ -40,7 +41,7 @@ func (s Set) Scale(budget *state.GitHubBudget) []api.Manifest {
 }
 
 func (s Set) applyTimeouts() {
-	s.Queued = slices.DeleteFunc(s.Queued, func(q state.QueuedJob) bool { return s.passed(q.Since, queueLife+time.Hour) })
+	s.Queued = slices.DeleteFunc(s.Queued, func(q state.QueuedJob) bool { return s.passed(q.Since, QueueLife+time.Hour) })
 	s.Followups = slices.DeleteFunc(s.Followups, func(f state.Followup) bool { return s.passed(f.Since, followupLife) })
 	expired := func(u state.Unmatched) bool { return s.passed(u.Since, unmatchedLife) }
 	for _, u := range s.Unmatched {

@@ -71,7 +71,7 @@ func (g *GitHub) listDeliveries(c call) reply {
 }
 
 func (g *GitHub) getDelivery(c call) reply {
-	id := c.number("id")
+	id := c.id()
 	d := find(g.deliveries, func(d *delivery) bool { return d.id == id })
 	if d == nil {
 		return notFound
@@ -83,7 +83,7 @@ func (g *GitHub) getDelivery(c call) reply {
 }
 
 func (g *GitHub) createToken(c call) reply {
-	o := find(g.owners, func(o *owner) bool { return o.id == c.number("id") && o.installed })
+	o := find(g.owners, func(o *owner) bool { return o.id == c.id() && o.installed })
 	if o == nil {
 		return notFound
 	}
@@ -129,7 +129,7 @@ func (g *GitHub) listRunners(c call) reply {
 }
 
 func (g *GitHub) deleteRunner(c call) reply {
-	switch r := find(g.runnersOf(c), func(r *Runner) bool { return r.ID == c.number("id") }); {
+	switch r := find(g.runnersOf(c), func(r *Runner) bool { return r.ID == c.id() }); {
 	case r == nil:
 		return notFound
 	case r.Busy():
@@ -147,7 +147,7 @@ func (g *GitHub) listGroups(c call) reply {
 }
 
 func (g *GitHub) listGroupRepositories(c call) reply {
-	group, exists := c.owner.group(c.number("id"))
+	group, exists := c.owner.group(c.id())
 	if !exists {
 		return notFound
 	}
@@ -156,7 +156,7 @@ func (g *GitHub) listGroupRepositories(c call) reply {
 }
 
 func (g *GitHub) getJob(c call) reply {
-	if j := g.job(c.number("id")); j != nil && j.run.repository == c.repository {
+	if j := g.job(c.id()); j != nil && j.run.repository == c.repository {
 		return ok(g.jobJSON(j))
 	}
 	return notFound
@@ -171,7 +171,7 @@ func (g *GitHub) listRuns(c call) reply {
 
 func (g *GitHub) withRun(serve func(call, *run) reply) func(call) reply {
 	return func(c call) reply {
-		if r := find(g.runs, func(r *run) bool { return r.id == c.number("id") && r.repository == c.repository }); r != nil {
+		if r := find(g.runs, func(r *run) bool { return r.id == c.id() && r.repository == c.repository }); r != nil {
 			return serve(c, r)
 		}
 		return notFound

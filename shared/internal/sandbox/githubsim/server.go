@@ -34,8 +34,8 @@ type call struct {
 	repository *repository
 }
 
-func (c call) number(name string) int64 {
-	n, _ := strconv.ParseInt(c.PathValue(name), 10, 64)
+func (c call) id() int64 {
+	n, _ := strconv.ParseInt(c.PathValue("id"), 10, 64)
 	return n
 }
 
