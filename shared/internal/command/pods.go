@@ -49,8 +49,15 @@ func (r *remote) readReport(ctx context.Context, report state.Record) error {
 		return errPodsOff
 	case cluster.Problem.Code == state.ClusterUnreachable:
 		return fmt.Errorf("the pods function cannot read the cluster: %s", oneLine(cluster.Problem.Message))
+	case isStale(&cluster, &catalog, time.Now()):
+		return errors.New("the pods function is not running, so its last report is out of date\n  read its log")
 	}
 	return nil
+}
+
+// isStale reports whether the pods function should have read the cluster since it last did.
+func isStale(s *state.ClusterStatus, catalog *state.CatalogPointer, now time.Time) bool {
+	return now.Sub(cmp.Or(s.Seen, catalog.Complete)) > doctor.StaleSweep
 }
 
 func (r *remote) pendingPods(ctx context.Context) ([]object, error) {
@@ -117,7 +124,7 @@ func (h *health) checkPods(c *state.Snapshot, now time.Time) {
 		h.problemf("cluster %q cannot be read, so pods get no machines: %s", h.Pods.Cluster, s.Problem.Message)
 	case s.Problem.Code != "":
 		h.problemf("the pods function's last pass failed: %s", s.Problem.Message)
-	case now.Sub(cmp.Or(s.Seen, c.Catalog().Complete)) > doctor.StaleSweep:
+	case isStale(s, c.Catalog(), now):
 		h.problemf("the pods function is not running, so pods get no machines: read its log")
 	}
 }

@@ -48,6 +48,11 @@ func TestTheCommandLineShowsWhatThePodsFunctionStored(t *testing.T) {
 		t.Errorf("with pods on, it still warns: %s", warnings)
 	}
 
+	cluster.Seen = time.Now().Add(-time.Hour)
+	put(cluster)
+	has(t, fails(t, "get pods"), "out of date")
+	has(t, fails(t, "plan"), "out of date")
+
 	cluster.MarkFailed(state.ClusterUnreachable, "connection refused")
 	put(cluster)
 	has(t, fails(t, "get pods"), "connection refused")

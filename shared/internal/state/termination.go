@@ -45,8 +45,13 @@ const (
 
 func (r TerminationReason) failedBoot() bool { return r == BootFailed || r == ReadyTimeout }
 
+// Interruption reports whether EC2 takes the machine within minutes, whatever runs there.
+func (r TerminationReason) Interruption() bool {
+	return r == SpotInterrupted || r == ReservationInterrupted
+}
+
 func (r TerminationReason) loss() bool {
-	return r.failedBoot() || r == SpotInterrupted || r == ReservationInterrupted || r == ScheduledMaintenance || r == Lost
+	return r.failedBoot() || r.Interruption() || r == ScheduledMaintenance || r == Lost
 }
 
 // Termination is the decision to end a machine. It is never taken back.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -32,6 +33,7 @@ func (p *pass) schedule(ctx context.Context) error {
 
 func (p *pass) scheduleWith(ctx context.Context, history provisioning.History) error {
 	in := scheduling.Input{Cluster: p.cluster(), Machines: p.machines(p.isRoom), Leaving: map[string]bool{}, History: history}
+	in.Held = drain.Held(in.Cluster, p.claims, time.Now())
 	for _, n := range p.nodesWhere(isEnding) {
 		in.Leaving[n.Name] = true
 	}

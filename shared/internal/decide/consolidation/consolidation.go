@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -146,13 +147,16 @@ func newLook(planner *provisioning.Planner, tx *state.Txn, in Input) *look {
 
 // reserve sets room aside for the pods that are pending or on their way out, but for those of some claims.
 func (l *look) reserve(except []string, options scheduling.Options) {
-	leaving := map[string]bool{}
+	in := scheduling.Input{Cluster: l.Cluster, Machines: l.Machines, Leaving: map[string]bool{}}
+	claims := map[string]*state.NodeClaim{}
 	for _, c := range l.Claims {
+		claims[c.ID] = c
 		if n := l.Cluster.NodeOf(c.ID); n != nil && l.isLeaving(c, n) && !slices.Contains(except, c.ID) {
-			leaving[n.Name] = true
+			in.Leaving[n.Name] = true
 		}
 	}
-	l.scheduler = scheduling.NewScheduler(l.planner, l.tx, scheduling.Input{Cluster: l.Cluster, Machines: l.Machines, Leaving: leaving})
+	in.Held = drain.Held(l.Cluster, claims, l.tx.Now)
+	l.scheduler = scheduling.NewScheduler(l.planner, l.tx, in)
 	l.scheduler.Reserve(new(l.scheduler.Schedule(options)))
 }
 

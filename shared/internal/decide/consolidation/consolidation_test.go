@@ -156,7 +156,7 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "unless there is a grace period", machines: full, template: "terminationGracePeriod: 1h", given: all(drift, protect), want: "Drifted 0 for $0.1"},
 		{name: "drift waits for room", machines: full, limits: "cpu: 2", given: drift, want: "0 NoRoom"},
 		{name: "a roll halts when machines do not join", machines: full, given: all(drift, failBoots), want: "0 RollHalted"},
-		{name: "expiry heeds no budget or annotation", machines: full, disruption: `budgets: [{nodes: "0"}]`, given: all(expire, protect), want: "Expired 0 for $0.1"},
+		{name: "expiry heeds no budget or annotation", machines: full, disruption: `budgets: [{nodes: "0"}]`, given: all(expire, protect), want: "Expired 0"},
 		{name: "a new DaemonSet gets a minute", machines: full, given: func(w world) { w.AddDaemonSet("agent", podsim.Spec("cpu: 1", "")) }, want: "0 SavesTooLittle", next: time.Minute},
 		{name: "and then a larger machine", machines: full, want: "DaemonSetDoesNotFit 0 for $0.21", given: func(w world) {
 			w.AddDaemonSet("agent", podsim.Spec("cpu: 1", ""))

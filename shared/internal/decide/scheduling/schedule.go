@@ -23,6 +23,8 @@ type Input struct {
 	Machines []Machine
 	// Leaving names the Nodes that are no room, and whose reschedulable pods need room elsewhere.
 	Leaving map[string]bool
+	// Held, if set, tells which pods need none yet, there or on the Nodes that are given to Without.
+	Held    func(*Pod) bool
 	History provisioning.History
 	// HeadOf is that of each Demand.
 	HeadOf string
@@ -157,6 +159,9 @@ func (r *run) study(workloads []*workload) {
 }
 
 func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan {
+	if s.input.Held != nil {
+		pods = slices.DeleteFunc(pods, s.input.Held)
+	}
 	if len(pods) == 0 {
 		return Plan{}
 	}

@@ -32,7 +32,7 @@ func TestADeletedMachineIsDrainedWithinItsPodsBudget(t *testing.T) {
 func TestASpotWarningLaunchesRoomAtOnce(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool("." + spotOnly))
-		w.deploy(app("web", 3, "500m"), podBudget("web", 0))
+		w.deploy(protected(app("web", 3, "500m")), podBudget("web", 0))
 		w.Cloud.EC2.InterruptSpot(w.live()[0].ID)
 		w.Advance(time.Second)
 		w.wantMachines(2, 2)
@@ -69,8 +69,9 @@ func TestAMachineThatVanishesLosesItsNode(t *testing.T) {
 func TestAProtectedPodHoldsUpADrain(t *testing.T) {
 	for name, c := range map[string]struct {
 		grace string
-		live  int
-	}{"for good": {".terminationGracePeriod:", 2}, "until the grace period ends": {".terminationGracePeriod: 20m", 1}} {
+		// Room for the pod is launched only if it is going to need some.
+		launched int
+	}{"for good": {".terminationGracePeriod:", 1}, "until the grace period ends": {".terminationGracePeriod: 20m", 2}} {
 		t.Run(name, func(t *testing.T) {
 			podScenario(t, func(t *testing.T, w world) {
 				w.apply(pool(atOnce, c.grace))
@@ -80,8 +81,9 @@ func TestAProtectedPodHoldsUpADrain(t *testing.T) {
 				w.Advance(15 * time.Minute)
 				want(t, "the pod", w.podsOf("job")[0].Name, pod)
 				wantText(t, fmt.Sprint(w.claim(id).Status.Conditions), pod, "do-not-disrupt")
+				w.wantMachines(c.launched, c.launched)
 				w.Advance(10 * time.Minute)
-				w.wantMachines(c.live, 2)
+				w.wantMachines(1, c.launched)
 			})
 		})
 	}

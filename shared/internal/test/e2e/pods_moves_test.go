@@ -5,10 +5,13 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 )
 
 func TestAClusterShrinksWithItsPodsAndComesToRest(t *testing.T) {
@@ -164,5 +167,22 @@ func TestPodsThatTolerateEverythingAreNotMovedPastTheirBudget(t *testing.T) {
 			}
 		})
 		w.wantMachines(1, 1)
+	})
+}
+
+func TestAProtectedJobOnAnExpiredMachineKeepsNoSecondOneIdle(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(".expireAfter: 20m", ".terminationGracePeriod:"))
+		w.deploy(protected(app("training", 1, "4")))
+		pod := w.podsOf("training")[0].Name
+		w.Advance(22 * time.Minute)
+		want(t, "the pod", w.podsOf("training")[0].Name, pod)
+		want(t, "the number of machines that are draining", len(w.Events(api.NodeClaimDraining)), 1)
+		w.wantMachines(1, 1)
+
+		want(t, "the error", kubesim.Edit(w.Cluster.Cluster, w.podsOf("training")[0], func(p *corev1.Pod) { p.Annotations = nil }), nil)
+		w.Advance(2 * boot)
+		w.wantAtRest()
+		w.wantMachines(1, 2)
 	})
 }
