@@ -34,7 +34,7 @@ var idling = []activity{
 	{"Sweep that compares with EC2", hoursAMonth * 6, 1, durations{"sweep": time.Second}, (*rig).sweep},
 	{"Other sweep", hoursAMonth * 54, 1, durations{"sweep": 200 * time.Millisecond}, (*rig).sweep},
 	{"Class resolved again", hoursAMonth * 12, 1, durations{"nodeclass": 1500 * time.Millisecond}, (*rig).resolve},
-	{"Catalog refreshed", hoursAMonth, 1, durations{"catalog": 15 * time.Second, "capacity": 200 * time.Millisecond}, (*rig).refresh},
+	{"Catalog refreshed", hoursAMonth, 1, durations{"catalog": 15 * time.Second}, (*rig).refresh},
 }
 
 var launching = activity{

@@ -67,7 +67,9 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 		return err
 	}
 	run.Log.InfoContext(ctx, "catalog refreshed", "types", next.Types, "complete", depth == Everything, "problem", next.Problem)
-	run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
+	if pending, err := run.Store.AllPending(ctx); err != nil || len(pending) > 0 {
+		run.Requeue(reconcile.PendingRequests, reconcile.AllPending)
+	}
 	if fetchErr != nil || next.ID == old.ID {
 		return fetchErr
 	}

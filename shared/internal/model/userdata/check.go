@@ -46,7 +46,7 @@ func Check(spec *api.NodeClassSpec) (warnings []string, err error) {
 		warnings = append(warnings, "Custom user data is sent as it is, and cloud-init garbles a MIME part that is not ASCII: encode that part as base64")
 	}
 	if unregisteredTaint.MatchString(spec.UserData) {
-		warnings = append(warnings, "user data names the taint karpenter.sh/unregistered, which only Karpenter removes, so the node would never take work: remove it")
+		warnings = append(warnings, "user data names the taint karpenter.sh/unregistered, which only Karpenter removes unless pods are on, so the node would never take work: remove it")
 	}
 	return warnings, nil
 }
