@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ func (w *world) startClusterOutage() {
 // stallWatches makes the API server stale: its watches stay open, and deliver nothing.
 func (w *world) stallWatches() {
 	c, length := w.cluster, w.span(2*time.Second, 2*time.Minute)
-	if c.staleSince(time.Now()).Before(time.Now()) {
+	if c.wasStale(interval{time.Now(), time.Now()}) {
 		return
 	}
 	w.log("watches stall for %s", length)
@@ -47,14 +48,9 @@ func (w *world) stallWatches() {
 	w.after(length, func() { c.StallWatches(false) })
 }
 
-// staleSince returns the earliest time that a watch which was read at t may have shown.
-func (c *clusterFaults) staleSince(t time.Time) time.Time {
-	for _, stall := range c.stalls {
-		if by(stall.from, t) && by(t, stall.to) {
-			return stall.from
-		}
-	}
-	return t
+// wasStale reports whether watches were stalled at any time in an interval.
+func (c *clusterFaults) wasStale(during interval) bool {
+	return slices.ContainsFunc(c.stalls, func(stall interval) bool { return by(stall.from, during.to) && by(during.from, stall.to) })
 }
 
 func (w *world) expireWatches() {

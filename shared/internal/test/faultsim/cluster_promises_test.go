@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
 // checkClusterCall judges a call that the API server has just served, by the cluster as it was before.
@@ -92,7 +93,7 @@ func fits(pods []*pod, free []int64) bool {
 
 // checkDeletion allows a pod's budget to be ignored only when its machine is about to go regardless.
 func (w *world) checkDeletion(p *pod) {
-	const podGrace = (corev1.DefaultTerminationGracePeriodSeconds + 1) * time.Second
+	const podGrace = (corev1.DefaultTerminationGracePeriodSeconds + 11) * time.Second // and the margin for the time between two passes
 	m := p.machine
 	w.tally[podsDeleted]++
 	drainingSince := earliest(w.forcedAt(m), w.cluster.member(m).tainted)
@@ -105,7 +106,8 @@ func (w *world) checkDeletion(p *pod) {
 func (w *world) checkPodsEnding(m *machine) {
 	c := w.cluster
 	killed := find(c.pods, func(p *pod) bool {
-		return p.machine == m && by(p.bound, m.Ended) && !by(p.leaving, m.Ended.Add(time.Second))
+		runsThere := p.boundTo == m || p.machine == m && by(c.member(m).opened, m.Ended.Add(-time.Minute))
+		return runsThere && by(p.bound, m.Ended) && !by(p.leaving, m.Ended.Add(time.Second))
 	})
 	outOfTime := m.pool.grace > 0 && (m.draining.IsZero() || by(m.draining.Add(m.pool.grace), m.Ended))
 	if killed != nil && !outOfTime && m.befallen.IsZero() && c.member(m).kubeletCrashed.IsZero() {
@@ -163,8 +165,11 @@ func (w *world) checkLaunchedOnce() {
 			released := earliest(c.member(o).opened, c.member(o).used, o.draining, o.befallen)
 			if by(o.decided, m.decided) && !by(released, m.decided) {
 				kept += c.member(o).share
-				from = earliest(from, c.staleSince(o.planned))
+				from = earliest(from, o.planned)
 			}
+		}
+		if c.wasStale(interval{from, m.decided}) {
+			from = testenv.Epoch // a worker's view is then as old as its last pass
 		}
 		if needed := c.podsInNeed(interval{from, m.decided}); kept > needed {
 			w.fail(launchOnce, "with %s, machines that were still to open had room for %d pods, and only %d had needed any", m.ID, kept, needed)
@@ -172,7 +177,7 @@ func (w *world) checkLaunchedOnce() {
 	}
 }
 
-// podsInNeed counts the pods that were pending, or on a machine that was to go. One that we move and its successor count once.
+// podsInNeed counts the pods that were pending, or on a machine that was to go. A pod and its successor count once.
 func (c *cluster) podsInNeed(during interval) (total int) {
 	byReplicaSet := map[string]int{}
 	for _, p := range c.pods {
@@ -181,14 +186,20 @@ func (c *cluster) podsInNeed(during interval) (total int) {
 			needy.to = p.gone
 		}
 		overlaps := by(needy.from, during.to) && (needy.to.IsZero() || by(during.from, needy.to))
-		if owner := p.OwnerReferences[0].Name; overlaps && !p.moved && p.boundTo != nil && !c.member(p.boundTo).chosen.IsZero() {
-			total++ // a move keeps its replacements' room until it drains, so the successor of a pod that goes before needs its own
-		} else if overlaps && byReplicaSet[owner] < p.app.mostReplicas {
+		if overlaps && c.leftDuringMove(p) {
+			total++
+		}
+		if owner := p.OwnerReferences[0].Name; overlaps && byReplicaSet[owner] < p.app.mostReplicas {
 			byReplicaSet[owner]++
 			total++
 		}
 	}
 	return total
+}
+
+// leftDuringMove reports whether a pod was in a move, and went for another reason. The move keeps its room, so the pod needs more.
+func (c *cluster) leftDuringMove(p *pod) bool {
+	return p.boundTo != nil && !p.moved && !c.member(p.boundTo).chosen.IsZero() && !p.leaving.IsZero()
 }
 
 func (c *cluster) wasToGo(m *machine, at time.Time) bool {

@@ -87,7 +87,7 @@ func (w *world) checkLaunch(launched []*machine) {
 	switch {
 	case first.pool.static:
 		w.checkSurge(first.pool)
-	} else if first.pool.forPods {
+	case first.pool.forPods:
 		w.cluster.noteLaunch()
 	case first.standby:
 		w.checkRefill(first)
