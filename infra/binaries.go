@@ -16,7 +16,7 @@ const (
 	// maxBinaryBytes guards cold starts. One import that defeats dead-code elimination triples a binary.
 	maxBinaryBytes = 25_000_000
 	// maxClusterBinaryBytes is for the functions that link Kubernetes' client and types.
-	maxClusterBinaryBytes = 50_000_000
+	maxClusterBinaryBytes = 35_000_000
 )
 
 // bootstrap is where a function's binary lies, under the name that Lambda's runtime starts.

@@ -41,7 +41,7 @@ func TestThePoliciesExtractIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, string(got)); diff != "" {
-		t.Errorf("the extract is stale; run go generate ./shared/internal/test/iamaudit (-want +got):\n%s", diff)
+		t.Errorf("the extract is stale; run go generate ./infra (-want +got):\n%s", diff)
 	}
 
 	longest := strings.NewReplacer("the-name", strings.Repeat("n", 32), "the-cluster", strings.Repeat("c", 100),

@@ -117,7 +117,7 @@ func TestNewRefusesPodsThatCouldNotWork(t *testing.T) {
 	if err := infratest.WriteBinaries(large); err != nil {
 		t.Fatal(err)
 	}
-	for function, size := range map[string]int64{"pods": 50_000_000, "watcher": 50_000_001} {
+	for function, size := range map[string]int64{"pods": 35_000_000, "watcher": 35_000_001} {
 		if err := os.Truncate(filepath.Join(large, function, "bootstrap"), size); err != nil {
 			t.Fatal(err)
 		}
@@ -128,7 +128,7 @@ func TestNewRefusesPodsThatCouldNotWork(t *testing.T) {
 		"turn pods on":       {Cluster: "prod", Subnets: one, SecurityGroups: one},
 		"go together":        {Cluster: "prod", Pods: true, Subnets: one},
 		"16 and 5 at most":   {Cluster: "prod", Pods: true, Subnets: one, SecurityGroups: slices.Repeat(one, 6)},
-		"watcher/bootstrap is 50.0 MB, over the limit of 50 MB": {Cluster: "prod", Pods: true, Binaries: large},
+		"watcher/bootstrap is 35.0 MB, over the limit of 35 MB": {Cluster: "prod", Pods: true, Binaries: large},
 	} {
 		if _, err := infra.New(stack, "Fleetwright", props); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -134,7 +134,7 @@ func (c *Client) deadLetterOf(m sqstypes.Message) DeadLetter {
 	case attributes["TARGET_ARN"] != "":
 		origin, l.Reason = attributes["TARGET_ARN"], "EventBridge could not deliver it: "+attributes["ERROR_CODE"]+": "+attributes["ERROR_MESSAGE"]
 	}
-	for _, q := range []deployment.Queue{deployment.NodeClassQueue, deployment.CapacityQueue, deployment.InstanceQueue, deployment.GitHubQueue} {
+	for _, q := range []deployment.Queue{deployment.NodeClassQueue, deployment.CapacityQueue, deployment.InstanceQueue, deployment.PodsQueue, deployment.GitHubQueue} {
 		if strings.HasSuffix(origin, ":"+c.deployment.QueueName(q)) {
 			l.Queue = q
 		}

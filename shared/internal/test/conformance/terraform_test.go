@@ -24,7 +24,9 @@ import (
 )
 
 // notOnMoto overrides the module. moto does not speak the CBOR in which the provider calls CloudWatch, and has no access entries.
+// It would also run a queue's function in Docker, so the functions get an empty queue, and the test feeds them.
 const notOnMoto = `
+resource "aws_lambda_event_source_mapping" "consumer" { event_source_arn = aws_sqs_queue.empty.arn }
 resource "aws_eks_access_entry" "function" { for_each = {} }
 resource "aws_cloudwatch_metric_alarm" "metric" { for_each = {} }
 resource "aws_cloudwatch_metric_alarm" "expression" { for_each = {} }
@@ -40,14 +42,15 @@ func TestMotoTerraformFromApplyToDestroy(t *testing.T) {
 		return d, nil
 	})
 	m := newModule(t, a.supplement(endpoint))
+	m.write("moto.tf", []byte(`resource "aws_sqs_queue" "empty" { name = "empty" }`))
 	m.write("moto_override.tf", []byte(notOnMoto))
 	m.set(object{"name": sandbox.Demo.Name, "quickstart": true, "github": true, "cluster": "prod", "pods": true})
 	m.succeed("apply", "-auto-approve")
 	m.succeed("plan", "-detailed-exitcode")
 	a.expectPublic("webhook")
 
-	// From here on there is no refresh, which would miss the triggers.
-	a.removeTriggers()
+	// From here on there is no refresh, which would miss the targets.
+	a.removeScheduleTargets()
 	a.fleetwright("apply", "-f", "events/quickstart.yaml", "--wait", "--timeout", "60s")
 	m.release("v2")
 	if out := m.succeed("apply", "-auto-approve", "-refresh=false"); !regexp.MustCompile(`0 added, [1-9]\d* changed, 0 destroyed`).MatchString(out) {
@@ -123,7 +126,8 @@ func TestMotoTerraformPlansWithUnknownValuesAndRefusesBadOnes(t *testing.T) {
 	}
 	refuses(object{"name": "My_CI", "pods": true, "node_roles": []string{"*"}, "kms_keys": []string{"alias/ebs"}, "memory": 128},
 		"1 to 32 lowercase", "pods needs cluster", "a role's name", "a key's ARN", "whole number")
-	refuses(object{"subnets": []string{"private-a"}}, "turn pods on", "at most 16 ids")
+	refuses(object{"subnets": []string{"subnet-0a"}}, "turn pods on")
+	refuses(object{"cluster": "prod", "pods": true, "subnets": []string{"private-a"}}, "at most 16 ids")
 
 	m.write("caller/main.tf", []byte(caller))
 	m.dir = filepath.Join(m.dir, "caller")
@@ -198,17 +202,9 @@ func (a *account) expectPublic(function string) {
 	}
 }
 
-// removeTriggers leaves the invoking to the test. moto would run a queue's function in Docker, and crashes on a schedule's.
-func (a *account) removeTriggers() {
-	ctx, functions, bus := a.t.Context(), awslambda.NewFromConfig(a.config), eventbridge.NewFromConfig(a.config)
-	for _, f := range deployment.Functions(deployment.Features()...) {
-		mappings, err := functions.ListEventSourceMappings(ctx, &awslambda.ListEventSourceMappingsInput{FunctionName: new(a.deployment.FunctionName(f.Name))})
-		must(a.t, err)
-		for _, mapping := range mappings.EventSourceMappings {
-			_, err := functions.DeleteEventSourceMapping(ctx, &awslambda.DeleteEventSourceMappingInput{UUID: mapping.UUID})
-			must(a.t, err)
-		}
-	}
+// removeScheduleTargets works around moto, which matches a schedule with every event, and crashes on its function.
+func (a *account) removeScheduleTargets() {
+	ctx, bus := a.t.Context(), eventbridge.NewFromConfig(a.config)
 	rules, err := bus.ListRules(ctx, &eventbridge.ListRulesInput{NamePrefix: new(a.deployment.Prefix())})
 	must(a.t, err)
 	for _, rule := range rules.Rules {

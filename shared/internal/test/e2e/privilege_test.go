@@ -19,7 +19,7 @@ var (
 	audited = testenv.WithAudit(&audit)
 )
 
-var queueFed = []string{"nodeclass", "capacity", "instance"}
+var queueFed = []string{"nodeclass", "capacity", "instance", "pods"}
 
 // excuses say why a function has an action that no scenario needs. With no functions, it is any.
 var excuses = []struct {
@@ -28,6 +28,7 @@ var excuses = []struct {
 }{
 	{nil, []string{"logs:CreateLogStream", "logs:PutLogEvents"}, "Lambda writes the log with it"},
 	{queueFed, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}, "Lambda polls the queue with it"},
+	{[]string{"pods"}, []string{"sqs:ChangeMessageVisibility"}, "the CDK gives it to each reader of a queue, and a pass that fails is requeued instead"},
 }
 
 // TestMain ends a run of the whole suite by reporting what is granted and never used.
@@ -43,7 +44,7 @@ func TestMain(m *testing.M) {
 func reportUnused() (ok bool) {
 	ok = true
 	policies := must(iamaudit.Policies(sandbox.Demo))
-	for _, f := range deployment.Functions() {
+	for _, f := range deployment.Functions(deployment.Pods) {
 		for _, action := range audit.Unused(f.Name, policies[f.Name]) {
 			reason := excuse(f.Name, action)
 			if reason == "" {
