@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/eventsim"
 )
@@ -109,6 +110,9 @@ func (w *world) hearOfRequest(s *stack, what api.EventType, d detail) {
 		return
 	}
 	r.created, r.reason = d.Metadata.CreationTimestamp, d.Status.Reason
+	if r.reason == provisioning.LimitReached {
+		note(&r.limited)
+	}
 	if !r.has(what) {
 		r.heard[what] = time.Now()
 	}

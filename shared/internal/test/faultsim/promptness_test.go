@@ -101,7 +101,7 @@ func (w *world) checkOrder(m *machine) {
 	served := m.lot.requests[0]
 	// Only those sent without faults count: the events of the others may be late.
 	waiting := those(m.stack.unmet(), func(r *request) bool {
-		return r != served && by(w.calmSince, r.sends.sent()) && r.reason == provisioning.LimitReached && by(r.heard[api.RequestWaiting], m.decided)
+		return r != served && by(w.calmSince, r.sends.sent()) && r.reason == provisioning.LimitReached && by(r.limited, m.decided)
 	})
 	w.after(time.Minute, func() { // launches that were decided together reach EC2 in any order
 		for _, r := range waiting {

@@ -34,6 +34,8 @@ type request struct {
 	// created and reason are as its last event gave them.
 	created time.Time
 	reason  string
+	// limited is when it was first said to wait for a limit.
+	limited time.Time
 }
 
 // drawLot and drawRequest decide all that requests ask for.
