@@ -20,7 +20,7 @@ const (
 	growthSpacing = 2 * time.Minute
 
 	// leastYield is what a move must save for each pod that it evicts, in units of what the pool's mean pod costs.
-	leastYield = 1.2
+	leastYield = 1.0
 	// mergeYield stands in for it in a growing pool, for machines that were launched for pending pods. Those
 	// are small, as few pods come at a time, and only a merge saves what their DaemonSets cost.
 	mergeYield = 0.2
@@ -51,9 +51,10 @@ func (l *look) pacingOf(p *pool) pacing {
 	return pacing{meanPod: float64(min(api.Price(worth), all.before)) / float64(max(all.pods, 1)), poolPrice: all.before, growing: l.isGrowing(p)}
 }
 
-// options keeps a growing pool's spare room out of a move. The next pods will fill it, so using it would save nothing.
+// options keeps the spare room out of a move if it is spoken for. In a growing pool the next pods will fill it, so using it would
+// save nothing. And kube-scheduler would not share it out between two moves as they were planned.
 func (s *search) options() scheduling.Options {
-	return scheduling.Options{Quick: true, Machines: noMachine, NoSpareRoom: s.growing}
+	return scheduling.Options{Quick: true, Machines: noMachine, NoSpareRoom: s.growing || s.pool.spareRoomTaken}
 }
 
 func (m *machine) isReplacement() bool { return m.Move != "" }

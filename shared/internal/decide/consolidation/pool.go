@@ -21,6 +21,8 @@ type pool struct {
 	machines []*machine
 	// nodes counts the initialized Nodes, and disrupted those of them that are leaving, chosen to, or not Ready.
 	nodes, disrupted int
+	// spareRoomTaken is set while a move has yet to start evicting.
+	spareRoomTaken bool
 }
 
 // machine is a claim, and what a look has made of it.
@@ -66,6 +68,7 @@ func (l *look) admit(c *state.NodeClaim) {
 	p.machines = append(p.machines, m)
 	switch move, busy := l.Busy[c.ID]; {
 	case move != CoolingDown:
+		p.spareRoomTaken = true
 		m.block(state.Reasonf(Busy, "move %s is ending it", move))
 	case busy:
 		m.block(state.Reasonf(Busy, "its last move was undone, and it is left alone for a while"))

@@ -36,8 +36,8 @@ func (s *search) savesTooLittle(t *trial) state.Reason {
 	switch {
 	case t.after == math.MaxInt64:
 		return state.Reasonf(NoRoom, "its pods fit on no other Node, and no pool can launch a machine for them now")
-	case t.after > s.pool.mostAfter(t.before) && s.growing:
-		return state.Reasonf(SavesTooLittle, "the pool is growing, so its spare room is kept for new pods, and new machines would not save its minimumSavings of %d%%",
+	case t.after > s.pool.mostAfter(t.before) && s.options().NoSpareRoom:
+		return state.Reasonf(SavesTooLittle, "the pool's spare room is kept for new or moving pods just now, and new machines would not save its minimumSavings of %d%%",
 			s.pool.minimumSavings())
 	case t.after > s.pool.mostAfter(t.before):
 		return state.Reasonf(SavesTooLittle, "no other room for its pods would save the pool's minimumSavings of %d%%", s.pool.minimumSavings())

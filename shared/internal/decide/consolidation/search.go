@@ -9,8 +9,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-// maxTrials bounds the runs of the packer for a pool in one look, which take most of its time.
-const maxTrials = 100
+// The packer takes most of a look's time. maxPacking bounds that for a pool, in pods. A run costs trialPods before its first.
+const maxPacking, trialPods = 8000, 50
 
 // search looks for savings in one pool. An estimate is cheap, so many sets of machines get one, and only the best go to the packer.
 type search struct {
@@ -91,7 +91,7 @@ func (s *search) enqueue(set []*machine) {
 }
 
 func (s *search) run() {
-	for trials := 0; len(s.queue) > 0 && trials < maxTrials; {
+	for packed := 0; len(s.queue) > 0 && packed < maxPacking; {
 		next := s.queue[0]
 		s.queue = s.queue[1:]
 		switch {
@@ -100,7 +100,9 @@ func (s *search) run() {
 			s.enqueue(next.machines)
 		default:
 			s.attempt(next)
-			if trials++; trials == maxTrials/2 {
+			before := packed
+			packed += trialPods + trialOf(next.machines).pods
+			if before < maxPacking/2 && packed >= maxPacking/2 {
 				s.shuffle()
 			}
 		}

@@ -86,6 +86,7 @@ func (l *look) start(p *pool, reason Reason, t *trial, message string) {
 		}
 	}
 	slices.Sort(move.Claims)
+	p.spareRoomTaken = p.spareRoomTaken || t.pods > 0 && !l.Preview
 	l.scheduler.Reserve(&t.Plan)
 	l.plan.Moves = append(l.plan.Moves, move)
 }
