@@ -16,7 +16,7 @@ import (
 func Bindable(c *Cluster, node *Node, share map[string]int, others []Machine) []*Pod {
 	others = slices.DeleteFunc(slices.Clone(others), func(m Machine) bool { return c.NodeOf(m.InstanceID) == node })
 	sim := newSimulation(c, others, nil)
-	target := sim.byName[node.Name]
+	target := sim.hostNamed(node.Name)
 	if target == nil || node.DeletionTimestamp != nil {
 		return nil
 	}
@@ -53,7 +53,7 @@ func Fits(c *Cluster, pod *Pod, node *Node) state.Reason {
 		return state.Reasonf(Unsupported, "%s, so only its scheduler can tell", why)
 	}
 	sim := newSimulation(c, nil, nil)
-	h := sim.byName[node.Name]
+	h := sim.hostNamed(node.Name)
 	if h == nil {
 		return state.Reasonf(DoesNotFit, "node %q does not exist", node.Name)
 	}

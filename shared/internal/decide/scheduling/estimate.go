@@ -7,37 +7,53 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
+// estimates is what calls of Estimate share, as one look makes a thousand.
+type estimates struct {
+	// mentions has the labels of them all, so that they need only one listing of each pool.
+	mentions mentions
+	hosts    []host
+	domains  map[string][]string
+}
+
 // Estimate returns about the least that Without's new machines could cost, in a small part of its time. It fills the spare room
 // in earnest, and prices the pods that are left as though they could be divided. It is math.MaxInt64 if no machine suits them.
 func (s *Scheduler) Estimate(nodes []*Node, options Options) int64 {
-	r := s.newRun(nodes, options)
 	workloads := s.workloadsOf(podsOf(nodes))
-	r.studyRoughly(workloads)
+	if options.NoSpareRoom {
+		return s.studyRoughly(workloads).floor(workloads)
+	}
+	e := &s.estimates
+	if e.hosts == nil {
+		e.hosts, e.domains = make([]host, len(s.baseline().hosts)), map[string][]string{}
+	}
+	r := s.newRun(nodes, options, e.hosts)
+	r.mentions, r.domains = s.studyRoughly(workloads).mentions, e.domains
 	r.scatter(workloads)
 	return r.floor(slices.DeleteFunc(workloads, (*workload).done))
 }
 
 // Worths returns, for each Node, about the least that new machines for all of its pods could cost, and the same for all the Nodes together.
 func (s *Scheduler) Worths(nodes []*Node) (prices []int64, together int64) {
-	r := &run{Scheduler: s, simulation: &simulation{Cluster: s.cluster}}
 	all := s.workloadsOf(podsOf(nodes))
-	r.studyRoughly(all)
+	r := s.studyRoughly(all)
 	for _, n := range nodes {
 		prices = append(prices, r.floor(s.workloadsOf(n.ReschedulablePods())))
 	}
 	return prices, r.floor(all)
 }
 
-// studyRoughly is study under the required rules. It adds the labels of earlier estimates, so that they all share one listing of each pool.
-func (r *run) studyRoughly(workloads []*workload) {
+// studyRoughly is study under the required rules. It returns a run with no hosts.
+func (s *Scheduler) studyRoughly(workloads []*workload) *run {
+	r := &run{Scheduler: s, simulation: &simulation{Cluster: s.cluster}}
 	for _, w := range workloads {
 		w.relaxations = []*rules{w.required}
 	}
 	r.study(workloads)
-	for key, values := range r.estimated {
+	for key, values := range s.estimates.mentions {
 		r.mentions.add(key, values...)
 	}
-	r.estimated = r.mentions
+	s.estimates.mentions = r.mentions
+	return r
 }
 
 // size is an offering's price, and its room after DaemonSets.

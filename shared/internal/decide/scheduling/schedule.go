@@ -3,6 +3,7 @@ package scheduling
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
@@ -89,8 +90,8 @@ type Scheduler struct {
 	listings map[string]listing
 	required map[*shape]*rules
 
-	// estimated holds the labels that estimates have mentioned.
-	estimated mentions
+	baseline  func() *baseline
+	estimates estimates
 	reserved  reservations
 	// serial numbers the planned machines.
 	serial int
@@ -100,6 +101,7 @@ type Scheduler struct {
 func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
 	return &Scheduler{
 		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}, listings: map[string]listing{}, required: map[*shape]*rules{},
+		baseline: sync.OnceValue(func() *baseline { return baselineOf(in.Cluster, in.Machines) }),
 		reserved: reservations{leaving: overlay(in.Leaving), pods: map[string][]*Pod{}},
 	}
 }
@@ -129,13 +131,14 @@ type run struct {
 	unplaced []Unplaced
 }
 
-func (s *Scheduler) newRun(without []*Node, options Options) *run {
+// newRun keeps its hosts in buffer, if that is large enough.
+func (s *Scheduler) newRun(without []*Node, options Options, buffer []host) *run {
 	leaving := overlay(s.reserved.leaving)
 	for _, n := range without {
 		leaving[n.Name] = true
 	}
 	r := &run{
-		Scheduler: s, simulation: newSimulation(s.cluster, s.input.Machines, leaving), Options: options,
+		Scheduler: s, simulation: s.baseline().simulate(append(buffer[:0], s.baseline().hosts...), leaving), Options: options,
 		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{},
 	}
 	r.prospects = r.launchable
@@ -165,7 +168,7 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 	if len(pods) == 0 {
 		return Plan{}
 	}
-	r := s.newRun(without, options)
+	r := s.newRun(without, options, nil)
 	workloads := s.workloadsOf(pods)
 	r.fillShares(workloads)
 	workloads = slices.DeleteFunc(workloads, r.settled)

@@ -1,11 +1,15 @@
 package scheduling
 
+import "slices"
+
 // simulation is a cluster with pods placed on paper. The cluster itself is not changed.
 type simulation struct {
 	*Cluster
-	// hosts lists the Nodes that are open, then the machines in flight, then the planned ones. byName holds those that have Nodes.
-	hosts  []*host
-	byName map[string]*host
+	// hosts lists the Nodes that are open, then the machines in flight, then the planned ones.
+	hosts []*host
+	// listed has the host at each of a baseline's positions, or nil for one that is leaving.
+	listed    []*host
+	positions map[string]int
 	// placed counts the pods that the simulation has put on each host. promised counts those that others are about to bind.
 	placed, promised map[*shape]map[*host]int
 	// prospects returns a host for each kind of machine that could be launched. It is nil where only real Nodes count.
@@ -13,33 +17,65 @@ type simulation struct {
 	domains   map[string][]string
 }
 
-// newSimulation leaves out the Nodes that are leaving, with their pods.
+// baseline is the hosts that every simulation of one input starts from.
+type baseline struct {
+	cluster *Cluster
+	hosts   []host
+	// positions is by the name of the Node.
+	positions map[string]int
+}
+
+func baselineOf(c *Cluster, machines []Machine) *baseline {
+	b := &baseline{cluster: c, hosts: make([]host, 0, len(c.nodes)+len(machines)), positions: make(map[string]int, len(c.nodes))}
+	inFlight, closed := make([]host, len(machines)), map[*Node]bool{}
+	for i := range machines {
+		inFlight[i] = c.hostOfMachine(&machines[i])
+		closed[inFlight[i].node] = true
+	}
+	for _, n := range c.sortedNodes {
+		if !closed[n] {
+			b.hosts = append(b.hosts, hostOf(n))
+			c.expect(&b.hosts[len(b.hosts)-1], n.daemonSets)
+		}
+	}
+	b.hosts = append(b.hosts, inFlight...)
+	for i := range b.hosts {
+		if n := b.hosts[i].node; n != nil {
+			b.positions[n.Name] = i
+		}
+	}
+	return b
+}
+
 func newSimulation(c *Cluster, machines []Machine, leaving map[string]bool) *simulation {
+	b := baselineOf(c, machines)
+	return b.simulate(b.hosts, leaving)
+}
+
+// simulate works on hosts, which start as the baseline's. It leaves out the Nodes that are leaving, with their pods.
+func (b *baseline) simulate(hosts []host, leaving map[string]bool) *simulation {
 	sim := &simulation{
-		Cluster: c, byName: make(map[string]*host, len(c.nodes)),
+		Cluster: b.cluster, listed: make([]*host, len(hosts)), positions: b.positions,
 		placed: map[*shape]map[*host]int{}, promised: map[*shape]map[*host]int{}, domains: map[string][]string{},
 	}
-	var inFlight []*host
-	for i := range machines {
-		h := new(c.hostOfMachine(&machines[i]))
-		if h.node != nil && leaving[h.node.Name] {
-			continue
-		}
-		inFlight = append(inFlight, h)
-		if h.node != nil {
-			sim.byName[h.node.Name] = h
+	for i := range hosts {
+		sim.listed[i] = &hosts[i]
+	}
+	for name, leaves := range leaving {
+		if i, exists := b.positions[name]; exists && leaves {
+			sim.listed[i] = nil
 		}
 	}
-	open := make([]host, len(c.sortedNodes))
-	for i, n := range c.sortedNodes {
-		if !leaving[n.Name] && sim.byName[n.Name] == nil {
-			open[i] = hostOf(n)
-			c.expect(&open[i], n.daemonSets)
-			sim.hosts, sim.byName[n.Name] = append(sim.hosts, &open[i]), &open[i]
-		}
-	}
-	sim.hosts = append(sim.hosts, inFlight...)
+	sim.hosts = slices.DeleteFunc(slices.Clone(sim.listed), func(h *host) bool { return h == nil })
 	return sim
+}
+
+// hostNamed returns the host of a Node, or nil.
+func (sim *simulation) hostNamed(name string) *host {
+	if i, exists := sim.positions[name]; exists {
+		return sim.listed[i]
+	}
+	return nil
 }
 
 // refuses runs every filter.
@@ -69,7 +105,7 @@ func (sim *simulation) eachHostOf(s *shape, withTerminating bool, visit func(h *
 		if !withTerminating {
 			n.all -= n.terminating
 		}
-		if h := sim.byName[name]; h != nil && n.all > 0 {
+		if h := sim.hostNamed(name); h != nil && n.all > 0 {
 			visit(h, n.all)
 		}
 	}

@@ -64,6 +64,9 @@ func (r *run) applyReservations() {
 		r.hosts = append(r.hosts, &host{labelled: h.labelled, taints: h.taints, daemons: h.daemons, machine: &Machine{}})
 		r.charge(h.planned, 1)
 	}
+	if len(r.reserved.pods) == 0 {
+		return
+	}
 	for _, h := range r.hosts {
 		h.reserved = r.reserved.pods[h.labelled.Name]
 		for _, p := range h.reserved {
