@@ -35,7 +35,8 @@ type pacing struct {
 	// meanPod is the unit of yields. It is zero if nothing is held back.
 	meanPod   float64
 	poolPrice api.Price
-	growing   bool
+	// merging is set if the pool is growing, and wastes minimumSavings as a whole.
+	growing, merging bool
 }
 
 // pacingOf also fills in each machine's worth.
@@ -48,7 +49,11 @@ func (l *look) pacingOf(p *pool) pacing {
 	if float64(worth) <= float64(all.before)*(1-urgentWaste) || p.minimumSavings() == 0 {
 		return pacing{}
 	}
-	return pacing{meanPod: float64(min(api.Price(worth), all.before)) / float64(max(all.pods, 1)), poolPrice: all.before, growing: l.isGrowing(p)}
+	growing := l.isGrowing(p)
+	return pacing{
+		meanPod: float64(min(api.Price(worth), all.before)) / float64(max(all.pods, 1)), poolPrice: all.before,
+		growing: growing, merging: growing && api.Price(worth) <= p.mostAfter(all.before),
+	}
 }
 
 // options keeps the spare room out of a move if it is spoken for. In a growing pool the next pods will fill it, so using it would
@@ -79,7 +84,7 @@ func (s *search) isPaced(t *trial) bool {
 // evictsTooMany holds back a move that saves little for each of its pods.
 func (s *search) evictsTooMany(t *trial) state.Reason {
 	least := leastYield
-	if s.growing && len(t.machines) > 1 && t.pods >= int(mergePods) && !slices.ContainsFunc(t.machines, (*machine).isReplacement) {
+	if s.merging && len(t.machines) > 1 && t.pods >= mergePods && !slices.ContainsFunc(t.machines, (*machine).isReplacement) {
 		least = mergeYield
 	}
 	if t.yield() >= least*s.meanPod || !s.isPaced(t) {
