@@ -25,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench bench-github load synth deploy destroy dist validate-terraform invoke conformance
+.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench bench-github bench-pods load synth deploy destroy dist validate-terraform invoke conformance
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -68,6 +68,9 @@ bench: ## Measure cost, time and calls against the reference data in DATA
 
 bench-github: ## Measure how soon GitHub Actions jobs start, one at a time and 1,000 at once
 	$(OFFLINE) FLEETWRIGHT_JOBS=1000 go test ./shared/internal/test/actions -count 1 -v -run 'WarmStart|Burst'
+
+bench-pods: ## Measure the decisions about pods against the reference data in DATA, for about ten minutes
+	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/internal/test/podbench -v -bench . -benchtime 1x -timeout 0 -chart $(abspath docs/day.svg)
 
 load: ## Run the load benchmark, for about four minutes
 	$(OFFLINE) go test ./shared/internal/test/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0

@@ -154,6 +154,7 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "drift that an edit may have undone", machines: full, given: all(drift, func(w world) { w.Pool("default").Checked = state.ConfigVersion{} }), want: "0 SavesTooLittle"},
 		{name: "drift waits for a protected pod", machines: full, given: all(drift, protect), want: "0 DoNotDisrupt"},
 		{name: "unless there is a grace period", machines: full, template: "terminationGracePeriod: 1h", given: all(drift, protect), want: "Drifted 0 for $0.1"},
+		{name: "drift that must wait does not stop savings", machines: "large 1", disruption: `budgets: [{nodes: "0", reasons: [Drifted]}]`, given: drift, want: "Underutilized 0 for $0.1"},
 		{name: "drift waits for room", machines: full, limits: "cpu: 2", given: drift, want: "0 NoRoom"},
 		{name: "a roll halts when machines do not join", machines: full, given: all(drift, failBoots), want: "0 RollHalted"},
 		{name: "expiry heeds no budget or annotation", machines: full, disruption: `budgets: [{nodes: "0"}]`, given: all(expire, protect), want: "Expired 0"},

@@ -10,7 +10,7 @@ import (
 )
 
 // Under traffic that changes, there is always some move that saves minimumSavings, and taking each would evict a pod
-// many times a day. These hold most of them back. They were found by trial, on package podbench's day.
+// many times a day. These hold most of them back. They were found by trial, on package podbench's day of 900 pods.
 const (
 	// Nothing is held back in a pool that wastes this share of its price, nor on machines that have run for this long.
 	urgentWaste = 0.25
@@ -35,7 +35,7 @@ type pacing struct {
 	// meanPod is the unit of yields. It is zero if nothing is held back.
 	meanPod   float64
 	poolPrice api.Price
-	// merging is set if the pool is growing, and wastes minimumSavings as a whole.
+	// growing is as isGrowing says. merging is set if the pool then also wastes minimumSavings as a whole.
 	growing, merging bool
 }
 

@@ -63,7 +63,7 @@ func (l *look) recheckRepair(p *pool, machines []*machine) string {
 
 func (l *look) recheckMachine(p *pool, m *machine, reason Reason) string {
 	switch {
-	case reason == Empty && slices.ContainsFunc(m.pods, costsToEvict):
+	case reason == Empty && !m.isEmpty():
 		return "it is no longer empty"
 	case reason == Drifted && !l.isDrifted(p, m):
 		return "it is no longer to be replaced for drift"

@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,10 +16,12 @@ import (
 
 // endEmpty ends the machines that have no pod worth keeping them for, the dearest first.
 func (l *look) endEmpty(p *pool) {
-	empty := l.candidates(p, Empty, func(m *machine) bool { return !slices.ContainsFunc(m.pods, costsToEvict) })
-	slices.SortStableFunc(empty, func(x, y *machine) int { return int(y.price() - x.price()) })
+	empty := l.candidates(p, Empty, (*machine).isEmpty)
+	slices.SortStableFunc(empty, func(x, y *machine) int { return cmp.Compare(y.price(), x.price()) })
 	l.moveAll(p, Empty, empty, func(*machine) string { return "it is empty" })
 }
+
+func (m *machine) isEmpty() bool { return !slices.ContainsFunc(m.pods, costsToEvict) }
 
 // costsToEvict is false for a pod whose deletion cost and priority are so low that Karpenter counts its Node as empty.
 func costsToEvict(pod *scheduling.Pod) bool {

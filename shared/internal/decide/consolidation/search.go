@@ -32,7 +32,9 @@ type prospect struct {
 
 // save repacks the machines that cost more than their pods need.
 func (l *look) save(p *pool) {
-	machines := l.candidates(p, Underutilized, func(m *machine) bool { return m.blocked.Code == "" })
+	machines := l.candidates(p, Underutilized, func(m *machine) bool {
+		return m.blocked.Code == "" || m.blocked.Code == BudgetClosed && !m.isEmpty() // the budget for drift may be the stricter
+	})
 	if most := min(l.allowed(p, Underutilized), MaxClaims); most > 0 && len(machines) > 0 {
 		s := &search{look: l, pool: p, pacing: l.pacingOf(p)}
 		for _, set := range s.setsOf(machines, most) {

@@ -13,4 +13,6 @@
 //     Pods that must share a machine with others are added one by one, and the machine grows to hold them (grow.go).
 //
 // As in Karpenter, preferences start as requirements. Steps 2 and 3 repeat with one fewer for the pods that are left (rules.go).
+//
+// A Scheduler also says what would happen if some Nodes left (whatif.go, scatter.go), or quickly about what that would cost (estimate.go).
 package scheduling

@@ -15,8 +15,8 @@ type estimates struct {
 	domains  map[string][]string
 }
 
-// Estimate returns about the least that Without's new machines could cost, in a small part of its time. It fills the spare room
-// in earnest, and prices the pods that are left as though they could be divided. It is math.MaxInt64 if no machine suits them.
+// Estimate returns about the least that Without's new machines could cost, in a small part of its time. It scatters
+// pods over the spare room, and prices those that are left as though they could be divided. It is math.MaxInt64 if no machine suits them.
 func (s *Scheduler) Estimate(nodes []*Node, options Options) int64 {
 	workloads := s.workloadsOf(podsOf(nodes))
 	if options.NoSpareRoom {
