@@ -4,13 +4,22 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 moto=.tools/moto/bin/moto_server
-log=build/moto.log
+log=${MOTO_LOG:-build/moto.log}
 if [ ! -x $moto ]; then
 	command -v micromamba >/dev/null || { echo "moto is not in .tools/moto: install micromamba, which fetches it" >&2; exit 1; }
 	micromamba create -q -y -p "$PWD/.tools/moto" -c conda-forge python=3.12 moto=5.1.22 flask flask-cors jsonpath-ng
 fi
 
 . tools/tofu.sh
+
+# The provider sleeps for minutes while it waits for SQS, so by default that test runs beside the rest, with a moto of its own.
+if (($# == 0)); then
+	slow='^TestMotoTerraformFromApplyToDestroy$' status=0
+	MOTO_LOG=build/moto-terraform.log tools/conformance.sh -run "$slow" &
+	tools/conformance.sh -skip "$slow" || status=1
+	wait $! || status=1
+	exit $status
+fi
 
 mkdir -p build
 : >$log

@@ -123,7 +123,7 @@ func (p *patient) interrupt(n int, killed bool) bool {
 	calls := 0
 	p.intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
 		if killed && ctx.Err() != nil {
-			return awssim.Denial(call), nil
+			return awssim.Denial(call), nil //nolint:nilerr // a refusal is a response, and not a broken connection
 		}
 		if calls > 0 || call.Service == "sqs" {
 			calls++

@@ -35,6 +35,9 @@ resource "aws_cloudwatch_metric_alarm" "expression" { for_each = {} }
 // The module as a user takes it through its life, with the real OpenTofu, provider, CLI and binaries.
 func TestMotoTerraformFromApplyToDestroy(t *testing.T) {
 	endpoint := shim(t)
+	reset, err := http.Post(endpoint+"/moto-api/reset", "", nil) // the CDK's test uses the same names
+	must(t, err)
+	must(t, reset.Body.Close())
 	must(t, errors.Join(buildBinaries(), goBuild(root, "./cmd/fleetwright")))
 	a := newAccount(t, endpoint, func(f deployment.Function) (d definition, _ error) {
 		d.Properties.FunctionName, d.Properties.Timeout = sandbox.Demo.FunctionName(f.Name), int(f.Timeout.Seconds())
