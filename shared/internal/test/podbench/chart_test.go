@@ -13,7 +13,7 @@ func (d *day) chart() string {
 		width, height, left, right, top, bottom = 760.0, 340.0, 56.0, 736.0, 76.0, 304.0
 		billColour, boundColour                 = "#1565c0", "#888"
 	)
-	most := 2 * math.Ceil(slices.Max(d.prices)/2)
+	most := 5 * math.Ceil(slices.Max(d.prices)/5)
 	x := func(hour float64) float64 { return left + (right-left)*hour/24 }
 	y := func(dollars float64) float64 { return bottom - (bottom-top)*dollars/most }
 
@@ -22,7 +22,7 @@ func (d *day) chart() string {
 	add(`<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" font-family="sans-serif" font-size="12" fill="#222">`, width, height)
 	add(`<rect width="%g" height="%g" fill="#fff"/>`, width, height)
 	add(`<text x="20" y="28" font-size="16" font-weight="bold">Dollars an hour over a simulated day</text>`)
-	for dollars := 0.0; dollars <= most; dollars += 2 {
+	for dollars := 0.0; dollars <= most; dollars += 5 {
 		add(`<path d="M%g %.1fH%g" stroke="#eee"/><text x="%g" y="%.1f" text-anchor="end">$%g</text>`, left, y(dollars), right, left-8, y(dollars)+4, dollars)
 	}
 	for hour := 0.0; hour <= 24; hour += 3 {
