@@ -59,7 +59,7 @@ func TestDataSeededClustersNearTheBound(t *testing.T) {
 		for _, spread := range []float64{0.3, 0.7} {
 			var gaps []float64
 			for seed := range uint64(10) {
-				w := newWorld(t, "on-demand", "")
+				w := newWorld(t, "on-demand")
 				w.AddAgents()
 				w.AddServices(rand.New(rand.NewPCG(seed, uint64(pods))), pods, spread)
 				gaps = append(gaps, percent(launchAll(t, w), w.Bound("default", w.Requests())))
@@ -121,7 +121,7 @@ func baselines(t testing.TB) (all map[string]baseline) {
 
 // load returns a world with a cluster's Deployments and DaemonSets.
 func load(t testing.TB, name string) *podsim.World {
-	w := newWorld(t, "on-demand", "")
+	w := newWorld(t, "on-demand")
 	for text := range strings.SplitSeq(string(read(t, "clusters/"+name+".yaml")), "\n---\n") {
 		var d appsv1.Deployment // a DaemonSet has its template in the same place
 		must(t, yaml.Unmarshal([]byte(text), &d))
@@ -140,7 +140,7 @@ var fetched struct {
 }
 
 // newWorld returns a world with the real catalog, and the pool that Karpenter's baseline was measured with.
-func newWorld(t testing.TB, capacityTypes, disruption string) *podsim.World {
+func newWorld(t testing.TB, capacityTypes string) *podsim.World {
 	data := read(t, "catalog.json")
 	fetched.Do(func() {
 		sim, err := awssim.New(awssim.Options{Catalog: data})
@@ -155,7 +155,7 @@ func newWorld(t testing.TB, capacityTypes, disruption string) *podsim.World {
 		}
 	})
 	w := podsim.New(t, &instancetype.Catalog{ID: "data", Types: fetched.types})
-	w.AddPool("default", "disruption: {"+disruption+"}", fmt.Sprintf(`requirements: [
+	w.AddPool("default", "", fmt.Sprintf(`requirements: [
 		{key: kubernetes.io/arch, operator: In, values: [amd64]}, {key: karpenter.sh/capacity-type, operator: In, values: [%s]},
 		{key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}, {key: karpenter.k8s.aws/instance-generation, operator: Gt, values: ["2"]}]`, capacityTypes))
 	return w

@@ -100,7 +100,7 @@ type service struct {
 
 // play starts three hours early, so that the day does not begin with a fresh packing.
 func play(t testing.TB, of scenario) (d day) {
-	s := &script{World: newWorld(t, of.capacity, ""), random: rand.New(rand.NewPCG(of.seed, 24))}
+	s := &script{World: newWorld(t, of.capacity), random: rand.New(rand.NewPCG(of.seed, 24))}
 	s.AddAgents()
 	s.AddServices(s.random, of.peakPods, 0.3)
 	for _, a := range s.Apps {

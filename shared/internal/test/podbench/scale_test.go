@@ -43,7 +43,7 @@ func BenchmarkFirstLaunch(b *testing.B) {
 
 // large returns a full cluster with about 30 pods on each Node, a PodDisruptionBudget on each app, and a third of the apps spread over zones.
 func large(b *testing.B, nodes int) *podsim.World {
-	w, random := newWorld(b, "on-demand", ""), rand.New(rand.NewPCG(1, 1))
+	w, random := newWorld(b, "on-demand"), rand.New(rand.NewPCG(1, 1))
 	w.AddAgents()
 	var machines []*podsim.Machine
 	for i := range nodes {
