@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	timeout = 10 * time.Minute
+	// timeout is for a machine that is overloaded.
+	timeout = 20 * time.Minute
 	// quiet is longer than the gap between two looks for savings, and a move's preparation.
 	quiet = 25 * time.Second
 )
@@ -72,7 +73,7 @@ func (d demo) pending(ctx context.Context) error {
 
 func (d demo) launch(ctx context.Context) error {
 	fmt.Println("\n2. Send a Karpenter class and pool")
-	if err := d.Send(ctx, realcluster.Class+realcluster.Pool("consolidateAfter: 5s, budgets: [{nodes: 50%}]")); err != nil {
+	if err := d.Send(ctx, realcluster.Class+realcluster.Pool("consolidateAfter: 5s, budgets: [{nodes: 100%}]")); err != nil {
 		return err
 	}
 	s, err := d.Until(ctx, (*realcluster.State).AllRunning)
@@ -110,11 +111,22 @@ func (d demo) halve(ctx context.Context) error {
 	if err := d.Scale(ctx, func(now int32) int32 { return (now + 1) / 2 }); err != nil {
 		return err
 	}
+	// The first move can be a minute off, since it is the sweep that notices running pods go.
+	if _, err := d.Until(ctx, anyEnded); err != nil {
+		return err
+	}
 	s, err := d.UntilAtRest(ctx, quiet)
 	if err == nil {
 		show(s)
 	}
 	return err
+}
+
+func anyEnded(s *realcluster.State) error {
+	if len(s.Machines) == len(s.Launched) {
+		return errors.New("no machine has been ended")
+	}
+	return nil
 }
 
 func (d demo) empty(ctx context.Context) error {
