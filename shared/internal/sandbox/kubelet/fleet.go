@@ -46,6 +46,8 @@ type Fleet struct {
 		sync.Mutex
 		pods []observation
 	}
+	// beating holds the UID of each Node that has a heartbeat, by name. A long step must not hold their leases up.
+	beating sync.Map
 
 	mu       sync.Mutex
 	settings Settings
@@ -96,6 +98,15 @@ func (f *Fleet) lock() (unlock func()) {
 	return f.mu.Unlock
 }
 
+func (f *Fleet) setHeartbeat(node *corev1.Node, on bool) {
+	if on {
+		f.beating.Store(node.Name, node.UID)
+	} else {
+		f.beating.Delete(node.Name)
+	}
+	f.heartbeat(node.Name, on)
+}
+
 // Configure changes the settings, for the steps that are not yet timed.
 func (f *Fleet) Configure(change func(*Settings)) {
 	defer f.lock()()
@@ -109,7 +120,7 @@ func (f *Fleet) Crash(instanceID string) bool {
 	if i >= 0 {
 		m := f.machines[i]
 		m.crashed, m.due = true, time.Time{}
-		f.heartbeat(m.node.Name, false)
+		f.setHeartbeat(m.node, false)
 	}
 	return i >= 0
 }
@@ -172,7 +183,7 @@ func (f *Fleet) readInstances() {
 	for _, m := range f.machines {
 		if states[m.host.ID] != ec2sim.Running && m.stage < off {
 			if m.serving() {
-				f.heartbeat(m.node.Name, false)
+				f.setHeartbeat(m.node, false)
 			}
 			m.stage, m.due = off, time.Time{}
 		}
@@ -190,7 +201,7 @@ func (f *Fleet) advance(ctx context.Context, m *machine) error {
 		if err := f.client.Send(ctx, http.MethodPost, string(kube.Nodes), runtime.ContentTypeJSON, newNode(&m.host, &m.settings)).Into(node); err != nil {
 			return f.refused(m, err)
 		}
-		f.heartbeat(node.Name, true)
+		f.setHeartbeat(node, true)
 		f.inheritPods(node.Name)
 		m.node, m.stage, m.due = node, registered, time.Now().Add(f.settings.Network)
 	case registered:

@@ -86,15 +86,8 @@ func (f *Fleet) followPods(ctx context.Context) error {
 
 // renewLeases keeps the node lifecycle controller from marking the Nodes unreachable.
 func (f *Fleet) renewLeases(ctx context.Context) (err error) {
-	var owners []metav1.OwnerReference
-	unlock := f.lock()
-	for _, m := range f.machines {
-		if m.serving() {
-			owners = append(owners, metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: m.node.Name, UID: m.node.UID})
-		}
-	}
-	unlock()
-	for _, node := range owners {
+	for name, uid := range f.beating.Range {
+		node := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: name.(string), UID: uid.(types.UID)}
 		lease := &coordinationv1.Lease{
 			TypeMeta:   metav1.TypeMeta{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease"},
 			ObjectMeta: metav1.ObjectMeta{Name: node.Name, OwnerReferences: []metav1.OwnerReference{node}},
