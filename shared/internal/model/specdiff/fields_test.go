@@ -109,6 +109,7 @@ func checkTable[S any](t *testing.T, rules map[string]rule, compare func(a, b *S
 func TestOnlyTheseLeaveMachinesAlone(t *testing.T) {
 	want := strings.Fields(`amiMinimumAge amiSelectorTerms blockDeviceMappings[].rootVolume capacityReservationSelectorTerms disruption.budgets
 		disruption.consolidateAfter disruption.consolidationPolicy disruption.minimumSavings disruption.onDrift ipPrefixCount limits replicas securityGroupSelectorTerms
+		standby.count standby.duration standby.maxAge standby.resources standby.schedule
 		subnetSelectorTerms tags template.spec.expireAfter template.spec.readyTimeout template.spec.requirements template.spec.terminationGracePeriod weight`)
 	var got []string
 	for _, rules := range []map[string]rule{classFields, poolFields} {
