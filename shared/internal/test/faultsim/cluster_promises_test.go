@@ -162,7 +162,7 @@ func (w *world) checkLaunchedOnce() {
 	for _, m := range ours {
 		kept, from := 0, m.decided
 		for _, o := range ours {
-			released := earliest(c.member(o).opened, c.member(o).used, o.draining, o.befallen)
+			released := earliest(c.member(o).opened, c.member(o).used, c.member(o).crowded, o.draining, o.befallen)
 			if by(o.decided, m.decided) && !by(released, m.decided) {
 				kept += c.member(o).share
 				from = earliest(from, o.planned)
@@ -186,7 +186,8 @@ func (c *cluster) podsInNeed(during interval) (total int) {
 			needy.to = p.gone
 		}
 		overlaps := by(needy.from, during.to) && (needy.to.IsZero() || by(during.from, needy.to))
-		if overlaps && c.leftDuringMove(p) {
+		neededTwice := by(during.from, p.bound) && by(p.bound, during.to) && c.wasToGo(p.boundTo, during.to)
+		if overlaps && (neededTwice || c.leftDuringMove(p)) {
 			total++
 		}
 		if owner := p.OwnerReferences[0].Name; overlaps && byReplicaSet[owner] < p.app.mostReplicas {

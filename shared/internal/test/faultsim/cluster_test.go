@@ -64,6 +64,8 @@ type member struct {
 	ready, opened, tainted time.Time
 	// used is when it got its first pod, and chosen when a move first named it.
 	used, chosen time.Time
+	// crowded is when its Node was first seen with pods that were bound to an earlier Node of that name, and take its room.
+	crowded time.Time
 	// nodeDeleted and kubeletCrashed are the test's doing.
 	nodeDeleted, kubeletCrashed time.Time
 	// share is how many pods it was launched for: none, for a standby.
@@ -149,6 +151,9 @@ func (w *world) observeCluster() {
 	for _, p := range c.Pods() {
 		present[p.UID] = true
 		w.observePod(p, machines[p.Spec.NodeName])
+		if m := machines[p.Spec.NodeName]; m != nil && boundBefore(p, m.Launched) {
+			note(&c.member(m).crowded)
+		}
 		if _, usable := free[p.Spec.NodeName]; usable && p.DeletionTimestamp == nil {
 			free[p.Spec.NodeName] -= millicores(p)
 		}
@@ -212,6 +217,12 @@ func (w *world) observePod(now *corev1.Pod, on *machine) {
 	if now.DeletionTimestamp != nil {
 		note(&p.leaving)
 	}
+}
+
+func boundBefore(p *corev1.Pod, t time.Time) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.LastTransitionTime.Time.Before(t)
+	})
 }
 
 func millicores(p *corev1.Pod) int64 {
