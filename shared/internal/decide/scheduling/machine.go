@@ -104,7 +104,9 @@ func taintsOf(taints []api.Taint) []corev1.Taint {
 	return slices.DeleteFunc(converted, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound || t.Key == "karpenter.sh/unregistered" })
 }
 
-// lacks returns how many pods of a shape in a share the host still lacks.
+// lacks returns how many pods of a shape in a share the host still lacks. A terminating pod may be left
+// from an earlier Node of the same name, since EC2 reuses addresses, and so is no part of the share.
 func (h *host) lacks(share map[string]int, s *shape) int {
-	return max(share[s.key]-s.bound[h.labelled.Name].all, 0)
+	n := s.bound[h.labelled.Name]
+	return max(share[s.key]-(n.all-n.terminating), 0)
 }

@@ -218,3 +218,20 @@ func TestEvictedPodsAreNotCountedOnToFitTightly(t *testing.T) {
 		t.Errorf("got %q, want a machine for the large pod", got)
 	}
 }
+
+func TestAPodLeftFromANodeOfTheSameNameBuysNoSecondMachine(t *testing.T) {
+	w := podsim.New(t, fixture.Catalog())
+	w.AddPool("default", "", "")
+	web := w.Deploy("web", 1, podsim.Spec("cpu: 1", ""))
+	w.Step()
+	w.JoinAll()
+	left := web.Pods[0].DeepCopy()
+	left.Name, left.Spec.NodeName, left.DeletionTimestamp = "left", w.Machines[0].ID, new(metav1.NewTime(w.Now))
+	w.Cluster.Set(left)
+	if got := describe(w.Schedule()); got != "" {
+		t.Errorf("got %q", got)
+	}
+	if lacks := w.Cluster.NodeOf(w.Machines[0].ID).Lacks(w.Machines[0].Workloads); len(lacks) != 1 {
+		t.Errorf("the Node lacks %v", lacks)
+	}
+}

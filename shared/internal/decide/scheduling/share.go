@@ -22,11 +22,13 @@ func (n *Node) Lacks(share map[string]int) map[string]int {
 	return lacking
 }
 
-// Shapes counts the Node's pods by shape.
+// Shapes counts the Node's pods by shape, but for those that are terminating.
 func (n *Node) Shapes() map[string]int {
 	counts := map[string]int{}
 	for _, p := range n.residents.pods {
-		counts[p.Shape]++
+		if p.DeletionTimestamp == nil {
+			counts[p.Shape]++
+		}
 	}
 	return counts
 }
