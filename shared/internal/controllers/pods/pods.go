@@ -154,7 +154,7 @@ func (p *pass) sync(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		p.client, p.view = client, kube.NewView(client, p.Controller.newCache, kube.Resources()...)
+		p.client, p.view = client, kube.NewView(client, p.newCache, kube.Resources()...)
 	}
 	ctx, cancel := reconcile.CallContext(ctx)
 	defer cancel()
