@@ -25,7 +25,7 @@ func TestProfileRefusals(t *testing.T) {
 	const valid = "nodePool: p, repositories: [a/b], "
 	for want, fields := range map[string]string{
 		"spec.nodePool: is required":           "repositories: [a/b]",
-		"spec.repositories: is empty":       "nodePool: p, repositories: []",
+		"spec.repositories: is empty":          "nodePool: p, repositories: []",
 		"only NAME may hold *":                 `nodePool: p, repositories: ["*/*"]`,
 		`"acme" is not valid`:                  "nodePool: p, repositories: [acme]",
 		"cpu: 2 is less than the 4":            valid + "resources: {cpu: 4}, maxResources: {cpu: 2}",

@@ -46,7 +46,7 @@ const (
 	Cluster Subject = "cluster"
 )
 
-// AllPending, as a name of PendingRequests, has every waiting request tried again.
+// AllPending is the name of PendingRequests that has every waiting request tried again.
 const AllPending = ""
 
 // WholeCluster is the name of a Cluster requeue that is about no machine in particular.

@@ -69,6 +69,7 @@ func TestRequestTransitions(t *testing.T) {
 		},
 		{"waiting joins the pending queue", accepted, unschedulable("A", "x"), "put PendingEntry Request; emit CapacityRequest Waiting", nil},
 		{"the same reason writes nothing", unschedulable("A", "x"), unschedulable("A", "x"), "nothing", nil},
+		{"a new reason is an event", unschedulable("A", "x"), unschedulable("B", "x"), "put PendingEntry Request; emit CapacityRequest Waiting", nil},
 		{"a new message is no event", unschedulable("A", "x"), unschedulable("A", "y"), "put PendingEntry Request", nil},
 		{
 			"a Delete leaves the pending queue", unschedulable("A", "x"), deleteRequest("job"),

@@ -54,7 +54,8 @@ func (u *Usage) updateIndex(c *NodeClaim, delta ClaimCounts) {
 }
 
 func (index *StaticIndex) addNewest(c *NodeClaim) {
-	ids := append(index.Newest[c.Zone()], c.ID)
+	ids := index.Newest[c.Zone()]
+	ids = append(ids, c.ID)
 	put(&index.Newest, c.Zone(), ids[max(len(ids)-maxIndexedNewest, 0):])
 }
 

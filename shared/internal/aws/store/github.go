@@ -29,7 +29,9 @@ const secretLife = time.Hour
 func jobKey(id int64) key { return key{jobPartition, fmt.Sprintf("%019d", id)} }
 
 // Fill reads records that have only their keys set, in as few calls as can be. One that is not stored keeps version zero.
-func (s *Store) Fill(ctx context.Context, records ...state.Record) error { return fill(ctx, s, records) }
+func (s *Store) Fill(ctx context.Context, records ...state.Record) error {
+	return fill(ctx, s, records)
+}
 
 // Jobs reads those of the jobs that are stored.
 func (s *Store) Jobs(ctx context.Context, ids ...int64) (map[int64]*state.Job, error) {

@@ -79,9 +79,9 @@ func (c *LaunchSequence) Adoptions(p *Planner, tx *state.Txn, requests []*state.
 	d.HeadOf = c.HeadOf
 	if work := requests[0].UnplannedWorkloads(); len(work) > 0 {
 		d = d.replicaOf(work[0])
-		return packInto(p.Adoptable(tx, d), requests[0], work)
+		return packInto(p.adoptable(tx, d), requests[0], work)
 	}
-	standbys := p.Adoptable(tx, d)
+	standbys := p.adoptable(tx, d)
 	for _, r := range requests {
 		for range min(r.Unplanned(), len(standbys)-len(adoptions)) {
 			adoptions = append(adoptions, Adoption{standbys[len(adoptions)], state.Adopter{Kind: state.OwnedByRequest, Request: r}})
@@ -108,9 +108,9 @@ func packInto(standbys []*state.NodeClaim, r *state.Request, work []api.Workload
 	return adoptions
 }
 
-// Adoptable returns the standby machines that a demand may take instead of launching, oldest first, from the first pool
+// adoptable returns the standby machines that a demand may take instead of launching, oldest first, from the first pool
 // that has any. It ignores the demand's Count. The caller gives those that it takes to Txn.Adopt.
-func (p *Planner) Adoptable(tx *state.Txn, d Demand) []*state.NodeClaim {
+func (p *Planner) adoptable(tx *state.Txn, d Demand) []*state.NodeClaim {
 	names := []string{d.Pool}
 	if d.Pool == "" {
 		names = tx.OpenPoolsWithStandby()

@@ -171,7 +171,7 @@ func TestLaunchesInUnrelatedPoolsTouchNoCommonItem(t *testing.T) {
 var sortKey = regexp.MustCompile(`"sk":{"S":"([^"]*)"`)
 
 func TestYoungerRequestsDoNotPassAWaitingGroup(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), pool("limits: {nodes: 3}"), request("a"), request("b"), request("c"))
 		w.apply(request("never", "count: 4", "allOrNothing: true"))
 		w.apply(request("group", "count: 3", "allOrNothing: true"))
@@ -210,7 +210,7 @@ func TestOneInvocationServesOnlyTheHeadOfALongQueue(t *testing.T) {
 }
 
 func TestARequestHeldBackByLaunchesInFlightGoesOnOnceTheySettle(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) {
+	scenario(t, func(_ *testing.T, w world) {
 		const mostInFlight = 160
 		w.apply(class(), pool())
 		w.on("CreateFleet", serverError)

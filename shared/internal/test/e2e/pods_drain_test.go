@@ -17,7 +17,7 @@ import (
 func TestADeletedMachineIsDrainedWithinItsPodsBudget(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool(neverMoved))
-		w.deploy(app("web", 3, "500m"), podBudget("web", 1))
+		w.deploy(app("web", 3, "500m"), webBudget(1))
 		w.apply(deletion(api.KindNodeClaim, w.live()[0].ID))
 		w.during(2*boot, func() {
 			if ready := w.readyPods("web"); ready < 2 {
@@ -30,9 +30,9 @@ func TestADeletedMachineIsDrainedWithinItsPodsBudget(t *testing.T) {
 }
 
 func TestASpotWarningLaunchesRoomAtOnce(t *testing.T) {
-	podScenario(t, func(t *testing.T, w world) {
+	podScenario(t, func(_ *testing.T, w world) {
 		w.apply(pool("." + spotOnly))
-		w.deploy(protected(app("web", 3, "500m")), podBudget("web", 0))
+		w.deploy(protected(app("web", 3, "500m")), webBudget(0))
 		w.Cloud.EC2.InterruptSpot(w.live()[0].ID)
 		w.Advance(time.Second)
 		w.wantMachines(2, 2)
@@ -56,7 +56,7 @@ func TestANodeThatAUserDeletesEndsItsMachine(t *testing.T) {
 }
 
 func TestAMachineThatVanishesLosesItsNode(t *testing.T) {
-	podScenario(t, func(t *testing.T, w world) {
+	podScenario(t, func(_ *testing.T, w world) {
 		w.apply(pool(neverMoved))
 		w.deploy(app("web", 2, "500m"))
 		w.Cloud.EC2.Terminate(w.live()[0].ID)
@@ -92,7 +92,7 @@ func TestAProtectedPodHoldsUpADrain(t *testing.T) {
 func TestAStaticPoolRollsByItsNodesWithNoSignals(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool("replicas: 2", "disruption: {onDrift: Replace}", ".readyTimeout: 10m", ".terminationGracePeriod: 1h", fewTypes))
-		w.deploy(app("web", 2, "500m"), podBudget("web", 1))
+		w.deploy(app("web", 2, "500m"), webBudget(1))
 		w.wantAtRest()
 		w.apply(class("userData: echo edited"))
 		w.during(4*boot, func() {

@@ -17,7 +17,7 @@ import (
 func TestAClusterShrinksWithItsPodsAndComesToRest(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool(atOnce))
-		w.deploy(app("web", 40, "1"), podBudget("web", 1), daemon("logs", "100m"))
+		w.deploy(app("web", 40, "1"), webBudget(1), daemon("logs", "100m"))
 		before := w.hourlyPrice()
 		w.scale("web", 6)
 		w.during(10*time.Minute, func() {
@@ -66,7 +66,7 @@ func TestAMoveIsUndoneIfAPodGetsProtectedMeanwhile(t *testing.T) {
 		for len(w.Events(api.MoveStarted)) == 0 && len(w.launched()) == 1 {
 			w.Advance(time.Second)
 		}
-		w.deploy(podBudget("web", 0))
+		w.deploy(webBudget(0))
 		wantText(t, details[api.Move](w, api.MoveUndone)[0].Message, "web")
 		want(t, "the number of evictions", w.Count("pods", "create pods/eviction"), 0)
 		w.wantAtRest()
@@ -130,7 +130,7 @@ func TestAnUnhealthyMachineIsReplaced(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			podScenario(t, func(t *testing.T, w world) {
 				w.apply(pool(neverMoved))
-				w.deploy(app("web", 2, "500m"), podBudget("web", 0))
+				w.deploy(app("web", 2, "500m"), webBudget(0))
 				id := w.live()[0].ID
 				breakIt(w, id)
 				w.Advance(45 * time.Minute)
@@ -142,7 +142,7 @@ func TestAnUnhealthyMachineIsReplaced(t *testing.T) {
 }
 
 func TestConsolidateAfterOutlastsAWorker(t *testing.T) {
-	podScenario(t, func(t *testing.T, w world) {
+	podScenario(t, func(_ *testing.T, w world) {
 		w.apply(pool("disruption: {consolidateAfter: 10m}"))
 		w.deploy(protected(app("job", 1, "1")))
 		w.Advance(15 * time.Minute)
@@ -159,7 +159,7 @@ func TestConsolidateAfterOutlastsAWorker(t *testing.T) {
 func TestPodsThatTolerateEverythingAreNotMovedPastTheirBudget(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool())
-		w.deploy(app("web", 3, "200m", "tolerations: [{key: karpenter.sh/disrupted, operator: Exists}]"), podBudget("web", 1))
+		w.deploy(app("web", 3, "200m", "tolerations: [{key: karpenter.sh/disrupted, operator: Exists}]"), webBudget(1))
 		w.apply(class("userData: echo edited"))
 		w.during(2*boot, func() {
 			if ready := w.readyPods("web"); ready < 2 {

@@ -81,7 +81,7 @@ func TestAReplacementThatCannotTakeThePodsCostsNoEvictionAndIsTriedEverMoreRarel
 func TestADrainStopsWhenItsReplacementIsLost(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool())
-		w.deploy(app("web", 6, "200m"), podBudget("web", 1))
+		w.deploy(app("web", 6, "200m"), webBudget(1))
 		old := w.Cluster.Nodes()[0].Name
 		w.apply(class("userData: echo edited"))
 		w.on("create pods/binding", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
@@ -101,7 +101,7 @@ func TestADrainStopsWhenItsReplacementIsLost(t *testing.T) {
 }
 
 func TestAStalledWatchEndsNoMachineThatHasJoined(t *testing.T) {
-	podScenario(t, func(t *testing.T, w world) {
+	podScenario(t, func(_ *testing.T, w world) {
 		w.apply(pool("replicas: 1", ".readyTimeout: 10m", fewTypes))
 		w.Advance(5 * time.Second)
 		w.Cluster.StallWatches(true)

@@ -100,7 +100,7 @@ func TestPodsWaitForALimitAndGoOnWhenItIsRaised(t *testing.T) {
 }
 
 func TestPodsGoRoundAShortage(t *testing.T) {
-	podScenario(t, func(t *testing.T, w world) {
+	podScenario(t, func(_ *testing.T, w world) {
 		w.apply(pool(anyCapacityLine))
 		w.Cloud.EC2.SetCapacity(ec2sim.Pool{CapacityType: ec2sim.Spot}, 0)
 		w.deploy(app("web", 3, "1"))

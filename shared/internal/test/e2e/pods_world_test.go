@@ -63,9 +63,10 @@ func protected(app string) string {
 	return strings.Replace(app, "metadata: {labels:", `metadata: {annotations: {karpenter.sh/do-not-disrupt: "true"}, labels:`, 1)
 }
 
-func podBudget(name string, maxUnavailable int) string {
-	return fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s}, spec: {maxUnavailable: %d, selector: {matchLabels: {app: %[1]s}}}}\n---\n",
-		name, maxUnavailable)
+// webBudget returns a PodDisruptionBudget for the app "web".
+func webBudget(maxUnavailable int) string {
+	return fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {maxUnavailable: %d, selector: {matchLabels: {app: web}}}}\n---\n",
+		maxUnavailable)
 }
 
 // deploy puts objects in the cluster, and gives machines time to boot for them.
