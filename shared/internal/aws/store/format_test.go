@@ -165,6 +165,8 @@ func populate(v reflect.Value, name string) {
 		v.SetString(name)
 	case reflect.Bool:
 		v.SetBool(true)
+	case reflect.Float64:
+		v.SetFloat(0.5)
 	default:
 		v.SetInt(7)
 	}
