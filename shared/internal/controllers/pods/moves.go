@@ -208,7 +208,9 @@ func (p *pass) clearAway(ctx context.Context, m *state.Move) error {
 		}
 	}
 	drained := !m.Draining.IsZero() && len(replacements) == 0 && !slices.ContainsFunc(m.Claims, func(id string) bool { return p.claims[id] != nil })
-	if !drained && !m.CanBeForgotten(time.Now()) {
+	// Without its move, a replacement that is recorded late would keep room for pods that are not coming.
+	launching := slices.ContainsFunc(p.launches, func(l *state.Launch) bool { return l.ClaimTemplate.Move == m.ID })
+	if launching || !drained && !m.CanBeForgotten(time.Now()) {
 		return nil
 	}
 	return p.updateMove(ctx, new(*m), func(tx *state.Txn, m *state.Move) error { tx.Delete(m); return nil })

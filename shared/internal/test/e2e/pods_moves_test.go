@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -71,6 +72,31 @@ func TestAMoveIsUndoneIfAPodGetsProtectedMeanwhile(t *testing.T) {
 		want(t, "the number of evictions", w.Count("pods", "create pods/eviction"), 0)
 		w.wantAtRest()
 		w.wantMachines(1, 2)
+	})
+}
+
+func TestAReplacementThatIsRecordedLongAfterItsMoveWasUndoneIsEnded(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		w.deploy(app("web", 2, "500m"))
+		old := w.live()[0].ID
+		w.on("CreateFleet", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if len(w.Events(api.MoveStarted)) == 0 {
+				return serve(), nil // the class's dry run
+			}
+			return loseReply(call, serve)
+		})
+		w.apply(class("userData: echo edited"))
+		w.Advance(time.Minute)
+		w.scale("web", 0)
+		w.Cloud.EC2.Terminate(old)
+		w.Advance(15 * time.Minute)
+		want(t, "the number of moves undone", len(w.Events(api.MoveUndone)), 1)
+		w.Intercept = nil
+		w.Advance(15 * time.Minute)
+		wantText(t, fmt.Sprint(details[api.NodeClaim](w, api.NodeClaimDraining)), "Unwanted")
+		w.wantMachines(0, 2)
+		want(t, "the number of stored moves", len(must(w.store.Moves(t.Context()))), 0)
 	})
 }
 

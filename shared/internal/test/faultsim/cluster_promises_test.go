@@ -97,7 +97,8 @@ func (w *world) checkDeletion(p *pod) {
 	m := p.machine
 	w.tally[podsDeleted]++
 	drainingSince := earliest(w.forcedAt(m), w.cluster.member(m).tainted)
-	if m.befallen.IsZero() && (m.pool.grace == 0 || !by(drainingSince, time.Now().Add(podGrace-m.pool.grace))) {
+	inherited := m != p.boundTo // it ended with the machine that had this Node's name before
+	if !inherited && m.befallen.IsZero() && (m.pool.grace == 0 || !by(drainingSince, time.Now().Add(podGrace-m.pool.grace))) {
 		w.fail(withinBudget, "pod %s was deleted, not evicted, and %s was not near the end of a grace period", p.Name, m.ID)
 	}
 }
