@@ -35,7 +35,7 @@ func (p *pass) bindShares(ctx context.Context) error {
 			if n == nil || len(n.Lacks(c.Workloads)) == 0 {
 				continue
 			}
-			bound, err := p.bind(ctx, n, scheduling.Bindable(p.cluster(), n, c.Workloads, others))
+			bound, err := p.bindShare(ctx, n, c.Workloads, others)
 			if err != nil {
 				return err
 			}
@@ -71,6 +71,22 @@ func (p *pass) closedSince(c *state.NodeClaim) time.Time {
 		times = append(times, m.Draining)
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// bindShare reads the Node's pods first. A watch that lags could hide one, such as a new DaemonSet's, and kubelet would fail ours.
+func (p *pass) bindShare(ctx context.Context, n *scheduling.Node, share map[string]int, others []scheduling.Machine) (bound int, _ error) {
+	if len(scheduling.Bindable(p.cluster(), n, share, others)) == 0 {
+		return 0, nil
+	}
+	residents, err := p.client.PodsOn(ctx, n.Name)
+	if err != nil {
+		p.noteFailure(err)
+		return 0, nil
+	}
+	for _, pod := range residents {
+		p.view.Store.Set(pod)
+	}
+	return p.bind(ctx, n, scheduling.Bindable(p.cluster(), n, share, others))
 }
 
 // bind binds pods to a Node, and in the view, and returns how many.

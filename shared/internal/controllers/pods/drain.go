@@ -130,11 +130,11 @@ func (p *pass) whyNoRoom(confirmed map[string]bool) func(*corev1.Pod) string {
 	}
 }
 
-// isReadyRoom reports whether a place could take its pod now. The plan does not check a machine's share, so its Node may have failed since.
+// isReadyRoom reports whether a place could take its pod now.
 func (p *pass) isReadyRoom(where scheduling.Placement) bool {
 	if where.Machine == "" {
 		return where.Node != ""
 	}
 	c := p.claims[where.Machine]
-	return c != nil && c.Joining() && p.isReadyForPods(c) && p.cluster().Suits(where.Pod, p.nodeOf(c))
+	return c != nil && c.Joining() && p.isReadyForPods(c) && !where.Misfit
 }

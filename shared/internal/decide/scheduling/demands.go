@@ -50,7 +50,7 @@ func (r *run) plan() Plan {
 			plan.Demands[where.Demand].Count++
 		}
 		for _, p := range h.added {
-			where.Pod = p
+			where.Pod, where.Misfit = p, r.misfits[p]
 			plan.Placed = append(plan.Placed, where)
 		}
 	}

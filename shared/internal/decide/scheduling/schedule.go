@@ -51,6 +51,8 @@ type Placement struct {
 	Node, Machine string
 	// Demand indexes Plan.Demands, or is -1.
 	Demand int
+	// Misfit is set if the pod counts toward a Machine's share, though the Machine no longer has the room, labels or taints for it.
+	Misfit bool
 }
 
 // Unplaced is a pod that has no place. Reason.Limits is set if it waits for room under a pool's limits.
@@ -129,6 +131,7 @@ type run struct {
 	// full names the pools in which an older pod waits for the limits.
 	full     map[string]bool
 	unplaced []Unplaced
+	misfits  map[*Pod]bool
 }
 
 // newRun keeps its hosts in buffer, if that is large enough.
@@ -184,8 +187,9 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 }
 
 // fillShares gives the machines in flight the pods that they were launched for. Where a doubt would buy a second
-// machine, they are not checked again. If Bindable refuses a pod, it is planned afresh once the Node is open.
+// machine, a pod that does not fit is only marked. If Bindable refuses it, it is planned afresh once the Node is open.
 func (r *run) fillShares(workloads []*workload) {
+	r.misfits = map[*Pod]bool{}
 	byShape := map[string]*workload{}
 	for _, w := range workloads {
 		byShape[w.shape.key] = w
@@ -197,8 +201,12 @@ func (r *run) fillShares(workloads []*workload) {
 		for _, key := range slices.Sorted(maps.Keys(h.machine.Share)) {
 			if w := byShape[key]; w != nil {
 				for range min(h.lacks(h.machine.Share, w.shape), len(w.pods)) {
-					if !r.NoLaunch || covers(&h.free, &w.shape.requests) && w.required.suits(h) == "" {
+					if covers(&h.free, &w.shape.requests) && w.required.suits(h) == "" {
 						r.add(h, w.take())
+					} else if !r.NoLaunch {
+						p := w.take()
+						r.add(h, p)
+						r.misfits[p] = true
 					}
 				}
 			}

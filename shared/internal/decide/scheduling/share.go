@@ -44,8 +44,3 @@ func (c *Cluster) CanBind(p *Pod) bool {
 	r := c.requiredRules(p.shape)
 	return r.unchecked() == "" && !r.volumes.needScheduler && r.volumes.problem.Code == ""
 }
-
-// Suits reports whether a Node's labels and taints, ours aside, would let a pod on.
-func (c *Cluster) Suits(p *Pod, n *Node) bool {
-	return c.requiredRules(p.shape).suits(new(hostOf(n))) == ""
-}

@@ -100,6 +100,50 @@ func TestADrainStopsWhenItsReplacementIsLost(t *testing.T) {
 	})
 }
 
+func TestADrainStopsWhenANewDaemonSetTakesItsReplacementsRoom(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(twoCPUs))
+		w.deploy(app("web", 2, "800m"), webBudget(1))
+		old := w.Cluster.Nodes()[0].Name
+		w.apply(class("userData: echo edited"))
+		w.on("create pods/binding", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			w.Intercept = nil
+			response := serve()
+			w.kubectl(daemon("logs", "500m", "tolerations: [{operator: Exists}]"))
+			return response, nil
+		})
+		w.during(5*boot, func() {
+			left := slices.ContainsFunc(w.podsOf("web"), func(p *corev1.Pod) bool { return p.Spec.NodeName == old })
+			if !left && len(w.Events(api.NodeClaimReady)) < 3 {
+				t.Fatal("the second pod was evicted before a third machine was ready")
+			}
+		})
+		w.wantAtRest()
+	})
+}
+
+func TestNoPodIsBoundToRoomThatOnlyAStaleWatchShows(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(twoCPUs, neverMoved))
+		w.kubectl(app("web", 2, "800m"))
+		w.on("patch nodes", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if len(w.Events(api.NodeClaimReady)) > 0 {
+				w.Intercept = nil
+				w.Cluster.StallWatches(true)
+				w.kubectl(daemon("logs", "500m", "tolerations: [{operator: Exists}]"))
+				w.Cluster.Step()
+			}
+			return serve(), nil
+		})
+		w.Advance(boot)
+		want(t, "whether the DaemonSet is still to come", w.Intercept != nil, false)
+		w.Cluster.StallWatches(false)
+		w.Advance(2 * boot)
+		want(t, "the number of pods that kubelet refused", len(w.Cluster.Kubelets.Refusals()), 0)
+		want(t, "the number of ready pods", w.readyPods("web"), 2)
+	})
+}
+
 func TestAStalledWatchEndsNoMachineThatHasJoined(t *testing.T) {
 	podScenario(t, func(_ *testing.T, w world) {
 		w.apply(pool("replicas: 1", ".readyTimeout: 10m", fewTypes))

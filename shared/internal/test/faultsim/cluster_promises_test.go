@@ -108,7 +108,7 @@ func (w *world) checkPodsEnding(m *machine) {
 	c := w.cluster
 	killed := find(c.pods, func(p *pod) bool {
 		runsThere := p.boundTo == m || p.machine == m && by(c.member(m).opened, m.Ended.Add(-time.Minute))
-		return runsThere && by(p.bound, m.Ended) && !by(p.leaving, m.Ended.Add(time.Second))
+		return runsThere && p.Status.Phase != corev1.PodFailed && by(p.bound, m.Ended) && !by(p.leaving, m.Ended.Add(time.Second))
 	})
 	outOfTime := m.pool.grace > 0 && (m.draining.IsZero() || by(m.draining.Add(m.pool.grace), m.Ended))
 	if killed != nil && !outOfTime && m.befallen.IsZero() && c.member(m).kubeletCrashed.IsZero() {

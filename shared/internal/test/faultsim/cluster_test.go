@@ -154,7 +154,7 @@ func (w *world) observeCluster() {
 		if m := machines[p.Spec.NodeName]; m != nil && boundBefore(p, m.Launched) {
 			note(&c.member(m).crowded)
 		}
-		if _, usable := free[p.Spec.NodeName]; usable && p.DeletionTimestamp == nil {
+		if _, usable := free[p.Spec.NodeName]; usable && p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodFailed {
 			free[p.Spec.NodeName] -= millicores(p)
 		}
 	}
