@@ -25,10 +25,11 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench bench-github bench-pods load synth deploy destroy dist validate-terraform invoke conformance
+.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench bench-github bench-pods load synth deploy destroy dist validate-terraform invoke
+.PHONY: conformance conformance-aws conformance-github conformance-kubernetes
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 24
 
 demo: ## Tell the story on the sandbox; needs only Go
 	@$(OFFLINE) go run ./shared/internal/cmd/demo
@@ -58,7 +59,8 @@ simulate: ## Run the fault simulation on SEEDS seeds of each kind
 	$(OFFLINE) FLEETWRIGHT_SEEDS=$$(($(SEEDS) / 10 + 1)) go test ./shared/internal/test/actions -count 1 -timeout 0 -v -run TestPromises
 
 check-data: ## Check against the reference data in DATA
-	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/... -count 1 -run '^TestData'
+	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test -count 1 -run '^TestData' \
+		$$(grep -rl --include '*_test.go' '^func TestData' ./shared | xargs -n 1 dirname | sort -u)
 
 check-clusters: ## Run the clusters in DATA on a real control plane; needs micromamba
 	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) tools/kubernetes.sh go test ./shared/internal/test/realcluster -count 1 -timeout 0 -v -run '^TestData'
@@ -78,9 +80,15 @@ load: ## Run the load benchmark, for about four minutes
 invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json
 	@$(OFFLINE) go run ./shared/internal/cmd/invoke
 
-conformance: node_modules ## Check the store, the binaries, cdk deploy and the Terraform module against moto, pods against Kubernetes, and GitHub's simulation against its schemas; needs Node and micromamba
+conformance: conformance-aws conformance-github conformance-kubernetes ## Run the three checks below; needs Node and micromamba
+
+conformance-aws: node_modules ## Check the store, the binaries, cdk deploy and the Terraform module against moto
 	$(OFFLINE) tools/conformance.sh
+
+conformance-github: ## Check the simulated GitHub and the webhook function against GitHub's schemas
 	$(OFFLINE) tools/octokit.sh
+
+conformance-kubernetes: ## Check pods against a real control plane
 	$(OFFLINE) tools/kubernetes.sh go test -p 1 -count 1 -timeout 30m -run '^TestKube' ./shared/internal/test/controlplane ./shared/internal/test/realcluster
 
 validate-terraform: ## Check the Terraform module's format and validity; needs micromamba

@@ -184,7 +184,7 @@ func (w *world) observeNode(m *machine, n *corev1.Node) {
 		}
 	}
 	first(&member.ready, isReady(n), "Ready")
-	first(&member.opened, isReady(n) && !hasTaint(n, api.TaintUnbound), "open")
+	first(&member.opened, !member.ready.IsZero() && !hasTaint(n, api.TaintUnbound), "open")
 	first(&member.tainted, hasTaint(n, disruptedTaint), "tainted")
 }
 

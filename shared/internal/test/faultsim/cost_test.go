@@ -9,14 +9,14 @@ import (
 )
 
 // checkCost holds each deployment's hours between two sums over its machines: from the first event about
-// each to its end in EC2, and from the decision to launch it to the event that it is terminated.
+// each to its end in EC2, and from the invocation that launched it to the event that it is terminated.
 func (w *world) checkCost() {
 	const precision = 2 * time.Second // EC2 and the bus give whole seconds
 	for _, s := range w.stacks {
 		var least, most time.Duration
 		for _, m := range those(w.machines, func(m *machine) bool { return m.stack == s && m.announced }) {
 			least += cmp.Or(m.Ended, time.Now()).Sub(m.firstHeard) - precision
-			most += cmp.Or(m.released, time.Now()).Sub(m.decided) + precision
+			most += cmp.Or(m.released, time.Now()).Sub(m.planned) + precision
 		}
 		if w.violation != nil {
 			return // the faults may not have stopped

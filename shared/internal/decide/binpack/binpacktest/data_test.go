@@ -86,12 +86,12 @@ func realTypes(t testing.TB) []instancetype.Type {
 	return instancetype.ForClass(&instancetype.Catalog{Types: infos}, spec, &api.NodeClassStatus{})
 }
 
-// bins returns the types that meet the requirements, on demand.
+// bins returns the types that meet the requirements, on demand. Like the planner and the baselines, it takes no slice of a GPU for a whole one.
 func bins(types []instancetype.Type, requirements []api.Requirement) []binpack.Bin {
 	set := slices.DeleteFunc(requirement.Join(requirements), func(r api.Requirement) bool { return !slices.Contains(requirement.TypeKeys, r.Key) })
 	var all []binpack.Bin
 	for _, t := range types {
-		if t.OnDemand > 0 && t.Unsuited == "" && set.Matches(t.Labels) {
+		if t.OnDemand > 0 && t.Unsuited == "" && !t.FractionalGPU() && set.Matches(t.Labels) {
 			uses := t.Capacity
 			uses[resources.Nodes], uses[resources.HourlyPrice] = 1, t.OnDemand
 			all = append(all, binpack.Bin{Holds: t.Allocatable, Price: t.OnDemand, Uses: uses})
