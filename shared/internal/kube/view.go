@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 	// maxLag is how long a watch may withhold a change that is known to exist.
 	maxLag = 3 * time.Second
 	// nodeCheckGap is how often the watch of Nodes is compared with a list. One that has stalled is as silent as a cluster at rest.
-	nodeCheckGap = 2 * time.Minute
+	nodeCheckGap = state.MaxNodeLag
 )
 
 var (

@@ -143,7 +143,7 @@ func (r *Run) hopsOf(key requeueKey) int {
 	case key.after != "":
 		return r.Hops // the cursor only moves forward, so this chain ends by itself
 	case r.failed[key]:
-		return r.retries[key] + 1
+		return max(r.retries[key], r.Hops) + 1 // or two records that fail in turn would never stop
 	default:
 		return r.Hops + 1
 	}

@@ -42,7 +42,7 @@ func (r *Run) Terminate(ctx context.Context) {
 		r.flushOutbox(ctx)
 	} else {
 		for _, id := range left {
-			r.RequeueWithBackoff(Claims, id)
+			r.RequeueWithBackoff(ClaimsToVerify, id) // as after a failed describe, or each retry would make two
 		}
 	}
 	if err != nil {

@@ -46,6 +46,8 @@ const (
 const (
 	// rejoinTime is how long kubelets get to register after the API server has come back.
 	rejoinTime = 2 * time.Minute
+	// MaxNodeLag is how long a stalled watch can hide a change of a Node from a pass.
+	MaxNodeLag = 2 * time.Minute
 	// maxBackoffs bounds the record, which every pass writes.
 	maxBackoffs = 100
 )
@@ -70,7 +72,7 @@ func (s *ClusterStatus) MarkFailed(code, message string) {
 
 // sawAfter reports whether a Node that was initialized by a time, or could have been, would have been noticed.
 func (s *ClusterStatus) sawAfter(t time.Time) bool {
-	return !s.Seen.Before(t) && !s.Seen.Before(s.Recovered.Add(rejoinTime))
+	return !s.Seen.Before(t.Add(MaxNodeLag)) && !s.Seen.Before(s.Recovered.Add(rejoinTime))
 }
 
 // BackOff keeps launches for a shape from being tried again at once. The delay grows with each transient failure in a row.

@@ -26,7 +26,8 @@ func TestAReadyTimeoutWaitsUntilTheClusterHasBeenSeen(t *testing.T) {
 		ends            bool
 	}{
 		"not since the deadline":             {seen: 9 * time.Minute},
-		"since the deadline":                 {seen: 10 * time.Minute, ends: true},
+		"with Nodes that may predate it":     {seen: 11 * time.Minute},
+		"since the deadline":                 {seen: 12 * time.Minute, ends: true},
 		"only just after an outage":          {seen: 19 * time.Minute, recovered: 18 * time.Minute},
 		"long enough after it for a kubelet": {seen: 20 * time.Minute, recovered: 18 * time.Minute, ends: true},
 	} {

@@ -145,13 +145,18 @@ func TestNoPodIsBoundToRoomThatOnlyAStaleWatchShows(t *testing.T) {
 }
 
 func TestAStalledWatchEndsNoMachineThatHasJoined(t *testing.T) {
-	podScenario(t, func(_ *testing.T, w world) {
-		w.apply(pool("replicas: 1", ".readyTimeout: 10m", fewTypes))
-		w.Advance(5 * time.Second)
-		w.Cluster.StallWatches(true)
-		w.Advance(15 * time.Minute)
-		w.wantMachines(1, 1)
-	})
+	// The first is too short for the routine list of Nodes to come in time.
+	for _, timeout := range []string{"90s", "10m"} {
+		t.Run(timeout, func(t *testing.T) {
+			podScenario(t, func(_ *testing.T, w world) {
+				w.apply(pool("replicas: 1", ".readyTimeout: "+timeout, fewTypes))
+				w.Advance(5 * time.Second)
+				w.Cluster.StallWatches(true)
+				w.Advance(15 * time.Minute)
+				w.wantMachines(1, 1)
+			})
+		})
+	}
 }
 
 func TestANamespaceThatIsBeingDeletedIsNotTakenForAMissingRight(t *testing.T) {

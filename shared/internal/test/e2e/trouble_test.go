@@ -80,6 +80,27 @@ func TestAMachineThatCannotBeTerminatedSaysSo(t *testing.T) {
 	})
 }
 
+func TestRetriesDoNotMultiplyWhileEC2IsDown(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		const outage = 10 * time.Minute
+		w.apply(class(), pool(), request("job"))
+		w.ResetCalls()
+		w.on("DescribeInstances", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if w.Count("", "SendMessageBatch") > 200 {
+				t.Errorf("over 200 requeues were sent within %s", outage)
+				w.Intercept = nil
+			}
+			return serverError(call, serve)
+		})
+		w.apply(deletion(api.KindRequest, "job"))
+		w.Advance(outage)
+		w.wantMachines(1, 1)
+		w.Intercept = nil
+		w.Advance(2 * time.Minute)
+		w.wantMachines(0, 1)
+	})
+}
+
 func TestEC2sReasonIsWaitedForWhenDescribeLags(t *testing.T) {
 	scenario(t, func(_ *testing.T, w world) {
 		w.apply(class(), pool())

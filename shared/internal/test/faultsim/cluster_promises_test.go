@@ -107,7 +107,8 @@ func (w *world) checkDeletion(p *pod) {
 func (w *world) checkPodsEnding(m *machine) {
 	c := w.cluster
 	killed := find(c.pods, func(p *pod) bool {
-		runsThere := p.boundTo == m || p.machine == m && by(c.member(m).opened, m.Ended.Add(-time.Minute))
+		opened := c.member(m).opened
+		runsThere := p.boundTo == m || p.machine == m && by(opened, m.Ended.Add(-time.Minute)) && !by(m.draining, opened)
 		return runsThere && p.Status.Phase != corev1.PodFailed && by(p.bound, m.Ended) && !by(p.leaving, m.Ended.Add(time.Second))
 	})
 	outOfTime := m.pool.grace > 0 && (m.draining.IsZero() || by(m.draining.Add(m.pool.grace), m.Ended))
@@ -201,7 +202,8 @@ func (c *cluster) podsInNeed(during interval) (total int) {
 
 // leftDuringMove reports whether a pod was in a move, and went for another reason. The move keeps its room, so the pod needs more.
 func (c *cluster) leftDuringMove(p *pod) bool {
-	return p.boundTo != nil && !p.moved && !c.member(p.boundTo).chosen.IsZero() && !p.leaving.IsZero()
+	chosen := func(m *machine) bool { return m != nil && !c.member(m).chosen.IsZero() }
+	return !p.moved && (chosen(p.boundTo) && p.machine != p.boundTo || chosen(p.machine) && !p.leaving.IsZero())
 }
 
 func (c *cluster) wasToGo(m *machine, at time.Time) bool {
