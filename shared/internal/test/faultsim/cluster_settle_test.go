@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,8 +69,12 @@ func (w *world) clusterLeft(s *stack) *violation {
 		return undone(noLeak, "%s has no pod, and still runs: %s", m.ID, w.whyKept(s, m.ID))
 	}
 	for _, claim := range must(store.Collect(s.table.Claims(w.ctx, c.pool.name))) {
-		if claim.Drifted() {
-			return undone(settles, "%s has drifted, and is not replaced: %s", claim.ID, w.whyKept(s, claim.ID))
+		if !claim.Drifted() {
+			continue
+		}
+		// A roll that failed boots have halted waits for an edit.
+		if why := w.whyKept(s, claim.ID); !c.paused || !strings.HasPrefix(why, "RollHalted") {
+			return undone(settles, "%s has drifted, and is not replaced: %s", claim.ID, why)
 		}
 	}
 	if moves := must(s.table.Moves(w.ctx)); len(moves) > 0 {
