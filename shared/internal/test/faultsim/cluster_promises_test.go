@@ -164,7 +164,7 @@ func (w *world) checkLaunchedOnce() {
 	for _, m := range ours {
 		kept, from := 0, m.decided
 		for _, o := range ours {
-			released := earliest(c.member(o).opened, c.member(o).used, c.member(o).crowded, o.draining, o.befallen)
+			released := earliest(c.member(o).opened, c.member(o).used, c.member(o).crowded, c.member(o).nodeDeleted, o.draining, o.befallen)
 			if by(o.decided, m.decided) && !by(released, m.decided) {
 				kept += c.member(o).share
 				from = earliest(from, o.planned)

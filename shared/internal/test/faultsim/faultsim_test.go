@@ -62,7 +62,7 @@ func (sc scenario) run(t *testing.T) {
 	var taken, failures atomic.Uint64
 	var mu sync.Mutex
 	var lanes sync.WaitGroup
-	total := tally{}
+	total, ran := tally{}, 0
 	lane := func(t *testing.T) {
 		for n := taken.Add(1); n <= seeds && failures.Load() < mostFailures; n = taken.Add(1) {
 			seed := first + n - 1
@@ -73,6 +73,7 @@ func (sc scenario) run(t *testing.T) {
 					seed, r.violation.invariant, r.violation.detail, r.trace[max(len(r.trace)-traceTail, 0):], test)
 			}
 			mu.Lock()
+			ran++
 			for c, n := range r.tally {
 				total[c] += n
 			}
@@ -82,10 +83,11 @@ func (sc scenario) run(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		lanes.Go(func() { t.Run("lane", lane) })
 	}
-	if lanes.Wait(); t.Failed() {
+	lanes.Wait()
+	t.Logf("%d seeds exercised:\n%s", ran, total)
+	if t.Failed() {
 		return
 	}
-	t.Logf("%d seeds exercised:\n%s", seeds, total)
 	for _, c := range slices.Concat(sc.counters, sc.rare) {
 		if total[c] == 0 && (seeds >= 10*sc.seeds || seeds >= sc.seeds && !slices.Contains(sc.rare, c)) {
 			t.Errorf("no seed exercised %q", c)
