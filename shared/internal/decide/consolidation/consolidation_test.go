@@ -236,6 +236,20 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 	}
 }
 
+func TestNoMoveCountsOnRoomThatTheLargestPodWouldTake(t *testing.T) {
+	w := newWorld(t, "disruption: {"+anyNumber+"minimumSavings: 0%}", "", "small 1")
+	w.Place(w.Deploy("zonal", 0, podsim.Spec("cpu: 500m", "nodeSelector: {topology.kubernetes.io/zone: a}")), w.Machines[0], 1)
+	for _, zone := range []string{"a", "b"} {
+		resident := w.Deploy("resident-"+zone, 0, podsim.Spec("cpu: 800m", ""))
+		resident.Template.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"}
+		w.Place(resident, w.AddNode("default", "m1.small", zone), 1)
+	}
+	w.Run(time.Minute)
+	if got, want := w.describe(w.Decide()), "0 SavesTooLittle; 1 DoNotDisrupt; 2 DoNotDisrupt"; got != want {
+		t.Errorf("the plan is %q, want %q", got, want)
+	}
+}
+
 func TestAReplacementCannotBeLaunchedAtAPriceThatSavesTooLittle(t *testing.T) {
 	w := newWorld(t, "", "", "medium 1")
 	launch, _ := w.Planner.Next(w.Txn, w.Decide().Moves[0].Replacements[0])

@@ -43,8 +43,16 @@ func (t *trial) refuse(why state.Reason) {
 
 func (l *look) try(machines []*machine, options scheduling.Options) *trial {
 	t := trialOf(machines)
-	options.Machines, options.Scatter = noMachine, true
-	t.Plan = l.scheduler.Without(t.nodes, options)
+	options.Machines = noMachine
+	scattered := options
+	scattered.Scatter = true
+	t.Plan = l.scheduler.Without(t.nodes, scattered)
+	if t.pods > 0 && len(t.Demands)+len(t.Unplaced) == 0 {
+		// Recheck and the drain place the largest first. If that strands a pod, the move would be undone each time.
+		if packed := l.scheduler.Without(t.nodes, options); len(packed.Demands)+len(packed.Unplaced) > 0 {
+			t.Plan = packed
+		}
+	}
 	t.after = api.Price(t.HourlyPrice())
 	return t
 }
