@@ -119,7 +119,7 @@ func (w *world) checkDestroyed(s *stack) {
 	}
 }
 
-// checkVariety holds an on-demand call to its pool's minValues.
+// checkVariety holds a call to its pool's minValues. That counts types over all capacity types, so only a pool without spot can be judged by one call.
 func (w *world) checkVariety(s *stack, call url.Values) {
 	var p *pool
 	types := map[string]bool{}
@@ -130,7 +130,7 @@ func (w *world) checkVariety(s *stack, call url.Values) {
 			p = s.pool(call.Get(strings.TrimSuffix(key, "Key") + "Value"))
 		}
 	}
-	exempt := p.class.reserves || call.Has("OnDemandOptions.MinTargetCapacity") || call.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
+	exempt := p.class.reserves || call.Has("OnDemandOptions.MinTargetCapacity") || slices.Contains(p.capacityTypes, "spot")
 	if p.minTypes == 0 || exempt {
 		return
 	}
