@@ -75,7 +75,8 @@ func (p *pass) closedSince(c *state.NodeClaim) time.Time {
 
 // bindShare reads the Node's pods first. A watch that lags could hide one, such as a new DaemonSet's, and kubelet would fail ours.
 func (p *pass) bindShare(ctx context.Context, n *scheduling.Node, share map[string]int, others []scheduling.Machine) (bound int, _ error) {
-	if len(scheduling.Bindable(p.cluster(), n, share, others)) == 0 {
+	pods, generation := scheduling.Bindable(p.cluster(), n, share, others), p.cluster().Generation()
+	if len(pods) == 0 {
 		return 0, nil
 	}
 	residents, err := p.client.PodsOn(ctx, n.Name)
@@ -86,7 +87,10 @@ func (p *pass) bindShare(ctx context.Context, n *scheduling.Node, share map[stri
 	for _, pod := range residents {
 		p.view.Store.Set(pod)
 	}
-	return p.bind(ctx, n, scheduling.Bindable(p.cluster(), n, share, others))
+	if p.cluster().Generation() != generation {
+		pods = scheduling.Bindable(p.cluster(), n, share, others)
+	}
+	return p.bind(ctx, n, pods)
 }
 
 // bind binds pods to a Node, and in the view, and returns how many.

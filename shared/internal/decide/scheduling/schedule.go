@@ -142,7 +142,7 @@ func (s *Scheduler) newRun(without []*Node, options Options, buffer []host) *run
 	}
 	r := &run{
 		Scheduler: s, simulation: s.baseline().simulate(append(buffer[:0], s.baseline().hosts...), leaving), Options: options,
-		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{},
+		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{}, misfits: map[*Pod]bool{},
 	}
 	r.prospects = r.launchable
 	r.applyReservations()
@@ -189,7 +189,6 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 // fillShares gives the machines in flight the pods that they were launched for. Where a doubt would buy a second
 // machine, a pod that does not fit is only marked. If Bindable refuses it, it is planned afresh once the Node is open.
 func (r *run) fillShares(workloads []*workload) {
-	r.misfits = map[*Pod]bool{}
 	byShape := map[string]*workload{}
 	for _, w := range workloads {
 		byShape[w.shape.key] = w
@@ -200,8 +199,9 @@ func (r *run) fillShares(workloads []*workload) {
 		}
 		for _, key := range slices.Sorted(maps.Keys(h.machine.Share)) {
 			if w := byShape[key]; w != nil {
+				suits := w.required.suits(h) == ""
 				for range min(h.lacks(h.machine.Share, w.shape), len(w.pods)) {
-					if covers(&h.free, &w.shape.requests) && w.required.suits(h) == "" {
+					if suits && covers(&h.free, &w.shape.requests) {
 						r.add(h, w.take())
 					} else if !r.NoLaunch {
 						p := w.take()
