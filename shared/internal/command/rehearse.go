@@ -1,8 +1,11 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -59,22 +62,92 @@ func (a *app) shortageCommand() *cobra.Command {
 	return cmd
 }
 
+// forEachMachine returns a command's body, which acts on each instance id or Node's name among its arguments.
+func forEachMachine(act func(ctx context.Context, machine string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		refs, err := parseNames(args, api.KindNodeClaim)
+		if err != nil {
+			return usageError(cmd, err)
+		}
+		for _, ref := range refs {
+			if err := act(cmd.Context(), ref.Name); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+const machineIDs = "An ID is an instance id or a Node's name."
+
 func (a *app) interruptCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "interrupt ID...", Short: "Interrupt spot machines in a running sandbox",
-		Long:    "Send EC2's warning now. EC2 takes the machine two minutes later, unless it has been terminated by then.",
+		Long:    "Send EC2's warning now. EC2 takes the machine two minutes later, unless it has been terminated by then.\n" + machineIDs,
 		Example: "  fleetwright sandbox interrupt i-0123456789abcdef0",
+		RunE: forEachMachine(func(ctx context.Context, machine string) error {
+			if err := sandbox.InterruptControl.Send(ctx, sandboxEndpoint(), machine); err != nil {
+				return err
+			}
+			a.notef("%s is warned, and EC2 takes it in two minutes", machine)
+			return nil
+		}),
+	}
+}
+
+func (a *app) maintenanceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "maintenance ID...", Short: "Schedule maintenance for machines in a running sandbox",
+		Long:    "Send AWS Health's notice of a retirement now. EC2 stops the machine at its start time.\n" + machineIDs,
+		Example: "  fleetwright sandbox maintenance i-0123456789abcdef0 --in 48h",
+	}
+	in := cmd.Flags().Duration("in", 48*time.Hour, "the time from now to the start of the maintenance")
+	cmd.RunE = forEachMachine(func(ctx context.Context, machine string) error {
+		if err := sandbox.MaintenanceControl.Send(ctx, sandboxEndpoint(), sandbox.Maintenance{Machine: machine, In: *in}); err != nil {
+			return err
+		}
+		a.notef("%s has its notice, and EC2 stops it at %s", machine, time.Now().Add(*in).UTC().Format(time.RFC3339))
+		return nil
+	})
+	return cmd
+}
+
+func (a *app) impairCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "impair ID...", Short: "Make machines in a running sandbox fail a status check",
+		Long:    "Have DescribeInstanceStatus report the machine's system status as impaired. As on AWS, no event says so.\n" + machineIDs,
+		Example: "  fleetwright sandbox impair ip-10-0-1-7.ec2.internal",
+	}
+	passes := cmd.Flags().Bool("clear", false, "make them pass it again")
+	cmd.RunE = forEachMachine(func(ctx context.Context, machine string) error {
+		if err := sandbox.ImpairControl.Send(ctx, sandboxEndpoint(), sandbox.Impairment{Machine: machine, Clear: *passes}); err != nil {
+			return err
+		}
+		if *passes {
+			a.notef("%s passes its status checks", machine)
+		} else {
+			a.notef("%s fails its system status check, until `fleetwright sandbox impair --clear %[1]s`", machine)
+		}
+		return nil
+	})
+	return cmd
+}
+
+func (a *app) publishImageCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "publish-image [ALIAS]", Short: "Release new AMIs in a running sandbox",
+		Long: "Release a new version of an alias's images, or with no ALIAS of every family's. It becomes what @latest selects.",
+		Example: `  fleetwright sandbox publish-image
+  fleetwright sandbox publish-image bottlerocket
+  fleetwright sandbox publish-image al2023@v20270101`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			refs, err := parseNames(args, api.KindNodeClaim)
-			if err != nil {
-				return usageError(cmd, err)
+			if len(args) > 1 {
+				return usageError(cmd, errors.New("give one alias, such as al2023, or none"))
 			}
-			for _, ref := range refs {
-				if err := sandbox.InterruptControl.Send(cmd.Context(), sandboxEndpoint(), ref.Name); err != nil {
-					return err
-				}
-				a.notef("%s is warned, and EC2 takes it in two minutes", ref.Name)
+			if err := sandbox.PublishImageControl.Send(cmd.Context(), sandboxEndpoint(), strings.Join(args, "")); err != nil {
+				return err
 			}
+			a.notef("new images are published; as on AWS, the workers find them within five minutes")
 			return nil
 		},
 	}

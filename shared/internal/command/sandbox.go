@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -28,13 +29,15 @@ func (a *app) sandboxCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.Listen, "listen", sandbox.DefaultListen, "host:port to serve on; port 0 picks a free one")
 	cmd.Flags().BoolVar(&o.NoWorkers, "no-workers", false, "leave the queues and schedules to workers that run elsewhere")
 	cmd.Flags().StringVar((*string)(&o.Boot), "boot", string(sandbox.BootSilent), "what machines do: "+bootModes)
+	bootSeconds := cmd.Flags().Uint16("boot-seconds", 0, "how long a running machine takes to signal ready, register its Node or start its runner")
 	from := cmd.Flags().StringArray("from", nil, "also make the roles, subnets, groups, images and reservations that these manifests select")
-	cmd.AddCommand(a.bootCommand(), a.shortageCommand(), a.interruptCommand(), a.jobsCommand())
+	cmd.AddCommand(a.bootCommand(), a.shortageCommand(), a.interruptCommand(), a.maintenanceCommand(), a.impairCommand(), a.publishImageCommand(), a.jobsCommand())
 	catalog := cmd.Flags().String("catalog", "", `a JSON file {"InstanceTypes": [...], "OnDemandPrices": {...}} to use instead of the built-in types`)
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "turn pods on: simulated machines join the cluster of this file's current context")
 	allowRemote := cmd.Flags().Bool("allow-remote-cluster", false, "accept a --kubeconfig whose server is not on loopback")
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "log all that the workers do, not only warnings")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		o.BootTime = time.Duration(*bootSeconds) * time.Second
 		if *catalog == "" {
 			o.Catalog, err = account.FullCatalog()
 		} else {

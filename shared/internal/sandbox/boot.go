@@ -37,7 +37,7 @@ func (s *Sandbox) SetBoot(mode BootMode) error {
 	if mode != BootSilent && mode != BootReady && mode != BootFail {
 		return fmt.Errorf("%.40q is not a way to boot: use ready, fail or silent", mode)
 	}
-	s.signalling.Store(mode == BootReady)
+	s.boot.Store(&mode)
 	s.Cloud.EC2.ClearBootFailures()
 	if mode == BootFail {
 		for _, image := range s.Cloud.EC2.Images() {
@@ -64,17 +64,20 @@ func (s *Sandbox) playMachines(ctx context.Context) {
 	for ctx.Err() == nil {
 		batch := s.Cloud.SQS.Await(ctx, machinesQueue, deployment.BatchSize)
 		for _, m := range batch.Messages {
-			if s.signalling.Load() {
-				if err := s.answer(m.Body); err != nil {
+			if *s.boot.Load() != BootReady {
+				continue
+			}
+			s.running.Go(func() {
+				if err := s.answer(ctx, m.Body); err != nil {
 					s.log.Error("machine did not signal", "error", err)
 				}
-			}
+			})
 		}
 		s.Cloud.SQS.Finish(batch, events.SQSEventResponse{}, nil)
 	}
 }
 
-func (s *Sandbox) answer(body string) error {
+func (s *Sandbox) answer(ctx context.Context, body string) error {
 	var event struct {
 		Type   api.EventType `json:"detail-type"`
 		Detail struct {
@@ -88,6 +91,8 @@ func (s *Sandbox) answer(body string) error {
 	spec := api.SignalSpec{InstanceID: event.Detail.InstanceID, State: api.SignalReady}
 	if event.Type == api.NodeClaimDraining {
 		spec = api.SignalSpec{InstanceID: event.Detail.Metadata.Name, State: api.SignalDrained}
+	} else if !s.awaitBoot(ctx, spec.InstanceID) {
+		return nil
 	}
 	signal, err := json.Marshal(api.Signal{TypeMeta: api.TypeOf(api.KindSignal), Spec: spec})
 	if err != nil {
@@ -95,4 +100,15 @@ func (s *Sandbox) answer(body string) error {
 	}
 	_, err = s.Cloud.SQS.Send(Demo.QueueName(deployment.InstanceQueue), sqssim.SenderID(spec.InstanceID), string(signal))
 	return err
+}
+
+// awaitBoot waits out a machine's boot, and reports whether it still runs.
+func (s *Sandbox) awaitBoot(ctx context.Context, id string) bool {
+	select {
+	case <-time.After(s.bootTime):
+		m, _ := s.Cloud.EC2.Instance(id)
+		return m.State == ec2sim.Running
+	case <-ctx.Done():
+		return false
+	}
 }

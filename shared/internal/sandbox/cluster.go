@@ -85,6 +85,7 @@ func (s *Sandbox) connectCluster(ctx context.Context, config *rest.Config) (*clu
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // each watch that ends is one
 	}
 	s.Kubelets = kubelet.NewFleet(admin, s.Cloud.EC2, Demo.Cluster, func(string, bool) {})
+	s.Kubelets.Configure(func(k *kubelet.Settings) { k.Boot = max(k.Boot, s.bootTime) })
 	return &cluster{admin, s.Cloud.EKS.Front(kube.Group, proxy)}, nil
 }
 

@@ -25,9 +25,12 @@ type Control[T any] struct {
 
 // The controls.
 var (
-	BootControl      = Control[BootMode]{"boot", (*Sandbox).SetBoot}
-	ShortageControl  = Control[Shortage]{"shortage", (*Sandbox).SetShortage}
-	InterruptControl = Control[string]{"interrupt", (*Sandbox).Interrupt}
+	BootControl         = Control[BootMode]{"boot", (*Sandbox).SetBoot}
+	ShortageControl     = Control[Shortage]{"shortage", (*Sandbox).SetShortage}
+	InterruptControl    = Control[string]{"interrupt", (*Sandbox).Interrupt}
+	MaintenanceControl  = Control[Maintenance]{"maintenance", (*Sandbox).ScheduleMaintenance}
+	ImpairControl       = Control[Impairment]{"impair", (*Sandbox).Impair}
+	PublishImageControl = Control[string]{"publish-image", (*Sandbox).PublishImage}
 )
 
 func (s *Sandbox) controls() http.Handler {
@@ -35,6 +38,9 @@ func (s *Sandbox) controls() http.Handler {
 	BootControl.register(mux, s)
 	ShortageControl.register(mux, s)
 	InterruptControl.register(mux, s)
+	MaintenanceControl.register(mux, s)
+	ImpairControl.register(mux, s)
+	PublishImageControl.register(mux, s)
 	JobsControl.register(mux, s)
 	return mux
 }

@@ -47,7 +47,7 @@ func (s *Sandbox) startGitHub(ctx context.Context) {
 	s.webhook = NewFunctionURL(actions.NewWebhook(s.Cloud.Config("webhook", nil), Demo, actions.Options{Log: s.log}))
 	s.stopped = ctx.Done()
 	machines := &RunnerMachines{
-		Cloud: s.Cloud, GitHub: s.GitHub, Deployment: Demo,
+		Cloud: s.Cloud, GitHub: s.GitHub, Deployment: Demo, Boot: s.bootTime,
 		Config: func(id string) aws.Config { return s.Cloud.Config(id, nil) },
 	}
 	s.running.Go(func() { every(ctx, tick, func() { s.GitHub.Deliver(s.webhook) }) })

@@ -44,6 +44,8 @@ type Options struct {
 	Catalog []byte
 	// Boot says what machines do once they are launched.
 	Boot BootMode
+	// BootTime is how long a running machine takes to signal ready, register its Node or start its runner.
+	BootTime time.Duration
 	// From holds manifests whose roles, subnets, images and so on are to exist.
 	From []api.Manifest
 	// Cluster, if set, turns pods on. It is an administrator's access to the API server that the machines join.
@@ -71,10 +73,11 @@ type Sandbox struct {
 	running    sync.WaitGroup
 	failure    error // why the server stopped, if not by request
 
-	webhook    http.Handler
-	stopped    <-chan struct{}
-	responses  responses
-	signalling atomic.Bool // whether machines send their own Signals
+	webhook   http.Handler
+	stopped   <-chan struct{}
+	responses responses
+	boot      atomic.Pointer[BootMode]
+	bootTime  time.Duration
 }
 
 // Start returns once the sandbox is ready, with its catalog loaded. It runs until ctx ends or Close is called.
@@ -83,7 +86,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Cloud: cloud, deployment: Demo, features: []deployment.Feature{deployment.GitHub}, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	s := &Sandbox{Cloud: cloud, deployment: Demo, bootTime: o.BootTime, features: []deployment.Feature{deployment.GitHub}, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	var joined *cluster
 	if o.Cluster != nil {
 		s.deployment.Pods, s.features = true, append(s.features, deployment.Pods)

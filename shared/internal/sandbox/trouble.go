@@ -5,7 +5,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 )
 
@@ -42,14 +44,87 @@ func (s *Sandbox) SetShortage(o Shortage) error {
 	return nil
 }
 
-// Interrupt sends a spot machine's warning. EC2 terminates it after ec2sim.InterruptionNotice, unless the workers do so first.
-func (s *Sandbox) Interrupt(id string) error {
-	switch m, known := s.Cloud.EC2.Instance(id); {
-	case s.Cloud.EC2.InterruptSpot(id):
-		return nil
-	case !known || !m.Live():
-		return fmt.Errorf("no machine %.40q is running: `fleetwright get nodeclaims` lists those that are", id)
-	default:
-		return fmt.Errorf("%s is %s, and EC2 only interrupts spot: allow spot in its pool's karpenter.sh/capacity-type", id, m.CapacityType)
+// machine finds a live machine by its instance id or by its Node's name.
+func (s *Sandbox) machine(name string) (ec2sim.Instance, error) {
+	for _, m := range s.Cloud.EC2.Instances() {
+		if m.Live() && (m.ID == name || s.Cloud.EC2.Host(m.ID).Hostname == name) {
+			return m, nil
+		}
 	}
+	return ec2sim.Instance{}, fmt.Errorf("no machine %.80q is running: give an instance id or a Node's name from `fleetwright get nodeclaims`", name)
+}
+
+// Interrupt sends a spot machine's warning. EC2 terminates it after ec2sim.InterruptionNotice, unless the workers do so first.
+func (s *Sandbox) Interrupt(machine string) error {
+	m, err := s.machine(machine)
+	if err != nil {
+		return err
+	}
+	if m.CapacityType != ec2sim.Spot {
+		return fmt.Errorf("%s is %s, and EC2 only interrupts spot: allow spot in its pool's karpenter.sh/capacity-type", machine, m.CapacityType)
+	}
+	s.Cloud.EC2.InterruptSpot(m.ID)
+	return nil
+}
+
+// Maintenance is a machine's scheduled retirement.
+type Maintenance struct {
+	// Machine is an instance id or a Node's name.
+	Machine string `json:"machine"`
+	// In is the time from the notice to the start.
+	In time.Duration `json:"in"`
+}
+
+// ScheduleMaintenance sends AWS Health's notice. EC2 stops the machine at the start time.
+func (s *Sandbox) ScheduleMaintenance(o Maintenance) error {
+	if o.In < 0 {
+		return fmt.Errorf("maintenance cannot start %s ago: give a time ahead, such as 48h", -o.In)
+	}
+	m, err := s.machine(o.Machine)
+	if err != nil {
+		return err
+	}
+	s.Cloud.EC2.ScheduleRetirement(m.ID, o.In)
+	return nil
+}
+
+// Impairment is a machine's failed status check.
+type Impairment struct {
+	// Machine is an instance id or a Node's name.
+	Machine string `json:"machine"`
+	// Clear makes it pass again.
+	Clear bool `json:"clear"`
+}
+
+// Impair makes a machine fail EC2's system status check. As on AWS, no event says so.
+func (s *Sandbox) Impair(o Impairment) error {
+	m, err := s.machine(o.Machine)
+	if err != nil {
+		return err
+	}
+	s.Cloud.EC2.SetImpaired(m.ID, ec2sim.SystemCheck, !o.Clear)
+	return nil
+}
+
+// PublishImage releases new images for an alias, such as al2023@latest, al2023 or al2023@v20270101. They become
+// its family's latest. An empty alias stands for every family.
+func (s *Sandbox) PublishImage(alias string) error {
+	families := account.Families()
+	family, version, _ := strings.Cut(alias, "@")
+	if alias != "" {
+		if !slices.Contains(families, family) {
+			return fmt.Errorf("no alias has the family %.40q: use %s", family, strings.Join(families, ", "))
+		}
+		families = []string{family}
+	}
+	for _, family := range families {
+		release := version
+		if version == "" || version == "latest" {
+			release = s.Cloud.NextVersion(family)
+		}
+		if _, err := s.Cloud.PublishImages(family, release); err != nil {
+			return err
+		}
+	}
+	return s.SetBoot(*s.boot.Load()) // which applies to the images that exist
 }

@@ -25,7 +25,8 @@ import (
 type Settings struct {
 	// Boot is the time from running to registering, Network from then to Ready, and Devices from then to having any.
 	Boot, Network, Devices time.Duration
-	// PodStart is the time from binding to ready. PodStop is the time that a pod takes to end, within its grace period.
+	// PodStart is the time from binding to running, and PodStop the time that a pod takes to end, within its grace period.
+	// A pod's probes add to the first, and its preStop sleep to the second.
 	PodStart, PodStop time.Duration
 	// NoJoin keeps the machines that boot from registering, as a missing access entry does.
 	NoJoin bool

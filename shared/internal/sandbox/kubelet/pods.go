@@ -55,6 +55,17 @@ type pod struct {
 	due time.Time
 }
 
+// reached reports whether a time has come. If not, the pod is synced again when it does.
+func (p *pod) reached(at time.Time) bool {
+	if !time.Now().Before(at) {
+		return true
+	}
+	if p.due.IsZero() || at.Before(p.due) {
+		p.due = at
+	}
+	return false
+}
+
 func (p *pod) finished() bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
@@ -116,32 +127,43 @@ func (f *Fleet) syncPods(ctx context.Context) (err error) {
 }
 
 func (f *Fleet) syncPod(ctx context.Context, m *machine, p *pod) error {
-	reached := func(at time.Time) bool {
-		if time.Now().Before(at) {
-			p.due = at
-		}
-		return p.due.IsZero()
+	if p.DeletionTimestamp != nil {
+		return f.stop(ctx, p)
 	}
-	switch {
-	case p.DeletionTimestamp != nil:
-		p.stopping = cmp.Or(p.stopping, time.Now())
-		if grace := time.Duration(*p.DeletionGracePeriodSeconds) * time.Second; grace > 0 && reached(p.stopping.Add(min(f.settings.PodStop, grace))) {
-			return f.client.DeletePod(ctx, p.Pod, 0)
-		}
-	case p.Status.Phase == corev1.PodPending || p.Status.Phase == corev1.PodRunning && !p.ready():
-		if err := f.admit(ctx, m, p); err != nil {
-			return err
-		}
-		if p.refusal != "" {
-			return f.setPhase(ctx, p, corev1.PodFailed)
-		}
-		if reached(p.admitted.Add(f.settings.PodStart)) {
-			return f.setPhase(ctx, p, corev1.PodRunning)
-		}
-	case p.Status.Phase == corev1.PodRunning:
-		if d, ends := runTime(p.Pod); ends && reached(p.admitted.Add(f.settings.PodStart+d)) {
-			return f.setPhase(ctx, p, corev1.PodSucceeded)
-		}
+	if p.finished() {
+		return nil
+	}
+	if err := f.admit(ctx, m, p); err != nil {
+		return err
+	}
+	if p.refusal != "" {
+		return f.setStatus(ctx, p, corev1.PodFailed, corev1.ConditionFalse)
+	}
+	started := p.admitted.Add(f.settings.PodStart)
+	if !p.reached(started) {
+		return nil
+	}
+	if d, ends := runTime(p.Pod); ends && p.Status.Phase == corev1.PodRunning && p.reached(started.Add(d)) {
+		return f.setStatus(ctx, p, corev1.PodSucceeded, corev1.ConditionFalse)
+	}
+	switch delay, passes := readinessDelay(p.Pod); {
+	case passes && !p.ready() && p.reached(started.Add(delay)):
+		return f.setStatus(ctx, p, corev1.PodRunning, corev1.ConditionTrue)
+	case p.Status.Phase == corev1.PodPending:
+		return f.setStatus(ctx, p, corev1.PodRunning, corev1.ConditionFalse)
+	}
+	return nil
+}
+
+// stop removes a deleted pod once its containers have ended, or its grace period has.
+func (f *Fleet) stop(ctx context.Context, p *pod) error {
+	p.stopping = cmp.Or(p.stopping, time.Now())
+	takes := f.settings.PodStop
+	if p.Status.Phase == corev1.PodRunning {
+		takes += preStopTime(p.Pod)
+	}
+	if grace := time.Duration(*p.DeletionGracePeriodSeconds) * time.Second; grace > 0 && p.reached(p.stopping.Add(min(takes, grace))) {
+		return f.client.DeletePod(ctx, p.Pod, 0)
 	}
 	return nil
 }
@@ -177,32 +199,15 @@ func (f *Fleet) admit(ctx context.Context, m *machine, p *pod) error {
 	return nil
 }
 
-// runTime knows one command, [sleep, SECONDS], in a pod that is not restarted. Any other pod runs until it is deleted.
-func runTime(p *corev1.Pod) (_ time.Duration, ends bool) {
-	if p.Spec.RestartPolicy == corev1.RestartPolicyAlways || len(p.Spec.Containers) != 1 {
-		return 0, false
-	}
-	command := slices.Concat(p.Spec.Containers[0].Command, p.Spec.Containers[0].Args)
-	if len(command) != 2 || command[0] != "sleep" {
-		return 0, false
-	}
-	d, err := time.ParseDuration(command[1] + "s")
-	return d, err == nil
-}
-
-func (f *Fleet) setPhase(ctx context.Context, p *pod, phase corev1.PodPhase) error {
+func (f *Fleet) setStatus(ctx context.Context, p *pod, phase corev1.PodPhase, ready corev1.ConditionStatus) error {
 	next := p.DeepCopy()
 	next.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 	status := &next.Status
 	status.Phase, status.Reason, status.StartTime = phase, p.refusal, new(metav1.NewTime(p.admitted))
-	running := corev1.ConditionFalse
-	if phase == corev1.PodRunning {
-		running = corev1.ConditionTrue
-	}
 	kinds := []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady}
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return slices.Contains(kinds, c.Type) })
 	for _, kind := range kinds {
-		status.Conditions = append(status.Conditions, corev1.PodCondition{Type: kind, Status: running, LastTransitionTime: metav1.Now()})
+		status.Conditions = append(status.Conditions, corev1.PodCondition{Type: kind, Status: ready, LastTransitionTime: metav1.Now()})
 	}
 	return f.client.Send(ctx, http.MethodPut, kube.PodPath(next)+"/status", runtime.ContentTypeJSON, next).Error()
 }

@@ -21,8 +21,7 @@ func UsageOf(pod *corev1.Pod) Usage {
 	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
 		u.Millis[name] = amount.MilliValue()
 	}
-	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil })
-	for _, c := range slices.Concat(sidecars, pod.Spec.Containers) {
+	for _, c := range longRunning(pod) {
 		for _, port := range c.Ports {
 			if port.HostPort != 0 {
 				u.ports = append(u.ports, port)

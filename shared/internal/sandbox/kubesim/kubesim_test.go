@@ -164,6 +164,39 @@ func TestKubeletRefusesWhatWasBoundWithoutACheck(t *testing.T) {
 	})
 }
 
+func TestPodsHeedTheirProbesAndPreStopHooks(t *testing.T) {
+	const never = time.Hour
+	for container, want := range map[string]struct{ ready, gone time.Duration }{
+		"image: app": {time.Second, time.Second},
+		"readinessProbe: {initialDelaySeconds: 20, httpGet: {port: 80}}, startupProbe: {initialDelaySeconds: 5, tcpSocket: {port: 80}}": {21 * time.Second, time.Second},
+		"image: 'k8s/pause:3.10', readinessProbe: {initialDelaySeconds: 9, httpGet: {port: 80}}":                                        {10 * time.Second, time.Second},
+		"image: 'k8s/pause:3.10', readinessProbe: {httpGet: {port: 80}}":                                                                {never, time.Second},
+		"readinessProbe: {exec: {command: [/bin/false]}}":                                                                               {never, time.Second},
+		"startupProbe: {exec: {command: [sh, -c, 'exit 1']}}":                                                                           {never, time.Second},
+		"lifecycle: {preStop: {sleep: {seconds: 15}}}":                                                                                  {time.Second, 16 * time.Second},
+		"lifecycle: {preStop: {exec: {command: [/bin/sh, -c, 'sleep 300']}}}":                                                           {time.Second, 30 * time.Second},
+	} {
+		run(t, "al2023", func(w *world) {
+			pod := func() *corev1.Pod { return kubesim.Get[*corev1.Pod](w.cluster.Cluster, metav1.NamespaceDefault, "p") }
+			timeUntil := func(holds func() bool) time.Duration {
+				for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(time.Second) {
+					if w.cluster.Tick(); holds() {
+						return time.Since(began)
+					}
+				}
+				return never
+			}
+			w.check(w.cluster.Apply("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, " + container + "}]}}"))
+			ready := timeUntil(func() bool { return kubesim.IsReady(pod()) })
+			phase := pod().Status.Phase
+			w.cluster.Delete(pod())
+			if gone := timeUntil(func() bool { return pod() == nil }); ready != want.ready || gone != want.gone || phase != corev1.PodRunning {
+				w.T.Errorf("%s: %s and ready after %s, and gone after %s, want %s and %s", container, phase, ready, gone, want.ready, want.gone)
+			}
+		})
+	}
+}
+
 func TestPodsLeaveANodeWhoseKubeletOrMachineHasGone(t *testing.T) {
 	run(t, "al2023", func(w *world) {
 		w.apply("Deployment", "100m", "replicas: 3", "")

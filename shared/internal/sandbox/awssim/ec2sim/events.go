@@ -70,11 +70,15 @@ func (s *Service) InterruptReservation(id string) bool {
 	})
 }
 
-// ScheduleRetirement sends Health's scheduled change, and stops the instance when the notice is up.
+// ScheduleRetirement sends Health's scheduled change, lists it in the instance's status, and stops the instance when the notice is up.
 func (s *Service) ScheduleRetirement(id string, notice time.Duration) bool {
 	return s.befall(id, func(i *instance) bool {
 		const code = "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED"
-		start, eventID := s.now.Add(notice).UTC().Format(http.TimeFormat), s.newID(code)
+		at := s.now.Add(notice).UTC().Truncate(time.Second)
+		start, eventID := at.Format(http.TimeFormat), s.newID(code)
+		i.scheduled = append(slices.Clip(i.scheduled), scheduledEvent{
+			InstanceEventID: s.newID("instance-event"), Code: "instance-retirement", Description: "The instance is running on degraded hardware", NotBefore: at,
+		})
 		s.emit("aws.health", "AWS Health Event", id, map[string]any{
 			"eventArn": "arn:aws:health:" + s.opts.Region + "::event/EC2/" + code + "/" + eventID, "communicationId": eventID,
 			"service": "EC2", "eventTypeCode": code, "eventTypeCategory": "scheduledChange", "eventScopeCode": "ACCOUNT_SPECIFIC",

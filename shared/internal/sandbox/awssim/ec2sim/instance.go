@@ -104,6 +104,7 @@ type instance struct {
 	volumes     []*Volume
 	// impaired holds since when each status check has failed.
 	impaired    map[Check]time.Time
+	scheduled   []scheduledEvent
 	visibleFrom time.Time
 }
 

@@ -110,6 +110,9 @@ type describeSpotInput struct {
 
 // describeSpotPrices gives one price for any period, since simulated prices never change.
 func (s *Service) describeSpotPrices(in *describeSpotInput) (any, error) {
+	if in.MaxResults != nil { // unlike other listings, this one takes any size and answers with its largest page
+		*in.MaxResults = min(*in.MaxResults, spotKind.maxPage)
+	}
 	linux := len(in.Products) == 0 || slices.Contains(in.Products, linuxProduct) || slices.Contains(in.Products, linuxProduct+" (Amazon VPC)")
 	page, next, err := spotKind.list(s, s.offerings(s.opts.Zones), nil, in.listInput, where(func(o offering) bool {
 		return linux && o.Spot(o.zone.Name) > 0 && (len(in.Types) == 0 || slices.Contains(in.Types, o.Name)) &&

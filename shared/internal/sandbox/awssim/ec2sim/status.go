@@ -26,6 +26,22 @@ func (s *Service) SetImpaired(id string, check Check, impaired bool) bool {
 	})
 }
 
+// scheduledEvent is maintenance, as DescribeInstanceStatus lists it.
+type scheduledEvent struct {
+	InstanceEventID, Code, Description string
+	NotBefore                          time.Time
+}
+
+// events returns the instance's scheduled events. EC2 goes on listing those that are over, with a mark.
+func (i *instance) events(now time.Time) []scheduledEvent {
+	return mapped(i.scheduled, func(e scheduledEvent) scheduledEvent {
+		if !now.Before(e.NotBefore) {
+			e.Description = "[Completed] " + e.Description
+		}
+		return e
+	})
+}
+
 type checkDetail struct {
 	Name, Status  string
 	ImpairedSince *time.Time
@@ -51,6 +67,9 @@ func statusFields() map[string]field[*instance] {
 	fields := map[string]field[*instance]{
 		"availability-zone":   one(func(i *instance) string { return i.Zone }),
 		"instance-state-name": one(func(i *instance) string { return string(i.State) }),
+		"event.code": anyOf(func(i *instance) []string {
+			return mapped(i.scheduled, func(e scheduledEvent) string { return e.Code })
+		}),
 	}
 	for _, c := range []Check{SystemCheck, InstanceCheck} {
 		fields[string(c)+".status"] = one(func(i *instance) string { return i.check(c).Status })
@@ -80,9 +99,10 @@ func (s *Service) describeInstanceStatus(in *describeStatusInput) (any, error) {
 		InstanceID, AvailabilityZone string
 		InstanceState                stateView
 		SystemStatus, InstanceStatus checkView
+		EventsSet                    []scheduledEvent
 	}
 	views := mapped(page, func(i *instance) view {
-		return view{i.ID, i.Zone, i.State.view(), i.check(SystemCheck), i.check(InstanceCheck)}
+		return view{i.ID, i.Zone, i.State.view(), i.check(SystemCheck), i.check(InstanceCheck), i.events(s.now)}
 	})
 	return struct {
 		InstanceStatusSet []view
