@@ -31,7 +31,7 @@ type typeStatus struct {
 
 func typeObject(t instancetype.Type) object {
 	v := typeView{api.TypeOf(kindInstanceType), api.ObjectMeta{Name: t.Name, Labels: t.Labels}, typeStatus{
-		Capacity: t.Capacity.Quantities(), Allocatable: t.Allocatable.Quantities(), Zones: append([]string{}, t.Zones...),
+		Capacity: t.Capacity.QuantitiesWith(t.Extended), Allocatable: t.Allocatable.QuantitiesWith(t.Extended), Zones: append([]string{}, t.Zones...),
 		OnDemandPrice: api.Price(t.OnDemand), SpotPrices: map[string]api.Price{},
 	}}
 	for _, zone := range t.Zones {

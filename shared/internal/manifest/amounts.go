@@ -47,9 +47,9 @@ func resourcesBefore(end resources.Name) (known []string) {
 	return known
 }
 
-// uncounted reports whether a key is a resource to Kubernetes, and neither one of ours nor a misspelling of one.
-func uncounted(key string) bool {
-	extended := strings.Contains(key, "/") || strings.HasPrefix(key, "hugepages-")
+// isExtended reports whether a key is a resource to Kubernetes, and neither one of ours nor a misspelling of one.
+func isExtended(key string) bool {
+	extended := strings.Contains(key, "/") || resources.IsHugePages(key)
 	return extended && len(content.IsLabelKey(key)) == 0 && strict.Nearest(key, resourcesBefore(resources.Count)) == ""
 }
 
@@ -83,34 +83,47 @@ func unitlessFault(q api.Quantity) (message, fix string) {
 func checkDemand(at strict.Field, demand api.Resources, count int) {
 	for key, q := range sorted(demand) {
 		at := at.Key(key)
-		name, ok := resourceNamed(at, key, resources.Nodes)
-		if !ok {
-			continue
+		if name, ok := resourceNamed(at, key, resources.Nodes); ok {
+			checkAmount(at, name, q, count)
 		}
-		n, ok := amount(at, name, q)
-		// Beyond any machine, and small enough that a request's total cannot overflow.
-		most := min(1<<50, 1<<53/int64(max(count, 1)))
-		if !inBytes(name) {
-			most = 1 << 27
+	}
+}
+
+// checkExtendedDemand is checkDemand for where extended resources may be asked for too.
+func checkExtendedDemand(at strict.Field, demand api.Resources, count int) {
+	for key, q := range sorted(demand) {
+		if isExtended(key) {
+			checkAmount(at.Key(key), resources.UnitOf(key), q, count)
+		} else {
+			checkDemand(at, api.Resources{key: q}, count)
 		}
-		switch {
-		case !ok:
-		case name == resources.PodENI:
-			at.Refuse("cannot be asked for: "+noPodENI, "remove it, and name the instance types in requirements")
-		case n > most:
-			at.Refuse(fmt.Sprintf("%s is too large", q), "ask for what one machine can hold")
-		case unitless(name, n):
-			at.Refuse(unitlessFault(q))
-		default:
-			checkWhole(at, name, q)
-		}
+	}
+}
+
+func checkAmount(at strict.Field, name resources.Name, q api.Quantity, count int) {
+	n, ok := amount(at, name, q)
+	// Beyond any machine, and small enough that a request's total cannot overflow.
+	most := min(1<<50, 1<<53/int64(max(count, 1)))
+	if !inBytes(name) {
+		most = 1 << 27
+	}
+	switch {
+	case !ok:
+	case name == resources.PodENI:
+		at.Refuse("cannot be asked for: "+noPodENI, "remove it, and name the instance types in requirements")
+	case n > most:
+		at.Refuse(fmt.Sprintf("%s is too large", q), "ask for what one machine can hold")
+	case unitless(name, n):
+		at.Refuse(unitlessFault(q))
+	default:
+		checkWhole(at, name, q)
 	}
 }
 
 func checkLimits(at strict.Field, limits api.Resources) {
 	for key, q := range sorted(limits) {
 		at := at.Key(key)
-		if uncounted(key) {
+		if isExtended(key) {
 			amount(at, resources.Pods, q)
 			at.Warn("has no effect: Fleetwright does not count this resource", "limit cpu, nodes or hourlyPrice as well")
 			continue

@@ -34,7 +34,7 @@ func checkMachines(at strict.Field, spec *api.RequestSpec) {
 		workloads.Refuse("is empty", "list the work, or set count to ask for machines")
 	}
 	spec.Count = cmp.Or(spec.Count, 1)
-	checkDemand(at.Key("resources"), spec.Resources, 1)
+	checkExtendedDemand(at.Key("resources"), spec.Resources, 1)
 	if spec.AllOrNothing && spec.Count > maxAllOrNothing {
 		at.Key("count").Refuse(fmt.Sprintf("%d is over the limit of %d for allOrNothing", spec.Count, maxAllOrNothing),
 			"lower the count, or remove allOrNothing")
@@ -59,7 +59,7 @@ func checkWorkloads(at strict.Field, spec *api.RequestSpec) {
 			at.Key("name").Refuse(fmt.Sprintf("%q names an earlier workload too", w.Name), "give each workload its own name")
 		}
 		seen[w.Name] = true
-		checkDemand(at.Key("resources"), w.Resources, w.Count)
+		checkExtendedDemand(at.Key("resources"), w.Resources, w.Count)
 	}
 	if replicas > MaxReplicas {
 		at.Key("workloads").Refuse(fmt.Sprintf("has %d replicas, over the limit of %d", replicas, MaxReplicas), "split the request")

@@ -22,9 +22,10 @@ type NodeClaim struct {
 	Template string           `json:"template,omitempty"`
 	Subnet   string           `json:"subnet"`
 	Size     resources.Vector `json:"size"`
-	// Allocatable is what Size leaves for work.
-	Allocatable resources.Vector `json:"allocatable"`
-	PrivateIP   string           `json:"privateIP,omitempty"`
+	// Allocatable is what Size leaves for work, and Extended what the machine has besides.
+	Allocatable resources.Vector   `json:"allocatable"`
+	Extended    resources.Extended `json:"extended,omitempty"`
+	PrivateIP   string             `json:"privateIP,omitempty"`
 
 	Launched time.Time `json:"launched"`
 	Running  time.Time `json:"running,omitzero"`

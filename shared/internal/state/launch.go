@@ -66,6 +66,7 @@ type Candidate struct {
 	Labels      requirement.Labels `json:"labels"`
 	Capacity    resources.Vector   `json:"capacity"`
 	Allocatable resources.Vector   `json:"allocatable"`
+	Extended    resources.Extended `json:"extended,omitempty"`
 	// Offerings is sorted by price.
 	Offerings []Offering `json:"offers"`
 }

@@ -24,10 +24,10 @@ func CanonicalSpec(s api.RequestSpec) api.RequestSpec {
 	if s.OnLoss == api.ReportOnLoss {
 		s.OnLoss = ""
 	}
-	s.Resources = resources.Of(s.Resources).Quantities()
+	s.Resources = resources.Canonical(s.Resources)
 	s.Workloads = slices.Clone(s.Workloads)
 	for i, w := range s.Workloads {
-		s.Workloads[i].Resources = resources.Of(w.Resources).Quantities()
+		s.Workloads[i].Resources = resources.Canonical(w.Resources)
 	}
 	slices.SortFunc(s.Workloads, func(a, b api.Workload) int { return strings.Compare(a.Name, b.Name) })
 	s.Requirements = requirement.Join(s.Requirements)

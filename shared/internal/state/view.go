@@ -143,8 +143,8 @@ func (c *NodeClaim) View() *api.NodeClaim {
 		TypeMeta: api.TypeOf(api.KindNodeClaim), Metadata: identity.meta(c.Versioned), Spec: c.Spec,
 		Status: api.NodeClaimStatus{
 			NodeName: c.Node.Name, ProviderID: "aws:///" + c.Zone() + "/" + c.ID, ImageID: c.Labels[api.LabelImageID], PrivateIP: c.PrivateIP,
-			HourlyPrice: api.Price(c.Size[resources.HourlyPrice]), Capacity: capacity.Quantities(),
-			Allocatable: c.Allocatable.Quantities(), Workloads: c.Workloads, Conditions: c.conditions(),
+			HourlyPrice: api.Price(c.Size[resources.HourlyPrice]), Capacity: capacity.QuantitiesWith(c.Extended),
+			Allocatable: c.Allocatable.QuantitiesWith(c.Extended), Workloads: c.Workloads, Conditions: c.conditions(),
 		},
 	}
 	annotate(&v.Metadata, api.AnnotationNodeClassHash, api.AnnotationNodeClassHashVersion, c.ClassHash)

@@ -43,7 +43,7 @@ func (p *pass) statusOf(c *state.NodeClaim, n *scheduling.Node, expected registr
 	if status.Initialized.IsZero() && c.Active() {
 		registered := n.DeepCopy()
 		registration.Register(registered, c, p.run.Deployment.Name)
-		status.Waiting = registration.WhyNotInitialized(registered, c, expected.Requests(c.Workloads))
+		status.Waiting = registration.WhyNotInitialized(registered, c, expected.Devices(c.Workloads))
 		if status.Waiting == "" {
 			status.Initialized = now
 		}

@@ -13,6 +13,14 @@ func pick(v *resources.Vector, names []resources.Name) amounts {
 	return a
 }
 
+// withExtended returns a with one more amount for each name.
+func (a amounts) withExtended(e resources.Extended, names []string) amounts {
+	for _, name := range names {
+		a = append(a, max(e[name], 0))
+	}
+	return a
+}
+
 // holds returns how many of each fit in a, up to most.
 func (a amounts) holds(each amounts, most int) int {
 	for d, size := range each {

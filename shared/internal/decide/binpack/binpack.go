@@ -19,8 +19,9 @@ type Problem struct {
 
 // Item is a number of replicas of one size. Several items may have the same size.
 type Item struct {
-	Size  resources.Vector
-	Count int
+	Size     resources.Vector
+	Extended resources.Extended
+	Count    int
 	// Bins holds the indexes of the bins that the item may go in. Nil allows all.
 	Bins *bitset.BitSet
 }
@@ -36,7 +37,8 @@ type Cap struct {
 
 // Bin is an instance type.
 type Bin struct {
-	Holds resources.Vector
+	Holds    resources.Vector
+	Extended resources.Extended
 	// Price is positive.
 	Price int64
 	// Uses is what one machine takes from Headroom.

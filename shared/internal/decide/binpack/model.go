@@ -2,6 +2,7 @@ package binpack
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -12,10 +13,12 @@ import (
 
 // shape is all the items of one size that have the same bins and caps.
 type shape struct {
-	size  amounts
-	items []Replicas
-	bins  *bitset.BitSet
-	caps  []capRole
+	// size includes extended.
+	size     amounts
+	extended resources.Extended
+	items    []Replicas
+	bins     *bitset.BitSet
+	caps     []capRole
 	// perMachine is how many replicas the caps allow on a machine that carries nothing else.
 	perMachine int
 }
@@ -63,9 +66,11 @@ func newModel(p Problem) *model {
 	m := &model{caps: len(p.Caps)}
 	sizes := m.group(p, bins)
 	var total resources.Vector // stops short of overflow
+	var extended []string
 	replicas := 0
 	for s, count := range m.demand {
 		replicas += count
+		extended = slices.AppendSeq(extended, maps.Keys(m.shapes[s].extended))
 		for n, size := range sizes[s] {
 			if size > (resources.Unlimited-total[n])/int64(count) {
 				total[n] = resources.Unlimited
@@ -74,6 +79,8 @@ func newModel(p Problem) *model {
 			}
 		}
 	}
+
+	extended = slices.Compact(slices.Sorted(slices.Values(extended)))
 
 	// A limit matters only if a machine for each replica could exceed it.
 	var asked, limited []resources.Name
@@ -87,11 +94,11 @@ func newModel(p Problem) *model {
 	}
 	m.room = pick(&p.Headroom, limited)
 	for s := range sizes {
-		m.shapes[s].size = pick(&sizes[s], asked)
+		m.shapes[s].size = pick(&sizes[s], asked).withExtended(m.shapes[s].extended, extended)
 	}
 	for _, b := range bins {
 		bin := &p.Bins[b]
-		k := binType{bin: b, price: float64(bin.Price), holds: pick(&bin.Holds, asked), uses: pick(&bin.Uses, limited)}
+		k := binType{bin: b, price: float64(bin.Price), holds: pick(&bin.Holds, asked).withExtended(bin.Extended, extended), uses: pick(&bin.Uses, limited)}
 		// Space beyond the whole request is no advantage, and without it more bins are dominated.
 		for d, n := range asked {
 			k.holds[d] = min(k.holds[d], total[n])
@@ -109,14 +116,14 @@ func (m *model) group(p Problem, bins []int) (sizes []resources.Vector) {
 	unused := make(capUsage, m.caps)
 	bySize := map[resources.Vector][]int{}
 	for i, item := range p.Items {
-		next := shape{bins: item.Bins, caps: roles[i]}
+		next := shape{extended: item.Extended, bins: item.Bins, caps: roles[i]}
 		next.perMachine = unused.allows(&next, math.MaxInt)
 		holdsItem := func(b int) bool {
 			if !allowed(item.Bins, b) {
 				return false
 			}
 			n, _ := p.Bins[b].Holds.Holds(item.Size)
-			return n > 0
+			return n > 0 && p.Bins[b].Extended.Covers(item.Extended)
 		}
 		if item.Count <= 0 || next.perMachine == 0 || !slices.ContainsFunc(bins, holdsItem) {
 			continue
@@ -137,7 +144,7 @@ func (m *model) group(p Problem, bins []int) (sizes []resources.Vector) {
 }
 
 func (s *shape) sameRules(o *shape) bool {
-	return slices.Equal(s.caps, o.caps) && (s.bins == o.bins || s.bins != nil && s.bins.Equal(o.bins))
+	return maps.Equal(s.extended, o.extended) && slices.Equal(s.caps, o.caps) && (s.bins == o.bins || s.bins != nil && s.bins.Equal(o.bins))
 }
 
 // addUndominated keeps k unless it holds nothing, or a bin type that is no more expensive is as good in every way.

@@ -33,7 +33,7 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Reas
 	}
 	templates := s.templates()
 	for _, o := range options {
-		candidate := state.Candidate{Name: o.Name, Labels: o.Labels, Capacity: o.Capacity, Allocatable: o.Allocatable}
+		candidate := state.Candidate{Name: o.Name, Labels: o.Labels, Capacity: o.Capacity, Allocatable: o.Allocatable, Extended: o.Extended}
 		attached := int64(launchtemplate.VariantOf(&s.class.Spec, o.Type, templates.wantEFA).EFA)
 		candidate.Capacity[resources.EFA], candidate.Allocatable[resources.EFA] = attached, attached
 		for _, f := range o.offerings {

@@ -26,6 +26,8 @@ type Demand struct {
 	// Need is each machine's least nominal size or, with Replicas, its least allocatable.
 	Need     resources.Vector
 	Replicas map[string]int
+	// Extended is what each machine must have besides.
+	Extended resources.Extended
 	// Exotic lets metal and accelerated types compete with plain ones, because the packer chose one.
 	Exotic bool
 	// ReservedHeadroom is room under the pool's limits that later launches of the same plan will need.
@@ -52,6 +54,7 @@ func demandOf(requests []*state.Request) Demand {
 	d := Demand{
 		Owner: state.OwnedByRequest, Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,
 		Tags: first.Spec.Tags, MaxPrice: int64(first.Spec.MaxHourlyPrice), AllOrNothing: first.Spec.AllOrNothing, Position: first.Position(),
+		Extended: resources.ExtendedOf(first.Spec.Resources),
 	}
 	for _, r := range requests {
 		d.Count += r.Unplanned()

@@ -76,7 +76,7 @@ func (s *search) withMinValues(options []option) []option {
 	return slices.DeleteFunc(slices.Clone(options), func(o option) bool {
 		var others []option
 		for _, other := range options {
-			if n, _ := other.Allocatable.Holds(o.Allocatable); n > 0 {
+			if n, _ := other.Allocatable.Holds(o.Allocatable); n > 0 && other.Extended.Covers(o.Extended) {
 				others = append(others, other)
 			}
 			if len(others) == maxTypes {

@@ -15,7 +15,7 @@ import (
 func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.Reason) {
 	problem, replicas := binpack.Problem{Headroom: s.tx.Headroom(s.pool)}, 0
 	for _, w := range work {
-		problem.Items, replicas = append(problem.Items, binpack.Item{Size: sizeOf(w), Count: w.Count}), replicas+w.Count
+		problem.Items, replicas = append(problem.Items, binpack.Item{Size: sizeOf(w), Extended: resources.ExtendedOf(w.Resources), Count: w.Count}), replicas+w.Count
 	}
 	problem.Headroom[resources.Nodes] = min(problem.Headroom[resources.Nodes], int64(maxMachines))
 	options, why := s.options()
@@ -32,7 +32,7 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 		problem.Bins = problem.Bins[:0]
 		for _, o := range round {
 			price := o.lowestPrice()
-			bin := binpack.Bin{Holds: o.Allocatable, Price: price, Uses: state.Size(o.Capacity, price)}
+			bin := binpack.Bin{Holds: o.Allocatable, Extended: o.Extended, Price: price, Uses: state.Size(o.Capacity, price)}
 			if price == 0 { // a reservation is paid for already, but the packer should still use as few as it can
 				bin.Price = max(o.OnDemand, 1)
 			}
@@ -45,6 +45,7 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 			next.Pool, next.Count, next.Exotic, next.Replicas = s.pool.Name, l.Count, round[l.Bin].Exotic, map[string]int{}
 			for _, share := range l.Share {
 				next.Need = next.Need.Plus(problem.Items[share.Item].Size.Times(share.Count))
+				next.Extended = next.Extended.Plus(problem.Items[share.Item].Extended.Times(share.Count))
 				next.Replicas[work[share.Item].Name] += share.Count
 				placed += share.Count * l.Count
 			}
@@ -69,7 +70,7 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 func neededFor(items []binpack.Item, options []option) []option {
 	holds := func(t *instancetype.Type, item binpack.Item) bool {
 		n, _ := t.Allocatable.Holds(item.Size)
-		return n > 0
+		return n > 0 && t.Extended.Covers(item.Extended)
 	}
 	special := slices.DeleteFunc(slices.Clone(items), func(item binpack.Item) bool {
 		return slices.ContainsFunc(options, func(o option) bool { return !o.Exotic && holds(o.Type, item) })

@@ -97,6 +97,12 @@ func (s *search) options() ([]option, state.Reason) {
 		fit, _ := s.size(o.Type).Holds(s.demand.Need)
 		return fit > 0
 	})
+	if extended := s.demand.Extended; len(extended) > 0 && len(options) > 0 {
+		options = s.filter(options, "have "+extended.String(), func(o *option) bool { return o.Extended.Covers(extended) })
+		if len(options) == 0 {
+			advice = ExtendedAdvice
+		}
+	}
 	places, sized := s.placements(), len(options)
 	options = s.filter(options, "are sold, at a known price, in the class's zones"+s.describePlacements(), func(o *option) bool {
 		o.offerings = offeringsOf(o.Type, places)
@@ -116,6 +122,9 @@ func (s *search) options() ([]option, state.Reason) {
 	}
 	return s.withoutFractionalGPUs(options), state.Reason{}
 }
+
+// ExtendedAdvice is the way out when no type has enough of an extended resource.
+const ExtendedAdvice = "ask for less, set huge pages aside in the class's userData, or declare the resource in a NodeOverlay's capacity"
 
 // storageAdvice points at the class, since no choice of type changes the size of its disk.
 func (s *search) storageAdvice(imageID string) string {

@@ -114,6 +114,7 @@ func (p *Planner) packRemainder(tx *state.Txn, d Demand, r *state.Request) ([]no
 // replicaOf returns the demand for a machine that holds one replica.
 func (d Demand) replicaOf(w api.Workload) Demand {
 	d.Count, d.Need, d.Replicas = 1, sizeOf(w), map[string]int{w.Name: 1}
+	d.Extended = resources.ExtendedOf(w.Resources)
 	return d
 }
 

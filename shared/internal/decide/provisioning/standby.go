@@ -93,12 +93,14 @@ func (c *LaunchSequence) Adoptions(p *Planner, tx *state.Txn, requests []*state.
 // packInto fills each standby in turn with the replicas that still fit.
 func packInto(standbys []*state.NodeClaim, r *state.Request, work []api.Workload) (adoptions []Adoption) {
 	for _, c := range standbys {
-		room, share := c.Allocatable, map[string]int{}
+		room, extendedRoom, share := c.Allocatable, c.Extended, map[string]int{}
 		for i, w := range work {
-			if fit, _ := room.Holds(sizeOf(w)); min(fit, w.Count) > 0 {
-				share[w.Name] = min(fit, w.Count)
-				room = room.Minus(sizeOf(w).Times(share[w.Name]))
-				work[i].Count -= share[w.Name]
+			extended := resources.ExtendedOf(w.Resources)
+			fit, _ := room.Holds(sizeOf(w))
+			if n := min(fit, extendedRoom.Holds(extended), w.Count); n > 0 {
+				share[w.Name] = n
+				room, extendedRoom = room.Minus(sizeOf(w).Times(n)), extendedRoom.Minus(extended.Times(n))
+				work[i].Count -= n
 			}
 		}
 		if len(share) > 0 {
@@ -156,7 +158,7 @@ func (s *search) suitable(standbys []*state.NodeClaim) []*state.NodeClaim {
 	return slices.DeleteFunc(slices.Clone(standbys), func(c *state.NodeClaim) bool {
 		_, unmet := requirement.Join(d.Requirements).Unmet(c.Labels)
 		return unmet || d.MaxPrice > 0 && c.Size[resources.HourlyPrice] > d.MaxPrice || c.Size[resources.EFA] < d.Need[resources.EFA] ||
-			!slices.ContainsFunc(options, func(o option) bool { return o.Name == c.Labels[requirement.InstanceType] })
+			!c.Extended.Covers(d.Extended) || !slices.ContainsFunc(options, func(o option) bool { return o.Name == c.Labels[requirement.InstanceType] })
 	})
 }
 

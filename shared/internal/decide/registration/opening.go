@@ -1,10 +1,10 @@
 package registration
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 const (
@@ -43,16 +43,16 @@ func Expect(c *scheduling.Cluster, leaving []*scheduling.Node) Expected {
 // Pending returns a pending pod of a shape, or nil.
 func (e Expected) Pending(shape string) *scheduling.Pod { return e.pending[shape] }
 
-// Requests returns the most that one pod of a share requests of each resource.
-func (e Expected) Requests(share map[string]int) (most resources.Vector) {
+// Devices names, in order, what the pods of a share request besides cpu, memory and storage.
+func (e Expected) Devices(share map[string]int) (names []string) {
 	for shape := range share {
 		for _, p := range []*scheduling.Pod{e.pending[shape], e.moving[shape]} {
 			if p != nil {
-				most = most.Max(p.Requests())
+				names = append(names, p.Devices()...)
 			}
 		}
 	}
-	return most
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // Arrivals says whether other machines for pending pods are still to come.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
@@ -77,8 +76,8 @@ func Register(n *corev1.Node, c *state.NodeClaim, deployment string) {
 	}
 }
 
-// WhyNotInitialized says what keeps a registered Node from being fit for pods, or returns "". wanted is what its pods request.
-func WhyNotInitialized(n *corev1.Node, c *state.NodeClaim, wanted resources.Vector) string {
+// WhyNotInitialized says what keeps a registered Node from being fit for pods, or returns "". devices is what its pods request.
+func WhyNotInitialized(n *corev1.Node, c *state.NodeClaim, devices []string) string {
 	if !IsReady(n) {
 		return "it is not Ready: check that the network plugin runs there"
 	}
@@ -90,13 +89,23 @@ func WhyNotInitialized(n *corev1.Node, c *state.NodeClaim, wanted resources.Vect
 			return fmt.Sprintf("it still has the startup taint %s: check the DaemonSet that removes it", t.Key)
 		}
 	}
-	for device := resources.NvidiaGPU; device <= resources.PrivateIPv4; device++ {
-		amount := n.Status.Allocatable.Name(corev1.ResourceName(device.String()), resource.DecimalSI)
-		if wanted[device] > 0 && amount.IsZero() {
-			return fmt.Sprintf("it has no %s: check that the device plugin runs there", device)
+	for _, device := range devices {
+		if amount := n.Status.Allocatable[corev1.ResourceName(device)]; amount.IsZero() {
+			return fmt.Sprintf("it has no %s: check that %s", device, sourceOf(device))
 		}
 	}
 	return ""
+}
+
+// sourceOf says what must hold for a Node to report a resource.
+func sourceOf(device string) string {
+	switch {
+	case resources.IsHugePages(device):
+		return "its boot data sets them aside before kubelet starts"
+	case device == resources.PodENI.String():
+		return "the VPC CNI has ENABLE_POD_ENI=true"
+	}
+	return "the device plugin runs there"
 }
 
 // MarkInitialized labels a registered Node.

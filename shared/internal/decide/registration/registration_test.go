@@ -12,7 +12,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -76,10 +75,10 @@ func TestWhyANodeIsNotInitialized(t *testing.T) {
 	notReady, withGPU := node(), node()
 	notReady.Status.Conditions = nil
 	withGPU.Status.Allocatable = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}
-	gpu := resources.Vector{resources.NvidiaGPU: 1}
+	gpu := []string{"nvidia.com/gpu"}
 	for name, c := range map[string]struct {
 		node   *corev1.Node
-		wanted resources.Vector
+		wanted []string
 		why    string
 	}{
 		"lasting taints do not count": {node: node("team", api.TaintUnbound)},
@@ -87,6 +86,7 @@ func TestWhyANodeIsNotInitialized(t *testing.T) {
 		"Kubernetes is not done":      {node: node("node.cloudprovider.kubernetes.io/uninitialized"), why: "uninitialized"},
 		"a startup taint is left":     {node: node("cni"), why: "startup taint cni"},
 		"a device is missing":         {node: node(), wanted: gpu, why: "no nvidia.com/gpu"},
+		"huge pages are missing":      {node: withGPU, wanted: []string{"hugepages-2Mi", "nvidia.com/gpu"}, why: "no hugepages-2Mi: check that its boot data"},
 		"the device is there":         {node: withGPU, wanted: gpu},
 	} {
 		if why := registration.WhyNotInitialized(c.node, claim(state.OwnedByPods), c.wanted); !strings.Contains(why, c.why) || (why == "") != (c.why == "") {

@@ -105,7 +105,7 @@ func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *p
 	m, requests := h.planned, h.requests()
 	d := r.demand(m.pool.Name, pins)
 	var suitable []*provisioning.Offering
-	best, need := m.offering, m.kind.need(requests)
+	best, bestKind := m.offering, m.kind
 	alternatives := r.alternatives(h)
 	for _, k := range alternatives {
 		if !requirement.Set(pins).Matches(k.labelled.Labels) {
@@ -122,10 +122,10 @@ func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *p
 			return o.Available && o.CapacityType == best.CapacityType && o.Price < best.Price && (!o.Exotic || best.Exotic)
 		}
 		if o := k.cheapest(requests, sameTier); o != nil {
-			best, need = o, k.need(requests)
+			best, bestKind = o, k
 		}
 	}
-	d.Need, d.Exotic = need, best.Exotic
+	d.Need, d.Extended, d.Exotic = bestKind.need(requests), bestKind.needExtended(h.extendedRequests()), best.Exotic
 	if !slices.ContainsFunc(requirement.TypeKeys, func(key string) bool { _, mentioned := r.mentions[key]; return mentioned }) {
 		return d, best
 	}

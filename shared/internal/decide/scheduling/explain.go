@@ -2,7 +2,6 @@ package scheduling
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,8 +50,8 @@ func (r *run) explainIn(p *pool, w *workload) state.Reason {
 		return no("none of its machines would meet the pod's %s: change that, or the pool's requirements or labels", describeUnmet(w.shape, p))
 	case noneLeft(func(k *kind) bool { return rules.suits(&k.host) == "" }):
 		return no("it launches nowhere that the pod's volumes can be used: allow their zone in the pool, and give the class a subnet there")
-	case len(w.shape.extended) > 0:
-		return no("no instance type is known to have %s: drop the request, or keep Nodes that have it in a static pool", slices.Min(slices.Collect(maps.Keys(w.shape.extended))))
+	case noneLeft(func(k *kind) bool { return k.hasExtendedFor(w.shape) }):
+		return no("no instance type that suits the pod is known to have %s, counting DaemonSets: %s", p.kinds[0].needExtended(w.shape.extended), provisioning.ExtendedAdvice)
 	case noneLeft(func(k *kind) bool { return r.shares(&k.host, w.pods[0]) == "" }):
 		return no("on a new machine, with its DaemonSets, %s: change the pod's ports or volumes", r.shares(&p.kinds[0].host, w.pods[0]))
 	case noneLeft(func(k *kind) bool { return k.cheapest(w.shape.requests, everything) != nil }):
@@ -81,6 +80,7 @@ func (r *run) explainLaunch(p *pool, w *workload, kinds []*kind) state.Reason {
 	}
 	d.Requirements = append(d.Requirements, api.Requirement{Key: requirement.InstanceType, Operator: api.In, Values: slices.Compact(slices.Sorted(slices.Values(types)))})
 	d.Count, d.Need, d.Replicas = 1, k.need(w.shape.requests), map[string]int{w.shape.key: 1}
+	d.Extended = k.needExtended(w.shape.extended)
 	d.ReservedHeadroom = r.tx.Headroom(p.Pool).Minus(r.headroom(p))
 	if _, why := r.planner.Next(r.tx, d); why.Code != "" {
 		return why

@@ -34,7 +34,7 @@ func (r *run) growFor(p *pool, tier tier, w *workload, t *topology) *host {
 		trial, requests, headroom, price := k.host, w.shape.requests, r.headroom(p), int64(0)
 		if h != nil {
 			trial = *h
-			trial.labelled, trial.daemons = k.named(h.labelled.Name), k.daemons
+			trial.labelled, trial.daemons, trial.extended = k.named(h.labelled.Name), k.daemons, k.extended
 			requests, headroom, price = requests.Plus(h.requests()), headroom.Plus(uses(h.planned.offering)), h.planned.offering.Price
 		}
 		trial.free = w.shape.requests

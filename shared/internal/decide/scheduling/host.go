@@ -19,6 +19,8 @@ type host struct {
 	labelled *corev1.Node
 	taints   []corev1.Taint
 	free     resources.Vector
+	// extended is all that it has of the other resources, in use or not.
+	extended resources.Extended
 	// daemons are the DaemonSets' pods that are still to come, and added the pods that the simulation has placed.
 	daemons []*shape
 	added   []*Pod
@@ -52,7 +54,7 @@ const (
 
 // hostOf returns a Node as a host, without our own taint, which is about to go.
 func hostOf(n *Node) host {
-	h := host{labelled: n.Node, node: n, joined: true, taints: n.Spec.Taints, free: n.allocatable.Minus(n.residents.requests)}
+	h := host{labelled: n.Node, node: n, joined: true, taints: n.Spec.Taints, free: n.allocatable.Minus(n.residents.requests), extended: n.extended}
 	if ours := func(t corev1.Taint) bool { return t.Key == api.TaintUnbound }; slices.ContainsFunc(h.taints, ours) {
 		h.taints = slices.DeleteFunc(slices.Clone(h.taints), ours)
 	}
@@ -141,13 +143,8 @@ func (c *Cluster) shares(h *host, p *Pod) refusal {
 	if len(s.ports()) > 0 && slices.ContainsFunc(h.shapes(), func(other *shape) bool { return slices.ContainsFunc(s.ports(), other.holdsPort) }) {
 		return refusedByPort
 	}
-	for name, wanted := range s.extended {
-		for _, other := range h.shapes() {
-			wanted += other.extended[name]
-		}
-		if h.node == nil || wanted > h.node.extended[name] {
-			return refusedByRoom
-		}
+	if !h.hasExtendedFor(s) {
+		return refusedByRoom
 	}
 	if len(s.spec.Volumes) > 0 && c.exceedsAttachLimit(h, p) {
 		return refusedByAttachLimit

@@ -56,13 +56,14 @@ func (r *run) tiers(p *pool, workloads []*workload) (tiers []tier) {
 	// Metal and accelerated types are for the pods that no plain type suits, even one that is unavailable.
 	special := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool {
 		return slices.ContainsFunc(p.kinds, func(k *kind) bool {
-			return w.rules().suits(&k.host) == "" && k.cheapest(w.shape.requests, func(o *provisioning.Offering) bool { return !o.Exotic }) != nil
+			return w.rules().suits(&k.host) == "" && k.hasExtendedFor(w.shape) &&
+				k.cheapest(w.shape.requests, func(o *provisioning.Offering) bool { return !o.Exotic }) != nil
 		})
 	})
 	needed := map[*provisioning.Offering]bool{}
 	for _, w := range special {
 		for _, k := range p.kinds {
-			if w.rules().suits(&k.host) == "" {
+			if w.rules().suits(&k.host) == "" && k.hasExtendedFor(w.shape) {
 				k.cheapest(w.shape.requests, func(o *provisioning.Offering) bool { needed[o] = true; return false })
 			}
 		}
@@ -97,7 +98,7 @@ func (r *run) newHost(p *pool, k *kind, o *provisioning.Offering) *host {
 // become changes a planned machine's offering.
 func (r *run) become(h *host, name string, k *kind, o *provisioning.Offering) {
 	r.release(h)
-	h.labelled, h.taints, h.daemons = k.named(name), k.taints, k.daemons
+	h.labelled, h.taints, h.daemons, h.extended = k.named(name), k.taints, k.daemons, k.extended
 	h.free = o.Allocatable.Minus(k.need(h.requests()))
 	h.planned.kind, h.planned.offering = k, o
 	r.charge(h.planned, 1)
@@ -138,9 +139,9 @@ func (h *host) requests() (total resources.Vector) {
 
 // alternatives returns the kinds that a planned machine could be of with the pods that it has.
 func (r *run) alternatives(h *host) []*kind {
-	m := h.planned
+	m, extended := h.planned, h.extendedRequests()
 	return slices.DeleteFunc(slices.Clone(m.pool.kinds), func(k *kind) bool {
-		return k != m.kind && (!sameLabels(&k.host, h, m.topologyKeys) ||
+		return k != m.kind && (!sameLabels(&k.host, h, m.topologyKeys) || !k.extended.Covers(k.needExtended(extended)) ||
 			slices.ContainsFunc(m.rules, func(rules *rules) bool { return rules.suits(&k.host) != "" || r.mindsDaemons(rules, k, m.kind) }))
 	})
 }

@@ -22,6 +22,7 @@ type Machine struct {
 	// Taints leaves out those that go once the Node has started.
 	Taints      []api.Taint
 	Allocatable resources.Vector
+	Extended    resources.Extended
 	// Share counts, by Shape, the pods that the machine was launched for.
 	Share map[string]int
 	// Initialized is set once it has started, so that a taint on its Node can no longer be expected to go.
@@ -31,7 +32,7 @@ type Machine struct {
 // MachineOf returns a claim's machine.
 func MachineOf(c *state.NodeClaim) Machine {
 	return Machine{
-		Name: c.ID, InstanceID: c.ID, Pool: c.Pool, Labels: c.Labels, Taints: c.Spec.Taints, Allocatable: c.Allocatable,
+		Name: c.ID, InstanceID: c.ID, Pool: c.Pool, Labels: c.Labels, Taints: c.Spec.Taints, Allocatable: c.Allocatable, Extended: c.Extended,
 		Share: c.Workloads, Initialized: !c.Node.Initialized.IsZero(),
 	}
 }
@@ -46,11 +47,9 @@ func MachinesOf(l *state.Launch) []Machine {
 		return nil
 	}
 	var shared requirement.Labels
-	least := l.Candidates[0].Allocatable
+	least, extended := l.Candidates[0].Allocatable, l.Candidates[0].Extended
 	for _, c := range l.Candidates {
-		for n := range least {
-			least[n] = min(least[n], c.Allocatable[n])
-		}
+		least, extended = least.Min(c.Allocatable), extended.Min(c.Extended)
 		for _, o := range c.Offerings {
 			labels := overlay(c.Labels, requirement.Labels{requirement.Zone: o.Zone, requirement.ZoneID: o.ZoneID})
 			if shared == nil {
@@ -60,7 +59,7 @@ func MachinesOf(l *state.Launch) []Machine {
 		}
 	}
 	template := &l.ClaimTemplate
-	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Share: template.Workloads}
+	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Extended: extended, Share: template.Workloads}
 	var machines []Machine
 	for i := l.Recorded; i < count; i++ {
 		each.Name = fmt.Sprintf("%s/%d", l.ID, i)
@@ -71,7 +70,7 @@ func MachinesOf(l *state.Launch) []Machine {
 
 // hostOfMachine returns a machine as it will be once it has started. What its Node says, if it has one, comes first.
 func (c *Cluster) hostOfMachine(m *Machine) host {
-	h := host{labelled: labelled(m.Name, m.Labels), taints: taintsOf(m.Taints), free: m.Allocatable, machine: m, undecided: m.InstanceID == ""}
+	h := host{labelled: labelled(m.Name, m.Labels), taints: taintsOf(m.Taints), free: m.Allocatable, extended: m.Extended, machine: m, undecided: m.InstanceID == ""}
 	if n := c.NodeOf(m.InstanceID); n != nil {
 		h.node = n
 		h.labelled = labelled(n.Name, overlay(m.Labels, n.Labels))
@@ -84,7 +83,7 @@ func (c *Cluster) hostOfMachine(m *Machine) host {
 				h.free[name] = amount
 			}
 		}
-		h.free = h.free.Minus(n.residents.requests)
+		h.free, h.extended = h.free.Minus(n.residents.requests), overlay(m.Extended, n.extended)
 	}
 	c.expect(&h, c.daemonSetsFor(&h))
 	return h

@@ -23,7 +23,7 @@ type Node struct {
 	// closed is set while the Node has our taint.
 	closed      bool
 	allocatable resources.Vector
-	extended    map[corev1.ResourceName]int64
+	extended    resources.Extended
 	residents   *residents
 	// daemonSets belong on the Node, whether or not their pods are there.
 	daemonSets []*daemonSet

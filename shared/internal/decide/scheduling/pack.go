@@ -52,7 +52,7 @@ func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
 			}
 			allowed.InPlaceUnion(binsOf[k])
 		}
-		problem.Items = append(problem.Items, binpack.Item{Size: it.shape.requests, Count: len(it.chosen), Bins: allowed})
+		problem.Items = append(problem.Items, binpack.Item{Size: it.shape.requests, Extended: it.shape.extended, Count: len(it.chosen), Bins: allowed})
 	}
 	for i := range problem.Bins {
 		problem.Bins[i].Price += r.Surcharge
@@ -63,6 +63,7 @@ func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
 // addBins adds a kind's offerings, and returns their indexes.
 func (p *packing) addBins(k *kind, tier tier) *bitset.BitSet {
 	indexes, daemons := new(bitset.BitSet), k.need(resources.Vector{})
+	extended := k.extended.Minus(extendedOf(k.daemons))
 	p.Bins = slices.Grow(p.Bins, len(k.offerings)/2)
 	seen := map[*instancetype.Type]bool{} // a type's dearer zones add nothing
 	for _, o := range k.offerings {
@@ -70,7 +71,7 @@ func (p *packing) addBins(k *kind, tier tier) *bitset.BitSet {
 			continue
 		}
 		seen[o.Type] = true
-		b := binpack.Bin{Holds: o.Allocatable.Minus(daemons), Price: o.Price, Uses: state.Size(o.Capacity, o.Price)}
+		b := binpack.Bin{Holds: o.Allocatable.Minus(daemons), Extended: extended, Price: o.Price, Uses: state.Size(o.Capacity, o.Price)}
 		if b.Price == 0 { // paid for already, and still not to be wasted
 			b.Price = max(o.OnDemand, 1)
 		}

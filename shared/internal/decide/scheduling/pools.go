@@ -36,7 +36,7 @@ func (p *pool) ceiling() resources.Vector {
 	return ceiling
 }
 
-// kind is the offerings of a pool that no pod being placed, and no DaemonSet, can tell apart by their labels.
+// kind is the offerings of a pool that no pod being placed, and no DaemonSet, can tell apart by their labels or extended resources.
 // The filters then run once for a kind, not for each of thousands of offerings.
 type kind struct {
 	// host has the labels that matter, and the DaemonSets that they attract. Its free is minus their requests.
@@ -167,6 +167,9 @@ func (c *Cluster) kindsOf(offerings []*provisioning.Offering, keys []string, tai
 			}
 			signature.WriteByte(',')
 		}
+		if len(o.Extended) > 0 {
+			signature.WriteString(o.Extended.String())
+		}
 		k := byLabels[signature.String()]
 		if k == nil {
 			labels := map[string]string{}
@@ -175,7 +178,7 @@ func (c *Cluster) kindsOf(offerings []*provisioning.Offering, keys []string, tai
 					labels[key] = value
 				}
 			}
-			k = &kind{host: host{labelled: labelled("a new machine", labels), taints: taints}}
+			k = &kind{host: host{labelled: labelled("a new machine", labels), taints: taints, extended: o.Extended}}
 			c.expect(&k.host, c.daemonSetsFor(&k.host))
 			byLabels[signature.String()], kinds = k, append(kinds, k)
 		}

@@ -12,6 +12,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -29,7 +30,7 @@ type shape struct {
 	spec     corev1.PodSpec
 	requests resources.Vector
 	// extended holds the requests that a Vector has no place for, such as hugepages.
-	extended     map[corev1.ResourceName]int64
+	extended     resources.Extended
 	nodeAffinity nodeaffinity.RequiredNodeAffinity
 	antiAffinity []term
 	// daemonSet is set for a DaemonSet's pods.
@@ -98,25 +99,27 @@ func workloadName(p *corev1.Pod) string {
 	return strings.TrimSuffix(name, "-"+p.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 }
 
-// amountsOf splits a list into the resources that instance types have, and the others.
-func amountsOf(list corev1.ResourceList) (known resources.Vector, extended map[corev1.ResourceName]int64) {
+// amountsOf splits a list into the resources that a Vector has a place for, and the others.
+func amountsOf(list corev1.ResourceList) (known resources.Vector, extended resources.Extended) {
 	for name, quantity := range list {
 		switch n, ok := resources.Named(string(name)); {
 		case quantity.Sign() <= 0:
 		case ok && n == resources.CPU:
 			known[n] = int64(min(quantity.AsApproximateFloat64(), maxAmount/1000)*1000 + 0.5)
 		case ok && n < resources.Nodes:
-			known[n] = maxAmount
-			if quantity.CmpInt64(maxAmount) < 0 {
-				known[n] = quantity.Value()
-			}
-		case extended == nil:
-			extended = map[corev1.ResourceName]int64{name: quantity.Value()}
+			known[n] = boundedValue(quantity)
 		default:
-			extended[name] = quantity.Value()
+			extended = extended.Plus(resources.Extended{string(name): boundedValue(quantity)})
 		}
 	}
 	return known, extended
+}
+
+func boundedValue(quantity resource.Quantity) int64 {
+	if quantity.CmpInt64(maxAmount) < 0 {
+		return quantity.Value()
+	}
+	return maxAmount
 }
 
 // maxAmount is more than any machine has, and small enough to add up without overflow.

@@ -73,7 +73,7 @@ func (c *class) allocatable(info *Info, capacity resources.Vector) resources.Vec
 	for name, amount := range c.overhead.kube {
 		kept[name] = amount
 	}
-	kept[resources.Memory] += c.overhead.memory.of(capacity[resources.Memory])
+	kept[resources.Memory] += c.overhead.memory.of(capacity[resources.Memory]) + c.hugePages.HugePages()
 	kept[resources.Storage] += c.overhead.storage.of(capacity[resources.Storage])
 	return capacity.Minus(kept).Minus(c.overhead.system).Max(resources.Vector{})
 }

@@ -20,6 +20,8 @@ type Type struct {
 	// Nominal is Capacity with the advertised memory. Capacity is what the
 	// operating system sees, and Allocatable what kubelet leaves to workloads.
 	Nominal, Capacity, Allocatable resources.Vector
+	// Extended is its other resources, all of which are allocatable.
+	Extended resources.Extended
 	// Image is the first of the class's images that runs on the type, if any does.
 	Image string
 	// Exotic types, bare metal or accelerated, are launched only when nothing else fits.
@@ -32,7 +34,8 @@ type Type struct {
 type class struct {
 	spec *api.NodeClassSpec
 	// kubelet includes the settings in the class's user data.
-	kubelet api.Kubelet
+	kubelet   api.Kubelet
+	hugePages resources.Extended
 	// strategy is that of the placement group, if there is one.
 	strategy                    string
 	efaOnly, efaOnlyOnFirstCard int
@@ -49,7 +52,7 @@ type class struct {
 // ForClass returns one Type for each of the catalog's, in the same order.
 func ForClass(c *Catalog, spec *api.NodeClassSpec, status *api.NodeClassStatus) []Type {
 	status = cmp.Or(status, &api.NodeClassStatus{})
-	base := class{spec: spec, kubelet: userdata.EffectiveKubelet(spec)}
+	base := class{spec: spec, kubelet: userdata.EffectiveKubelet(spec), hugePages: userdata.HugePages(spec)}
 	base.overhead = overheadOf(&base.kubelet)
 	base.efaOnly, base.efaOnlyOnFirstCard = amifamily.EFAOnlyInterfaces(spec)
 	if status.PlacementGroup != nil {
@@ -86,7 +89,7 @@ func (c class) with(image *api.AMI) *class {
 }
 
 func (c *class) derive(info *Info, l requirement.Labels) Type {
-	t := Type{Info: info, Labels: l, Capacity: c.capacity(info), Image: c.image}
+	t := Type{Info: info, Labels: l, Capacity: c.capacity(info), Extended: c.hugePages, Image: c.image}
 	t.Nominal = t.Capacity
 	t.Nominal[resources.Memory] = info.MemoryMiB * mib
 	t.Allocatable = c.allocatable(info, t.Capacity)
@@ -120,7 +123,7 @@ func (c *class) unsuited(t *Type) string {
 		return "networkInterfaces do not fit the network cards"
 	case min(left[resources.CPU], left[resources.Memory], left[resources.Pods]) == 0,
 		left[resources.Storage] == 0 && amifamily.Of(c.spec) != api.Custom: // a tiny image may well run no kubelet
-		return "nothing is allocatable after kubelet's reservations"
+		return nothingAllocatable
 	}
 	return ""
 }

@@ -39,7 +39,11 @@ func Check(spec *api.NodeClassSpec) (warnings []string, err error) {
 	if amifamily.IsWindows(f) && spec.InstanceStorePolicy != "" {
 		warnings = append(warnings, "Windows does not act on spec.instanceStorePolicy: set the disks up in user data, or remove it")
 	}
-	if spec.Kubelet.MaxPods == nil && readKubelet(spec).computed {
+	own := readOwn(spec)
+	if own.computedPages {
+		warnings = append(warnings, "user data works out a number of huge pages at boot, so they are not counted: write the number out, or declare them in a NodeOverlay's capacity")
+	}
+	if spec.Kubelet.MaxPods == nil && own.computedPods {
 		warnings = append(warnings, "user data works out a pod limit at boot, so workloads are packed by the instance type's own: set spec.kubelet.maxPods")
 	}
 	if f == api.Custom && mimeStart.MatchString(spec.UserData) && !isASCII(spec.UserData) {

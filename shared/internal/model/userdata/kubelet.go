@@ -17,7 +17,7 @@ import (
 // EffectiveKubelet returns the settings that decide how much a machine holds, as kubelet ends up
 // with them: spec.kubelet's, merged with those that can be read from the class's user data.
 func EffectiveKubelet(spec *api.NodeClassSpec) api.Kubelet {
-	own := readKubelet(spec)
+	own := readOwn(spec)
 	if amifamily.Of(spec) == api.Custom { // spec.kubelet never reaches the machine
 		return overlay(spec.Kubelet, own.config, own.flags)
 	}
@@ -36,12 +36,13 @@ func overlay(layers ...api.Kubelet) api.Kubelet {
 	return k
 }
 
-// ownKubelet is what user data tells kubelet.
-type ownKubelet struct {
+// ownSettings is what user data says about how much a machine holds.
+type ownSettings struct {
 	// config gives way to the generated settings. flags are a NodeConfig's, and win over them.
 	config, flags api.Kubelet
-	// computed is set if the machine works out a pod limit at boot.
-	computed bool
+	hugePages     pageCounts
+	// computedPods and computedPages are set if the machine works out a pod limit, or a number of huge pages, at boot.
+	computedPods, computedPages bool
 }
 
 // capacitySettings has the names of both kubelet's configuration and Bottlerocket's.
@@ -61,8 +62,9 @@ func (s capacitySettings) kubelet() api.Kubelet {
 	return k
 }
 
-// readKubelet goes by the user data's form, since a Custom class may have any family's. It skips what it cannot read.
-func readKubelet(spec *api.NodeClassSpec) (own ownKubelet) {
+// readOwn goes by the user data's form, since a Custom class may have any family's. It skips what it cannot read.
+func readOwn(spec *api.NodeClassSpec) (own ownSettings) {
+	own.hugePages = pageCounts{}
 	text := clean(api.AL2023, spec.UserData)
 	if len(text) > MaxBytes {
 		return own
@@ -72,7 +74,9 @@ func readKubelet(spec *api.NodeClassSpec) (own ownKubelet) {
 			Settings struct{ Kubernetes capacitySettings }
 		}
 		_ = toml.Unmarshal([]byte(text), &document)
-		return ownKubelet{config: document.Settings.Kubernetes.kubelet()}
+		own.config = document.Settings.Kubernetes.kubelet()
+		own.hugePages.addTOML(text)
+		return own
 	}
 	parts, _, err := userParts(api.AL2023, text)
 	if err != nil {
@@ -89,7 +93,7 @@ func readKubelet(spec *api.NodeClassSpec) (own ownKubelet) {
 	return own
 }
 
-func (own *ownKubelet) addNodeConfig(text string) {
+func (own *ownSettings) addNodeConfig(text string) {
 	var document struct {
 		Spec struct {
 			Kubelet struct {
@@ -103,14 +107,16 @@ func (own *ownKubelet) addNodeConfig(text string) {
 	k := document.Spec.Kubelet
 	own.config = overlay(own.config, k.Config.kubelet())
 	own.flags = overlay(own.flags, scan(strings.Join(k.Flags, "\n")))
-	own.computed = own.computed || k.Expression != ""
+	own.computedPods = own.computedPods || k.Expression != ""
 }
 
-func (own *ownKubelet) addScript(text string) {
+func (own *ownSettings) addScript(text string) {
 	text = comment.ReplaceAllString(text, "")
 	found := scan(text)
 	own.config = overlay(own.config, found)
-	own.computed = own.computed || found.MaxPods == nil && computedPods.MatchString(text)
+	own.computedPods = own.computedPods || found.MaxPods == nil && computedPods.MatchString(text)
+	own.hugePages.addScript(text)
+	own.computedPages = own.computedPages || computedPages.MatchString(text)
 }
 
 var (

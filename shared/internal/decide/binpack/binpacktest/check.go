@@ -28,16 +28,23 @@ func Check(p binpack.Problem, groups []binpack.Group) (Summary, error) {
 			return sum, fmt.Errorf("group %d is malformed: %+v", i, group)
 		}
 		var load tally
+		extended := map[string]int64{}
 		for _, r := range group.Share {
 			if r.Item < 0 || r.Item >= len(p.Items) || r.Count < 1 {
 				return sum, fmt.Errorf("group %d has a malformed share: %+v", i, r)
 			}
 			load.add(p.Items[r.Item].Size, r.Count)
+			for name, amount := range p.Items[r.Item].Extended {
+				extended[name] += amount * int64(r.Count)
+			}
 			placed[r.Item] += r.Count * group.Count
 		}
 		bin := p.Bins[group.Bin]
 		if n, over := load.exceeds(bin.Holds); over {
 			return sum, fmt.Errorf("group %d needs more %s than bin %d holds", i, n, group.Bin)
+		}
+		if !bin.Extended.Covers(extended) {
+			return sum, fmt.Errorf("group %d needs %v, and bin %d has %s", i, extended, group.Bin, bin.Extended)
 		}
 		used.add(bin.Uses, group.Count)
 		sum.Price += bin.Price * int64(group.Count)
@@ -53,7 +60,7 @@ func Check(p binpack.Problem, groups []binpack.Group) (Summary, error) {
 		}
 		sum.Unplaced += left
 		for b := 0; left > 0 && b < len(p.Bins); b++ {
-			if fits(item.Size, p.Bins[b].Holds) && used.allows(p.Bins[b].Uses, p.Headroom) {
+			if fits(item.Size, p.Bins[b].Holds) && p.Bins[b].Extended.Covers(item.Extended) && used.allows(p.Bins[b].Uses, p.Headroom) {
 				return sum, fmt.Errorf("item %d is left out, though there is room for bin %d, which holds it", i, b)
 			}
 		}
