@@ -72,7 +72,7 @@ func (h *host) unknown(key string) bool {
 	return h.undecided && !present && requirement.WellKnown(requirement.Canonical(key))
 }
 
-// pods yields the pods that are bound to the host or have been placed on it, in no order.
+// pods yields the pods that are bound or nominated to the host, or have been placed on it, in no order.
 func (h *host) pods(yield func(*Pod) bool) {
 	if h.node != nil {
 		for _, p := range h.node.residents.pods {

@@ -106,6 +106,5 @@ func taintsOf(taints []api.Taint) []corev1.Taint {
 // lacks returns how many pods of a shape in a share the host still lacks. A terminating pod may be left
 // from an earlier Node of the same name, since EC2 reuses addresses, and so is no part of the share.
 func (h *host) lacks(share map[string]int, s *shape) int {
-	n := s.bound[h.labelled.Name]
-	return max(share[s.key]-(n.all-n.terminating), 0)
+	return max(share[s.key]-s.bound[h.labelled.Name].withoutTerminating(), 0)
 }

@@ -29,11 +29,12 @@ type Node struct {
 	daemonSets []*daemonSet
 }
 
-// residents is the pods that are bound to one Node.
+// residents is the pods that are bound or nominated to one Node.
 type residents struct {
 	pods      map[types.NamespacedName]*Pod
 	requests  resources.Vector
 	daemons   map[types.NamespacedName]int
+	nominated int
 	lastEvent time.Time
 	// orphaned is set once their Node has been deleted.
 	orphaned bool
@@ -43,7 +44,14 @@ type residents struct {
 
 // Pods returns the pods that are bound to the Node and have not finished, oldest first.
 func (n *Node) Pods() []*Pod {
-	r := n.residents
+	return slices.DeleteFunc(n.residents.all(), func(p *Pod) bool { return p.Spec.NodeName == "" })
+}
+
+// HasNominatedPods reports whether kube-scheduler is about to bind a pod to the Node.
+func (n *Node) HasNominatedPods() bool { return n.residents.nominated > 0 }
+
+// all returns a new list, oldest first.
+func (r *residents) all() []*Pod {
 	if r.sorted == nil {
 		r.sorted = slices.SortedFunc(maps.Values(r.pods), olderFirst)
 	}
@@ -53,7 +61,7 @@ func (n *Node) Pods() []*Pod {
 // Allocatable returns what the Node has for pods.
 func (n *Node) Allocatable() resources.Vector { return n.allocatable }
 
-// Requests returns what the Node's pods take of it.
+// Requests returns what the Node's pods take of it, with those that are nominated to it.
 func (n *Node) Requests() resources.Vector { return n.residents.requests }
 
 // Condition returns one of the Node's conditions, or the zero value.
@@ -72,9 +80,12 @@ func (n *Node) InstanceID() string {
 func (r *residents) add(p *Pod) {
 	r.pods[nameOf(p)], r.sorted = p, nil
 	r.requests = r.requests.Plus(p.shape.requests)
-	if p.IsDaemon() {
+	switch {
+	case p.IsDaemon():
 		r.daemons[p.shape.daemonSet]++
-	} else {
+	case p.nomination() != "":
+		r.nominated++
+	default:
 		r.noteEvent(lastEvent(p.Pod))
 	}
 }
@@ -85,6 +96,8 @@ func (r *residents) remove(p *Pod) {
 	r.requests = r.requests.Minus(p.shape.requests)
 	if p.IsDaemon() {
 		r.daemons[p.shape.daemonSet]--
+	} else if p.nomination() != "" {
+		r.nominated--
 	}
 }
 

@@ -48,10 +48,22 @@ func (p *Pod) Reschedulable() bool {
 	return !p.IsDaemon() && !p.IsMirror() && (p.DeletionTimestamp == nil || ownerOf(p.Pod).Kind == "StatefulSet")
 }
 
-// awaitsNode reports whether an unbound pod may be given any Node. A nominated one is preempting its way onto one.
+// awaitsNode reports whether an unbound pod may be given any Node. A nominated one has been given one.
 func (p *Pod) awaitsNode() bool {
 	return !p.IsDaemon() && !p.IsMirror() && p.DeletionTimestamp == nil && len(p.Spec.SchedulingGates) == 0 && p.Status.NominatedNodeName == ""
 }
+
+// nomination returns the Node that kube-scheduler is about to bind a pod to, once its victims have gone or its volumes have been made.
+// It is empty for a DaemonSet's pod, whose room is kept anyway.
+func (p *Pod) nomination() string {
+	if p.Spec.NodeName != "" || p.DeletionTimestamp != nil || p.IsDaemon() {
+		return ""
+	}
+	return p.Status.NominatedNodeName
+}
+
+// home returns the Node that the pod is bound or nominated to, or "".
+func (p *Pod) home() string { return cmp.Or(p.Spec.NodeName, p.nomination()) }
 
 func (p *Pod) provisionable() bool {
 	return p.awaitsNode() && podCondition(p.Pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable
@@ -94,8 +106,9 @@ func (c *Cluster) setPod(full *corev1.Pod) (changed bool) {
 	c.pods[name] = p
 	if p.Spec.NodeName == "" {
 		c.unbound[name] = p
-	} else {
-		c.residentsOf(p.Spec.NodeName).add(p)
+	}
+	if p.home() != "" {
+		c.residentsOf(p.home()).add(p)
 	}
 	if old == nil {
 		return true
@@ -121,9 +134,9 @@ func (c *Cluster) unlink(p *Pod) {
 	delete(c.pods, nameOf(p))
 	delete(c.unbound, nameOf(p))
 	c.shapes.count(p, -1)
-	if r := c.residents[p.Spec.NodeName]; r != nil {
+	if r := c.residents[p.home()]; r != nil {
 		r.remove(p)
-		c.dropIfUnused(p.Spec.NodeName)
+		c.dropIfUnused(p.home())
 	}
 }
 

@@ -18,7 +18,7 @@ func (n *Node) LastPodEvent() time.Time { return later(n.residents.lastEvent, n.
 func (n *Node) UnrecordedPodEvents() time.Duration {
 	known := n.recordedPodEvent()
 	for _, p := range n.residents.pods {
-		if !p.IsDaemon() {
+		if !p.IsDaemon() && p.nomination() == "" {
 			known = later(known, lastEvent(p.Pod))
 		}
 	}

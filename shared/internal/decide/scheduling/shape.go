@@ -42,7 +42,12 @@ type shape struct {
 	newest time.Time
 }
 
-type boundCount struct{ all, terminating int }
+// boundCount counts a shape's pods on one Node. all includes the other two.
+type boundCount struct{ all, terminating, nominated int }
+
+func (n boundCount) withTerminating() int    { return n.all }
+func (n boundCount) withoutTerminating() int { return n.all - n.terminating }
+func (n boundCount) withoutNominated() int   { return n.all - n.nominated }
 
 // replicaLabels tell the replicas of one workload apart.
 var replicaLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, "batch.kubernetes.io/job-completion-index"}

@@ -48,11 +48,14 @@ func (x *shapeIndex) count(p *Pod, sign int) {
 	if p.CreationTimestamp.After(s.newest) {
 		s.newest = p.CreationTimestamp.Time
 	}
-	if node := p.Spec.NodeName; node != "" {
+	if node := p.home(); node != "" {
 		n := s.bound[node]
 		n.all += sign
 		if p.DeletionTimestamp != nil {
 			n.terminating += sign
+		}
+		if p.nomination() != "" {
+			n.nominated += sign
 		}
 		s.bound[node] = n
 		if n.all == 0 {

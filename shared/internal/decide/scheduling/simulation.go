@@ -100,13 +100,10 @@ func (sim *simulation) add(h *host, p *Pod) {
 }
 
 // eachHostOf calls visit with each host that has pods of a shape, and their number. It may call it twice for a host.
-func (sim *simulation) eachHostOf(s *shape, withTerminating bool, visit func(h *host, count int)) {
+func (sim *simulation) eachHostOf(s *shape, counted func(boundCount) int, visit func(h *host, count int)) {
 	for name, n := range s.bound {
-		if !withTerminating {
-			n.all -= n.terminating
-		}
-		if h := sim.hostNamed(name); h != nil && n.all > 0 {
-			visit(h, n.all)
+		if h := sim.hostNamed(name); h != nil && counted(n) > 0 {
+			visit(h, counted(n))
 		}
 	}
 	for h, n := range sim.placed[s] {

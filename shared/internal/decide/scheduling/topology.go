@@ -67,18 +67,18 @@ func (sim *simulation) topologyOf(r *rules) *topology {
 	for _, group := range r.affinity {
 		var tallies []tally
 		for _, term := range group {
-			tallies = append(tallies, sim.tally(r.shape, term.key, group...))
+			tallies = append(tallies, sim.tally(r.shape, sim.company(), term.key, group...))
 		}
 		t.affinity = append(t.affinity, tallies)
 	}
 	for _, term := range r.antiAffinity {
-		t.antiAffinity = append(t.antiAffinity, sim.tally(r.shape, term.key, term))
+		t.antiAffinity = append(t.antiAffinity, sim.tally(r.shape, boundCount.withTerminating, term.key, term))
 	}
 	for _, other := range sim.shapes.repellers {
 		for _, term := range other.antiAffinity {
 			if other != r.shape && sim.selects(r.shape, term) {
 				repelled := tally{key: term.key, counts: map[string]int{}, selectsDaemon: func(daemon *shape) bool { return daemon == other }}
-				sim.eachHostOf(other, true, repelled.add)
+				sim.eachHostOf(other, boundCount.withTerminating, repelled.add)
 				t.antiAffinity = append(t.antiAffinity, repelled)
 			}
 		}
@@ -86,14 +86,22 @@ func (sim *simulation) topologyOf(r *rules) *topology {
 	return t
 }
 
+// company tells which pods meet an affinity. A plan may count on a nominated pod, but a binding cannot be taken back.
+func (sim *simulation) company() func(boundCount) int {
+	if sim.prospects == nil {
+		return boundCount.withoutNominated
+	}
+	return boundCount.withTerminating
+}
+
 // tally counts the pods that all of the terms select.
-func (sim *simulation) tally(placing *shape, key string, terms ...term) tally {
+func (sim *simulation) tally(placing *shape, counted func(boundCount) int, key string, terms ...term) tally {
 	t := tally{key: key, counts: map[string]int{}, selectsDaemon: func(daemon *shape) bool { return sim.selects(daemon, terms...) }}
 	if sim.selects(placing, terms...) {
 		t.self = 1
 	}
 	for _, s := range sim.selected(terms...) {
-		sim.eachHostOf(s, true, t.add)
+		sim.eachHostOf(s, counted, t.add)
 	}
 	return t
 }
@@ -110,7 +118,7 @@ func (sim *simulation) spreadTally(r *rules, s *spread) spreadTally {
 		return t
 	}
 	for _, other := range sim.selected(s.term) {
-		sim.eachHostOf(other, false, func(h *host, count int) {
+		sim.eachHostOf(other, boundCount.withoutTerminating, func(h *host, count int) {
 			if r.spreadsOver(s, h) {
 				t.add(h, count)
 			}

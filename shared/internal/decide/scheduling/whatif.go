@@ -55,8 +55,10 @@ func (s *Scheduler) Reserve(plan *Plan) {
 	}
 }
 
-// Expects reports whether a reserved plan has put a pod on a Node.
-func (s *Scheduler) Expects(n *Node) bool { return len(s.reserved.pods[n.Name]) > 0 }
+// Expects reports whether a reserved plan has put a pod on a Node, or kube-scheduler has nominated one to it.
+func (s *Scheduler) Expects(n *Node) bool {
+	return len(s.reserved.pods[n.Name]) > 0 || n.HasNominatedPods()
+}
 
 // applyReservations brings a new simulation up to the reserved plans.
 func (r *run) applyReservations() {
@@ -87,7 +89,7 @@ func (r *run) isRoom(h *host) bool {
 	return h.node == nil || !h.node.closed && !r.NoSpareRoom
 }
 
-// ReschedulablePods returns the pods that need room elsewhere if the Node goes, oldest first.
+// ReschedulablePods returns the pods that need room elsewhere if the Node goes, oldest first. It includes those that are nominated to it.
 func (n *Node) ReschedulablePods() []*Pod {
-	return slices.DeleteFunc(n.Pods(), func(p *Pod) bool { return !p.Reschedulable() })
+	return slices.DeleteFunc(n.residents.all(), func(p *Pod) bool { return !p.Reschedulable() })
 }
