@@ -4,11 +4,13 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -30,6 +32,10 @@ const (
 	Volumes           Resource = "/api/v1/persistentvolumes"
 	VolumeClaims      Resource = "/api/v1/persistentvolumeclaims"
 	DaemonSets        Resource = "/apis/apps/v1/daemonsets"
+	ReplicaSets       Resource = "/apis/apps/v1/replicasets"
+	StatefulSets      Resource = "/apis/apps/v1/statefulsets"
+	LimitRanges       Resource = "/api/v1/limitranges"
+	RuntimeClasses    Resource = "/apis/node.k8s.io/v1/runtimeclasses"
 	DisruptionBudgets Resource = "/apis/policy/v1/poddisruptionbudgets"
 	StorageClasses    Resource = "/apis/storage.k8s.io/v1/storageclasses"
 	CSINodes          Resource = "/apis/storage.k8s.io/v1/csinodes"
@@ -38,8 +44,11 @@ const (
 
 // Resources lists them all.
 func Resources() []Resource {
-	return []Resource{Namespaces, Nodes, Volumes, VolumeClaims, StorageClasses, CSINodes, VolumeAttachments, DaemonSets, DisruptionBudgets, Pods}
+	return slices.Concat(optional, []Resource{Namespaces, Nodes, Volumes, VolumeClaims, StorageClasses, CSINodes, VolumeAttachments, DaemonSets, DisruptionBudgets, Pods})
 }
+
+// optional are the resources that only make plans more exact. A ClusterRole that lacks them still serves.
+var optional = []Resource{LimitRanges, RuntimeClasses, ReplicaSets, StatefulSets}
 
 // Selector is a field selector. The empty one selects everything.
 type Selector string
@@ -60,10 +69,10 @@ const (
 // Client is a connection to one API server. It is safe for concurrent use.
 type Client struct{ rest *rest.RESTClient }
 
-// New returns a client. It makes no call. A scheme of four groups keeps the full clientset out of the binary.
+// New returns a client. It makes no call. A scheme of five groups keeps the full clientset out of the binary.
 func New(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme)
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, nodev1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme)
 	utilruntime.Must(groups.AddToScheme(scheme))
 
 	config = rest.CopyConfig(config)

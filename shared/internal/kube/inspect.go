@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -35,13 +37,13 @@ func (c *Client) GroupRules(ctx context.Context) (rules []rbacv1.PolicyRule, _ e
 }
 
 // readJSON is for the types that the client's scheme lacks.
-func (c *Client) readJSON(ctx context.Context, path string, into any) error {
-	text, err := c.rest.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).Timeout(CallTimeout).DoRaw(ctx)
+func (c *Client) readJSON(ctx context.Context, at string, into any) error {
+	text, err := c.rest.Get().AbsPath(at).SetHeader("Accept", runtime.ContentTypeJSON).Timeout(CallTimeout).DoRaw(ctx)
 	if err == nil {
 		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		return fmt.Errorf("reading %s: %w", path, err)
+		return fmt.Errorf("reading %s: %w", at, err)
 	}
 	return nil
 }
@@ -53,6 +55,11 @@ func Lacking(rules []rbacv1.PolicyRule, binding Binding) (actions []string) {
 		actions = append(actions, rule.Verbs[0]+" "+rule.Resources[0])
 	}
 	return actions
+}
+
+// IsOptional reports whether pods are served without an action that Lacking has named, though with less exact plans.
+func IsOptional(action string) bool {
+	return slices.ContainsFunc(optional, func(r Resource) bool { return strings.HasSuffix(action, " "+path.Base(string(r))) })
 }
 
 // Karpenters lists the running pods that have the label of Karpenter's Helm chart.

@@ -29,7 +29,9 @@ func ClusterRole(binding Binding) *rbacv1.ClusterRole {
 		ObjectMeta: metav1.ObjectMeta{Name: Group},
 		Rules: []rbacv1.PolicyRule{
 			rule("", []string{"get", "list", "watch"}, "pods", "nodes", "namespaces", "persistentvolumes", "persistentvolumeclaims"),
-			rule("apps", read, "daemonsets"),
+			rule("", read, "limitranges"),
+			rule("apps", read, "daemonsets", "replicasets", "statefulsets"),
+			rule("node.k8s.io", read, "runtimeclasses"),
 			rule("policy", read, "poddisruptionbudgets"),
 			rule("storage.k8s.io", read, "storageclasses", "csinodes", "volumeattachments"),
 			rule("", []string{"patch", "delete"}, "nodes"),

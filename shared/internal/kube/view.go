@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,6 +27,8 @@ const (
 	maxLag = 3 * time.Second
 	// nodeCheckGap is how often the watch of Nodes is compared with a list. One that has stalled is as silent as a cluster at rest.
 	nodeCheckGap = state.MaxNodeLag
+	// refusedGap is how often a resource that we may not read is tried again, in case the ClusterRole has been updated.
+	refusedGap = 5 * time.Minute
 )
 
 var (
@@ -49,12 +52,14 @@ type View[S Store] struct {
 	client    *Client
 	resources []Resource
 	newStore  func() S
-	// versions is nil until the cluster has been listed.
+	// versions is nil until the cluster has been listed. It lacks the optional resources that we may not read.
 	versions map[Resource]string
 	// unbound holds the pods that the watch has last shown as waiting for a Node.
 	unbound map[types.UID]bool
 	// nodesListed is when the view was last known to have every change of a Node.
 	nodesListed time.Time
+	// refused is when we were last not allowed to list an optional resource.
+	refused time.Time
 }
 
 // NewView returns a view that has read nothing yet.
@@ -70,21 +75,42 @@ func (v *View[S]) Loaded() bool { return v.versions != nil }
 func (v *View[S]) Sync(ctx context.Context, nodeVersion string) error {
 	if v.Loaded() {
 		err := v.catchUp(ctx, nodeVersion)
+		if err == nil && time.Since(v.refused) >= refusedGap {
+			return v.listMissing(ctx, v.versions)
+		}
 		if !errors.Is(err, errBehind) && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			return err
 		}
 	}
 	v.Store, v.versions, v.unbound = v.newStore(), nil, map[types.UID]bool{}
 	versions := map[Resource]string{}
-	for _, r := range v.resources {
-		version, err := v.client.List(ctx, r, "", func(o runtime.Object) { v.apply(watch.Event{Type: watch.Added, Object: o}) })
-		if err != nil {
-			return err
-		}
-		versions[r] = version
+	if err := v.listMissing(ctx, versions); err != nil {
+		return err
 	}
 	v.versions, v.nodesListed = versions, time.Now()
 	return nil
+}
+
+// listMissing lists the resources that have no version yet, and notes theirs.
+func (v *View[S]) listMissing(ctx context.Context, versions map[Resource]string) error {
+	for _, r := range v.resources {
+		if _, listed := versions[r]; listed {
+			continue
+		}
+		switch version, err := v.client.List(ctx, r, "", func(o runtime.Object) { v.apply(watch.Event{Type: watch.Added, Object: o}) }); {
+		case err == nil:
+			versions[r] = version
+		case isRefusedOptional(r, err):
+			v.refused = time.Now()
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+func isRefusedOptional(r Resource, err error) bool {
+	return apierrors.IsForbidden(err) && slices.Contains(optional, r)
 }
 
 // replay is what one watch must deliver, and what it has.
@@ -123,7 +149,8 @@ func (v *View[S]) catchUp(ctx context.Context, nodeVersion string) error {
 	}
 	replays := map[Resource]*replay{Pods: pods, Nodes: nodes}
 	var watches errgroup.Group
-	for _, r := range v.resources {
+	listed := slices.DeleteFunc(slices.Clone(v.resources), func(r Resource) bool { _, ok := v.versions[r]; return !ok })
+	for _, r := range listed {
 		if replays[r] == nil {
 			replays[r] = &replay{}
 		}
@@ -134,7 +161,7 @@ func (v *View[S]) catchUp(ctx context.Context, nodeVersion string) error {
 	if err := watches.Wait(); err != nil {
 		return err
 	}
-	for _, r := range v.resources {
+	for _, r := range listed {
 		for _, event := range replays[r].events {
 			v.apply(event)
 		}
@@ -159,6 +186,9 @@ func (rp *replay) run(ctx context.Context, client *Client, r Resource) error {
 
 func (rp *replay) watch(ctx context.Context, client *Client, r Resource) error {
 	w, err := client.Watch(ctx, r, "", rp.version)
+	if isRefusedOptional(r, err) {
+		return errBehind // the right has been taken away, so what was read before must be forgotten
+	}
 	if err != nil {
 		return err
 	}

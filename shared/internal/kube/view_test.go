@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
@@ -137,4 +138,32 @@ func TestAViewFollowsRandomChanges(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAViewDoesWithoutTheOptionalResourcesUntilItMayReadThem(t *testing.T) {
+	run(t, func(w *world) {
+		limitRange := &corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "defaults"}}
+		w.check(w.Put(limitRange))
+		view := kube.NewView(w.client, func() versions { return versions{} }, kube.Resources()...)
+		syncWithout := func(resources ...string) error {
+			role := kube.ClusterRole(kube.WithBinding)
+			for i := range role.Rules {
+				role.Rules[i].Resources = slices.DeleteFunc(role.Rules[i].Resources, func(r string) bool { return slices.Contains(resources, r) })
+			}
+			w.check(w.Put(role))
+			w.addNode(fmt.Sprint("n", len(w.Nodes())))
+			time.Sleep(5 * time.Minute)
+			return view.Sync(w.Context(), "")
+		}
+		optional := []string{"limitranges", "runtimeclasses", "replicasets", "statefulsets"}
+		for step, lacking := range [][]string{optional, optional, nil, nil, optional} {
+			w.check(syncWithout(lacking...))
+			if _, has := view.Store[nameOf(limitRange)]; has != (lacking == nil) {
+				w.Errorf("at step %d, the view has the LimitRange: %t", step, has)
+			}
+		}
+		if syncWithout("daemonsets") == nil {
+			w.Error("it synced without DaemonSets")
+		}
+	})
 }

@@ -68,8 +68,10 @@ func (d *Doctor) clusterRole(ctx context.Context) Result {
 		switch lacking := kube.Lacking(rules, kube.WithoutBinding); {
 		case len(rules) == 0:
 			return outcome(Fail, "no ClusterRole is bound to group %s", kube.Group).fix(applyRole), err
-		case len(lacking) > 0:
+		case slices.ContainsFunc(lacking, func(action string) bool { return !kube.IsOptional(action) }):
 			return outcome(Fail, "group %s may not %s", kube.Group, some(lacking)).fix(applyRole), err
+		case len(lacking) > 0:
+			return outcome(Warn, "group %s may not %s, so a machine may be too small for its pods", kube.Group, some(lacking)).fix(applyRole), err
 		case len(kube.Lacking(rules, kube.WithBinding)) > 0:
 			return outcome(Warn, "group %s may not bind pods, so kube-scheduler may strand some and more machines launch", kube.Group).fix(applyRole), err
 		}

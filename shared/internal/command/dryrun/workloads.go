@@ -90,7 +90,7 @@ func clusterOf(set *workload.Set) (*scheduling.Cluster, map[string]api.Ref) {
 		if names[w.Name] > 1 {
 			ref.Name = fmt.Sprintf("%s/%s/%s", w.Namespace, w.Kind, w.Name)
 		}
-		pod := pendingPod(&w.Template, meta, i)
+		pod := pendingPod(cluster.PodOf(w.Namespace, &w.Template), meta, i)
 		assumeVolumes(cluster, set, pod)
 		for replica := range w.Replicas {
 			named := *pod
@@ -112,8 +112,7 @@ func namespace(name string, labels map[string]string) *corev1.Namespace {
 }
 
 // pendingPod returns a pod of the workload at an index. Earlier workloads are older, and so come first under limits.
-func pendingPod(template *corev1.PodTemplateSpec, meta metav1.ObjectMeta, index int) *corev1.Pod {
-	pod := scheduling.PodOf(template)
+func pendingPod(pod *corev1.Pod, meta metav1.ObjectMeta, index int) *corev1.Pod {
 	pod.ObjectMeta = metav1.ObjectMeta{
 		Namespace: meta.Namespace, Labels: pod.Labels, CreationTimestamp: metav1.NewTime(time.Unix(int64(index), 0)),
 		OwnerReferences: []metav1.OwnerReference{{Name: fmt.Sprint(index)}},

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -18,25 +19,16 @@ import (
 // Finalizer keeps a Node that a user deletes until its machine has been drained and terminated.
 const Finalizer = "fleetwright/termination"
 
-// Karpenter's names, which other tools and users' own boot data rely on.
-const (
-	labelRegistered   = "karpenter.sh/registered"
-	labelInitialized  = "karpenter.sh/initialized"
-	taintUnregistered = "karpenter.sh/unregistered"
-)
-
-// transientTaints are put on a new Node, and taken off it, by Kubernetes itself.
-var transientTaints = []string{
-	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/uninitialized",
-}
+// taintUnregistered is Karpenter's, which users' own boot data may still set.
+const taintUnregistered = "karpenter.sh/unregistered"
 
 // IsRegistered reports whether Register has been applied to a Node.
 func IsRegistered(n *corev1.Node) bool {
-	return n.Labels[labelRegistered] == "true" && n.Labels[api.LabelDeployment] != ""
+	return n.Labels[scheduling.LabelRegistered] == "true" && n.Labels[api.LabelDeployment] != ""
 }
 
 // IsInitialized reports whether MarkInitialized has been applied to a Node.
-func IsInitialized(n *corev1.Node) bool { return n.Labels[labelInitialized] == "true" }
+func IsInitialized(n *corev1.Node) bool { return n.Labels[scheduling.LabelInitialized] == "true" }
 
 // IsReady reports whether a Node's Ready condition is true.
 func IsReady(n *corev1.Node) bool {
@@ -57,7 +49,7 @@ func Register(n *corev1.Node, c *state.NodeClaim, deployment string) {
 	}
 	labels := requirement.WithAliases(c.Labels)
 	delete(labels, api.LabelStandby) // it would be wrong after an adoption
-	n.Labels = merged(labels, n.Labels, map[string]string{labelRegistered: "true", api.LabelDeployment: deployment})
+	n.Labels = merged(labels, n.Labels, map[string]string{scheduling.LabelRegistered: "true", api.LabelDeployment: deployment})
 	if len(c.Annotations) > 0 {
 		n.Annotations = merged(c.Annotations, n.Annotations)
 	}
@@ -82,11 +74,12 @@ func WhyNotInitialized(n *corev1.Node, c *state.NodeClaim, devices []string) str
 		return "it is not Ready: check that the network plugin runs there"
 	}
 	for _, t := range n.Spec.Taints {
-		if slices.Contains(transientTaints, t.Key) {
-			return fmt.Sprintf("it still has the taint %s", t.Key)
-		}
-		if slices.ContainsFunc(c.Spec.StartupTaints, func(s api.Taint) bool { return s.Key == t.Key && s.Effect == string(t.Effect) }) {
+		same := func(listed api.Taint) bool { return listed.Key == t.Key && listed.Effect == string(t.Effect) }
+		if slices.ContainsFunc(c.Spec.StartupTaints, same) {
 			return fmt.Sprintf("it still has the startup taint %s: check the DaemonSet that removes it", t.Key)
+		}
+		if scheduling.IsTransient(t.Key) && !slices.ContainsFunc(c.Spec.Taints, same) {
+			return fmt.Sprintf("it still has the taint %s", t.Key)
 		}
 	}
 	for _, device := range devices {
@@ -109,7 +102,7 @@ func sourceOf(device string) string {
 }
 
 // MarkInitialized labels a registered Node.
-func MarkInitialized(n *corev1.Node) { n.Labels[labelInitialized] = "true" }
+func MarkInitialized(n *corev1.Node) { n.Labels[scheduling.LabelInitialized] = "true" }
 
 // RemoveFinalizer lets a Node go.
 func RemoveFinalizer(n *corev1.Node) {

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,7 +33,10 @@ type Cluster struct {
 	daemonSets map[types.NamespacedName]*daemonSet
 	namespaces map[string]labels.Set
 	budgets    budgetIndex
+	// templates holds the size of the pods that each ReplicaSet and StatefulSet makes.
+	templates map[controller]*corev1.PodSpec
 	storage
+	admission
 }
 
 // NewCluster returns an empty cluster.
@@ -41,7 +45,7 @@ func NewCluster() *Cluster {
 		pods: map[types.NamespacedName]*Pod{}, unbound: map[types.NamespacedName]*Pod{}, shapes: newShapeIndex(),
 		nodes: map[string]*Node{}, byInstance: map[string]*Node{}, residents: map[string]*residents{},
 		daemonSets: map[types.NamespacedName]*daemonSet{}, namespaces: map[string]labels.Set{},
-		budgets: newBudgetIndex(), storage: newStorage(),
+		budgets: newBudgetIndex(), templates: map[controller]*corev1.PodSpec{}, storage: newStorage(), admission: newAdmission(),
 	}
 }
 
@@ -60,6 +64,18 @@ func (c *Cluster) Set(obj runtime.Object) {
 		changed = put(c.namespaces, o.Name, o.Labels)
 	case *appsv1.DaemonSet:
 		changed = c.setDaemonSet(o)
+	case *appsv1.ReplicaSet:
+		changed = c.setTemplate(controller{"ReplicaSet", nameOf(o)}, o.Spec.Replicas, &o.Spec.Template)
+	case *appsv1.StatefulSet:
+		changed = c.setTemplate(controller{"StatefulSet", nameOf(o)}, o.Spec.Replicas, &o.Spec.Template)
+	case *corev1.LimitRange:
+		if changed = put(inner(c.defaultRequests, o.Namespace), o.Name, defaultRequestsOf(o)); changed {
+			c.readmit()
+		}
+	case *nodev1.RuntimeClass:
+		if changed = put(c.runtimeClasses, o.Name, runtimeClassOf(o)); changed {
+			c.readmit()
+		}
 	case *policyv1.PodDisruptionBudget:
 		changed = c.budgets.set(o)
 	default:
@@ -83,6 +99,16 @@ func (c *Cluster) Delete(obj runtime.Object) {
 	case *appsv1.DaemonSet:
 		delete(c.daemonSets, nameOf(o))
 		c.matchDaemonSets(c.sortedNodes...)
+	case *appsv1.ReplicaSet:
+		c.deleteTemplate(controller{"ReplicaSet", nameOf(o)})
+	case *appsv1.StatefulSet:
+		c.deleteTemplate(controller{"StatefulSet", nameOf(o)})
+	case *corev1.LimitRange:
+		deleteInner(c.defaultRequests, o.Namespace, o.Name)
+		c.readmit()
+	case *nodev1.RuntimeClass:
+		delete(c.runtimeClasses, o.Name)
+		c.readmit()
 	case *policyv1.PodDisruptionBudget:
 		c.budgets.delete(nameOf(o))
 	default:

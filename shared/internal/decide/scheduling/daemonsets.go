@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,11 +16,16 @@ import (
 
 // daemonSet is a DaemonSet's name, and the shape of its template.
 type daemonSet struct {
-	name     types.NamespacedName
+	name types.NamespacedName
+	// source is its template, and revision the templateGeneration label of the pods that are made from that.
+	source   *corev1.PodTemplateSpec
+	revision string
 	template *shape
 	// keys are the labels that decide where it runs.
 	keys []string
 }
+
+const templateGeneration = "pod-template-generation"
 
 func (c *Cluster) setDaemonSet(o *appsv1.DaemonSet) (changed bool) {
 	name := nameOf(o)
@@ -28,36 +34,24 @@ func (c *Cluster) setDaemonSet(o *appsv1.DaemonSet) (changed bool) {
 		c.Delete(o)
 		return old != nil
 	}
-	pod := PodOf(&o.Spec.Template)
-	pod.Namespace, pod.Name = o.Namespace, o.Name
-	template := draftShape(pod).compile()
-	if old != nil && old.template.key == template.key {
+	d := &daemonSet{name: name, source: &o.Spec.Template, revision: o.Annotations[appsv1.DeprecatedTemplateGeneration]}
+	if old != nil && old.revision == d.revision && reflect.DeepEqual(old.source, d.source) {
 		return false
 	}
-	d := &daemonSet{name: name, template: template}
-	for _, r := range template.nodeRequirements(false) {
-		d.keys = append(d.keys, r.Key)
-	}
+	c.admitDaemonSet(d)
 	c.daemonSets[name] = d
 	c.matchDaemonSets(c.sortedNodes...)
 	return true
 }
 
-// PodOf returns a template's pod, with those defaults of the API server's that bear on scheduling.
-func PodOf(template *corev1.PodTemplateSpec) *corev1.Pod {
-	template = template.DeepCopy()
-	for _, containers := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			c.Resources.Requests = overlay(c.Resources.Limits, c.Resources.Requests)
-			for j := range c.Ports {
-				if template.Spec.HostNetwork {
-					c.Ports[j].HostPort = c.Ports[j].ContainerPort
-				}
-			}
-		}
+func (c *Cluster) admitDaemonSet(d *daemonSet) {
+	pod := c.PodOf(d.name.Namespace, d.source)
+	pod.Name = d.name.Name
+	pod.Spec.Tolerations = d.source.Spec.Tolerations // its controller chooses Nodes before admission adds any
+	d.template, d.keys = draftShape(pod).compile(), nil
+	for _, r := range d.template.nodeRequirements(false) {
+		d.keys = append(d.keys, r.Key)
 	}
-	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 }
 
 func (c *Cluster) matchDaemonSets(nodes ...*Node) {
@@ -70,7 +64,7 @@ func (c *Cluster) matchDaemonSets(nodes ...*Node) {
 func (c *Cluster) daemonSetsFor(h *host) []*daemonSet {
 	// A DaemonSet's pods come as soon as these taints go, or tolerate them unasked.
 	taints := slices.DeleteFunc(slices.Clone(h.taints), func(t corev1.Taint) bool {
-		return t.Key == api.TaintUnbound || strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/")
+		return t.Key == api.TaintUnbound || strings.HasPrefix(t.Key, "node.kubernetes.io/") || IsTransient(t.Key)
 	})
 	var belong []*daemonSet
 	for _, d := range c.daemonSets {
@@ -88,6 +82,9 @@ func (c *Cluster) daemonSetsFor(h *host) []*daemonSet {
 func (c *Cluster) shapeOf(d *daemonSet) *shape {
 	newest := d.template
 	for _, s := range c.shapes.byDaemonSet[d.name] {
+		if s.labels[templateGeneration] != d.revision {
+			continue // a new Node gets a pod of the present template
+		}
 		if newest == d.template || cmp.Or(s.newest.Compare(newest.newest), cmp.Compare(s.key, newest.key)) > 0 {
 			newest = s
 		}

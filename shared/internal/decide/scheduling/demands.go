@@ -90,7 +90,7 @@ func (r *run) pinsOf(h *host) (pins []api.Requirement) {
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
 		switch value, present := h.label(key); {
-		case key == corev1.LabelHostname, slices.Contains(requirement.TypeKeys, key):
+		case key == corev1.LabelHostname, r.joining[key] != "", slices.Contains(requirement.TypeKeys, key):
 		case present:
 			pins = append(pins, api.Requirement{Key: key, Operator: api.In, Values: []string{value}})
 		case requirement.WellKnown(key):

@@ -69,11 +69,11 @@ func MachinesOf(l *state.Launch) []Machine {
 }
 
 // hostOfMachine returns a machine as it will be once it has started. What its Node says, if it has one, comes first.
-func (c *Cluster) hostOfMachine(m *Machine) host {
-	h := host{labelled: labelled(m.Name, m.Labels), taints: taintsOf(m.Taints), free: m.Allocatable, extended: m.Extended, machine: m, undecided: m.InstanceID == ""}
+func (c *Cluster) hostOfMachine(m *Machine, joining map[string]string) host {
+	h := host{labelled: labelled(m.Name, overlay(m.Labels, joining)), taints: taintsOf(m.Taints), free: m.Allocatable, extended: m.Extended, machine: m, undecided: m.InstanceID == ""}
 	if n := c.NodeOf(m.InstanceID); n != nil {
 		h.node = n
-		h.labelled = labelled(n.Name, overlay(m.Labels, n.Labels))
+		h.labelled = labelled(n.Name, overlay(m.Labels, joining, n.Labels))
 		h.labelled.Spec.Unschedulable = n.Spec.Unschedulable
 		if m.Initialized {
 			h.taints = hostOf(n).taints

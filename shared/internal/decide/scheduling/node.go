@@ -165,7 +165,7 @@ func (c *Cluster) Orphans() (pods []*Pod) {
 		}
 	}
 	slices.SortFunc(pods, olderFirst)
-	return slices.DeleteFunc(pods, func(p *Pod) bool { return !p.Reschedulable() })
+	return successorsOf(pods)
 }
 
 func (c *Cluster) forgetInstance(n *Node) {

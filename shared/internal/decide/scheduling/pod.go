@@ -97,8 +97,12 @@ func (c *Cluster) setPod(full *corev1.Pod) (changed bool) {
 		c.deletePod(full)
 		return old != nil
 	}
-	s := c.shapes.intern(full)
+	s := c.shapes.intern(draftShape(full))
 	p := &Pod{Pod: trimPod(full, s), Shape: s.key, shape: s, target: targetOf(full)}
+	if s.pods == 0 {
+		s.size = sizeOf(&full.Spec)
+		c.updateSuccessor(s)
+	}
 	c.shapes.count(p, 1)
 	if old != nil {
 		c.unlink(old)

@@ -125,7 +125,7 @@ func (s *Scheduler) poolOf(name string, m mentions) *pool {
 	p.limits = s.tx.LimitsOn(p.Pool)
 	listed := s.listingOf(p.Pool, choices(p.Pool, m))
 	p.blocked = listed.blocked
-	p.kinds = s.cluster.kindsOf(listed.offerings, slices.Sorted(maps.Keys(m)), taintsOf(p.Spec.Template.Spec.Taints))
+	p.kinds = s.kindsOf(listed.offerings, slices.Sorted(maps.Keys(m)), taintsOf(p.Spec.Template.Spec.Taints))
 	return p
 }
 
@@ -157,7 +157,7 @@ func (s *Scheduler) listingOf(p *state.Pool, choices [][]api.Requirement) listin
 	return l
 }
 
-func (c *Cluster) kindsOf(offerings []*provisioning.Offering, keys []string, taints []corev1.Taint) (kinds []*kind) {
+func (s *Scheduler) kindsOf(offerings []*provisioning.Offering, keys []string, taints []corev1.Taint) (kinds []*kind) {
 	byLabels := map[string]*kind{}
 	for _, o := range offerings {
 		var signature strings.Builder
@@ -172,14 +172,14 @@ func (c *Cluster) kindsOf(offerings []*provisioning.Offering, keys []string, tai
 		}
 		k := byLabels[signature.String()]
 		if k == nil {
-			labels := map[string]string{}
+			labels := maps.Clone(s.joining)
 			for _, key := range keys {
 				if value, present := labelOf(o, key); present {
 					labels[key] = value
 				}
 			}
 			k = &kind{host: host{labelled: labelled("a new machine", labels), taints: taints, extended: o.Extended}}
-			c.expect(&k.host, c.daemonSetsFor(&k.host))
+			s.cluster.expect(&k.host, s.cluster.daemonSetsFor(&k.host))
 			byLabels[signature.String()], kinds = k, append(kinds, k)
 		}
 		k.offerings = append(k.offerings, o)

@@ -91,6 +91,8 @@ type Scheduler struct {
 	pools    map[string]*pool
 	listings map[string]listing
 	required map[*shape]*rules
+	// joining holds the labels that each new Node gains.
+	joining map[string]string
 
 	baseline  func() *baseline
 	estimates estimates
@@ -101,9 +103,11 @@ type Scheduler struct {
 
 // NewScheduler returns a scheduler for an input.
 func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
+	joining := joiningLabels(p.DeploymentName())
 	return &Scheduler{
+		joining: joining,
 		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}, listings: map[string]listing{}, required: map[*shape]*rules{},
-		baseline: sync.OnceValue(func() *baseline { return baselineOf(in.Cluster, in.Machines) }),
+		baseline: sync.OnceValue(func() *baseline { return baselineOf(in.Cluster, in.Machines, joining) }),
 		reserved: reservations{leaving: overlay(in.Leaving), pods: map[string][]*Pod{}},
 	}
 }

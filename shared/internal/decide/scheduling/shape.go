@@ -35,11 +35,19 @@ type shape struct {
 	antiAffinity []term
 	// daemonSet is set for a DaemonSet's pods.
 	daemonSet types.NamespacedName
+	// workload leads the key.
+	workload   string
+	controller controller
+	// size is what requests was worked out from. successor is set if the controller's next pod would request more.
+	size      *corev1.PodSpec
+	successor *shape
 
 	// pods counts the cluster's pods, and bound those on each Node. newest is when the last was created.
 	pods   int
 	bound  map[string]boundCount
 	newest time.Time
+	// predecessors counts the shapes whose successor it is.
+	predecessors int
 }
 
 // boundCount counts a shape's pods on one Node. all includes the other two.
@@ -54,7 +62,7 @@ var replicaLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabe
 
 // draftShape returns a shape with its key and what that is made from. compile finishes it.
 func draftShape(p *corev1.Pod) *shape {
-	s := &shape{namespace: p.Namespace, labels: maps.Clone(p.Labels)}
+	s := &shape{namespace: p.Namespace, labels: maps.Clone(p.Labels), workload: workloadName(p), controller: controllerOf(p)}
 	maps.DeleteFunc(s.labels, func(key, _ string) bool { return slices.Contains(replicaLabels, key) })
 	s.spec = corev1.PodSpec{
 		NodeSelector: p.Spec.NodeSelector, Affinity: p.Spec.Affinity, Tolerations: p.Spec.Tolerations,
@@ -68,16 +76,32 @@ func draftShape(p *corev1.Pod) *shape {
 			s.spec.Affinity = &corev1.Affinity{PodAffinity: a.PodAffinity, PodAntiAffinity: a.PodAntiAffinity}
 		}
 	}
-	requests := resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{UseStatusResources: true})
+	s.setRequests(requestsOf(p))
+	return s
+}
+
+func requestsOf(p *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{UseStatusResources: true})
+}
+
+// resized returns a draft of the shape with other requests.
+func (s *shape) resized(size *corev1.PodSpec, requests corev1.ResourceList) *shape {
+	draft := &shape{namespace: s.namespace, labels: s.labels, spec: s.spec, daemonSet: s.daemonSet, workload: s.workload, controller: s.controller, size: size}
+	draft.spec.Containers = []corev1.Container{{Ports: s.ports()}}
+	draft.setRequests(requests)
+	return draft
+}
+
+// setRequests also sets the key.
+func (s *shape) setRequests(requests corev1.ResourceList) {
 	s.requests, s.extended = amountsOf(requests)
 	s.requests[resources.Pods] = 1
 
 	// Amounts are hashed as numbers, since a quantity has several spellings.
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{s.namespace, workloadName(p), s.daemonSet.Name, s.labels, s.requests, s.extended, &s.spec}) // these always encode
-	s.key = fmt.Sprintf("%.50s-%x", workloadName(p), hash.Sum(nil)[:6])
+	_ = json.NewEncoder(hash).Encode([]any{s.namespace, s.workload, s.daemonSet.Name, s.labels, s.requests, s.extended, &s.spec}) // these always encode
+	s.key = fmt.Sprintf("%.50s-%x", s.workload, hash.Sum(nil)[:6])
 	s.spec.Containers[0].Resources.Requests = requests
-	return s
 }
 
 func (s *shape) compile() *shape {

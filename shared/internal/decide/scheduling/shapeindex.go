@@ -1,16 +1,16 @@
 package scheduling
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// shapeIndex holds the shapes that have pods.
+// shapeIndex holds the shapes that have pods, and their successors.
 type shapeIndex struct {
-	byKey       map[string]*shape
-	byLabel     map[[2]string]map[string]*shape
-	byDaemonSet map[types.NamespacedName]map[string]*shape
+	byKey        map[string]*shape
+	byLabel      map[[2]string]map[string]*shape
+	byDaemonSet  map[types.NamespacedName]map[string]*shape
+	byController map[controller]map[string]*shape
 	// repellers have required anti-affinity.
 	repellers map[string]*shape
 }
@@ -19,12 +19,12 @@ func newShapeIndex() shapeIndex {
 	return shapeIndex{
 		byKey: map[string]*shape{}, byLabel: map[[2]string]map[string]*shape{},
 		byDaemonSet: map[types.NamespacedName]map[string]*shape{}, repellers: map[string]*shape{},
+		byController: map[controller]map[string]*shape{},
 	}
 }
 
-// intern returns a pod's shape, adding it if it is new. The caller must then count the pod.
-func (x *shapeIndex) intern(p *corev1.Pod) *shape {
-	s := draftShape(p)
+// intern returns a draft's shape, adding it if it is new. The caller must then count a pod of it, or make it a successor.
+func (x *shapeIndex) intern(s *shape) *shape {
 	if known := x.byKey[s.key]; known != nil {
 		return known
 	}
@@ -35,6 +35,7 @@ func (x *shapeIndex) intern(p *corev1.Pod) *shape {
 	if s.daemonSet.Name != "" {
 		inner(x.byDaemonSet, s.daemonSet)[s.key] = s
 	}
+	inner(x.byController, s.controller)[s.key] = s
 	if len(s.antiAffinity) > 0 {
 		x.repellers[s.key] = s
 	}
@@ -62,9 +63,30 @@ func (x *shapeIndex) count(p *Pod, sign int) {
 			delete(s.bound, node)
 		}
 	}
-	if s.pods > 0 {
+	if s.pods == 0 {
+		x.setSuccessor(s, nil)
+		x.dropIfUnused(s)
+	}
+}
+
+// setSuccessor keeps a successor in the index, so that spread and affinity count the pods that a simulation places of it.
+func (x *shapeIndex) setSuccessor(s, next *shape) {
+	previous := s.successor
+	s.successor = next
+	if next != nil {
+		next.predecessors++
+	}
+	if previous != nil {
+		previous.predecessors--
+		x.dropIfUnused(previous)
+	}
+}
+
+func (x *shapeIndex) dropIfUnused(s *shape) {
+	if s.pods+s.predecessors > 0 {
 		return
 	}
+	deleteInner(x.byController, s.controller, s.key)
 	delete(x.byKey, s.key)
 	delete(x.repellers, s.key)
 	deleteInner(x.byDaemonSet, s.daemonSet, s.key)

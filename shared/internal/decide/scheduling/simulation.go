@@ -25,11 +25,11 @@ type baseline struct {
 	positions map[string]int
 }
 
-func baselineOf(c *Cluster, machines []Machine) *baseline {
+func baselineOf(c *Cluster, machines []Machine, joining map[string]string) *baseline {
 	b := &baseline{cluster: c, hosts: make([]host, 0, len(c.nodes)+len(machines)), positions: make(map[string]int, len(c.nodes))}
 	inFlight, closed := make([]host, len(machines)), map[*Node]bool{}
 	for i := range machines {
-		inFlight[i] = c.hostOfMachine(&machines[i])
+		inFlight[i] = c.hostOfMachine(&machines[i], joining)
 		closed[inFlight[i].node] = true
 	}
 	for _, n := range c.sortedNodes {
@@ -48,7 +48,7 @@ func baselineOf(c *Cluster, machines []Machine) *baseline {
 }
 
 func newSimulation(c *Cluster, machines []Machine, leaving map[string]bool) *simulation {
-	b := baselineOf(c, machines)
+	b := baselineOf(c, machines, nil)
 	return b.simulate(b.hosts, leaving)
 }
 

@@ -1,7 +1,5 @@
 package scheduling
 
-import "slices"
-
 // Options narrow what a Scheduler may use.
 type Options struct {
 	// NoLaunch allows no new machine.
@@ -89,7 +87,8 @@ func (r *run) isRoom(h *host) bool {
 	return h.node == nil || !h.node.closed && !r.NoSpareRoom
 }
 
-// ReschedulablePods returns the pods that need room elsewhere if the Node goes, oldest first. It includes those that are nominated to it.
+// ReschedulablePods returns the pods that need room elsewhere if the Node goes, oldest first. It includes those that are
+// nominated to it. Each has the shape and the requests of its successor, which may be larger than its own.
 func (n *Node) ReschedulablePods() []*Pod {
-	return slices.DeleteFunc(n.residents.all(), func(p *Pod) bool { return !p.Reschedulable() })
+	return successorsOf(n.residents.all())
 }

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -30,7 +31,7 @@ var (
 
 func newScheme() *runtime.Scheme {
 	s := runtime.NewScheme()
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme, rbacv1.AddToScheme)
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, nodev1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme, rbacv1.AddToScheme)
 	utilruntime.Must(groups.AddToScheme(s))
 	return s
 }
@@ -58,6 +59,10 @@ var kinds = []*kind{
 	newKind(&corev1.PersistentVolumeClaim{}, "persistentvolumeclaims", namespaced),
 	newKind(&appsv1.Deployment{}, "deployments", namespaced),
 	newKind(&appsv1.DaemonSet{}, "daemonsets", namespaced),
+	newKind(&appsv1.ReplicaSet{}, "replicasets", namespaced),
+	newKind(&appsv1.StatefulSet{}, "statefulsets", namespaced),
+	newKind(&corev1.LimitRange{}, "limitranges", namespaced),
+	newKind(&nodev1.RuntimeClass{}, "runtimeclasses", clusterWide),
 	newKind(&policyv1.PodDisruptionBudget{}, "poddisruptionbudgets", namespaced),
 	newKind(&storagev1.StorageClass{}, "storageclasses", clusterWide),
 	newKind(&storagev1.CSINode{}, "csinodes", clusterWide),
