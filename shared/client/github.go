@@ -11,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // RunnerProfile reads a profile.
@@ -20,8 +21,8 @@ func (c *Client) RunnerProfile(ctx context.Context, name string) (*api.RunnerPro
 		return nil, err
 	}
 	if profile := tx.Profile(name); profile != nil {
-		view := tx.ViewProfile(profile)
-		return view, cmp.Or(tx.Err(), c.countRunners(ctx, view))
+		shown := view.Profile(tx.Snapshot, profile)
+		return shown, cmp.Or(tx.Err(), c.countRunners(ctx, shown))
 	}
 	return nil, notFound(api.KindRunnerProfile, name)
 }
@@ -32,7 +33,7 @@ func (c *Client) RunnerProfiles(ctx context.Context) ([]*api.RunnerProfile, erro
 	if err != nil {
 		return nil, err
 	}
-	profiles := views(snapshot.AllProfiles(), snapshot.ViewProfile)
+	profiles := views(snapshot.AllProfiles(), func(p *state.Profile) *api.RunnerProfile { return view.Profile(snapshot, p) })
 	return profiles, c.countRunners(ctx, profiles...)
 }
 

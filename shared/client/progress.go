@@ -9,6 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 var (
@@ -87,7 +88,7 @@ func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bo
 	if err := s.AdmitRequest(m); err != nil {
 		return Progress{}, fmt.Errorf("%s %w: %w", r.Ref, ErrRejected, err)
 	}
-	status := stored.View(nil).Status
+	status := view.Request(stored, nil).Status
 	p := Progress{Reason: status.Reason, Message: status.Message}
 	switch {
 	case stored.Phase == api.Failed && !stored.Deleting():
@@ -134,7 +135,7 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 		if p == nil {
 			return gone
 		}
-		conditions = s.ViewPool(p).Status.Conditions
+		conditions = view.Pool(s.Snapshot, p).Status.Conditions
 	case api.KindQuota:
 		if s.Quota(target.Name) != nil {
 			return superseded
@@ -160,7 +161,7 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 		case c.Active():
 			return queued
 		default:
-			return because(c.View().Status.Conditions.Get(api.Draining))
+			return because(view.NodeClaim(c).Status.Conditions.Get(api.Draining))
 		}
 	}
 	if conditions.IsTrue(api.Terminating) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // Quota reads a quota.
@@ -14,7 +15,7 @@ func (c *Client) Quota(ctx context.Context, name string) (*api.Quota, error) {
 		return nil, err
 	}
 	if quota := tx.Quota(name); quota != nil {
-		return tx.ViewQuota(quota), tx.Err()
+		return view.Quota(tx.Snapshot, quota), tx.Err()
 	}
 	return nil, notFound(api.KindQuota, name)
 }
@@ -25,7 +26,7 @@ func (c *Client) Quotas(ctx context.Context) ([]*api.Quota, error) {
 	if err != nil {
 		return nil, err
 	}
-	return views(snapshot.AllQuotas(), snapshot.ViewQuota), nil
+	return views(snapshot.AllQuotas(), func(q *state.Quota) *api.Quota { return view.Quota(snapshot, q) }), nil
 }
 
 func (s *snapshot) quotaProgress(m *api.Quota) Progress {

@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 func notFound(kind api.Kind, name string) error {
@@ -23,7 +24,7 @@ func (c *Client) NodeClass(ctx context.Context, name string) (*api.EC2NodeClass,
 		return nil, err
 	}
 	if class := tx.Class(name); class != nil {
-		return class.View(), nil
+		return view.Class(class), nil
 	}
 	return nil, notFound(api.KindNodeClass, name)
 }
@@ -34,7 +35,7 @@ func (c *Client) NodeClasses(ctx context.Context) ([]*api.EC2NodeClass, error) {
 	if err != nil {
 		return nil, err
 	}
-	return views(snapshot.AllClasses(), (*state.Class).View), nil
+	return views(snapshot.AllClasses(), view.Class), nil
 }
 
 // NodePool reads a pool.
@@ -44,7 +45,7 @@ func (c *Client) NodePool(ctx context.Context, name string) (*api.NodePool, erro
 		return nil, err
 	}
 	if pool := tx.Pool(name); pool != nil {
-		return tx.ViewPool(pool), tx.Err()
+		return view.Pool(tx.Snapshot, pool), tx.Err()
 	}
 	return nil, notFound(api.KindNodePool, name)
 }
@@ -55,7 +56,7 @@ func (c *Client) NodePools(ctx context.Context) ([]*api.NodePool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return views(snapshot.AllPools(), snapshot.ViewPool), nil
+	return views(snapshot.AllPools(), func(p *state.Pool) *api.NodePool { return view.Pool(snapshot, p) }), nil
 }
 
 // Request reads a request. One that was deleted is not found once its last machine is gone.
@@ -111,11 +112,11 @@ func (c *Client) Requests(ctx context.Context) ([]*api.CapacityRequest, error) {
 			return nil, err
 		}
 		if holdsName(r) && r.Visible() {
-			view, err := c.viewRequest(ctx, r)
+			shown, err := c.viewRequest(ctx, r)
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, view)
+			all = append(all, shown)
 		}
 	}
 	return all, nil
@@ -126,7 +127,7 @@ func (c *Client) viewRequest(ctx context.Context, r *state.Request) (*api.Capaci
 	if err != nil {
 		return nil, err
 	}
-	return r.View(nodes), nil
+	return view.Request(r, nodes), nil
 }
 
 // NodeClaim reads the claim of a machine that has not been terminated.
@@ -136,7 +137,7 @@ func (c *Client) NodeClaim(ctx context.Context, instanceID string) (*api.NodeCla
 		return nil, err
 	}
 	if claim := machines[instanceID].Claim; claim != nil {
-		return claim.View(), nil
+		return view.NodeClaim(claim), nil
 	}
 	return nil, notFound(api.KindNodeClaim, instanceID)
 }
@@ -154,7 +155,7 @@ func (c *Client) NodeClaims(ctx context.Context, filter ClaimFilter) ([]*api.Nod
 		return nil, err
 	}
 	slices.SortFunc(claims, func(a, b *state.NodeClaim) int { return strings.Compare(a.ID, b.ID) })
-	return views(claims, (*state.NodeClaim).View), nil
+	return views(claims, view.NodeClaim), nil
 }
 
 func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.NodeClaim, error) {
@@ -176,10 +177,10 @@ func (c *Client) claims(ctx context.Context, filter ClaimFilter) ([]*state.NodeC
 	return store.Collect(c.store.Claims(ctx, snapshot.PoolNames()...))
 }
 
-func views[R, V any](records []R, view func(R) V) []V {
+func views[R, V any](records []R, show func(R) V) []V {
 	all := make([]V, len(records))
 	for i, r := range records {
-		all[i] = view(r)
+		all[i] = show(r)
 	}
 	return all
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // checkTimeout keeps a sender that can reach SQS and not DynamoDB from hanging on the checks before a send.
@@ -137,7 +138,7 @@ func (s *snapshot) admit(r *Receipt) error {
 		if p := s.Pool(r.Ref.Name); p != nil && !p.Deleting() {
 			return s.AdmitPool(m, p.Sent)
 		} else if p != nil {
-			r.note(s.DescribeLateCancel(p))
+			r.note(view.DescribeLateCancel(s.Snapshot, p))
 		}
 	case *api.CapacityRequest:
 		r.Warning = whyNameIsTaken(s.Requests[r.Ref.Name])

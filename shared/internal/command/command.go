@@ -3,7 +3,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,11 +13,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/release"
 )
-
-// version is the older name of release.Stamp, for builds that still set it with -ldflags.
-var version string
-
-func init() { release.Stamp = cmp.Or(release.Stamp, version) }
 
 // app is what all commands share.
 type app struct {

@@ -15,13 +15,14 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // health is what status reports.
 type health struct {
 	Deployment string `json:"deployment"`
 	Region     string `json:"region"`
-	// Version is the workers', and empty for those too old to say.
+	// Version is the workers', and empty until the first catalog is stored.
 	Version string `json:"version"`
 	Healthy bool   `json:"healthy"`
 	// Problems each name a cause and the way out.
@@ -81,7 +82,7 @@ func (h *health) checkObjects(c *state.Snapshot) {
 	}
 	for _, p := range c.AllPools() {
 		u := c.UsageOf(p.Name)
-		cost := poolCost{p.Name, u.Machines, u.Ready, u.Drifted, api.Price(u.Used[resources.HourlyPrice]), c.ViewPool(p).Status.Standby}
+		cost := poolCost{p.Name, u.Machines, u.Ready, u.Drifted, api.Price(u.Used[resources.HourlyPrice]), view.Pool(c, p).Status.Standby}
 		h.Pools = append(h.Pools, cost)
 		h.Nodes, h.HourlyPrice, h.OpenLaunches = h.Nodes+cost.Nodes, h.HourlyPrice+cost.HourlyPrice, h.OpenLaunches+len(u.InFlight)
 		switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // movePlan is what plan shows with no file. The pods function works it out, so that it needs no access to the cluster.
@@ -56,11 +57,11 @@ func movePlanOf(stored []*state.Move, report *state.SavingsReport) movePlan {
 	slices.SortFunc(stored, func(x, y *state.Move) int { return x.Started.Compare(y.Started) })
 	for _, m := range stored {
 		if m.Undone.IsZero() {
-			plan.Moves = append(plan.Moves, m.View())
+			plan.Moves = append(plan.Moves, view.Move(m))
 		}
 	}
 	for _, m := range report.Next {
-		plan.Moves = append(plan.Moves, m.View())
+		plan.Moves = append(plan.Moves, view.Move(&m))
 	}
 	for _, m := range plan.Moves {
 		plan.HourlySavings += m.HourlySavings

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/client"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store/feed"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 func (a *app) renewCommand() *cobra.Command {
@@ -106,7 +107,7 @@ func (r *remote) awaitRenewal(ctx context.Context, receipt client.Receipt, lastS
 		case stored == nil:
 			return false, cmp.Or(err, client.ErrNotFound)
 		case stored.Termination != nil || !stored.Finished.IsZero():
-			return false, errors.New("it ended first: " + stored.View(nil).Status.Message)
+			return false, errors.New("it ended first: " + view.Request(stored, nil).Status.Message)
 		default:
 			return stored.LastSent.Time.After(lastSent), nil
 		}

@@ -53,7 +53,7 @@ func (a *app) statusCommand() *cobra.Command {
 		}
 		if h.Version != release.Version() {
 			a.notef("warning: the deployment runs %s, and this command line is %s; use the same version for both",
-				cmp.Or(h.Version, "an older version"), release.Version())
+				cmp.Or(h.Version, "an unknown version"), release.Version())
 		}
 		if dead, err := r.queues.CountDeadLetters(ctx); err != nil {
 			a.notef("warning: %v", err)

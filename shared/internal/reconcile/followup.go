@@ -96,7 +96,7 @@ func (r *Run) requeueStaticPool(tx *state.Txn, pool string) {
 }
 
 // requeueHeads has pools serve their pending queues, which a request has joined or left.
-func (r *Run) requeueHeads(pools state.PoolSet) {
+func (r *Run) requeueHeads(pools state.Queues) {
 	for _, pool := range pools.Names() {
 		r.Requeue(PendingRequests, pool)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // render turns a change's pending events into events. Each shows its object as it will be once the change is stored.
@@ -33,24 +34,24 @@ func (r *Run) render(ctx context.Context, tx *state.Txn, change state.Change) ([
 func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, subject state.Record) (name string, detail []byte, err error) {
 	switch s := subject.(type) {
 	case *state.Class:
-		class := s.View()
+		class := view.Class(s)
 		class.Spec.UserData = "" // it often holds secrets
 		detail, err = json.Marshal(class)
 		return s.Name, detail, err
 	case *state.Pool:
-		detail, err = json.Marshal(tx.ViewPool(s))
+		detail, err = json.Marshal(view.Pool(tx.Snapshot, s))
 		return s.Name, detail, err
 	case *state.Profile:
-		detail, err = json.Marshal(tx.ViewProfile(s))
+		detail, err = json.Marshal(view.Profile(tx.Snapshot, s))
 		return s.Name, detail, err
 	case *state.Quota:
-		detail, err = json.Marshal(tx.ViewQuota(s))
+		detail, err = json.Marshal(view.Quota(tx.Snapshot, s))
 		return s.Name, detail, err
 	case *state.Move:
-		detail, err = json.Marshal(s.View())
+		detail, err = json.Marshal(view.Move(s))
 		return s.ID, detail, err
 	case *state.NodeClaim:
-		detail, err = json.Marshal(s.View())
+		detail, err = json.Marshal(view.NodeClaim(s))
 		return s.ID, detail, err
 	case *state.Request:
 		nodes, err := r.Store.InstanceIDs(ctx, tx, s)
@@ -62,7 +63,7 @@ func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, su
 				nodes = slices.DeleteFunc(nodes, func(id string) bool { return id == c.ID })
 			}
 		}
-		detail, err = json.Marshal(s.View(nodes))
+		detail, err = json.Marshal(view.Request(s, nodes))
 		return s.Name, detail, err
 	default:
 		return "", nil, fmt.Errorf("%T has no events", subject)

@@ -17,7 +17,7 @@ import (
 // Requeue is the workers' own message: "look at these". It carries no decision, so
 // a lost, repeated or forged one does no harm.
 type Requeue struct {
-	Subject Subject  `json:"fleetwrightWake"`
+	Subject Subject  `json:"requeue"`
 	Names   []string `json:"names,omitempty"`
 	Hops    int      `json:"hops,omitempty"`
 	// After is where a pass over the pending queues goes on from.
@@ -34,14 +34,14 @@ const (
 	StaticPools     Subject = "staticPools"
 	Requests        Subject = "requests"
 	Launches        Subject = "launches"
-	PendingRequests Subject = "waiters"
+	PendingRequests Subject = "pendingRequests"
 	Claims          Subject = "claims"
 	Quotas          Subject = "quotas"
 	// Standbys and AdoptedTags name pools: those with standby machines to launch or end, and with adopted ones to tag.
 	Standbys    Subject = "standbys"
 	AdoptedTags Subject = "adoptedTags"
 	// ClaimsToVerify are claims to compare with EC2 though nothing is due.
-	ClaimsToVerify Subject = "suspects"
+	ClaimsToVerify Subject = "claimsToVerify"
 	// Cluster asks for a pass over the cluster. It names WholeCluster, or machines that are gone.
 	Cluster Subject = "cluster"
 )

@@ -107,11 +107,3 @@ func (tx *Txn) ledgerEntry(c *NodeClaim) *LedgerEntry {
 	tx.Put(entry)
 	return entry
 }
-
-// finalCost is zero until the request's last machine has gone.
-func (r *Request) finalCost() api.Price {
-	if r.Finished.IsZero() {
-		return 0
-	}
-	return r.Spent
-}

@@ -193,3 +193,11 @@ type ClaimLookup struct {
 	// Claim is nil for an instance that is not ours, not yet recorded, or gone.
 	Claim *NodeClaim
 }
+
+// DriftedSince returns when a drifted machine drifted or expired.
+func (c *NodeClaim) DriftedSince() time.Time {
+	if c.Expired {
+		return earliest(c.Drift.Since, cmp.Or(c.Adopted, c.Launched).Add(c.Spec.ExpireAfter.Value()))
+	}
+	return c.Drift.Since
+}

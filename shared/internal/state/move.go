@@ -68,21 +68,6 @@ func (m *Move) Describe() string {
 	return m.Message + "; " + text
 }
 
-// View returns the move as users see it.
-func (m *Move) View() api.Move {
-	message := m.Describe()
-	switch {
-	case !m.Undone.IsZero():
-		message = "undone: " + m.Cause
-	case m.Preparing() && !m.Started.IsZero():
-		message += "; waiting until room is ready"
-	}
-	return api.Move{
-		ID: m.ID, NodePool: m.Pool, Reason: string(m.Reason), Message: message, Started: seconds(m.Started),
-		Machines: m.Claims, Replacements: m.Replacements, HourlyPrice: api.Price(m.Before), HourlySavings: api.Price(max(m.Before-m.After, 0)),
-	}
-}
-
 // StartMove stores a move.
 func (tx *Txn) StartMove(m *Move) {
 	m.Started, m.Message = tx.Now, truncate(m.Message)

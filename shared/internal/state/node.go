@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -103,14 +102,6 @@ func (c *NodeClaim) describeReadyTimeout() string {
 	default:
 		return fmt.Sprintf("the machine did not signal ready within %s", c.Spec.ReadyTimeout)
 	}
-}
-
-func (c *NodeClaim) describeDrain() string {
-	message := fmt.Sprintf("%s; %s", c.Termination.Message, cmp.Or(c.Node.Waiting, "its Node is being drained"))
-	if deadline := c.Termination.Deadline; !deadline.IsZero() {
-		return message + "; it is terminated by " + seconds(deadline).Format(time.RFC3339)
-	}
-	return message + "; to end it regardless, signal drained"
 }
 
 // truncate bounds a message that holds names from the cluster.

@@ -16,11 +16,11 @@ type PendingEntry struct {
 	Request string    `json:"request"`
 	Created time.Time `json:"created"`
 	// SchedulingKey is equal for requests that the same machines would suit. Reason and Limits are what they last showed.
-	SchedulingKey string  `json:"fit"`
-	Reason        string  `json:"reason"`
-	Limits        PoolSet `json:"limits,omitempty"`
+	SchedulingKey string `json:"fit"`
+	Reason        string `json:"reason"`
+	Limits        Queues `json:"limits,omitzero"`
 	// FormerLimits is what Limits was before this change. Those pools' queues may have a new head.
-	FormerLimits PoolSet `json:"-"`
+	FormerLimits Queues `json:"-"`
 }
 
 // Compare orders entries oldest first.

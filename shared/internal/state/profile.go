@@ -91,12 +91,3 @@ func (s *Snapshot) ProfileReadiness(p *Profile) api.Condition {
 		return condition.True(api.Ready)
 	}
 }
-
-// ViewProfile returns a profile as users read it, without its counts of jobs and runners.
-func (s *Snapshot) ViewProfile(p *Profile) *api.RunnerProfile {
-	conditions := p.withWarnings(api.Conditions{condition.True(api.ValidationSucceeded), s.ProfileReadiness(p)})
-	return &api.RunnerProfile{
-		TypeMeta: api.TypeOf(api.KindRunnerProfile), Metadata: p.meta(p.Versioned), Spec: p.Spec,
-		Status: api.RunnerProfileStatus{Conditions: conditions},
-	}
-}

@@ -1,14 +1,12 @@
 package state
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 // Quota is a stored Quota. What its pools use is in their Usage, and escrow.go says how launches are held to it.
@@ -100,23 +98,4 @@ func (s *Snapshot) QuotaReadiness(q *Quota) api.Condition {
 		ready.Message = "it selects no pool yet: spec.poolSelector is compared with each pool's metadata.labels"
 	}
 	return ready
-}
-
-// ViewQuota returns a quota as users read it.
-func (s *Snapshot) ViewQuota(q *Quota) *api.Quota {
-	status := api.QuotaStatus{Conditions: q.withWarnings(api.Conditions{condition.True(api.ValidationSucceeded), s.QuotaReadiness(q)})}
-	var used resources.Vector
-	for _, u := range s.UsagesUnder(q) {
-		status.Pools, used = append(status.Pools, u.Pool), used.Plus(u.Used)
-	}
-	status.Resources = used.Quantities()
-	if budget := q.Spec.MonthlySpend; budget != nil && q.Spend.Month != "" {
-		status.Month, status.Spent = q.Spend.Month, q.Spend.Total()
-		within := trueCondition(api.WithinBudget, api.WithinBudget, fmt.Sprintf("$%.2f of $%s is spent", status.Spent.Dollars(), budget), never)
-		if q.IsSpent() {
-			within = condition.False(api.WithinBudget, "MonthlySpendReached", q.DescribeSpent())
-		}
-		status.Conditions = append(status.Conditions, within)
-	}
-	return &api.Quota{TypeMeta: api.TypeOf(api.KindQuota), Metadata: q.meta(q.Versioned), Spec: q.Spec, Status: status}
 }

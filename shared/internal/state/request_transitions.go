@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
@@ -131,7 +132,7 @@ func (tx *Txn) ApplyRequestTimeouts(r *Request) {
 	switch {
 	case r.Termination != nil || !r.Finished.IsZero():
 	case reached(r.deadline(), tx.Now):
-		reason, message := r.progress()
+		reason, message := r.Progress()
 		r.Phase = api.Failed
 		tx.RecordEvent(api.RequestFailed, r)
 		tx.StopRequest(r, DeadlineExceeded, fmt.Sprintf("not filled by its deadline; send it again under a new name. %s: %s", reason, message))
@@ -190,5 +191,33 @@ func (tx *Txn) updatePhase(r *Request) {
 	}
 	if r.Deleting() {
 		tx.RecordEvent(api.RequestDeleted, r)
+	}
+}
+
+// Progress says where the request stands, and why.
+func (r *Request) Progress() (reason, message string) {
+	lost := ""
+	if r.Loss.Code != "" {
+		lost = fmt.Sprintf(" (last loss: %s, %s)", r.Loss.Code, r.Loss.Message)
+	}
+	switch {
+	case r.Termination != nil:
+		return string(r.Termination.Reason), r.Termination.Message
+	case r.Phase != api.Pending && r.Loss.Code != "":
+		return r.Loss.Code, fmt.Sprintf("%d of %d machines left; a lost machine is not replaced: %s", r.Active, r.Placed, r.Loss.Message)
+	case r.Phase == api.Ended:
+		return "Completed", "all of its machines have ended"
+	case r.Phase == api.Fulfilled && r.LeaseEnd().IsZero():
+		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready", r.Ready, r.Placed)
+	case r.Phase == api.Fulfilled:
+		return string(api.Fulfilled), fmt.Sprintf("%d of %d machines ready; the lease ends at %s", r.Ready, r.Placed, r.LeaseEnd().UTC().Format(time.RFC3339))
+	case !r.Launching() && r.Missing() > 0 && r.Waiting.Code != "":
+		return r.Waiting.Code, r.Waiting.Message + lost
+	case r.LaunchError != "":
+		return "Launching", "EC2 has not said what became of a launch, which is repeated until it does; the last attempt: " + r.LaunchError + lost
+	case r.Launching() || r.Missing() > 0:
+		return "Launching", "waiting for EC2 to answer a launch, which is repeated until it does" + lost
+	default:
+		return "Booting", fmt.Sprintf("%d of %d machines ready", r.Ready, r.Active) + lost
 	}
 }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/budget"
-	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
@@ -165,12 +163,14 @@ func ByUsefulness(claims []*NodeClaim) []*NodeClaim {
 }
 
 // GiveWay ends the standby machines that a reason names as being in a demand's way, and returns them.
-func (tx *Txn) GiveWay(why Reason) (ended []*NodeClaim) {
-	for id := range strings.FieldsSeq(why.InTheWay) {
-		ended = append(ended, tx.standbys[id])
-		tx.Terminate(tx.standbys[id], GaveWay, "demand that waits for a limit needs the standby's room")
+func (tx *Txn) GiveWay(why Reason) []*NodeClaim {
+	if why.InTheWay == nil {
+		return nil
 	}
-	return ended
+	for _, c := range why.InTheWay.Standbys {
+		tx.Terminate(c, GaveWay, "demand that waits for a limit needs the standby's room")
+	}
+	return why.InTheWay.Standbys
 }
 
 // SetStandbyBlocked records why a pool lacks standby machines. A zero reason clears it.
@@ -179,21 +179,5 @@ func (tx *Txn) SetStandbyBlocked(p *Pool, why Reason) {
 	if why = why.after(u.Standby.Blocked, tx.Now); why != u.Standby.Blocked {
 		u.Standby.Blocked = why
 		tx.Put(u)
-	}
-}
-
-// viewStandby adds a pool's standby machines to its status.
-func (u *Usage) viewStandby(status *api.NodePoolStatus) {
-	status.Standby = &api.StandbyStatus{Hits: u.Standby.Hits, Misses: u.Standby.Misses}
-	for _, e := range u.Standby.Machines {
-		if !e.Ending {
-			status.Standby.Nodes++
-		}
-		if !e.Ending && e.Ready {
-			status.Standby.Ready++
-		}
-	}
-	if why := u.Standby.Blocked; why.Code != "" {
-		status.Conditions = append(status.Conditions, condition.False(api.StandbyFilled, why.Code, why.Message))
 	}
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -75,15 +74,6 @@ type InFlightLaunch struct {
 
 // Frozen reports whether the teardown has stopped launches.
 func (u *Usage) Frozen(now time.Time) bool { return now.Before(u.FrozenUntil) }
-
-func (u *Usage) describeLaunchError() string {
-	for _, id := range slices.Sorted(maps.Keys(u.InFlight)) {
-		if text := u.InFlight[id].Error; text != "" {
-			return "; a launch is repeated until EC2 says what became of it, and its last attempt: " + text
-		}
-	}
-	return ""
-}
 
 // Reserves reports whether the usage is of the same moment as a launch: it holds room for just those machines that have no claim yet.
 func (u *Usage) Reserves(l *Launch) bool {

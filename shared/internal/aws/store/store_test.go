@@ -192,12 +192,12 @@ func dueIndex(t *testing.T, tbl table) {
 }
 
 func waiters(t *testing.T, tbl table) {
-	entry := func(name, queue string, limits state.PoolSet, age time.Duration) state.Record {
+	entry := func(name, queue string, limits state.Queues, age time.Duration) state.Record {
 		return &state.PendingEntry{Request: name, Queue: queue, Limits: limits, Created: now.Add(-age)}
 	}
 	tbl.commit(nil, puts(
-		entry("young", "p", "p", 0), entry("shared", "", "q,p", time.Second/2), entry("old", "p", "p", time.Second),
-		entry("other-pool", "p2", "p2", time.Hour), entry("other-reason", "p", "", time.Hour),
+		entry("young", "p", state.Queues{"p"}, 0), entry("shared", "", state.Queues{"q", "p"}, time.Second/2), entry("old", "p", state.Queues{"p"}, time.Second),
+		entry("other-pool", "p2", state.Queues{"p2"}, time.Hour), entry("other-reason", "p", state.Queues{}, time.Hour),
 	))
 	var names []string
 	for _, e := range must(tbl.WaitingForLimit(t.Context(), "p", 2)) {

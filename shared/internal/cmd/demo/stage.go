@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // stage is the running sandbox, and what was last read from it. It keeps the first error.
@@ -84,10 +85,10 @@ func (s *stage) read() error {
 	}
 	s.class, s.pool, s.claims = nil, nil, nil
 	if c := snapshot.Class("default"); c != nil {
-		s.class = c.View()
+		s.class = view.Class(c)
 	}
 	if p := snapshot.Pool("default"); p != nil {
-		s.pool = snapshot.ViewPool(p)
+		s.pool = view.Pool(snapshot, p)
 	}
 	requests, err := s.store.Requests(s.ctx, requestName)
 	if err != nil {
@@ -95,7 +96,7 @@ func (s *stage) read() error {
 	}
 	claims, err := store.Collect(s.store.Claims(s.ctx, "default"))
 	for _, c := range claims {
-		s.claims = append(s.claims, c.View())
+		s.claims = append(s.claims, view.NodeClaim(c))
 	}
 	s.request = requests[requestName]
 	return err

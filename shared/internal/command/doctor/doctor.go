@@ -129,7 +129,7 @@ func (d *Doctor) read(ctx context.Context) Result {
 	}
 	d.stored, d.deployment.Cluster = stored, stored.Catalog().Cluster
 	if deployed := stored.Catalog().Release; deployed != release.Version() {
-		return outcome(Warn, "%q runs %s, and this command line is %s", name, cmp.Or(deployed, "an older version"), release.Version()).
+		return outcome(Warn, "%q runs %s, and this command line is %s", name, cmp.Or(deployed, "an unknown version"), release.Version()).
 			fix("use the command line of the deployed version, or deploy this one")
 	}
 	return outcome(OK, "%q runs %s", name, release.Version())

@@ -99,20 +99,15 @@ func (e *experiment) load(ctx context.Context) error {
 	}
 	launches, err := e.store.Launches(ctx, claims[i].Launch)
 	e.machine, e.launch = claims[i], launches[claims[i].Launch]
+	if err == nil && e.launch == nil {
+		return errors.New("the machine has no stored launch")
+	}
 	return err
 }
-
-// kept reports whether the workers kept the launch's call, which those of an older version do not.
-func (e *experiment) kept() bool { return e.launch != nil && e.launch.Call.Token != "" }
-
-var notKept = outcome(Warn, "not checked: the workers did not keep the launch's call").fix("deploy this version")
 
 // replay repeats the workers' CreateFleet call, as a worker does that lost the answer.
 func (e *experiment) replay(ctx context.Context) Result {
 	const report = "do not rely on launches happening once in this region, and report this with the line above"
-	if !e.kept() {
-		return notKept
-	}
 	if ctx.Err() != nil {
 		return Result{}
 	}
@@ -146,9 +141,6 @@ func (e *experiment) replay(ctx context.Context) Result {
 }
 
 func (e *experiment) tags(ctx context.Context) Result {
-	if !e.kept() {
-		return notKept
-	}
 	var parts compute.Parts
 	var untagged []string
 	err := within(ctx, visibleWithin, func() (done bool, err error) {
@@ -195,8 +187,6 @@ func (e *experiment) events(ctx context.Context) Result {
 	switch {
 	case err != nil:
 		return unchecked("dynamodb:BatchGetItem", err)
-	case !e.kept():
-		return notKept
 	case len(request.StateEvents) == 0:
 		return outcome(Fail, "none of EC2's events about %s reached the workers, so Spot warnings will not either", e.machine.ID).
 			fix("enable the rule %s-state-changes on the default bus, and check the instance queue's policy", e.deployment.Prefix())

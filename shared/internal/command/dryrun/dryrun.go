@@ -22,6 +22,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // dryRun is one preview under way.
@@ -164,7 +165,7 @@ func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 	case *api.NodePool:
 		if old := r.tx.Pool(o.Name); old != nil {
 			o.update(&old.ObjectMeta, m.Metadata, specdiff.Pool(&old.Spec, &m.Spec))
-			o.Note = cmp.Or(r.tx.DescribeLateCancel(old), o.Note)
+			o.Note = cmp.Or(view.DescribeLateCancel(r.tx.Snapshot, old), o.Note)
 		}
 	case *api.Quota:
 		if old := r.tx.Quota(o.Name); old != nil {

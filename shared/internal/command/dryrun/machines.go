@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // reviewPools goes through the machines of each pool that the manifests touch.
@@ -112,7 +113,7 @@ func (r *dryRun) runStaticPool(pool *state.Pool, members []*state.NodeClaim) {
 		s := disruption.PlanStaticPool(r.tx, pool, members)
 		for _, e := range s.Drain {
 			if e.Reason == state.Replaced {
-				r.end(&r.Replaced, e.Claim, e.Claim.View().Status.Conditions.Get(api.Drifted).Message)
+				r.end(&r.Replaced, e.Claim, view.NodeClaim(e.Claim).Status.Conditions.Get(api.Drifted).Message)
 			} else {
 				r.end(&r.Ended, e.Claim, e.Message)
 			}

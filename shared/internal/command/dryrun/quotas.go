@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // enforceQuotas puts pools under the quotas as they would be, before anything is launched.
@@ -29,7 +30,7 @@ func (r *dryRun) enforceQuotas(ctx context.Context, _ []manifest.Document) error
 	tx.Flush()
 	for i, o := range r.Objects {
 		if q := tx.Quota(o.Name); o.Kind == api.KindQuota && q != nil {
-			r.Objects[i].Ready, r.Objects[i].Note = new(tx.QuotaReadiness(q)), describeQuota(tx.ViewQuota(q))
+			r.Objects[i].Ready, r.Objects[i].Note = new(tx.QuotaReadiness(q)), describeQuota(view.Quota(tx.Snapshot, q))
 		}
 	}
 	return nil

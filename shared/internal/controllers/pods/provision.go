@@ -182,7 +182,7 @@ func (p *pass) pace(history provisioning.History) {
 
 // makeWay ends standby machines whose room under a limit a pod needs. The versions of their claims guard it.
 func (p *pass) makeWay(ctx context.Context) error {
-	i := slices.IndexFunc(p.plan.Unplaced, func(u scheduling.Unplaced) bool { return u.Reason.InTheWay != "" })
+	i := slices.IndexFunc(p.plan.Unplaced, func(u scheduling.Unplaced) bool { return u.Reason.InTheWay != nil })
 	if i < 0 {
 		return nil
 	}

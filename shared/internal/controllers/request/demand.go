@@ -119,7 +119,7 @@ func (d *demand) Finish(tx *state.Txn, why state.Reason) {
 	}
 	for _, r := range d.unplanned(tx, nil) {
 		key := provisioning.SchedulingKey(r)
-		if !r.Queued && why.Limits == "" && why.Retries == 0 && why.RetryAt.IsZero() {
+		if !r.Queued && why.Limits.IsZero() && why.Retries == 0 && why.RetryAt.IsZero() {
 			d.batch.joined = append(d.batch.joined, r.Name)
 		}
 		tx.MarkUnschedulable(r, why, key)

@@ -82,7 +82,7 @@ type pendingPass struct {
 // refusal is why requests with the same requirements cannot launch.
 type refusal struct {
 	schedulingKey, reason string
-	limits                state.PoolSet
+	limits                state.Queues
 }
 
 func (b *Batch) beginPass(ctx context.Context, after string) error {

@@ -116,7 +116,7 @@ func (d *demand) Finish(tx *state.Txn, why state.Reason) {
 	if why.Code == provisioning.LimitReached && u.Machines > u.Active {
 		why = state.Reason{} // a draining machine is about to free the headroom
 	}
-	if queue := string(u.Blocked.Limits); why.Limits != u.Blocked.Limits && queue != "" && queue != d.pool {
+	if queue := u.Blocked.Limits[0]; why.Limits != u.Blocked.Limits && queue != "" && queue != d.pool {
 		d.run.Requeue(reconcile.PendingRequests, queue) // it leaves a quota's queue
 	}
 	tx.SetBlocked(pool, why)

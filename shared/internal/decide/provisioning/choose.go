@@ -30,7 +30,7 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 		if count > 0 {
 			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
 		}
-		if why.Limits == "" { // prefer the reason of a tier that would fit once headroom is freed
+		if why.Limits.IsZero() { // prefer the reason of a tier that would fit once headroom is freed
 			why = full
 		}
 	}

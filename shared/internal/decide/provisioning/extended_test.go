@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
 )
 
@@ -29,7 +30,7 @@ func TestRequestsForExtendedResources(t *testing.T) {
 			continue
 		}
 		claims := w.Fill(l, why)
-		if has := claims[0].View().Status.Allocatable["hugepages-2Mi"]; len(claims) != row.machines || has != "4Gi" {
+		if has := view.NodeClaim(claims[0]).Status.Allocatable["hugepages-2Mi"]; len(claims) != row.machines || has != "4Gi" {
 			t.Errorf("%s: %d machines with %q of huge pages", row.spec, len(claims), has)
 		}
 	}

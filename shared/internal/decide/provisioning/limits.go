@@ -25,7 +25,7 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 	}
 	if l, ahead := queueAhead(s.tx, s.pool, s.demand); ahead != "" {
 		why := reasonOf(l, "older %s are waiting for room under its limits, and go first: end machines or raise the limits", ahead)
-		why.Limits = state.PoolSet(l.Queue)
+		why.Limits = state.Queues{l.Queue}
 		return nil, 0, why
 	}
 	count := min(s.demand.Count, state.MaxLaunch, most)
@@ -62,7 +62,7 @@ func (s *search) limitReached(tier []option) state.Reason {
 	if l.IsSpent() {
 		why = reasonOf(l, "%s", l.Quota.DescribeSpent())
 	}
-	why.Limits, why.InTheWay = state.PoolSet(l.Queue), s.inTheWay(l, smallest)
+	why.Limits, why.InTheWay = state.Queues{l.Queue}, s.inTheWay(l, smallest)
 	return why
 }
 

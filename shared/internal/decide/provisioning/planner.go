@@ -165,7 +165,7 @@ func poolBlocker(tx *state.Txn, pool *state.Pool) state.Reason {
 		return state.Reasonf(PoolPaused, "paused until %s: %s", u.BootFailures.Resume.Format("15:04:05 MST"), u.BootFailures.Describe())
 	case len(u.InFlight) >= maxInFlight:
 		why := state.Reasonf(LaunchesInFlight, "%d launches are waiting for EC2 to answer; more follow as they settle", maxInFlight)
-		why.Limits = state.PoolSet(pool.Name)
+		why.Limits = state.Queues{pool.Name}
 		return why
 	}
 	return state.Reason{}

@@ -68,5 +68,5 @@ func TestFreedRoomGoesToTheOldestDemand(t *testing.T) {
 }
 
 func waitsIn(queue string) state.Reason {
-	return state.Reason{Code: provisioning.LimitReached, Limits: state.PoolSet(queue)}
+	return state.Reason{Code: provisioning.LimitReached, Limits: state.Queues{queue}}
 }

@@ -3,7 +3,6 @@ package provisioning
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
@@ -163,9 +162,9 @@ func (s *search) suitable(standbys []*state.NodeClaim) []*state.NodeClaim {
 }
 
 // inTheWay names the standby machines whose room under a limit would let more of the demand's machines, of a size, launch.
-func (s *search) inTheWay(l state.Limit, size resources.Vector) string {
+func (s *search) inTheWay(l state.Limit, size resources.Vector) *state.Preemption {
 	if s.demand.Owner == state.OwnedByStandby || l.IsSpent() || s.behindOthers() || s.awaitsStandby() {
-		return ""
+		return nil
 	}
 	var candidates []*state.NodeClaim
 	room := l.Room.Minus(s.demand.ReservedHeadroom)
@@ -178,7 +177,7 @@ func (s *search) inTheWay(l state.Limit, size resources.Vector) string {
 			}
 		}
 	}
-	var ids []string
+	var ended []*state.NodeClaim
 	useful := 0 // how many of them lead up to the last machine gained
 	for _, c := range state.ByUsefulness(candidates) {
 		before, scarce := room.Holds(size)
@@ -188,12 +187,15 @@ func (s *search) inTheWay(l state.Limit, size resources.Vector) string {
 		if c.Size[scarce] == 0 {
 			continue
 		}
-		ids, room = append(ids, c.ID), release(room, c.Size)
+		ended, room = append(ended, c), release(room, c.Size)
 		if fit, _ := room.Holds(size); fit > before && fit >= s.minBatch() {
-			useful = len(ids)
+			useful = len(ended)
 		}
 	}
-	return strings.Join(ids[:min(useful, MaxStandbyChanges)], " ")
+	if useful == 0 {
+		return nil
+	}
+	return &state.Preemption{Standbys: ended[:min(useful, MaxStandbyChanges)]}
 }
 
 // release adds a machine's size back to the room that counts it.

@@ -1,7 +1,6 @@
 package provisioning_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -93,8 +92,8 @@ func TestHowManyStandbysGiveWay(t *testing.T) {
 			if got := w.GiveWay(why); l != nil || len(got) != row.want {
 				t.Errorf("%s, and %d give way, want %d", describe(l, why), len(got), row.want)
 			}
-			if _, again := w.Plan(r); strings.TrimSpace(again.InTheWay) != "" {
-				t.Errorf("while they end, %s would give way too", again.InTheWay)
+			if _, again := w.Plan(r); again.InTheWay != nil {
+				t.Errorf("while they end, %v would give way too", again.InTheWay)
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // resendAfter is how long a message about a request is given to take effect.
@@ -75,7 +76,7 @@ func (s Set) observeRequested(r *state.Runner, o Observation) {
 		s.countFailure(r.Target, r.Round, fmt.Sprintf("request %s: %s", r.Request, o.cause()))
 		s.remove(r)
 	case c == nil:
-		status := o.Request.View(nil).Status
+		status := view.Request(o.Request, nil).Status
 		r.Waiting = state.Reason{Code: status.Reason, Message: status.Message}
 	default:
 		r.Enter(state.RunnerLaunched, s.Now)

@@ -87,7 +87,7 @@ func (r *run) explainLaunch(p *pool, w *workload, kinds []*kind) state.Reason {
 	}
 	if r.full[p.Name] {
 		why := state.Reasonf(provisioning.LimitReached, "pool %q: older pods are waiting for room under its limits, and go first: end machines or raise the limits", p.Name)
-		why.Limits = state.PoolSet(p.Name)
+		why.Limits = state.Queues{p.Name}
 		return why
 	}
 	return state.Reasonf(provisioning.NothingFits, "pool %q: the types that suit the pod are unavailable, or too few for minValues: allow more types", p.Name)

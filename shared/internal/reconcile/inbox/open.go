@@ -25,6 +25,7 @@ type envelope struct {
 	DetailType string          `json:"detail-type"`
 	Time       time.Time       `json:"time"`
 	Detail     json.RawMessage `json:"detail"`
+	Kind       string          `json:"kind"`
 	reconcile.Requeue
 }
 
@@ -51,10 +52,13 @@ func (m *Message) read(q deployment.Queue) error {
 		e = envelope{}
 	}
 	machine := m.origin.Machine
+	isRequeue := e.Subject != "" || e.Names != nil && e.Kind == ""
 	switch isEvent := e.DetailType != "" && e.Detail != nil; {
-	case machine != "" && (isEvent && q == deployment.InstanceQueue || e.Subject != ""):
+	case machine != "" && (isEvent && q == deployment.InstanceQueue || isRequeue):
 		return forbidden("machine %.40s may only send a Signal about itself", machine)
-	case e.Subject != "":
+	case isRequeue && e.Subject.Queue() == "":
+		return nil // during a deploy it may be another release's, and the sweep finds whatever it named
+	case isRequeue:
 		if e.Subject.Queue() != q || len(e.Names) > reconcile.MaxRequeueNames {
 			return forbidden("the %s queue takes no such requeue", q)
 		}

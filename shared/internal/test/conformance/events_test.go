@@ -67,7 +67,7 @@ var samples = map[string][]string{
 	"pods-rejected": {"Message Rejected", "dead letter: forbidden: .* send it to the capacity queue"},
 	"watcher-brief": {"wake for pods: cluster"},
 
-	"sweep-schedule":   {"table: sweep recorded", "wake for capacity: staticPools standby", "wake for instance: suspects"},
+	"sweep-schedule":   {"table: sweep recorded", "wake for capacity: staticPools standby", "wake for instance: claimsToVerify"},
 	"catalog-schedule": {"table: catalog refreshed"},
 	"catalog-create":   {"table: catalog refreshed", "SUCCESS fleetwright-demo-catalog"},
 	"catalog-update":   {"table: catalog refreshed", "SUCCESS fleetwright-demo-catalog"},

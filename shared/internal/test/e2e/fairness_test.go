@@ -105,7 +105,7 @@ func TestAHungCallHoldsUpNeitherItsBatchNorItsSignalsNorItsEvents(t *testing.T) 
 			t.Errorf("its event waited %s", waited)
 		}
 		for _, m := range w.Queued(deployment.CapacityQueue) {
-			wantText(t, m.Body, "fleetwrightWake") // none of the batch comes back
+			wantText(t, m.Body, "requeue") // none of the batch comes back
 		}
 		w.wantRequest("a-hangs", api.Pending, "Launching", "deadline exceeded")
 	})

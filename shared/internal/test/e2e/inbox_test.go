@@ -29,7 +29,7 @@ func TestABadMessageGoesToTheDeadQueueWholeAndSparesItsBatch(t *testing.T) {
 		"a name that is taken":     {capacity, request("bad") + "---\n" + request("held", "count: 2"), "name is taken"},
 		"one name asked for twice": {capacity, request("bad") + "---\n" + request("bad", "count: 2"), "name is taken"},
 		"replicas added to a pool": {nodeclass, namedClass("sneaky") + "---\n" + pool("replicas: 2"), "replicas"},
-		"another queue's requeue":  {capacity, `{"fleetwrightWake":"classes","names":["default"]}`, "requeue"},
+		"another queue's requeue":  {capacity, `{"requeue":"classes","names":["default"]}`, "requeue"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *testing.T, w world) {

@@ -57,7 +57,7 @@ func TestAWorkerThatOutlivesItsLeaseLaunchesNothing(t *testing.T) {
 				w.Intercept = nil
 				time.Sleep(31 * time.Second)
 				w.Restart()
-				w.Send(deployment.PodsQueue, `{"fleetwrightWake": "cluster", "names": [""]}`)
+				w.Send(deployment.PodsQueue, `{"requeue": "cluster", "names": [""]}`)
 				w.Deliver(deployment.PodsQueue)
 				w.wantMachines(1, 1)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // quota returns quota "research", which selects the pools of that team.
@@ -25,7 +26,7 @@ const oneType = ".requirements: [{key: node.kubernetes.io/instance-type, operato
 
 func (w world) quota() api.QuotaStatus {
 	snapshot := w.config()
-	return snapshot.ViewQuota(snapshot.Quota("research")).Status
+	return view.Quota(snapshot, snapshot.Quota("research")).Status
 }
 
 func TestABurstOverManyPoolsFillsAQuotaAndNeverPassesIt(t *testing.T) {

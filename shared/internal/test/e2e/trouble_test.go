@@ -125,7 +125,7 @@ func TestARequestWithNoMachineEverReadyIsNeverFulfilled(t *testing.T) {
 func TestAnOldWakeDoesNotSilenceItsBatch(t *testing.T) {
 	scenario(t, func(_ *testing.T, w world) {
 		w.apply(request("job"))
-		w.Send(deployment.NodeClassQueue, `{"fleetwrightWake":"pools","names":["gone"],"hops":8}`)
+		w.Send(deployment.NodeClassQueue, `{"requeue":"pools","names":["gone"],"hops":8}`)
 		w.apply(class(), pool())
 		w.wantFilled("job")
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
@@ -139,7 +140,7 @@ func (w world) class(name string) *api.EC2NodeClass {
 	if c == nil {
 		w.T.Fatalf("class %s does not exist", name)
 	}
-	return c.View()
+	return view.Class(c)
 }
 
 func (w world) pool(name string) *api.NodePool {
@@ -148,7 +149,7 @@ func (w world) pool(name string) *api.NodePool {
 	if snapshot.Pool(name) == nil {
 		w.T.Fatalf("pool %s does not exist", name)
 	}
-	return snapshot.ViewPool(snapshot.Pool(name))
+	return view.Pool(snapshot, snapshot.Pool(name))
 }
 
 func (w world) request(name string) api.RequestStatus {
@@ -157,14 +158,14 @@ func (w world) request(name string) api.RequestStatus {
 	if r == nil {
 		w.T.Fatalf("request %s does not exist", name)
 	}
-	return r.View(must(w.store.CurrentInstanceIDs(w.T.Context(), r))).Status
+	return view.Request(r, must(w.store.CurrentInstanceIDs(w.T.Context(), r))).Status
 }
 
 // claims returns the claims of all pools.
 func (w world) claims() (claims []*api.NodeClaim) {
 	for _, p := range w.config().AllPools() {
 		for _, c := range must(store.Collect(w.store.Claims(w.T.Context(), p.Name))) {
-			claims = append(claims, c.View())
+			claims = append(claims, view.NodeClaim(c))
 		}
 	}
 	return claims
@@ -176,7 +177,7 @@ func (w world) claim(id string) *api.NodeClaim {
 	if c == nil {
 		w.T.Fatalf("claim %s does not exist", id)
 	}
-	return c.View()
+	return view.NodeClaim(c)
 }
 
 // launched returns every instance that the deployment has ever had, as EC2 knows it.

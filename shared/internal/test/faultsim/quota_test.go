@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 const (
@@ -144,7 +145,7 @@ func (q *quota) left(s *stack, snapshot *state.Snapshot) *violation {
 	case !stored.IsEnforced() || !stored.Head.IsZero():
 		return undone(settles, "quota %s is not in force, or keeps room for a request that does not wait", q.name)
 	}
-	covered := snapshot.ViewQuota(stored).Status.Pools
+	covered := view.Quota(snapshot, stored).Status.Pools
 	for _, p := range snapshot.AllPools() {
 		if selected := p.Labels[quotaLabel] == q.name; selected != slices.Contains(covered, p.Name) {
 			return undone(withinQuota, "quota %s covers %v, and pool %s has the labels %v", q.name, covered, p.Name, p.Labels)

@@ -1,0 +1,21 @@
+package view
+
+import (
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// Move returns a move as users see it.
+func Move(m *state.Move) api.Move {
+	message := m.Describe()
+	switch {
+	case !m.Undone.IsZero():
+		message = "undone: " + m.Cause
+	case m.Preparing() && !m.Started.IsZero():
+		message += "; waiting until room is ready"
+	}
+	return api.Move{
+		ID: m.ID, NodePool: m.Pool, Reason: string(m.Reason), Message: message, Started: seconds(m.Started),
+		Machines: m.Claims, Replacements: m.Replacements, HourlyPrice: api.Price(m.Before), HourlySavings: api.Price(max(m.Before-m.After, 0)),
+	}
+}
