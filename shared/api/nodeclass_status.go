@@ -20,6 +20,8 @@ type Subnet struct {
 	ID     string `json:"id"`
 	Zone   string `json:"zone"`
 	ZoneID string `json:"zoneID"`
+	// MapPublicIPOnLaunch is set if machines get a public address there, unless the class says otherwise.
+	MapPublicIPOnLaunch bool `json:"mapPublicIPOnLaunch,omitempty"`
 }
 
 // SecurityGroup is a resolved security group.
@@ -36,11 +38,22 @@ type AMI struct {
 	Requirements []Requirement `json:"requirements"`
 	// Platform is windows, or empty for Linux.
 	Platform string `json:"platform,omitempty"`
+	// License is set if AWS charges for the image's operating system.
+	License License `json:"license,omitempty"`
 	// RootDeviceName is the one of Volumes that the image boots from.
 	RootDeviceName string `json:"rootDeviceName,omitempty"`
 	// Volumes are those that a machine gets before the class's blockDeviceMappings are applied.
 	Volumes []Volume `json:"volumes,omitempty"`
 }
+
+// License is an operating system that AWS charges for by the hour.
+type License string
+
+// The licenses.
+const (
+	WindowsLicense License = "windows"
+	RHELLicense    License = "rhel"
+)
 
 // Volume is one of an image's EBS volumes.
 type Volume struct {

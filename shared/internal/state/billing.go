@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
@@ -20,6 +21,9 @@ type Billing struct {
 
 // Billed reports whether the machine's time is being counted. That of a machine from format 1 is not, until it is next observed.
 func (c *NodeClaim) Billed() bool { return !c.Billing.Since.IsZero() }
+
+// ListPrice is the machine's as it was at launch.
+func (c *NodeClaim) ListPrice() price.List { return price.List(c.Size[resources.HourlyPrice]) }
 
 // LedgerEntry holds the machines that one transaction started or stopped billing. It is written with their claims, so each
 // counts once, and it is a new item, so it conflicts with nothing. The sweep folds entries into the daily totals.
@@ -86,7 +90,7 @@ func (tx *Txn) stopBilling(c *NodeClaim) {
 func (tx *Txn) changeRate(c *NodeClaim, at time.Time, sign int) {
 	change := RateChange{
 		At: at, Pool: c.Pool, Request: c.Request, InstanceType: c.Labels[requirement.InstanceType], Tags: c.Billing.Tags,
-		Rate: Rate{Machines: sign, Price: int64(sign) * c.Size[resources.HourlyPrice]},
+		Rate: Rate{}.Plus(Rate{Machines: 1, Price: c.Size[resources.HourlyPrice], Extras: c.Extras}, sign),
 	}
 	entry := tx.ledgerEntry(c)
 	if i := slices.IndexFunc(entry.Changes, change.sameKind); i >= 0 {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
@@ -44,6 +45,8 @@ type NodeClaim struct {
 	Impaired time.Time `json:"impaired,omitzero"`
 
 	Billing Billing `json:"billing,omitzero"`
+	// Extras is what the machine cost besides its list price, at launch.
+	Extras price.Extras[int64] `json:"extras,omitzero"`
 
 	Drift Drift `json:"drift,omitzero"`
 	// Expired marks a pool's machine that has outlived expireAfter.

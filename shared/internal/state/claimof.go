@@ -16,7 +16,7 @@ func (l *Launch) claimOf(m compute.LaunchedInstance, now time.Time) *NodeClaim {
 	c := &NodeClaim{
 		ID: m.ID, ClaimTemplate: l.ClaimTemplate, Template: offering.Template, Subnet: offering.Subnet,
 		Size: Size(candidate.Capacity, offering.Price), Allocatable: candidate.Allocatable, Extended: candidate.Extended,
-		Launched: now, NextDescribeAt: now.Add(firstDescribe),
+		Extras: offering.Extras, Launched: now, NextDescribeAt: now.Add(firstDescribe),
 	}
 	c.Labels = maps.Clone(l.ClaimTemplate.Labels)
 	maps.Copy(c.Labels, candidate.Labels)

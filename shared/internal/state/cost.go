@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 )
 
 // Day is the span of one CostTotal. Days are UTC's.
@@ -27,31 +28,34 @@ const (
 // ByTag divides cost by the values of a tag.
 func ByTag(key string) Dimension { return Dimension("tag:" + key) }
 
-// Rate is a number of machines, and their price in microdollars an hour.
+// Rate is a number of machines, and their list price and extras in microdollars an hour.
 type Rate struct {
-	Machines int   `json:"machines,omitempty"`
-	Price    int64 `json:"price,omitempty"`
+	Machines int                 `json:"machines,omitempty"`
+	Price    int64               `json:"price,omitempty"`
+	Extras   price.Extras[int64] `json:"extras,omitzero"`
 }
 
 // Plus returns r + times × o.
 func (r Rate) Plus(o Rate, times int) Rate {
-	return Rate{r.Machines + times*o.Machines, r.Price + int64(times)*o.Price}
+	return Rate{r.Machines + times*o.Machines, r.Price + int64(times)*o.Price, r.Extras.Plus(o.Extras, int64(times))}
 }
 
 // Over returns what the rate comes to in a span.
 func (r Rate) Over(span time.Duration) Cost {
-	return Cost{Dollars: api.Price(r.Price).Dollars() * span.Hours(), Hours: float64(r.Machines) * span.Hours()}
+	anHour := Cost{Dollars: api.Price(r.Price).Dollars(), Hours: float64(r.Machines), Extras: price.InDollars(r.Extras)}
+	return Cost{}.Plus(anHour, span.Hours())
 }
 
-// Cost is an amount of machine time, and its price.
+// Cost is an amount of machine time, and its price. Dollars is at list prices, and Extras comes on top.
 type Cost struct {
-	Dollars float64 `json:"dollars"`
-	Hours   float64 `json:"hours"`
+	Dollars float64               `json:"dollars"`
+	Hours   float64               `json:"hours"`
+	Extras  price.Extras[float64] `json:"extras,omitzero"`
 }
 
 // Plus returns c + times × o.
 func (c Cost) Plus(o Cost, times float64) Cost {
-	return Cost{c.Dollars + times*o.Dollars, c.Hours + times*o.Hours}
+	return Cost{c.Dollars + times*o.Dollars, c.Hours + times*o.Hours, c.Extras.Plus(o.Extras, times)}
 }
 
 // CostKey names a CostTotal.

@@ -6,6 +6,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/launchtemplate"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
@@ -73,17 +74,18 @@ type Candidate struct {
 
 // Offering is a candidate in one zone.
 type Offering struct {
-	Zone        string `json:"zone"`
-	ZoneID      string `json:"zoneID"`
-	Subnet      string `json:"subnet"`
-	Price       int64  `json:"price"`
-	Template    string `json:"template,omitempty"`
-	Reservation string `json:"reservation,omitempty"`
+	Zone        string              `json:"zone"`
+	ZoneID      string              `json:"zoneID"`
+	Subnet      string              `json:"subnet"`
+	Price       price.List          `json:"price"`
+	Extras      price.Extras[int64] `json:"extras,omitzero"`
+	Template    string              `json:"template,omitempty"`
+	Reservation string              `json:"reservation,omitempty"`
 }
 
 // Size is what one machine counts against limits.
-func Size(capacity resources.Vector, price int64) resources.Vector {
-	capacity[resources.Nodes], capacity[resources.HourlyPrice] = 1, price
+func Size(capacity resources.Vector, list price.List) resources.Vector {
+	capacity[resources.Nodes], capacity[resources.HourlyPrice] = 1, int64(list)
 	return capacity
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
@@ -52,11 +53,11 @@ func (c *NodeClaim) HasLeftReservation(seen compute.Instance) bool {
 }
 
 // ConvertToOnDemand counts a reserved machine as on-demand from now on. It keeps the reservation's id, which is its drift.
-func (tx *Txn) ConvertToOnDemand(c *NodeClaim, price int64) {
+func (tx *Txn) ConvertToOnDemand(c *NodeClaim, list price.List) {
 	tx.stopBilling(c)
 	tx.updateClaim(c, func() {
 		c.Labels[requirement.CapacityType] = string(compute.OnDemand)
-		c.Size[resources.HourlyPrice] = price
+		c.Size[resources.HourlyPrice] = int64(list)
 	})
 	tx.startBilling(c, tx.Now, c.Billing.Tags)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 )
 
 // CatalogPointer names the current catalog. It is written after the chunks.
@@ -25,12 +26,13 @@ type CatalogPointer struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// CatalogChunk is a run of a catalog's types that fits in one item.
+// CatalogChunk is a run of a catalog's types that fits in one item, or its rates.
 type CatalogChunk struct {
 	Versioned
 	Catalog string              `json:"catalog"`
 	Index   int                 `json:"index"`
 	Types   []instancetype.Info `json:"types"`
+	Rates   *price.Rates        `json:"rates,omitempty"`
 }
 
 // LaunchFreeze stops all launches while the deployment is being removed. It lapses by itself, so that a removal

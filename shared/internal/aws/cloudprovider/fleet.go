@@ -111,7 +111,7 @@ func fleetInput(call compute.Call) *ec2.CreateFleetInput {
 		TagSpecifications: tagSpecifications(call.Tags, append([]types.ResourceType{types.ResourceTypeFleet}, machineParts...)...),
 	}
 	for _, config := range call.Configs {
-		in.LaunchTemplateConfigs = append(in.LaunchTemplateConfigs, templateConfig(config))
+		in.LaunchTemplateConfigs = append(in.LaunchTemplateConfigs, templateConfig(config, call.Prioritized))
 	}
 
 	var least *int32
@@ -119,9 +119,13 @@ func fleetInput(call compute.Call) *ec2.CreateFleetInput {
 		least = count
 	}
 	single := optional(call.AllOrNothing)
+	spot, onDemand := types.SpotAllocationStrategyPriceCapacityOptimized, types.FleetOnDemandAllocationStrategyLowestPrice
+	if call.Prioritized {
+		spot, onDemand = types.SpotAllocationStrategyCapacityOptimizedPrioritized, types.FleetOnDemandAllocationStrategyPrioritized
+	}
 	if call.Market == compute.MarketSpot {
 		in.SpotOptions = &types.SpotOptionsRequest{
-			AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized,
+			AllocationStrategy: spot,
 			MinTargetCapacity:  least, SingleInstanceType: single, SingleAvailabilityZone: single,
 		}
 		return in
@@ -130,7 +134,7 @@ func fleetInput(call compute.Call) *ec2.CreateFleetInput {
 		in.OnDemandOptions = &types.OnDemandOptionsRequest{MinTargetCapacity: least, SingleInstanceType: single, SingleAvailabilityZone: single}
 	}
 	if call.Market == compute.MarketOnDemand { // Capacity Blocks take no strategy
-		in.OnDemandOptions.AllocationStrategy = types.FleetOnDemandAllocationStrategyLowestPrice
+		in.OnDemandOptions.AllocationStrategy = onDemand
 	}
 	if call.Market == compute.MarketInterruptible {
 		in.ReservedCapacityOptions = &types.ReservedCapacityOptionsRequest{
@@ -140,18 +144,22 @@ func fleetInput(call compute.Call) *ec2.CreateFleetInput {
 	return in
 }
 
-func templateConfig(config compute.Config) types.FleetLaunchTemplateConfigRequest {
+func templateConfig(config compute.Config, prioritized bool) types.FleetLaunchTemplateConfigRequest {
 	request := types.FleetLaunchTemplateConfigRequest{
 		LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &config.Template, Version: version(config)},
 	}
 	for _, o := range config.Overrides {
 		// The response echoes the override, which is the only way to learn each machine's image from it.
-		request.Overrides = append(request.Overrides, types.FleetLaunchTemplateOverridesRequest{
+		override := types.FleetLaunchTemplateOverridesRequest{
 			InstanceType:     types.InstanceType(o.InstanceType),
 			SubnetId:         optional(o.Subnet),
 			AvailabilityZone: optional(o.Zone),
 			ImageId:          optional(o.Image),
-		})
+		}
+		if prioritized {
+			override.Priority = new(float64(o.Priority))
+		}
+		request.Overrides = append(request.Overrides, override)
 	}
 	return request
 }

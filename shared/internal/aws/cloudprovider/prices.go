@@ -1,119 +1,99 @@
 package cloudprovider
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/pricing"
-	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 )
-
-// pricingRegion returns the nearest region that serves the Pricing API, or "" in a partition that has none.
-func pricingRegion(region string) string {
-	switch area, _, _ := strings.Cut(region, "-"); {
-	case strings.Contains(region, "-gov-"), strings.Contains(region, "-iso"):
-		return ""
-	case area == "ap":
-		return "ap-south-1"
-	case area == "eu":
-		return "eu-central-1"
-	case area == "eusc":
-		return "eusc-de-east-1"
-	case area == "cn":
-		return "cn-northwest-1"
-	}
-	return "us-east-1"
-}
 
 // OnDemandPrices returns Linux prices by instance type, in microdollars an hour (in
 // China, millionths of a yuan). With an error it also returns those that it did read.
 // The error is errors.ErrUnsupported where the partition has no Pricing API.
 func (c *Client) OnDemandPrices(ctx context.Context) (map[string]int64, error) {
-	nearest := pricingRegion(c.deployment.Region)
-	if nearest == "" {
-		return nil, fmt.Errorf("the Pricing API in %s: %w", c.deployment.Region, errors.ErrUnsupported)
-	}
-	prices := map[string]int64{}
-	err := c.readPrices(ctx, nearest, prices)
-	if err != nil && (nearest == "ap-south-1" || nearest == "eu-central-1") {
-		// A policy that confines an account to some regions usually exempts us-east-1, the home of global services.
-		if fallbackErr := c.readPrices(ctx, "us-east-1", prices); fallbackErr != nil {
-			return prices, fmt.Errorf("in %s and in us-east-1: %w", nearest, fallbackErr)
-		}
-		return prices, nil
-	}
-	return prices, err
+	return c.instancePrices(ctx, map[string]string{"operatingSystem": "Linux", "preInstalledSw": "NA"})
 }
 
-// readPrices asks the Pricing API of one region.
-func (c *Client) readPrices(ctx context.Context, region string, prices map[string]int64) error {
-	client := pricing.NewFromConfig(c.config, func(o *pricing.Options) { o.Region = region })
-	if err := c.readProducts(ctx, client, "Shared", "Compute Instance", prices); err != nil {
-		return err
+// licenseOperations holds the usage operations of the images that have each license. The first is
+// the license alone. The others add SQL Server or high availability, which is not priced.
+var licenseOperations = map[api.License][]string{
+	api.WindowsLicense: {"RunInstances:0002", "RunInstances:0006", "RunInstances:0102", "RunInstances:0202"},
+	api.RHELLicense: {
+		"RunInstances:0010", "RunInstances:0014", "RunInstances:0110", "RunInstances:0210",
+		"RunInstances:1010", "RunInstances:1014", "RunInstances:1110",
+	},
+}
+
+func licenseOf(usageOperation string) api.License {
+	for license, operations := range licenseOperations {
+		if slices.Contains(operations, usageOperation) {
+			return license
+		}
+	}
+	return ""
+}
+
+// LicensedPrices is OnDemandPrices with a license included.
+func (c *Client) LicensedPrices(ctx context.Context, license api.License) (map[string]int64, error) {
+	return c.instancePrices(ctx, map[string]string{"operation": licenseOperations[license][0]})
+}
+
+// instancePrices returns the on-demand prices of the products that have some software.
+func (c *Client) instancePrices(ctx context.Context, software map[string]string) (map[string]int64, error) {
+	prices := map[string]int64{}
+	query := func(tenancy, family string) productQuery {
+		terms := map[string]string{"capacitystatus": "Used", "marketoption": "OnDemand", "tenancy": tenancy, "productFamily": family}
+		maps.Copy(terms, software)
+		return productQuery{"AmazonEC2", terms, func(a productAttributes, amount int64) { prices[a.InstanceType] = amount }}
 	}
 	// Bare metal is listed only as dedicated.
-	return c.readProducts(ctx, client, "Dedicated", "Compute Instance (bare metal)", prices)
+	return prices, c.readPriceList(ctx, query("Shared", "Compute Instance"), query("Dedicated", "Compute Instance (bare metal)"))
 }
 
-func (c *Client) readProducts(ctx context.Context, client *pricing.Client, tenancy, family string, prices map[string]int64) error {
-	match := func(field, value string) types.Filter {
-		return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value}
-	}
-	in := &pricing.GetProductsInput{
-		ServiceCode: new("AmazonEC2"),
-		MaxResults:  new(int32(100)),
-		Filters: []types.Filter{
-			match("regionCode", c.deployment.Region), match("operatingSystem", "Linux"), match("preInstalledSw", "NA"),
-			match("capacitystatus", "Used"), match("marketoption", "OnDemand"),
-			match("tenancy", tenancy), match("productFamily", family),
-		},
-	}
-	var unreadable error
-	err := eachPage(ctx, pricing.NewGetProductsPaginator(client, in), func(page *pricing.GetProductsOutput) {
-		for _, document := range page.PriceList {
-			var p product
-			if err := json.Unmarshal([]byte(document), &p); err != nil {
-				unreadable = fmt.Errorf("pricing:GetProducts: reading a product: %w", err)
-			} else if price := p.price(); price > 0 {
-				prices[p.Product.Attributes.InstanceType] = price
-			}
+// Rates returns the prices of volumes, public addresses and CPU credits. Its errors are those of OnDemandPrices.
+func (c *Client) Rates(ctx context.Context) (price.Rates, error) {
+	rates := price.Rates{Volumes: map[string]price.VolumeRates{}, CPUCredits: map[string]int64{}, WindowsCPUCredits: map[string]int64{}}
+	volume := func(a productAttributes, amount int64) {
+		v := rates.Volumes[a.VolumeAPIName]
+		switch {
+		case strings.Contains(a.UsageType, "EBS:VolumeUsage"):
+			v.GiB = amount
+		case strings.Contains(a.UsageType, "EBS:VolumeP-IOPS"):
+			v.IOPS = max(v.IOPS, amount) // io2 has cheaper tiers above 32,000 IOPS
+		case strings.Contains(a.UsageType, "EBS:VolumeP-Throughput"):
+			v.MiBps = amount / 1024 // it is listed by the GiB/s
+		default:
+			return
 		}
-	})
-	return cmp.Or(err, unreadable)
-}
-
-// product is the part of a price list's document that matters here.
-type product struct {
-	Product struct {
-		Attributes struct{ InstanceType string }
+		rates.Volumes[a.VolumeAPIName] = v
 	}
-	Terms struct {
-		OnDemand map[string]struct {
-			PriceDimensions map[string]struct {
-				PricePerUnit struct{ USD, CNY string }
-			}
+	credits := func(a productAttributes, amount int64) {
+		switch _, family, _ := strings.Cut(a.UsageType, "CPUCredits:"); a.OperatingSystem {
+		case "Linux":
+			rates.CPUCredits[family] = amount
+		case "Windows":
+			rates.WindowsCPUCredits[family] = amount
 		}
 	}
-}
-
-// price is the highest of the product's rates, so that a limit errs on the safe side.
-func (p *product) price() (highest int64) {
-	for _, term := range p.Terms.OnDemand {
-		for _, dimension := range term.PriceDimensions {
-			if rate, err := api.ParsePrice(cmp.Or(dimension.PricePerUnit.USD, dimension.PricePerUnit.CNY)); err == nil {
-				highest = max(highest, int64(rate))
-			}
+	address := func(a productAttributes, amount int64) {
+		if strings.HasSuffix(a.UsageType, "PublicIPv4:InUseAddress") {
+			rates.PublicAddress = amount
 		}
 	}
-	return highest
+	query := func(service, field, value string, visit func(productAttributes, int64)) productQuery {
+		return productQuery{service, map[string]string{field: value, "locationType": "AWS Region"}, visit}
+	}
+	err := c.readPriceList(ctx,
+		query("AmazonEC2", "productFamily", "Storage", volume), query("AmazonEC2", "productFamily", "System Operation", volume),
+		query("AmazonEC2", "productFamily", "Provisioned Throughput", volume), query("AmazonEC2", "productFamily", "CPU Credits", credits),
+		query("AmazonVPC", "group", "VPCPublicIPv4Address", address))
+	return rates, err
 }
 
 // SpotPrices returns the Linux prices in force at a time, by instance type and zone, in microdollars an hour.
@@ -128,14 +108,14 @@ func (c *Client) SpotPrices(ctx context.Context, now time.Time) (map[string]map[
 	err := eachPage(ctx, ec2.NewDescribeSpotPriceHistoryPaginator(c.ec2, in), func(page *ec2.DescribeSpotPriceHistoryOutput) {
 		for _, record := range page.SpotPriceHistory {
 			name, zone, at := string(record.InstanceType), value(record.AvailabilityZone), value(record.Timestamp)
-			price, err := api.ParsePrice(value(record.SpotPrice))
-			if err != nil || price == 0 || at.Before(since[[2]string{name, zone}]) {
+			amount, err := api.ParsePrice(value(record.SpotPrice))
+			if err != nil || amount == 0 || at.Before(since[[2]string{name, zone}]) {
 				continue
 			}
 			if prices[name] == nil {
 				prices[name] = map[string]int64{}
 			}
-			prices[name][zone], since[[2]string{name, zone}] = int64(price), at
+			prices[name][zone], since[[2]string{name, zone}] = int64(amount), at
 		}
 	})
 	if err != nil {

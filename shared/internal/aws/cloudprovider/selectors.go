@@ -21,7 +21,10 @@ func (c *Client) Subnets(ctx context.Context, s compute.Selector) (found []compu
 	err = eachPage(ctx, ec2.NewDescribeSubnetsPaginator(c.ec2, in), func(page *ec2.DescribeSubnetsOutput) {
 		for _, subnet := range page.Subnets {
 			found = append(found, compute.Subnet{
-				Subnet:        api.Subnet{ID: value(subnet.SubnetId), Zone: value(subnet.AvailabilityZone), ZoneID: value(subnet.AvailabilityZoneId)},
+				Subnet: api.Subnet{
+					ID: value(subnet.SubnetId), Zone: value(subnet.AvailabilityZone), ZoneID: value(subnet.AvailabilityZoneId),
+					MapPublicIPOnLaunch: value(subnet.MapPublicIpOnLaunch),
+				},
 				VPC:           value(subnet.VpcId),
 				FreeAddresses: int(value(subnet.AvailableIpAddressCount)),
 			})
@@ -69,7 +72,7 @@ func imageOf(i *types.Image) compute.Image {
 	image := compute.Image{
 		ID: value(i.ImageId), Name: value(i.Name), Owner: value(i.OwnerId), Arch: architectures[string(i.Architecture)],
 		Created: created, Deprecation: deprecation,
-		Platform: strings.ToLower(string(i.Platform)), RootDevice: value(i.RootDeviceName),
+		Platform: strings.ToLower(string(i.Platform)), RootDevice: value(i.RootDeviceName), License: licenseOf(value(i.UsageOperation)),
 	}
 	for _, m := range i.BlockDeviceMappings {
 		if m.Ebs != nil {

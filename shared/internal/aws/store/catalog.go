@@ -24,6 +24,9 @@ func (s *Store) Catalog(ctx context.Context, pointer *state.CatalogPointer) (*in
 	}
 	for _, chunk := range chunks {
 		c.Types = append(c.Types, chunk.Types...)
+		if chunk.Rates != nil {
+			c.Rates = *chunk.Rates
+		}
 	}
 	return c, nil
 }

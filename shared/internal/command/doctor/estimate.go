@@ -52,9 +52,9 @@ func (d *Doctor) Estimate(ctx context.Context, pool string, timeout time.Duratio
 		if l, why = planner.Next(tx, demand); l == nil {
 			continue
 		}
-		demand.MaxPrice = max(priceMargin*l.Candidates[0].Offerings[0].Price, leastPriceCap)
+		demand.MaxList = new(max(priceMargin*l.Candidates[0].Offerings[0].Price, leastPriceCap))
 		if l, why = planner.Next(tx, demand); l != nil {
-			return newTrial(l, api.RequestSpec{NodePool: pool, Count: 1, Resources: size, MaxHourlyPrice: api.Price(demand.MaxPrice)}, timeout)
+			return newTrial(l, api.RequestSpec{NodePool: pool, Count: 1, Resources: size, MaxHourlyPrice: api.Price(*demand.MaxList)}, timeout)
 		}
 	}
 	return nil, cmp.Or(tx.Err(), fmt.Errorf("pool %q cannot launch a machine now: %s: %s", pool, why.Code, why.Message))

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 )
 
 // Cloud is where a catalog comes from. Prices are in microdollars an hour.
@@ -21,6 +23,9 @@ type Cloud interface {
 	OnDemandPrices(ctx context.Context) (map[string]int64, error)
 	// SpotPrices returns prices by type and zone.
 	SpotPrices(ctx context.Context, now time.Time) (map[string]map[string]int64, error)
+	// Rates returns all but the licenses. LicensedPrices is OnDemandPrices with a license included.
+	Rates(ctx context.Context) (price.Rates, error)
+	LicensedPrices(ctx context.Context, license api.License) (map[string]int64, error)
 }
 
 // Depth says how much of a catalog to fetch.

@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/release"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -35,10 +37,16 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 		previous = &instancetype.Catalog{}
 	}
 	depth := SpotPrices
-	if len(previous.Types) == 0 || old.Problem != "" || tx.Now.Sub(old.Complete) >= completeEvery-time.Minute {
+	if len(previous.Types) == 0 || old.Problem != "" || previous.Rates.Volumes == nil || tx.Now.Sub(old.Complete) >= completeEvery-time.Minute {
 		depth = Everything
 	}
 	types, problem, fetchErr := Fetch(ctx, cloud, previous.Types, tx.Now, depth)
+	rates := previous.Rates
+	if fetchErr == nil && depth == Everything {
+		var ratesProblem string
+		rates, ratesProblem = FetchRates(ctx, cloud, types, rates)
+		problem = cmp.Or(problem, ratesProblem) // both come from one API, so the first is likely the cause of the second
+	}
 	next := old
 	next.Cluster, next.Pods = run.Deployment.Cluster, run.Deployment.Pods
 	next.Release = release.Version()
@@ -51,9 +59,9 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 			next.Complete = tx.Now
 		}
 	}
-	if fetchErr == nil && !state.SameJSON(types, previous.Types) {
+	if fetchErr == nil && (!state.SameJSON(types, previous.Types) || !state.SameJSON(rates, previous.Rates)) {
 		next.ID, next.Types = tx.Now.Format(store.SortableTime)+"-"+run.NewID()[:8], len(types)
-		if next.Chunks, err = writeChunks(ctx, run, next.ID, types); err != nil {
+		if next.Chunks, err = writeChunks(ctx, run, next.ID, types, &rates); err != nil {
 			return err
 		}
 	}
@@ -88,15 +96,19 @@ func Retry(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	return Refresh(ctx, run, cloud)
 }
 
-func writeChunks(ctx context.Context, run *reconcile.Run, id string, types []instancetype.Info) (n int, err error) {
-	for chunk := range slices.Chunk(types, typesPerChunk) {
-		change := state.Change{Puts: []state.Record{&state.CatalogChunk{Catalog: id, Index: n, Types: chunk}}}
+// writeChunks returns how many it wrote.
+func writeChunks(ctx context.Context, run *reconcile.Run, id string, types []instancetype.Info, rates *price.Rates) (int, error) {
+	chunks := []*state.CatalogChunk{{Catalog: id, Rates: rates}}
+	for some := range slices.Chunk(types, typesPerChunk) {
+		chunks = append(chunks, &state.CatalogChunk{Catalog: id, Index: len(chunks), Types: some})
+	}
+	for _, chunk := range chunks {
+		change := state.Change{Puts: []state.Record{chunk}}
 		if err := run.RetryOnConflict(ctx, func() error { return run.Store.Commit(ctx, change, time.Now()) }); err != nil {
 			return 0, fmt.Errorf("storing the catalog: %w", err)
 		}
-		n++
 	}
-	return n, nil
+	return len(chunks), nil
 }
 
 // prune keeps the last catalog, for workers that have just read its pointer, and drops those before it.

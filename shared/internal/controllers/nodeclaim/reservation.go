@@ -19,8 +19,8 @@ func followReservation(ctx context.Context, run *reconcile.Run, tx *state.Txn, c
 		return err
 	}
 	// With no known price it is left as it is, and the garbage collector brings it up again.
-	if price := planner.OnDemandPrice(c.Labels[requirement.InstanceType]); price > 0 {
-		tx.ConvertToOnDemand(c, price)
+	if list, known := planner.OnDemandPrice(c.Labels[requirement.InstanceType]); known {
+		tx.ConvertToOnDemand(c, list)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func checkPlan(t *testing.T, w *podsim.World, plan consolidation.Plan) {
 		}
 		most := int64(0)
 		for _, d := range move.Replacements {
-			most += d.MaxPrice * int64(d.Count)
+			most += int64(*d.MaxPrice) * int64(d.Count)
 		}
 		if move.Reason == consolidation.Underutilized && (most*10 > int64(move.Before)*9 || int64(move.After) > most) {
 			t.Errorf("a move from $%s to $%s may cost up to %d", move.Before, move.After, most)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -53,7 +54,7 @@ func (s *search) capPrices(t *trial) state.Reason {
 	slack := float64(s.pool.mostAfter(t.before)) / float64(max(t.after, 1))
 	for i := range t.Demands {
 		d := &t.Demands[i]
-		d.MaxPrice = max(int64(float64(t.Offerings[i].Price)*slack), 1) // zero would be no cap
+		d.MaxPrice = new(price.Effective(float64(t.Offerings[i].Price) * slack))
 		launch, why := s.planner.Next(s.tx, *d)
 		switch {
 		case launch == nil:

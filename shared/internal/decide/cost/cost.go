@@ -119,7 +119,11 @@ func totalsByName(records Records, by state.Dimension) map[string]map[string]sta
 }
 
 func atLeastZero(c state.Cost) state.Cost {
-	return state.Cost{Dollars: max(c.Dollars, 0), Hours: max(c.Hours, 0)}
+	e := &c.Extras
+	for _, amount := range []*float64{&c.Dollars, &c.Hours, &e.Disks, &e.PublicAddress, &e.License, &e.CPUCredits, &e.PerNode} {
+		*amount = max(*amount, 0)
+	}
+	return c
 }
 
 // DollarsByName returns what each item cost.

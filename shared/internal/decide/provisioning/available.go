@@ -22,8 +22,8 @@ func (s *search) available(options []option) ([]option, state.Reason) {
 	overQuota := map[compute.CapacityType]int64{} // the lowest price that a quota has refused
 	left := narrow(options, func(t *instancetype.Type, f offering) bool {
 		failure, blocked := s.blocked(t, f)
-		if lowest, ok := overQuota[f.capacity]; failure.Cause == compute.Quota && (!ok || f.price < lowest) {
-			overQuota[f.capacity] = f.price
+		if lowest, ok := overQuota[f.capacity]; failure.Cause == compute.Quota && (!ok || f.Rank < lowest) {
+			overQuota[f.capacity] = f.Rank
 		}
 		if blocked && causeRank(failure.Cause) > causeRank(cause.Cause) {
 			cause = failure
@@ -33,7 +33,7 @@ func (s *search) available(options []option) ([]option, state.Reason) {
 	// More expensive types are under the same quota. As it frees up, they would be launched in place of the cheap ones.
 	left = narrow(left, func(_ *instancetype.Type, f offering) bool {
 		lowest, ok := overQuota[f.capacity]
-		return !ok || f.price <= lowest
+		return !ok || f.Rank <= lowest
 	})
 	if len(left) > 0 {
 		return left, state.Reason{}

@@ -62,15 +62,15 @@ func withoutExpensiveSpot(options []option) []option {
 	for _, o := range options {
 		for _, f := range o.offerings {
 			if f.capacity == compute.OnDemand {
-				worthIt = min(worthIt, f.price)
+				worthIt = min(worthIt, f.Rank)
 			}
 		}
 	}
-	return narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity != compute.Spot || f.price <= worthIt })
+	return narrow(options, func(_ *instancetype.Type, f offering) bool { return f.capacity != compute.Spot || f.Rank <= worthIt })
 }
 
-func (o option) lowestPrice() int64 {
-	return slices.MinFunc(o.offerings, func(x, y offering) int { return cmp.Compare(x.price, y.price) }).price
+func (o option) cheapest() offering {
+	return slices.MinFunc(o.offerings, func(x, y offering) int { return cmp.Compare(x.Rank, y.Rank) })
 }
 
 // tiers splits options by capacity type, in the order to try them, each sorted by price.

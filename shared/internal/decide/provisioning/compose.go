@@ -31,7 +31,8 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Reas
 	if len(l.Call.Tags)+1 > tags.Max { // the launch's own tag is still to come
 		return nil, state.Reasonf(TooManyTags, "the class's and the request's tags come to more than %d: remove some", tags.MaxUser)
 	}
-	templates := s.templates()
+	templates, priorities := s.templates(), prioritiesOf(options)
+	l.Call.Prioritized = priorities != nil
 	for _, o := range options {
 		candidate := state.Candidate{Name: o.Name, Labels: o.Labels, Capacity: o.Capacity, Allocatable: o.Allocatable, Extended: o.Extended}
 		attached := int64(launchtemplate.VariantOf(&s.class.Spec, o.Type, templates.wantEFA).EFA)
@@ -44,9 +45,11 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Reas
 			if config == nil {
 				continue
 			}
-			config.Overrides = append(config.Overrides, compute.Override{InstanceType: o.Name, Subnet: f.subnet.ID, Zone: f.subnet.Zone, Image: o.Image})
+			config.Overrides = append(config.Overrides, compute.Override{
+				InstanceType: o.Name, Subnet: f.subnet.ID, Zone: f.subnet.Zone, Image: o.Image, Priority: priorities[f.Rank],
+			})
 			candidate.Offerings = append(candidate.Offerings, state.Offering{
-				Zone: f.subnet.Zone, ZoneID: f.subnet.ZoneID, Subnet: f.subnet.ID, Price: f.price,
+				Zone: f.subnet.Zone, ZoneID: f.subnet.ZoneID, Subnet: f.subnet.ID, Price: f.List, Extras: s.extrasIn(o.Type, f.subnet),
 				Template: config.Template, Reservation: f.labels[requirement.ReservationID],
 			})
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
@@ -35,7 +36,9 @@ type Demand struct {
 
 	Requirements []api.Requirement
 	Tags         tags.Set
-	MaxPrice     int64
+	// MaxList and MaxPrice, if set, cap each machine's list price and effective price.
+	MaxList      *price.List
+	MaxPrice     *price.Effective
 	AllOrNothing bool
 	// Allocations says who gets the machines.
 	Allocations []state.Allocation
@@ -53,8 +56,11 @@ func demandOf(requests []*state.Request) Demand {
 	first := requests[0]
 	d := Demand{
 		Owner: state.OwnedByRequest, Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,
-		Tags: first.Spec.Tags, MaxPrice: int64(first.Spec.MaxHourlyPrice), AllOrNothing: first.Spec.AllOrNothing, Position: first.Position(),
+		Tags: first.Spec.Tags, AllOrNothing: first.Spec.AllOrNothing, Position: first.Position(),
 		Extended: resources.ExtendedOf(first.Spec.Resources),
+	}
+	if most := first.Spec.MaxHourlyPrice; most > 0 { // a manifest cannot set it to zero
+		d.MaxList = new(price.List(most))
 	}
 	for _, r := range requests {
 		d.Count += r.Unplanned()

@@ -13,12 +13,14 @@ import (
 func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 	room := s.tx.Headroom(s.pool).Minus(s.demand.ReservedHeadroom)
 	holds := func(t *instancetype.Type, f offering) int {
-		n, _ := room.Holds(state.Size(t.Capacity, f.price))
+		n, _ := room.Holds(state.Size(t.Capacity, f.List))
 		return n
 	}
 	most := 0
 	for _, o := range tier {
-		most = max(most, holds(o.Type, o.offerings[0]))
+		for _, f := range o.offerings {
+			most = max(most, holds(o.Type, f))
+		}
 	}
 	if most < s.minBatch() {
 		return nil, 0, s.limitReached(tier)
@@ -41,7 +43,7 @@ func (s *search) withinLimits(tier []option) ([]option, int, state.Reason) {
 func (s *search) limitReached(tier []option) state.Reason {
 	limits := s.tx.LimitsOn(s.pool)
 	left := func(l state.Limit) resources.Vector { return l.Room.Minus(s.demand.ReservedHeadroom) }
-	sizeOf := func(o option) resources.Vector { return state.Size(o.Capacity, o.offerings[0].price) }
+	sizeOf := func(o option) resources.Vector { return state.Size(o.Capacity, o.offerings[0].List) }
 	i := slices.IndexFunc(tier, func(o option) bool {
 		_, _, lacking := s.firstLacking(limits, wholeRoom, sizeOf(o))
 		return !lacking
@@ -73,7 +75,7 @@ func wholeRoom(l state.Limit) resources.Vector { return resources.Limits(l.Spec)
 func mostUnder(l state.Limit, options []option) (most int) {
 	whole := wholeRoom(l)
 	for _, o := range options {
-		fit, _ := whole.Holds(state.Size(o.Capacity, o.offerings[0].price))
+		fit, _ := whole.Holds(state.Size(o.Capacity, o.offerings[0].List))
 		most = max(most, fit)
 	}
 	return most

@@ -58,11 +58,11 @@ func (s *search) tooFewWithinLimits(varied []option, unmet state.Reason) state.R
 	unmet.Message = "within the limits, " + unmet.Message
 	limits, room := s.tx.LimitsOn(s.pool), s.tx.Headroom(s.pool).Minus(s.demand.ReservedHeadroom)
 	whenEmpty := narrow(varied, func(t *instancetype.Type, f offering) bool {
-		_, _, lacking := s.firstLacking(limits, wholeRoom, state.Size(t.Capacity, f.price))
+		_, _, lacking := s.firstLacking(limits, wholeRoom, state.Size(t.Capacity, f.List))
 		return !lacking
 	})
 	crowdedOut := narrow(whenEmpty, func(t *instancetype.Type, f offering) bool {
-		fit, _ := room.Holds(state.Size(t.Capacity, f.price))
+		fit, _ := room.Holds(state.Size(t.Capacity, f.List))
 		return fit == 0
 	})
 	if len(crowdedOut) == 0 || s.unmetMinValues(whenEmpty).Code != "" {

@@ -20,10 +20,10 @@ type option struct {
 	offerings []offering
 }
 
-// offering is a type in a place, at a price. A reservation is paid for already, so its price is zero.
+// offering is a type in a place, at a price.
 type offering struct {
 	*placement
-	price int64
+	Prices
 }
 
 // placement is a zone and a way of paying, that the requirements allow.
@@ -108,22 +108,6 @@ func (s *search) placementLabels(p *placement) requirement.Labels {
 	return labels
 }
 
-func offeringsOf(t *instancetype.Type, places []*placement) []offering {
-	offerings := make([]offering, 0, len(places))
-	for _, p := range places {
-		price := t.OnDemand
-		if p.capacity == compute.Spot {
-			price = t.Spot[p.subnet.Zone]
-		}
-		if p.reservation != nil && p.reservation.InstanceType == t.Name {
-			offerings = append(offerings, offering{p, 0})
-		} else if p.reservation == nil && price > 0 && slices.Contains(t.Zones, p.subnet.Zone) {
-			offerings = append(offerings, offering{p, price})
-		}
-	}
-	return offerings
-}
-
 // narrow returns the options' offerings that pass, leaving options as they are.
 func narrow(options []option, passes func(*instancetype.Type, offering) bool) []option {
 	var kept []option
@@ -136,15 +120,15 @@ func narrow(options []option, passes func(*instancetype.Type, offering) bool) []
 	return kept
 }
 
-// sortByPrice sorts options, and the offerings of each. Reservations go by what their type would cost.
+// sortByPrice sorts options by Rank, and the offerings of each.
 func sortByPrice(options []option) {
 	for _, o := range options {
 		slices.SortStableFunc(o.offerings, func(x, y offering) int {
-			return cmp.Or(cmp.Compare(x.price, y.price), cmp.Compare(y.freeSlots(), x.freeSlots()))
+			return cmp.Or(cmp.Compare(x.Rank, y.Rank), cmp.Compare(y.freeSlots(), x.freeSlots()))
 		})
 	}
 	slices.SortStableFunc(options, func(x, y option) int {
-		return cmp.Or(cmp.Compare(x.offerings[0].price, y.offerings[0].price), cmp.Compare(x.OnDemand, y.OnDemand))
+		return cmp.Or(cmp.Compare(x.offerings[0].Rank, y.offerings[0].Rank), cmp.Compare(x.OnDemand, y.OnDemand))
 	})
 }
 

@@ -15,8 +15,7 @@ import (
 type Offering struct {
 	*instancetype.Type
 	*Place
-	// Price is zero for a reservation, which is paid for already.
-	Price int64
+	Prices
 	// Available is false if EC2 has lately refused the offering.
 	Available bool
 }
@@ -60,7 +59,7 @@ func (s *search) offerings() ([]Offering, state.Reason) {
 				maps.Copy(labels, f.labels)
 				places[f.placement] = &Place{CapacityType: f.capacity, Reservation: f.reservation, PlaceLabels: labels}
 			}
-			all = append(all, Offering{Type: o.Type, Place: places[f.placement], Price: f.price, Available: available[key{o.Type, f.placement}]})
+			all = append(all, Offering{Type: o.Type, Place: places[f.placement], Prices: f.Prices, Available: available[key{o.Type, f.placement}]})
 		}
 	}
 	return all, state.Reason{}

@@ -31,12 +31,8 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 		}
 		problem.Bins = problem.Bins[:0]
 		for _, o := range round {
-			price := o.lowestPrice()
-			bin := binpack.Bin{Holds: o.Allocatable, Extended: o.Extended, Price: price, Uses: state.Size(o.Capacity, price)}
-			if price == 0 { // a reservation is paid for already, but the packer should still use as few as it can
-				bin.Price = max(o.OnDemand, 1)
-			}
-			problem.Bins = append(problem.Bins, bin)
+			f := o.cheapest()
+			problem.Bins = append(problem.Bins, binpack.Bin{Holds: o.Allocatable, Extended: o.Extended, Price: f.Rank, Uses: state.Size(o.Capacity, f.List)})
 		}
 		var groups []nodeGroup
 		machines, placed := 0, 0

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -63,12 +64,14 @@ func New(d deployment.Deployment, catalog *instancetype.Catalog) *Planner {
 // CatalogID names the planner's catalog.
 func (p *Planner) CatalogID() string { return p.catalog.ID }
 
-// OnDemandPrice returns a type's price in microdollars an hour, or zero if it is not known.
-func (p *Planner) OnDemandPrice(instanceType string) int64 {
-	if i := slices.IndexFunc(p.catalog.Types, func(t instancetype.Info) bool { return t.Name == instanceType }); i >= 0 {
-		return p.catalog.Types[i].OnDemand
+// OnDemandPrice returns a type's list price, if the catalog has one.
+func (p *Planner) OnDemandPrice(instanceType string) (_ price.List, known bool) {
+	i, found := p.catalog.Index(instanceType)
+	if !found {
+		return 0, false
 	}
-	return 0
+	published := p.catalog.Types[i].OnDemand
+	return price.List(published), published > 0
 }
 
 func (p *Planner) typesOf(c *state.Class) []instancetype.Type {

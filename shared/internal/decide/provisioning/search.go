@@ -26,10 +26,12 @@ type search struct {
 	ofType, ofOffering, custom requirement.Set
 	// filterCounts says how many types each filter has left.
 	filterCounts []string
+	// images caches costs by image id.
+	images map[string]imageCosts
 }
 
 func (p *Planner) search(tx *state.Txn, pool *state.Pool, d Demand) *search {
-	s := &search{Planner: p, tx: tx, pool: pool, class: tx.Class(pool.ClassName()), demand: d}
+	s := &search{Planner: p, tx: tx, pool: pool, class: tx.Class(pool.ClassName()), demand: d, images: map[string]imageCosts{}}
 	var labels []api.Requirement // a well-known label on the template can only be true of machines that have it
 	for _, key := range slices.Sorted(maps.Keys(pool.Spec.Template.Metadata.Labels)) {
 		if requirement.WellKnown(requirement.Canonical(key)) {
@@ -105,17 +107,17 @@ func (s *search) options() ([]option, state.Reason) {
 	}
 	places, sized := s.placements(), len(options)
 	options = s.filter(options, "are sold, at a known price, in the class's zones"+s.describePlacements(), func(o *option) bool {
-		o.offerings = offeringsOf(o.Type, places)
+		o.offerings = s.offeringsOf(o.Type, places)
 		return len(o.offerings) > 0
 	})
 	if len(options) == 0 && sized > 0 && len(places) > 0 && s.tx.Catalog().Problem != "" {
 		return nil, state.Reasonf(NothingFits, "%s. %s", strings.Join(s.filterCounts, "; "), s.tx.Catalog().Problem)
 	}
-	if limit := s.demand.MaxPrice; limit > 0 {
-		options = s.filter(options, fmt.Sprintf("cost at most $%s an hour", api.Price(limit)), func(o *option) bool {
-			o.offerings = slices.DeleteFunc(o.offerings, func(f offering) bool { return f.price > limit })
-			return len(o.offerings) > 0
-		})
+	if most := s.demand.MaxList; most != nil {
+		options = s.filterOfferings(options, fmt.Sprintf("cost at most $%s an hour", most), func(f offering) bool { return f.List <= *most })
+	}
+	if most := s.demand.MaxPrice; most != nil {
+		options = s.filterOfferings(options, fmt.Sprintf("cost at most $%s an hour in all", most), func(f offering) bool { return f.Price <= *most })
 	}
 	if len(options) == 0 {
 		return nil, state.Reasonf(NothingFits, "%s: %s", strings.Join(s.filterCounts, "; "), advice)
@@ -167,6 +169,14 @@ func (s *search) filter(options []option, rule string, passes func(*option) bool
 		s.filterCounts = append(s.filterCounts, fmt.Sprintf("%d %s", len(kept), rule))
 	}
 	return kept
+}
+
+// filterOfferings is filter for a rule about offerings.
+func (s *search) filterOfferings(options []option, rule string, passes func(offering) bool) []option {
+	return s.filter(options, rule, func(o *option) bool {
+		o.offerings = slices.DeleteFunc(o.offerings, func(f offering) bool { return !passes(f) })
+		return len(o.offerings) > 0
+	})
 }
 
 func (s *search) describePlacements() string {

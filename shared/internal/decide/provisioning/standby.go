@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
@@ -42,7 +43,7 @@ func standbyDemand(pool *state.Pool, count int) Demand {
 	return d
 }
 
-// StandbyPrice returns the hourly price of all of a pool's standby machines, each at the cheapest
+// StandbyPrice returns the list price of all of a pool's standby machines, each at the cheapest
 // offering of its zone, whatever the pool's limits and schedule say now.
 func (p *Planner) StandbyPrice(tx *state.Txn, pool *state.Pool) (api.Price, state.Reason) {
 	return inFirstPool(p, tx, standbyDemand(pool, 1), func(s *search) (api.Price, state.Reason) {
@@ -50,17 +51,17 @@ func (p *Planner) StandbyPrice(tx *state.Txn, pool *state.Pool) (api.Price, stat
 		if why.Code != "" {
 			return 0, why
 		}
-		cheapest := map[string]int64{}
+		cheapest := map[string]offering{}
 		for _, o := range s.tiers(s.withoutExotic(options))[0] {
 			for _, f := range o.offerings {
-				if price, found := cheapest[f.subnet.Zone]; !found || f.price < price {
-					cheapest[f.subnet.Zone] = f.price
+				if best, found := cheapest[f.subnet.Zone]; !found || f.Rank < best.Rank {
+					cheapest[f.subnet.Zone] = f
 				}
 			}
 		}
-		zones, total := slices.Sorted(maps.Keys(cheapest)), int64(0)
+		zones, total := slices.Sorted(maps.Keys(cheapest)), price.List(0)
 		for i := range pool.Spec.Standby.Count {
-			total += cheapest[zones[i%len(zones)]]
+			total += cheapest[zones[i%len(zones)]].List
 		}
 		return api.Price(total), why
 	})
@@ -156,7 +157,7 @@ func (s *search) suitable(standbys []*state.NodeClaim) []*state.NodeClaim {
 	}
 	return slices.DeleteFunc(slices.Clone(standbys), func(c *state.NodeClaim) bool {
 		_, unmet := requirement.Join(d.Requirements).Unmet(c.Labels)
-		return unmet || d.MaxPrice > 0 && c.Size[resources.HourlyPrice] > d.MaxPrice || c.Size[resources.EFA] < d.Need[resources.EFA] ||
+		return unmet || d.MaxList != nil && c.ListPrice() > *d.MaxList || c.Size[resources.EFA] < d.Need[resources.EFA] ||
 			!c.Extended.Covers(d.Extended) || !slices.ContainsFunc(options, func(o option) bool { return o.Name == c.Labels[requirement.InstanceType] })
 	})
 }

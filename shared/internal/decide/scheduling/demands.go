@@ -119,7 +119,7 @@ func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *p
 		})
 		// The machine may have fewer pods than the packer proposed.
 		sameTier := func(o *provisioning.Offering) bool {
-			return o.Available && o.CapacityType == best.CapacityType && o.Price < best.Price && (!o.Exotic || best.Exotic)
+			return o.Available && o.CapacityType == best.CapacityType && o.Rank < best.Rank && (!o.Exotic || best.Exotic)
 		}
 		if o := k.cheapest(requests, sameTier); o != nil {
 			best, bestKind = o, k
@@ -129,7 +129,7 @@ func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *p
 	if !slices.ContainsFunc(requirement.TypeKeys, func(key string) bool { _, mentioned := r.mentions[key]; return mentioned }) {
 		return d, best
 	}
-	slices.SortStableFunc(suitable, func(x, y *provisioning.Offering) int { return cmp.Compare(x.Price, y.Price) })
+	slices.SortStableFunc(suitable, func(x, y *provisioning.Offering) int { return cmp.Compare(x.Rank, y.Rank) })
 	types := []string{best.Name}
 	for _, o := range suitable {
 		if len(types) < maxListedTypes && !slices.Contains(types, o.Name) {

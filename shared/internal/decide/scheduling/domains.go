@@ -49,7 +49,7 @@ func (r *run) domainsFor(p *pool, tier tier, w *workload) (items []*item) {
 			continue
 		}
 		if o := k.cheapest(w.shape.requests, func(o *provisioning.Offering) bool { return tier(o) && covers(&limits, new(uses(o))) }); o != nil {
-			prices[k], kinds = o.Price, append(kinds, k)
+			prices[k], kinds = o.Rank, append(kinds, k)
 		}
 	}
 	slices.SortStableFunc(kinds, func(x, y *kind) int { return cmp.Compare(prices[x], prices[y]) })

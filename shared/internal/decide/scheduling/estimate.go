@@ -71,7 +71,7 @@ func (k *kind) sizes() []size {
 				holds[n] = max(o.Allocatable[n]+k.free[n], 0)
 			}
 			if o.Available && !slices.ContainsFunc(k.frontier, func(cheaper size) bool { return covers(&cheaper.holds, &holds) }) {
-				k.frontier = append(k.frontier, size{o.Price, holds})
+				k.frontier = append(k.frontier, size{int64(o.Price), holds})
 			}
 		}
 	}

@@ -35,7 +35,7 @@ func (r *run) growFor(p *pool, tier tier, w *workload, t *topology) *host {
 		if h != nil {
 			trial = *h
 			trial.labelled, trial.daemons, trial.extended = k.named(h.labelled.Name), k.daemons, k.extended
-			requests, headroom, price = requests.Plus(h.requests()), headroom.Plus(uses(h.planned.offering)), h.planned.offering.Price
+			requests, headroom, price = requests.Plus(h.requests()), headroom.Plus(uses(h.planned.offering)), h.planned.offering.Rank
 		}
 		trial.free = w.shape.requests
 		if r.refuses(&trial, w.pods[0], t) != "" {
@@ -44,8 +44,8 @@ func (r *run) growFor(p *pool, tier tier, w *workload, t *topology) *host {
 		o := k.cheapest(requests, func(o *provisioning.Offering) bool {
 			return h != nil && o == h.planned.offering || tier(o) && covers(&headroom, new(uses(o)))
 		})
-		if o != nil && o.Price-price < least {
-			best.host, best.bin, least = h, bin{k, o}, o.Price-price
+		if o != nil && o.Rank-price < least {
+			best.host, best.bin, least = h, bin{k, o}, o.Rank-price
 		}
 	}
 	for _, h := range r.hosts {

@@ -11,7 +11,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
-	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // packing is a problem for the packer, with what its indexes stand for.
@@ -71,10 +70,7 @@ func (p *packing) addBins(k *kind, tier tier) *bitset.BitSet {
 			continue
 		}
 		seen[o.Type] = true
-		b := binpack.Bin{Holds: o.Allocatable.Minus(daemons), Extended: extended, Price: o.Price, Uses: state.Size(o.Capacity, o.Price)}
-		if b.Price == 0 { // paid for already, and still not to be wasted
-			b.Price = max(o.OnDemand, 1)
-		}
+		b := binpack.Bin{Holds: o.Allocatable.Minus(daemons), Extended: extended, Price: o.Rank, Uses: uses(o)}
 		indexes.Set(uint(len(p.Bins)))
 		p.Bins, p.bins = append(p.Bins, b), append(p.bins, bin{k, o})
 	}

@@ -151,7 +151,7 @@ func (s *Scheduler) listingOf(p *state.Pool, choices [][]api.Requirement) listin
 		}
 	}
 	slices.SortStableFunc(l.offerings, func(x, y *provisioning.Offering) int {
-		return cmp.Or(cmp.Compare(x.Price, y.Price), cmp.Compare(x.OnDemand, y.OnDemand))
+		return cmp.Or(cmp.Compare(x.Rank, y.Rank), cmp.Compare(x.OnDemand, y.OnDemand))
 	})
 	s.listings[cacheKey] = l
 	return l
@@ -210,7 +210,7 @@ func (k *kind) cheapest(requests resources.Vector, passes func(*provisioning.Off
 }
 
 // uses returns what an offering counts against limits.
-func uses(o *provisioning.Offering) resources.Vector { return state.Size(o.Capacity, o.Price) }
+func uses(o *provisioning.Offering) resources.Vector { return state.Size(o.Capacity, o.List) }
 
 // named returns the Node of one machine of the kind.
 func (k *kind) named(name string) *corev1.Node {

@@ -64,7 +64,7 @@ type Unplaced struct {
 // HourlyPrice totals the demands at their cheapest offerings.
 func (p *Plan) HourlyPrice() (total int64) {
 	for i, d := range p.Demands {
-		total += p.Offerings[i].Price * int64(d.Count)
+		total += int64(p.Offerings[i].Price) * int64(d.Count)
 	}
 	return total
 }

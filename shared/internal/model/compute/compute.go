@@ -35,8 +35,10 @@ type Call struct {
 	Count  int    `json:"count"`
 	Market Market `json:"market"`
 	// AllOrNothing launches Count machines or none. Such a call has one override.
-	AllOrNothing bool   `json:"allOrNothing,omitempty"`
-	Context      string `json:"context,omitempty"`
+	AllOrNothing bool `json:"allOrNothing,omitempty"`
+	// Prioritized has EC2 go by the overrides' priorities, and not by its own prices.
+	Prioritized bool   `json:"prioritized,omitempty"`
+	Context     string `json:"context,omitempty"`
 	// Tags go on the fleet, its instances, volumes and network interfaces.
 	Tags    tags.Set `json:"tags"`
 	Configs []Config `json:"configs"`
@@ -55,6 +57,8 @@ type Override struct {
 	Subnet       string `json:"subnet"`
 	Zone         string `json:"zone"`
 	Image        string `json:"image"`
+	// Priority is lowest for the override that a prioritized call should try first.
+	Priority int `json:"priority,omitempty"`
 }
 
 // Result is the body of an HTTP 200. Failures can accompany a full launch.

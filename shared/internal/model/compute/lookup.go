@@ -57,6 +57,7 @@ type Image struct {
 	Deprecation time.Time
 	// Platform is windows, or empty for Linux.
 	Platform, RootDevice string
+	License              api.License
 	Volumes              []api.Volume
 }
 

@@ -2,7 +2,12 @@
 // what EC2 says about a type and what a class asks of it.
 package instancetype
 
-import "time"
+import (
+	"sort"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
+)
 
 // Catalog is a region's instance types, with offerings and prices. It is never changed once read.
 type Catalog struct {
@@ -11,6 +16,13 @@ type Catalog struct {
 	Updated time.Time
 	// Types is sorted by name.
 	Types []Info
+	Rates price.Rates
+}
+
+// Index returns the place of a type in Types, and in what ForClass returns.
+func (c *Catalog) Index(name string) (_ int, found bool) {
+	i := sort.Search(len(c.Types), func(i int) bool { return c.Types[i].Name >= name })
+	return i, i < len(c.Types) && c.Types[i].Name == name
 }
 
 // Info is what the catalog stores about one type. Prices are in microdollars an hour.

@@ -113,7 +113,7 @@ func (w *World) Bound(pool string, requests resources.Vector) float64 {
 	offerings, _ := w.Planner.Offerings(w.Txn, provisioning.Demand{Pool: pool, Owner: state.OwnedByPods})
 	var bins []binpack.Bin
 	for _, o := range offerings {
-		bins = append(bins, binpack.Bin{Holds: o.Allocatable.Minus(daemons.vector()).Max(resources.Vector{}), Price: o.Price})
+		bins = append(bins, binpack.Bin{Holds: o.Allocatable.Minus(daemons.vector()).Max(resources.Vector{}), Price: int64(o.Price)})
 	}
 	return binpacktest.FractionalBound(requests, bins) / 1e6
 }

@@ -85,7 +85,7 @@ func statusOf(images []candidate, now time.Time) []api.AMI {
 	for _, c := range images {
 		list = append(list, api.AMI{
 			ID: c.ID, Name: c.Name, Deprecated: c.deprecated(now), Requirements: c.requirements,
-			Platform: c.Platform, RootDeviceName: c.RootDevice, Volumes: c.Volumes,
+			Platform: c.Platform, License: c.License, RootDeviceName: c.RootDevice, Volumes: c.Volumes,
 		})
 	}
 	return list

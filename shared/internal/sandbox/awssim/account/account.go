@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,11 +91,13 @@ func (w *World) NextDue() (time.Time, bool) { return w.EC2.NextDue() }
 // Changes rises whenever an instance, volume, template or instance profile changes.
 func (w *World) Changes() uint64 { return w.EC2.Changes() + w.IAM.Changes() }
 
-func products(catalog *ec2sim.Catalog) []pricingsim.Product {
-	var priced []pricingsim.Product
+func products(catalog *ec2sim.Catalog) []pricingsim.Instance {
+	var priced []pricingsim.Instance
 	for _, t := range catalog.Types() {
 		if t.OnDemand > 0 {
-			priced = append(priced, pricingsim.Product{InstanceType: t.Name, BareMetal: t.BareMetal, Price: t.OnDemand})
+			priced = append(priced, pricingsim.Instance{
+				Type: t.Name, VCPUs: t.VCPUs, BareMetal: t.BareMetal, X86: slices.Contains(t.Architectures, amd64), Price: t.OnDemand,
+			})
 		}
 	}
 	return priced

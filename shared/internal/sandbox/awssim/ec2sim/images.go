@@ -19,6 +19,8 @@ type Image struct {
 	OwnerAlias string `xml:"imageOwnerAlias"`
 	// Platform is "windows" or empty.
 	Platform string
+	// UsageOperation names its license on the bill. It defaults to that of the platform.
+	UsageOperation string
 	// Created defaults to now.
 	Created    time.Time `xml:"creationDate"`
 	Deprecated time.Time `xml:"deprecationTime"`
@@ -38,6 +40,10 @@ func (s *Service) AddImage(image Image) string {
 	defer s.enter()()
 	image.ID, image.Owner = cmp.Or(image.ID, s.newID("ami")), cmp.Or(image.Owner, s.opts.Account)
 	image.Architecture, image.State = cmp.Or(image.Architecture, "x86_64"), cmp.Or(image.State, "available")
+	if image.Platform == "windows" {
+		image.UsageOperation = cmp.Or(image.UsageOperation, "RunInstances:0002")
+	}
+	image.UsageOperation = cmp.Or(image.UsageOperation, "RunInstances")
 	image.Created = cmp.Or(image.Created, s.now)
 	if len(image.Disks) == 0 {
 		image.Disks = []Disk{{"/dev/xvda", 8}}

@@ -18,13 +18,15 @@ type Subnet struct {
 	Zone string `xml:"availabilityZone"`
 	VPC  string `xml:"vpcId"`
 	Tags Tags   `xml:"tagSet"`
+	// MapPublicIPOnLaunch makes it a public subnet.
+	MapPublicIPOnLaunch bool
 }
 
 type subnet struct {
 	Subnet
 	AvailabilityZoneID, CidrBlock, State, OwnerID, SubnetARN string
 	AvailableIPAddressCount                                  int
-	MapPublicIPOnLaunch, DefaultForAz                        bool
+	DefaultForAz                                             bool
 
 	last     netip.Addr
 	returned []netip.Addr

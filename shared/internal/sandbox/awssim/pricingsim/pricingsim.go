@@ -1,36 +1,32 @@
-// Package pricingsim simulates the Price List API's GetProducts, for Linux instances on demand.
+// Package pricingsim simulates the Price List API's GetProducts, for instances on demand and what comes with them.
 package pricingsim
 
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/wire"
 )
 
 const maxPage = 100
 
-// Product is an instance type's price in microdollars an hour.
-type Product struct {
-	InstanceType string
-	BareMetal    bool
-	Price        int64
-}
-
 // Service is the price list of one region.
 type Service struct {
 	wire.Switches
-	region   string
-	products []Product
+	// products is made on first use.
+	products func() []product
 	actions  map[string]wire.Action
 }
 
-// New returns a service that lists products, which it does not copy.
-func New(region string, products []Product) *Service {
-	s := &Service{region: region, products: products}
+// New returns a service that lists instances, which it does not copy.
+func New(region string, instances []Instance) *Service {
+	s := &Service{products: sync.OnceValue(func() []product { return productsOf(region, instances) })}
 	s.actions = map[string]wire.Action{"GetProducts": wire.Handle(s.getProducts)}
 	return s
 }
@@ -58,8 +54,8 @@ func invalid(format string, args ...any) error {
 }
 
 func (s *Service) getProducts(_ *http.Request, in *input) (*output, error) {
-	if in.ServiceCode != "AmazonEC2" || in.FormatVersion != "" && in.FormatVersion != "aws_v1" {
-		return nil, invalid("Only service code AmazonEC2 in format aws_v1 is simulated.")
+	if in.ServiceCode != "AmazonEC2" && in.ServiceCode != "AmazonVPC" || in.FormatVersion != "" && in.FormatVersion != "aws_v1" {
+		return nil, invalid("Only the service codes AmazonEC2 and AmazonVPC in format aws_v1 are simulated.")
 	}
 	size := maxPage
 	if in.MaxResults != nil {
@@ -68,30 +64,30 @@ func (s *Service) getProducts(_ *http.Request, in *input) (*output, error) {
 	if size < 1 || size > maxPage {
 		return nil, invalid("MaxResults must be between 1 and %d.", maxPage)
 	}
+	products := s.products()
 	for _, f := range in.Filters {
-		if _, known := s.attributes(Product{}).get(f.Field); !known || f.Type != "TERM_MATCH" {
+		if !slices.ContainsFunc(products, func(p product) bool { _, has := p.get(f.Field); return has }) || f.Type != "TERM_MATCH" {
 			return nil, invalid("The filter %s on %q is not simulated.", f.Type, f.Field)
 		}
 	}
 	start := 0
 	if in.NextToken != "" {
 		var err error
-		if start, err = strconv.Atoi(in.NextToken); err != nil || start < 0 || start > len(s.products) {
+		if start, err = strconv.Atoi(in.NextToken); err != nil || start < 0 || start > len(products) {
 			return nil, wire.Errorf("InvalidNextTokenException", "The pagination token is invalid.")
 		}
 	}
 	size = s.PageSize(size)
 	out := &output{FormatVersion: "aws_v1", PriceList: []string{}}
-	for i, p := range s.products[start:] {
-		attrs := s.attributes(p)
-		if !attrs.match(in.Filters) {
+	for i, p := range products[start:] {
+		if p.attributes["servicecode"] != in.ServiceCode || !p.match(in.Filters) {
 			continue
 		}
 		if len(out.PriceList) == size {
 			out.NextToken = strconv.Itoa(start + i)
 			break
 		}
-		text, err := document(p, attrs)
+		text, err := document(p, fmt.Sprintf("SIM%013d", start+i))
 		if err != nil {
 			return nil, err
 		}
@@ -100,22 +96,10 @@ func (s *Service) getProducts(_ *http.Request, in *input) (*output, error) {
 	return out, nil
 }
 
-type attributes map[string]string
-
-// attributes lists bare metal only under its own family and tenancy, so that it takes a second query, as in AWS.
-func (s *Service) attributes(p Product) attributes {
-	a := attributes{
-		"instanceType": p.InstanceType, "regionCode": s.region, "servicecode": "AmazonEC2",
-		"operatingSystem": "Linux", "preInstalledSw": "NA", "capacitystatus": "Used", "marketoption": "OnDemand",
-		"licenseModel": "No License required", "tenancy": "Shared", "productFamily": "Compute Instance",
-	}
-	if p.BareMetal {
-		a["tenancy"], a["productFamily"] = "Dedicated", "Compute Instance (bare metal)"
-	}
-	return a
-}
-
 func (a attributes) get(field string) (string, bool) {
+	if value, ok := a[field]; ok {
+		return value, true
+	}
 	for name, value := range a {
 		if strings.EqualFold(name, field) {
 			return value, true
@@ -133,19 +117,18 @@ func (a attributes) match(filters []filter) bool {
 	return true
 }
 
-func document(p Product, attrs attributes) ([]byte, error) {
+func document(p product, sku string) ([]byte, error) {
 	type object = map[string]any
-	sku := "SIM-" + strings.ToUpper(strings.ReplaceAll(p.InstanceType, ".", "-"))
 	term := sku + ".JRTCKXETXF"
 	rate := term + ".6YS6EN2CT7"
-	family := attrs["productFamily"]
+	attrs := maps.Clone(p.attributes)
 	delete(attrs, "productFamily")
 	return json.Marshal(object{
-		"serviceCode": "AmazonEC2",
-		"product":     object{"sku": sku, "productFamily": family, "attributes": attrs},
+		"serviceCode": attrs["servicecode"],
+		"product":     object{"sku": sku, "productFamily": p.attributes["productFamily"], "attributes": attrs},
 		"terms": object{"OnDemand": object{term: object{"sku": sku, "priceDimensions": object{rate: object{
-			"rateCode": rate, "unit": "Hrs", "description": "Simulated price",
-			"pricePerUnit": object{"USD": fmt.Sprintf("%d.%06d0000", p.Price/1e6, p.Price%1e6)},
+			"rateCode": rate, "unit": p.unit, "description": "Simulated price",
+			"pricePerUnit": object{"USD": fmt.Sprintf("%d.%06d0000", p.price/1e6, p.price%1e6)},
 		}}}}},
 	})
 }
