@@ -16,10 +16,13 @@ func (s *UnavailableOfferings) ReservationFull(r *api.Reservation, minBatch int,
 	return r.AvailableInstanceCount < minBatch && !now.Before(s.Vacated[r.ID])
 }
 
-// Reserved reports whether the machine runs in a capacity reservation.
-func (c *NodeClaim) Reserved() bool {
-	return c.Labels[requirement.CapacityType] == string(compute.Reserved)
+// CapacityType is how the machine is paid for.
+func (c *NodeClaim) CapacityType() compute.CapacityType {
+	return compute.CapacityType(c.Labels[requirement.CapacityType])
 }
+
+// Reserved reports whether the machine runs in a capacity reservation.
+func (c *NodeClaim) Reserved() bool { return c.CapacityType() == compute.Reserved }
 
 // vacateReservation lets launches try the reservation of a machine that has gone.
 func (tx *Txn) vacateReservation(c *NodeClaim) {

@@ -11,7 +11,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -173,7 +172,7 @@ func (p *pass) commitOrUndo(ctx context.Context, tx *state.Txn, m *state.Move) e
 		if c.Move != m.ID {
 			ending = append(ending, c)
 		} else if c.Active() {
-			price += c.Size[resources.HourlyPrice]
+			price += int64(planner.PriceOf(tx, c))
 			replacements++
 			tx.Check(c)
 		}

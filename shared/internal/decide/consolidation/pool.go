@@ -10,7 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/budget"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -32,6 +32,8 @@ type machine struct {
 	node *scheduling.Node
 	// pods need room elsewhere if the machine goes.
 	pods []*scheduling.Pod
+	// effective is its price today.
+	effective price.Effective
 	// worth is about the least that new machines for the pods could cost.
 	worth api.Price
 	// chosen is set once it is in a move. blocked is the first thing that kept it out of one.
@@ -39,7 +41,7 @@ type machine struct {
 	blocked state.Reason
 }
 
-func (m *machine) price() api.Price { return api.Price(m.Size[resources.HourlyPrice]) }
+func (m *machine) price() api.Price { return api.Price(m.effective) }
 
 func (m *machine) block(why state.Reason) { m.blocked = cmp.Or(m.blocked, why) }
 
@@ -55,7 +57,7 @@ func (l *look) admit(c *state.NodeClaim) {
 	if p == nil {
 		return
 	}
-	m, n := &machine{NodeClaim: c}, l.Cluster.NodeOf(c.ID)
+	m, n := &machine{NodeClaim: c, effective: l.planner.PriceOf(l.tx, c)}, l.Cluster.NodeOf(c.ID)
 	if n != nil && !c.Node.Initialized.IsZero() {
 		p.nodes++
 		if l.isLeaving(c, n) || !isReady(n) {
