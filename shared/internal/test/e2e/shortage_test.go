@@ -188,7 +188,8 @@ func TestNoOverrideCostsMoreThanTheCapOrSpotMoreThanOnDemand(t *testing.T) {
 		w.apply(request("capped", onDemand, "maxHourlyPrice: 0.1"))
 		types, cheapestFit := map[string]*ec2sim.InstanceType{}, int64(1<<62)
 		for _, it := range w.Cloud.Catalog.Types() {
-			if types[it.Name] = it; it.VCPUs >= 2 && it.MemoryMiB >= 4096 {
+			burstable := strings.HasPrefix(it.Name, "t") // it costs more than its list price
+			if types[it.Name] = it; it.VCPUs >= 2 && it.MemoryMiB >= 4096 && !burstable {
 				cheapestFit = min(cheapestFit, it.OnDemand)
 			}
 		}
