@@ -276,6 +276,23 @@ func TestOverlappingTransactionsConflictAndTokensReplay(t *testing.T) {
 	})
 }
 
+func TestATransactionTurnsVisibleOneItemAtATime(t *testing.T) {
+	first := map[string]bool{}
+	for seed := range uint64(8) {
+		d := open(t)
+		d.SetFaults(dynamosim.Faults{Seed: seed, BetweenWrites: func() {
+			visible, _ := d.query("sk", "", "", ",'ConsistentRead':true")
+			want(t, "visible midway", len(visible), 1)
+			first[visible[0]] = true
+			other := map[string]string{"0": "1", "1": "0"}[visible[0]]
+			want(t, "a write to the other", d.call("DeleteItem", table+"'Key':{%s}", key(other)).Error, "TransactionConflictException")
+		}})
+		want(t, "error", d.call("TransactWriteItems", "%s", puts(2, "")).Error, "")
+		want(t, "visible at the answer", d.has("0", true) && d.has("1", true), true)
+	}
+	want(t, "items that came first", len(first), 2)
+}
+
 func TestBatchLeavesKeysButMakesProgress(t *testing.T) {
 	d := open(t)
 	d.put("a", "")

@@ -38,12 +38,15 @@ type Faults struct {
 	TTLLag time.Duration
 	// Overlap is how long a transaction holds its items. Other writes to them conflict meanwhile.
 	Overlap time.Duration
+	// BetweenWrites, if set, is called between one item of a transaction and the next, and may call the service.
+	// Readers then see the transaction half done, as they can in DynamoDB, where only TransactGetItems is isolated from it.
+	BetweenWrites func()
 	// Conflict is asked about each item of a write, and true makes it conflict with
 	// some other transaction. It must not call the service.
 	Conflict func(Key) bool
 	// UnprocessedRate is the chance that BatchGetItem leaves a key, other than its first, for later.
 	UnprocessedRate float64
-	// Seed decides which keys are left.
+	// Seed decides which keys are left, and in which order a transaction's items turn visible.
 	Seed uint64
 }
 

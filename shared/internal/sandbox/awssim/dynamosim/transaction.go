@@ -41,27 +41,37 @@ func (s *Service) transactWriteItems(_ *http.Request, in *transactInput) (out st
 		return out, err
 	}
 	use := s.tokens.add(in)
-	if s.faults.Overlap > 0 {
-		s.hold(writes, s.faults.Overlap)
-	}
-	for _, w := range writes {
-		s.commit(w)
-	}
+	s.commitAll(writes)
 	use.committed = true
 	return out, nil
 }
 
-// hold lets other requests in for a while, and keeps their writes off the items.
-func (s *Service) hold(writes []write, d time.Duration) {
+// commitAll keeps other writes off each item until it has been committed.
+func (s *Service) commitAll(writes []write) {
 	for _, w := range writes {
 		w.table.busy[w.key] = true
 	}
-	s.mu.Unlock()
-	time.Sleep(d)
-	s.mu.Lock()
-	for _, w := range writes {
+	overlap, between := s.faults.Overlap, s.faults.BetweenWrites
+	if overlap > 0 {
+		s.unlocked(func() { time.Sleep(overlap) })
+	}
+	if between != nil {
+		s.random.Shuffle(len(writes), func(i, j int) { writes[i], writes[j] = writes[j], writes[i] })
+	}
+	for i, w := range writes {
+		if i > 0 && between != nil {
+			s.unlocked(between)
+		}
+		s.commit(w)
 		delete(w.table.busy, w.key)
 	}
+}
+
+// unlocked lets other requests in while it does something.
+func (s *Service) unlocked(do func()) {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	do()
 }
 
 func (s *Service) prepareAll(in *transactInput) ([]write, error) {
