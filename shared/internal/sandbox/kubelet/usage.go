@@ -1,7 +1,7 @@
 package kubelet
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,10 +44,14 @@ func (u *Usage) Add(more Usage) {
 
 // Refuses returns kubelet's reason why more does not fit, such as OutOfcpu, or "" if it does.
 func (u *Usage) Refuses(more Usage, allocatable corev1.ResourceList) string {
-	for _, name := range slices.Sorted(maps.Keys(more.Millis)) {
-		if has := allocatable[name]; more.Millis[name] > 0 && u.Millis[name]+more.Millis[name] > has.MilliValue() {
-			return "OutOf" + string(name)
+	var short corev1.ResourceName
+	for name, amount := range more.Millis {
+		if has := allocatable[name]; amount > 0 && u.Millis[name]+amount > has.MilliValue() {
+			short = min(cmp.Or(short, name), name)
 		}
+	}
+	if short != "" {
+		return "OutOf" + string(short)
 	}
 	for _, port := range more.ports {
 		if slices.ContainsFunc(u.ports, func(taken corev1.ContainerPort) bool { return clash(port, taken) }) {

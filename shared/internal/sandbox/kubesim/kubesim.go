@@ -18,6 +18,9 @@ import (
 type Cluster struct {
 	mu     sync.Mutex
 	tables map[*kind]*table
+	index  index
+	// hosts holds what the scheduler has worked out of each Node, until it or one of its pods changes.
+	hosts map[string]*host
 	// version counts writes, and serial the names and UIDs that have been drawn.
 	version, serial uint64
 	// written is closed, and replaced, at each write.
@@ -41,6 +44,7 @@ type Cluster struct {
 func New() *Cluster {
 	c := &Cluster{
 		tables: map[*kind]*table{}, written: make(chan struct{}), continuations: map[string]continuation{},
+		index: index{pods: map[group]map[string]*corev1.Pod{}, written: map[group]uint64{}}, hosts: map[string]*host{},
 		scheduler: true, silent: map[string]time.Time{},
 	}
 	for _, k := range kinds {
@@ -61,6 +65,7 @@ func (c *Cluster) lock() (unlock func()) {
 func (c *Cluster) Step() {
 	defer c.lock()()
 	for c.stepped != c.version || !c.due.IsZero() && !time.Now().Before(c.due) {
+		c.index.forget(c.stepped)
 		c.stepped, c.due = c.version, time.Time{}
 		c.monitorNodes()
 		c.collectPods()

@@ -128,6 +128,31 @@ func TestTheSchedulerKeepsPodsApart(t *testing.T) {
 	}
 }
 
+func TestAScaleDownTakesTheCheapestPodsAndThenTheCrowdedOnes(t *testing.T) {
+	run(t, "al2023", func(w *world) {
+		perNode := func() []int {
+			counts := map[string]int{}
+			for _, pod := range w.cluster.Pods() {
+				counts[pod.Spec.NodeName]++
+			}
+			return slices.Sorted(maps.Values(counts))
+		}
+		w.apply("Deployment", "100m", "replicas: 5", "")
+		cheap := w.cluster.Pods()[2]
+		w.check(kubesim.Edit(w.cluster.Cluster, cheap, func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.PodDeletionCost: "-1"} }))
+		w.apply("Deployment", "100m", "replicas: 4", "")
+		if kubesim.Get[*corev1.Pod](w.cluster.Cluster, cheap.Namespace, cheap.Name) != nil {
+			w.T.Error("the pod with the lowest deletion cost stays")
+		}
+		w.apply("Deployment", "100m", "replicas: 5", "")
+		w.apply("Deployment", "100m", "replicas: 4", "")
+		w.apply("Deployment", "100m", "replicas: 3", "")
+		if diff := cmp.Diff([]int{1, 1, 1}, perNode()); diff != "" {
+			w.T.Error(diff)
+		}
+	})
+}
+
 func TestARolloutReplacesEveryPod(t *testing.T) {
 	run(t, "al2023", func(w *world) {
 		w.apply("Deployment", "100m", "replicas: 8", "")

@@ -35,8 +35,8 @@ func (c *Cluster) monitorNodes() {
 }
 
 func (c *Cluster) markUnknown(node *corev1.Node) *corev1.Node {
-	for _, pod := range all[*corev1.Pod](c) {
-		if pod.Spec.NodeName == node.Name && IsReady(pod) {
+	for _, pod := range c.index.in(group{byNode, "", node.Name}) {
+		if IsReady(pod) {
 			modify(c, pod, func(pod *corev1.Pod) { setCondition(pod, corev1.PodReady, corev1.ConditionFalse, "") })
 		}
 	}
@@ -71,17 +71,20 @@ func withTaint(taints []corev1.Taint, taint corev1.Taint, present bool) []corev1
 // collectPods deletes the pods whose Node has gone, or has a NoExecute taint that they no longer tolerate.
 func (c *Cluster) collectPods() {
 	orphaned := map[types.UID]time.Time{}
-	for _, pod := range all[*corev1.Pod](c) {
-		if pod.Spec.NodeName == "" {
+	for _, g := range sortedGroups(c.index.pods, byNode) {
+		node := find[*corev1.Node](c, "", g.name)
+		if g.name == "" || node != nil && len(node.Spec.Taints) == 0 {
 			continue
 		}
-		if node := find[*corev1.Node](c, "", pod.Spec.NodeName); node == nil {
-			orphaned[pod.UID] = cmp.Or(c.orphaned[pod.UID], time.Now())
-			if c.reached(orphaned[pod.UID].Add(orphanQuarantine)) {
-				c.delete(pod, new(int64(0)))
+		for _, pod := range c.index.in(g) {
+			if node == nil {
+				orphaned[pod.UID] = cmp.Or(c.orphaned[pod.UID], time.Now())
+				if c.reached(orphaned[pod.UID].Add(orphanQuarantine)) {
+					c.delete(pod, new(int64(0)))
+				}
+			} else if pod.DeletionTimestamp == nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return c.expels(&t, pod) }) {
+				c.delete(pod, nil)
 			}
-		} else if pod.DeletionTimestamp == nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return c.expels(&t, pod) }) {
-			c.delete(pod, nil)
 		}
 	}
 	c.orphaned = orphaned

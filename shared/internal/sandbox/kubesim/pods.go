@@ -87,7 +87,7 @@ func (c *Cluster) checkBudgets(pod *corev1.Pod) error {
 		return nil
 	}
 	budgets := slices.DeleteFunc(all[*policyv1.PodDisruptionBudget](c), func(b *policyv1.PodDisruptionBudget) bool {
-		return b.Namespace != pod.Namespace || !selectorOf(b.Spec.Selector).Matches(labels.Set(pod.Labels))
+		return c.index.pods[selected(b.Namespace, b.Spec.Selector)][keyOf(pod)] == nil || !selectorOf(b.Spec.Selector).Matches(labels.Set(pod.Labels))
 	})
 	if len(budgets) == 0 {
 		return nil
@@ -99,7 +99,7 @@ func (c *Cluster) checkBudgets(pod *corev1.Pod) error {
 		}}
 	}
 	budget := budgets[0]
-	status := c.budgetStatus(budget, all[*corev1.Pod](c))
+	status := c.budgetStatus(budget)
 	policy := *cmp.Or(budget.Spec.UnhealthyPodEvictionPolicy, new(policyv1.IfHealthyBudget))
 	satisfied := status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0
 	if status.DisruptionsAllowed > 0 || !IsReady(pod) && (policy == policyv1.AlwaysAllow || satisfied) {
@@ -114,22 +114,24 @@ func (c *Cluster) checkBudgets(pod *corev1.Pod) error {
 }
 
 func (c *Cluster) syncBudgets() {
-	pods := all[*corev1.Pod](c)
 	for _, budget := range all[*policyv1.PodDisruptionBudget](c) {
-		if status := c.budgetStatus(budget, pods); !equality.Semantic.DeepEqual(status, budget.Status) {
+		if !c.index.hasChanged(group{byBudget, budget.Namespace, budget.Name}) && !c.index.hasChanged(selected(budget.Namespace, budget.Spec.Selector)) {
+			continue
+		}
+		if status := c.budgetStatus(budget); !equality.Semantic.DeepEqual(status, budget.Status) {
 			modify(c, budget, func(b *policyv1.PodDisruptionBudget) { b.Status = status })
 		}
 	}
 }
 
-func (c *Cluster) budgetStatus(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) policyv1.PodDisruptionBudgetStatus {
-	var selected, healthy, replicas int
+func (c *Cluster) budgetStatus(budget *policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudgetStatus {
+	var matched, healthy, replicas int
 	selector, counted := selectorOf(budget.Spec.Selector), map[types.UID]bool{}
-	for _, pod := range pods {
-		if pod.Namespace != budget.Namespace || !selector.Matches(labels.Set(pod.Labels)) {
+	for _, pod := range c.index.pods[selected(budget.Namespace, budget.Spec.Selector)] {
+		if !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
-		selected++
+		matched++
 		if IsReady(pod) {
 			healthy++
 		}
@@ -143,7 +145,7 @@ func (c *Cluster) budgetStatus(budget *policyv1.PodDisruptionBudget, pods []*cor
 	if least := budget.Spec.MinAvailable; least != nil {
 		desired = scaled(least, replicas, true)
 		if least.Type == intstr.Int {
-			expected = selected
+			expected = matched
 		}
 	} else {
 		desired = max(replicas-scaled(budget.Spec.MaxUnavailable, replicas, true), 0)

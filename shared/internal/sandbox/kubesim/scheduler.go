@@ -22,22 +22,32 @@ type host struct {
 	*corev1.Node
 	pods []*corev1.Pod
 	used kubelet.Usage
+	// repelled holds the required anti-affinities of its pods.
+	repelled []repulsion
+}
+
+type repulsion struct {
+	topologyKey string
+	matches     func(*corev1.Pod) bool
 }
 
 func (h *host) add(pod *corev1.Pod) {
 	h.pods = append(h.pods, pod)
 	h.used.Add(kubelet.UsageOf(pod))
+	_, repelling := requiredTerms(pod)
+	for _, term := range repelling {
+		h.repelled = append(h.repelled, repulsion{term.TopologyKey, matcher(pod, term.Namespaces, term.LabelSelector)})
+	}
 }
 
 // filter says whether one pod may go on a host.
 type filter func(*host) bool
 
-// schedule binds each pending pod to the emptiest Node that passes the required filters, or marks it unschedulable.
+// schedule binds each pending pod to the best Node that passes the required filters, or marks it unschedulable.
 // It ignores preferences, namespace selectors, matchLabelKeys and attach limits, and provisions no volumes.
 func (c *Cluster) schedule() {
-	pods := all[*corev1.Pod](c)
-	pending := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName != "" || !isActive(pod) || len(pod.Spec.SchedulingGates) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName
+	pending := slices.DeleteFunc(c.index.in(group{by: byNode}), func(pod *corev1.Pod) bool {
+		return !isActive(pod) || len(pod.Spec.SchedulingGates) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName
 	})
 	if len(pending) == 0 {
 		return
@@ -45,7 +55,7 @@ func (c *Cluster) schedule() {
 	slices.SortStableFunc(pending, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(corev1helpers.PodPriority(b), corev1helpers.PodPriority(a)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
-	hosts := c.hosts(pods)
+	hosts := c.allHosts()
 	// A ReplicaSet's pods are alike, so one failure stands for the rest. Any binding brings another pass.
 	failed := map[types.UID]bool{}
 	for _, pod := range pending {
@@ -68,47 +78,35 @@ func (c *Cluster) schedule() {
 	}
 }
 
-func (c *Cluster) hosts(pods []*corev1.Pod) (hosts []*host) {
-	byName := map[string]*host{}
+func (c *Cluster) allHosts() (hosts []*host) {
 	for _, node := range all[*corev1.Node](c) {
-		byName[node.Name] = &host{Node: node}
-		hosts = append(hosts, byName[node.Name])
-	}
-	for _, pod := range pods {
-		if h := byName[pod.Spec.NodeName]; h != nil && !isFinished(pod) {
-			h.add(pod)
+		if c.hosts[node.Name] == nil {
+			c.hosts[node.Name] = &host{Node: node}
+			for _, pod := range slices.DeleteFunc(c.index.in(group{byNode, "", node.Name}), isFinished) {
+				c.hosts[node.Name].add(pod)
+			}
 		}
+		hosts = append(hosts, c.hosts[node.Name])
 	}
 	return hosts
 }
 
 func (c *Cluster) choose(pod *corev1.Pod, hosts []*host) *host {
 	needs, affinity := kubelet.UsageOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod)
-	selected := func(h *host) bool {
+	eligible := func(h *host) bool {
 		matches, _ := affinity.Match(h.Node)
 		return matches
 	}
 	fitting := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool {
-		return h.used.Refuses(needs, h.Status.Allocatable) != "" || !selected(h) || !tolerates(pod, h.Node, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute)
+		return !eligible(h) || h.used.Refuses(needs, h.Status.Allocatable) != "" || !tolerates(pod, h.Node, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute)
 	})
 	if len(fitting) == 0 {
 		return nil
 	}
-	for _, passes := range slices.Concat(c.volumeFilters(pod), affinityFilters(pod, hosts), spreadFilters(pod, hosts, selected)) {
+	for _, passes := range slices.Concat(c.volumeFilters(pod), affinityFilters(pod, hosts), spreadFilters(pod, hosts, eligible)) {
 		fitting = slices.DeleteFunc(fitting, func(h *host) bool { return !passes(h) })
 	}
-	if len(fitting) == 0 {
-		return nil
-	}
-	return slices.MinFunc(fitting, func(a, b *host) int { return cmp.Compare(a.load(), b.load()) })
-}
-
-func (h *host) load() (sum float64) {
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		allocatable := h.Status.Allocatable[name]
-		sum += float64(h.used.Millis[name]) / float64(max(allocatable.MilliValue(), 1))
-	}
-	return sum
+	return c.best(pod, needs, fitting)
 }
 
 func tolerates(pod *corev1.Pod, node *corev1.Node, effects ...corev1.TaintEffect) bool {
@@ -187,26 +185,23 @@ func affinityFilters(pod *corev1.Pod, hosts []*host) (filters []filter) {
 		filters = append(filters, func(h *host) bool { return counts[h.Labels[term.TopologyKey]] == 0 })
 	}
 	for _, taken := range hosts {
-		for _, resident := range taken.pods {
-			_, repelling := requiredTerms(resident)
-			for _, term := range repelling {
-				if domain, ok := taken.Labels[term.TopologyKey]; ok && matcher(resident, term.Namespaces, term.LabelSelector)(pod) {
-					filters = append(filters, func(h *host) bool { return h.Labels[term.TopologyKey] != domain })
-				}
+		for _, r := range taken.repelled {
+			if domain, ok := taken.Labels[r.topologyKey]; ok && r.matches(pod) {
+				filters = append(filters, func(h *host) bool { return h.Labels[r.topologyKey] != domain })
 			}
 		}
 	}
 	return filters
 }
 
-func spreadFilters(pod *corev1.Pod, hosts []*host, selected filter) (filters []filter) {
+func spreadFilters(pod *corev1.Pod, hosts []*host, eligible filter) (filters []filter) {
 	for _, spread := range pod.Spec.TopologySpreadConstraints {
 		if spread.WhenUnsatisfiable != corev1.DoNotSchedule {
 			continue
 		}
 		matches := matcher(pod, nil, spread.LabelSelector)
-		eligible := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !selected(h) })
-		counts, _ := countByDomain(eligible, spread.TopologyKey, func(p *corev1.Pod) bool { return p.DeletionTimestamp == nil && matches(p) })
+		counted := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !eligible(h) })
+		counts, _ := countByDomain(counted, spread.TopologyKey, func(p *corev1.Pod) bool { return p.DeletionTimestamp == nil && matches(p) })
 		most := int(spread.MaxSkew)
 		if len(counts) >= int(*cmp.Or(spread.MinDomains, new(int32(1)))) {
 			most += slices.Min(slices.Collect(maps.Values(counts)))

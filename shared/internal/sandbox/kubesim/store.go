@@ -93,6 +93,7 @@ func (c *Cluster) write(before, after Object) {
 		after.SetResourceVersion(strconv.FormatUint(c.version, 10))
 		t.rows.ReplaceOrInsert(row{keyOf(after), after})
 	}
+	c.reindex(before, after)
 	t.history = append(t.history, change{c.version, time.Now(), before, after})
 	for len(t.history) > keptChanges && time.Since(t.history[0].at) > keptFor {
 		t.forgotten, t.history = t.history[0].version, t.history[1:]

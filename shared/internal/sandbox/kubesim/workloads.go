@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,22 +18,9 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// podsBy groups the pods that are not being deleted by the key of their owner. Name returns "" for a pod to leave out.
-func (c *Cluster) podsBy(name func(*corev1.Pod) string) map[string][]*corev1.Pod {
-	groups := map[string][]*corev1.Pod{}
-	for _, pod := range all[*corev1.Pod](c) {
-		if owner := name(pod); owner != "" && pod.DeletionTimestamp == nil {
-			groups[key(pod.Namespace, owner)] = append(groups[key(pod.Namespace, owner)], pod)
-		}
-	}
-	return groups
-}
-
-// deleteGroups is the garbage collector, for pods whose owner has gone.
-func (c *Cluster) deleteGroups(groups map[string][]*corev1.Pod) {
-	for _, owner := range slices.Sorted(maps.Keys(groups)) {
-		c.deletePods(groups[owner])
-	}
+// staying returns the pods of a group that are not being deleted.
+func (c *Cluster) staying(g group) []*corev1.Pod {
+	return slices.DeleteFunc(c.index.in(g), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
 
 func (c *Cluster) deletePods(pods []*corev1.Pod) {
@@ -55,6 +42,10 @@ func deploymentOf(pod *corev1.Pod) string {
 	return strings.TrimSuffix(ownerOf(pod, "ReplicaSet", label), "-"+pod.Labels[label])
 }
 
+func daemonSetOf(pod *corev1.Pod) string {
+	return ownerOf(pod, "DaemonSet", appsv1.ControllerRevisionHashLabelKey)
+}
+
 func replicasOf(d *appsv1.Deployment) int { return int(*cmp.Or(d.Spec.Replicas, new(int32(1)))) }
 
 func hashOf(template *corev1.PodTemplateSpec) string {
@@ -71,20 +62,22 @@ func newPod(namespace string, template *corev1.PodTemplateSpec, owner metav1.Own
 	}}
 }
 
+// syncDeployments is also the garbage collector, for the pods of one that has gone.
 func (c *Cluster) syncDeployments() {
-	groups := c.podsBy(deploymentOf)
-	for _, d := range all[*appsv1.Deployment](c) {
-		c.syncDeployment(d, slices.DeleteFunc(groups[keyOf(d)], isFinished))
-		delete(groups, keyOf(d))
+	for _, g := range c.index.changed(byDeployment) {
+		if d := find[*appsv1.Deployment](c, g.namespace, g.name); d != nil {
+			c.syncDeployment(d, slices.DeleteFunc(c.staying(g), isFinished))
+		} else {
+			c.deletePods(c.staying(g))
+		}
 	}
-	c.deleteGroups(groups)
 }
 
 // syncDeployment scales, and rolls by a quarter of the replicas. Its ReplicaSets exist only in their pods' references.
 func (c *Cluster) syncDeployment(d *appsv1.Deployment, pods []*corev1.Pod) {
 	const label = appsv1.DefaultDeploymentUniqueLabelKey
 	hash, replicas, quarter := hashOf(&d.Spec.Template), replicasOf(d), new(intstr.FromString("25%"))
-	slices.SortStableFunc(pods, firstToGo)
+	sortForDeletion(pods)
 	var current, old []*corev1.Pod
 	ready := 0
 	for _, pod := range pods {
@@ -113,51 +106,74 @@ func (c *Cluster) syncDeployment(d *appsv1.Deployment, pods []*corev1.Pod) {
 	}
 }
 
-// firstToGo orders pods as a ReplicaSet that shrinks does: unbound, then not ready, then the newest.
-func firstToGo(a, b *corev1.Pod) int {
+// sortForDeletion orders pods as a ReplicaSet that shrinks does: unbound, then not ready, then by their
+// deletion cost, then those on the Nodes that have most of them, then the newest.
+func sortForDeletion(pods []*corev1.Pod) {
+	together := map[string]int{}
+	for _, pod := range pods {
+		together[pod.Spec.NodeName]++
+	}
 	progress := func(pod *corev1.Pod) int {
 		if IsReady(pod) {
 			return 2
 		}
 		return min(len(pod.Spec.NodeName), 1)
 	}
-	return cmp.Or(progress(a)-progress(b), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
+	cost := func(pod *corev1.Pod) int {
+		n, _ := strconv.Atoi(cmp.Or(pod.Annotations[corev1.PodDeletionCost], "0"))
+		return n
+	}
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int {
+		return cmp.Or(
+			progress(a)-progress(b), cmp.Compare(cost(a), cost(b)), together[b.Spec.NodeName]-together[a.Spec.NodeName],
+			b.CreationTimestamp.Compare(a.CreationTimestamp.Time),
+		)
+	})
 }
 
+// syncDaemonSets replaces all of an old template's pods at once.
 func (c *Cluster) syncDaemonSets() {
-	groups := c.podsBy(func(pod *corev1.Pod) string { return ownerOf(pod, "DaemonSet", appsv1.ControllerRevisionHashLabelKey) })
-	for _, ds := range all[*appsv1.DaemonSet](c) {
-		c.syncDaemonSet(ds, groups[keyOf(ds)])
-		delete(groups, keyOf(ds))
-	}
-	c.deleteGroups(groups)
-}
-
-// syncDaemonSet replaces all of an old template's pods at once.
-func (c *Cluster) syncDaemonSet(ds *appsv1.DaemonSet, pods []*corev1.Pod) {
-	const label = appsv1.ControllerRevisionHashLabelKey
-	hash := hashOf(&ds.Spec.Template)
-	model := newPod(ds.Namespace, &ds.Spec.Template, metav1.OwnerReference{Kind: "DaemonSet", Name: ds.Name, UID: ds.UID}, labels.Set{label: hash})
-	model.Spec.Tolerations = append(model.Spec.Tolerations, daemonTolerations...)
-	affinity := nodeaffinity.GetRequiredNodeAffinity(model)
-	belongs := func(node *corev1.Node, effects ...corev1.TaintEffect) bool {
-		matches, _ := affinity.Match(node)
-		return matches && tolerates(model, node, effects...)
-	}
-	served := map[string]bool{}
-	for _, pod := range pods {
-		node := find[*corev1.Node](c, "", targetOf(pod))
-		if node == nil || isFinished(pod) || pod.Labels[label] != hash || !belongs(node, corev1.TaintEffectNoExecute) {
-			c.delete(pod, nil)
-		} else {
-			served[node.Name] = true
+	targets := c.index.changed(byTarget)
+	if len(c.index.changed(byDaemonSet)) > 0 {
+		targets = sortedGroups(c.index.pods, byTarget)
+		for _, node := range all[*corev1.Node](c) {
+			targets = append(targets, group{byTarget, "", node.Name})
 		}
 	}
-	for _, node := range all[*corev1.Node](c) {
-		if !served[node.Name] && belongs(node, corev1.TaintEffectNoExecute, corev1.TaintEffectNoSchedule) {
+	if len(targets) == 0 {
+		return
+	}
+	var models []*corev1.Pod
+	for _, ds := range all[*appsv1.DaemonSet](c) {
+		hash := labels.Set{appsv1.ControllerRevisionHashLabelKey: hashOf(&ds.Spec.Template)}
+		model := newPod(ds.Namespace, &ds.Spec.Template, metav1.OwnerReference{Kind: "DaemonSet", Name: ds.Name, UID: ds.UID}, hash)
+		model.Spec.Tolerations = append(model.Spec.Tolerations, daemonTolerations...)
+		models = append(models, model)
+	}
+	for _, g := range targets {
+		c.syncDaemons(find[*corev1.Node](c, "", g.name), c.staying(g), models)
+	}
+}
+
+// syncDaemons gives a Node a pod like each model that belongs there, and deletes its other pods. The Node may have gone.
+func (c *Cluster) syncDaemons(node *corev1.Node, pods, models []*corev1.Pod) {
+	const label = appsv1.ControllerRevisionHashLabelKey
+	for _, model := range models {
+		if node == nil {
+			break
+		}
+		if matches, _ := nodeaffinity.GetRequiredNodeAffinity(model).Match(node); !matches || !tolerates(model, node, corev1.TaintEffectNoExecute) {
+			continue
+		}
+		current := func(pod *corev1.Pod) bool {
+			return !isFinished(pod) && pod.Namespace == model.Namespace && daemonSetOf(pod) == daemonSetOf(model) && pod.Labels[label] == model.Labels[label]
+		}
+		if !slices.ContainsFunc(pods, current) && tolerates(model, node, corev1.TaintEffectNoSchedule) {
 			c.add(pinned(clone(model), node.Name))
 		}
+		pods = slices.DeleteFunc(pods, current)
 	}
+	c.deletePods(pods)
 }
 
 var daemonTolerations = []corev1.Toleration{
