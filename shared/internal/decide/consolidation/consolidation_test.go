@@ -33,7 +33,7 @@ func newWorld(t *testing.T, pool, template string, machines ...string) world {
 			w.Place(w.Deploy(fmt.Sprint("app-", len(w.Apps)), 0, podsim.Spec("cpu: "+cpu, "")), m, 1)
 		}
 	}
-	w.Run(time.Minute)
+	w.Advance(time.Minute)
 	return w
 }
 
@@ -67,10 +67,7 @@ func drift(w world) {
 
 func expire(w world) { w.Machines[0].Expired = true }
 
-func closeBudget(w world) {
-	w.Apps[0].MaxUnavailable = new(0)
-	w.Step()
-}
+func closeBudget(w world) { w.SetBudget(w.Apps[0], 0) }
 
 func annotatePod(key, value string) func(world) {
 	return func(w world) {
@@ -132,7 +129,7 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "consolidateAfter", machines: "small", disruption: "consolidateAfter: 5m", want: "0 ConsolidateAfter", next: 4 * time.Minute},
 		{name: "which a pod's end restarts", machines: "small 1", disruption: "consolidateAfter: 30s", given: func(w world) { w.DeletePod(w.Apps[0].Pods[0]) },
 			want: "0 ConsolidateAfter", next: 30 * time.Second},
-		{name: "a machine that is joining", machines: full, given: func(w world) { w.Apps[0].Replicas++; w.Step() }, want: "0 SavesTooLittle; 1 NotOpen"},
+		{name: "a machine that is joining", machines: full, given: func(w world) { w.Apps[0].Replicas++; w.LaunchPlanned() }, want: "0 SavesTooLittle; 1 NotOpen"},
 
 		{name: "10% of the pool, the dearest first", machines: "small, large", want: "Empty 1; 0 BudgetClosed"},
 		{name: "a budget for another reason", machines: "small", disruption: `budgets: [{nodes: "0", reasons: [Drifted]}]`, want: "Empty 0"},
@@ -202,10 +199,7 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 		{name: "a pod has come that does", machines: "large 1", meanwhile: arrive(0, "500m")},
 		{name: "the spare room has been taken", machines: "small 500m, small 500m 500m", meanwhile: arrive(1, "900m"), want: "would have no place"},
 		{name: "a pod has been protected", machines: "large 1", meanwhile: protect, want: "do-not-disrupt"},
-		{name: "a PodDisruptionBudget has closed", machines: "large 1", want: "allows no eviction", meanwhile: func(w world) {
-			w.Apps[0].MaxUnavailable = new(0)
-			w.Schedule()
-		}},
+		{name: "a PodDisruptionBudget has closed", machines: "large 1", want: "allows no eviction", meanwhile: closeBudget},
 		{name: "the pool's budget has closed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", `disruption: {budgets: [{nodes: "0"}]}`, "") }, want: "budgets"},
 		{name: "the policy has changed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", "disruption: {consolidateAfter: Never}", "") }, want: "Never"},
 		{name: "an empty machine has a pod", machines: "small", meanwhile: arrive(0, "1"), want: "no longer empty"},
@@ -244,7 +238,7 @@ func TestNoMoveCountsOnRoomThatTheLargestPodWouldTake(t *testing.T) {
 		resident.Template.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"}
 		w.Place(resident, w.AddNode("default", "m1.small", zone), 1)
 	}
-	w.Run(time.Minute)
+	w.Advance(time.Minute)
 	if got, want := w.describe(w.Decide()), "0 SavesTooLittle; 1 DoNotDisrupt; 2 DoNotDisrupt"; got != want {
 		t.Errorf("the plan is %q, want %q", got, want)
 	}
@@ -262,7 +256,7 @@ func TestSpotIsReplacedByCheaperSpotWhereThereIsAChoice(t *testing.T) {
 	w := world{podsim.New(t, podsim.Catalog(3))}
 	w.AddPool("default", "", "requirements: []")
 	w.Place(w.Deploy("web", 0, podsim.Spec("cpu: 1", "")), w.AddNode("default", "c3.x16", "a"), 1)
-	w.Run(time.Minute)
+	w.Advance(time.Minute)
 	if got := w.describe(w.Decide()); got != "Underutilized 0 for $0.0304" {
 		t.Errorf("got %q", got)
 	}

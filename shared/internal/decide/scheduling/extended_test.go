@@ -36,7 +36,7 @@ func TestTheMachinesForHugePages(t *testing.T) {
 			}
 			w.Deploy("web", row.replicas, podsim.Spec(row.requests, row.fields))
 			if row.inFlight {
-				w.Step()
+				w.LaunchPlanned()
 			}
 			if got := describe(w.Schedule()); got != row.want {
 				t.Errorf("got %q, want %q", got, row.want)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -151,9 +152,9 @@ func TestTheMachinesForPendingPods(t *testing.T) {
 				w.MarkUnavailable(map[state.UnavailableKey]state.Unavailable{state.OfferingKey(compute.OnDemand, "m1.small", z, ""): {Cause: compute.InsufficientCapacity}})
 			}
 		}},
-		{name: "nothing is bought twice", replicas: 9, requests: "cpu: 1", given: (*podsim.World).Step, want: ""},
+		{name: "nothing is bought twice", replicas: 9, requests: "cpu: 1", given: (*podsim.World).LaunchPlanned, want: ""},
 		{name: "the spare room of a machine in flight", requests: "cpu: 500m", want: "", given: func(w *podsim.World) {
-			w.Step()
+			w.LaunchPlanned()
 			w.Deploy("late", 1, podsim.Spec("cpu: 1", ""))
 		}},
 		{name: "room for the pods of a machine that is leaving", want: "m1.small", given: func(w *podsim.World) {
@@ -194,7 +195,7 @@ func TestTheOldestPodsGetWhatTheLimitsLeave(t *testing.T) {
 	w.AddPool("default", "limits: {cpu: 6}", "")
 	w.Deploy("old", 2, podsim.Spec("cpu: 3", ""))
 	w.Schedule()
-	w.Advance(podsim.Tick)
+	w.Advance(time.Minute)
 	w.Deploy("young", 1, podsim.Spec("cpu: 1500m", ""))
 	if got := describe(w.Schedule()); got != "m1.medium; 2 LimitReached" {
 		t.Errorf("got %q: the young pod must not take the room that an old one waits for", got)
@@ -223,7 +224,7 @@ func TestAPodLeftFromANodeOfTheSameNameBuysNoSecondMachine(t *testing.T) {
 	w := podsim.New(t, fixture.Catalog())
 	w.AddPool("default", "", "")
 	web := w.Deploy("web", 1, podsim.Spec("cpu: 1", ""))
-	w.Step()
+	w.LaunchPlanned()
 	w.JoinAll()
 	left := web.Pods[0].DeepCopy()
 	left.Name, left.Spec.NodeName, left.DeletionTimestamp = "left", w.Machines[0].ID, new(metav1.NewTime(w.Now))

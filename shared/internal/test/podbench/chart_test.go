@@ -36,6 +36,6 @@ func (d *day) chart() string {
 		add(`<path d="%sM%g 52h18" fill="none" stroke="%s" stroke-width="2"/><text x="%g" y="56">%s</text>`, path, legend, colour, legend+24, name)
 	}
 	series(left+300, boundColour, fmt.Sprintf("Each hour's lower bound: $%.2f", sum(d.bounds)), d.bounds)
-	series(left, billColour, fmt.Sprintf("The bill: $%.2f, %.1f%% above the bound", d.Dollars, percent(d.Dollars, sum(d.bounds))), d.prices)
+	series(left, billColour, fmt.Sprintf("The bill: $%.2f, %.1f%% above the bound", d.dollars, percent(d.dollars, sum(d.bounds))), d.prices)
 	return svg.String() + "</svg>\n"
 }

@@ -10,33 +10,45 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/test/podsim"
 )
 
-var chartFile = flag.String("chart", "", "draw the first day in this SVG `file`")
+var (
+	days      = flag.Bool("days", false, "play the simulated days, which take minutes each")
+	chartFile = flag.String("chart", "", "draw the first day in this SVG `file`")
+)
 
 // The day.
 const (
+	tick             = 15 * time.Second
 	autoscaleEvery   = 5 * time.Minute
 	rolloutsADay     = 40
 	jobsADay         = 12
 	interruptedADay  = 6
-	samplesAnHour    = int(time.Hour / autoscaleEvery)
 	mostAboveBound   = 15
 	mostEvictionsDay = 2
 )
 
+const doNotDisrupt = "karpenter.sh/do-not-disrupt"
+
 // day is what came of one.
 type day struct {
-	podsim.Totals
+	dollars float64
 	// prices has the mean dollars an hour between autoscalings, and bounds the bound of each hour.
 	prices, bounds []float64
 	// pods and machines are means.
-	pods, machines float64
+	pods, machines           float64
+	moves, undone, evictions int
+	// waits holds how long each pod was without a Node.
+	waits []time.Duration
 }
 
-// scenario is one day. Only those that are heldToTargets fail the benchmark: a small cluster's figures are there to be compared.
+// scenario is one day. Only those that are heldToTargets fail the test: a small cluster's figures are there to be compared.
 type scenario struct {
 	peakPods      int
 	capacity      string
@@ -46,35 +58,28 @@ type scenario struct {
 
 var scenarios = []scenario{{3000, "spot", 1, true}, {3000, "on-demand", 2, true}, {900, "spot", 1, false}, {900, "on-demand", 2, false}}
 
-func BenchmarkDay(b *testing.B) {
+// TestDay is no benchmark only because the fake clock needs a test.
+func TestDay(t *testing.T) {
+	if !*days {
+		t.Skip("-days is not set")
+	}
 	for i, s := range scenarios {
-		b.Run(fmt.Sprintf("%d-%s", s.peakPods, s.capacity), func(b *testing.B) {
+		t.Run(fmt.Sprintf("%d-%s", s.peakPods, s.capacity), func(t *testing.T) {
 			var d day
-			for b.Loop() {
-				d = play(b, s)
-			}
-			above, evictions := d.report(b)
+			bounds := newSnapshot(t, s.capacity)
+			run(t, func(c *cluster) { d = play(c, s, bounds) }, realCatalog(t))
+			above, evictions := percent(d.dollars, sum(d.bounds)), float64(d.evictions)/d.pods
+			slices.Sort(d.waits)
+			t.Logf("$%.0f, %.1f%% above the bound; %.2f evictions a pod; %.0f pods on %.0f machines; %d moves, %d undone; pending for a mean of %.0f s, and %s at the 99th percentile",
+				d.dollars, above, evictions, d.pods, d.machines, d.moves, d.undone, sum(d.waits).Seconds()/float64(len(d.waits)), d.waits[len(d.waits)*99/100])
 			if s.heldToTargets && (above > mostAboveBound || evictions > mostEvictionsDay) {
-				b.Errorf("the bill is %.1f%% above the bound, with %.2f evictions a pod", above, evictions)
+				t.Errorf("the targets are %d%% above the bound, and %d evictions a pod", mostAboveBound, mostEvictionsDay)
 			}
 			if *chartFile != "" && i == 0 {
-				must(b, os.WriteFile(*chartFile, []byte(d.chart()), 0o644))
+				must(t, os.WriteFile(*chartFile, []byte(d.chart()), 0o644))
 			}
 		})
 	}
-}
-
-func (d *day) report(b *testing.B) (above, evictions float64) {
-	above, evictions = percent(d.Dollars, sum(d.bounds)), float64(d.Evictions)/d.pods
-	slices.Sort(d.Waits)
-	for unit, value := range map[string]float64{
-		"ns/op": 0, "$": d.Dollars, "%above-bound": above, "evictions/pod": evictions, "pods": d.pods, "machines": d.machines,
-		"moves": float64(d.Moves), "undone": float64(d.Undone),
-		"s-pending-mean": sum(d.Waits).Seconds() / float64(len(d.Waits)), "s-pending-p99": d.Waits[len(d.Waits)*99/100].Seconds(),
-	} {
-		b.ReportMetric(value, unit)
-	}
-	return above, evictions
 }
 
 func sum[T float64 | time.Duration](values []T) (total T) {
@@ -86,9 +91,16 @@ func sum[T float64 | time.Duration](values []T) (total T) {
 
 // script holds a day's draws. None depends on what the product does, so two versions of it meet the same day.
 type script struct {
-	*podsim.World
+	*cluster
+	day
 	random   *rand.Rand
+	spot     bool
 	services []service
+	jobs     []job
+	// apps holds the services and the jobs.
+	apps []*podsim.App
+	// bound holds the pods whose wait has been counted.
+	bound map[types.UID]bool
 }
 
 type service struct {
@@ -98,64 +110,105 @@ type service struct {
 	lag time.Duration
 }
 
+type job struct {
+	*podsim.App
+	ends time.Time
+}
+
 // play starts three hours early, so that the day does not begin with a fresh packing.
-func play(t testing.TB, of scenario) (d day) {
-	s := &script{World: newWorld(t, of.capacity), random: rand.New(rand.NewPCG(of.seed, 24))}
-	s.AddAgents()
-	s.AddServices(s.random, of.peakPods, 0.3)
-	for _, a := range s.Apps {
+func play(c *cluster, of scenario, bounds *podsim.World) day {
+	s := &script{cluster: c, random: rand.New(rand.NewPCG(of.seed, 24)), spot: of.capacity == "spot", bound: map[types.UID]bool{}}
+	c.addPool("default", of.capacity, "", "")
+	c.apply(podsim.Agents()...)
+	bounds.Add(podsim.Agents()...)
+	s.apps = podsim.Services(s.random, "app", of.peakPods, 0.3, zones)
+	for _, a := range s.apps {
 		s.services = append(s.services, service{a, a.Replicas, time.Duration(s.random.NormFloat64() * float64(30*time.Minute))})
+		a.Replicas = 0
 	}
-	s.Consolidating = true
-	for hour := -3; hour < 24; hour++ {
-		if hour == 0 {
-			d, s.Totals = day{}, podsim.Totals{}
-		}
-		var requests resources.Vector
-		const ticks = int(time.Hour / podsim.Tick)
-		for sample := range samplesAnHour {
-			s.autoscale(time.Duration(hour)*time.Hour + time.Duration(sample)*autoscaleEvery)
-			before := s.Dollars
-			for range ticks / samplesAnHour {
-				s.happen(of.capacity == "spot")
-				s.Step()
-				requests = requests.Plus(s.Requests())
-				d.machines += float64(len(s.Machines)) / float64(24*ticks)
-			}
-			d.prices = append(d.prices, (s.Dollars-before)/autoscaleEvery.Hours())
-		}
-		d.pods += float64(requests[resources.Pods]) / float64(24*ticks)
-		for n := range requests {
-			requests[n] /= int64(ticks)
-		}
-		d.bounds = append(d.bounds, s.Bound("default", requests))
+	for hour := -3; hour < 0; hour++ {
+		s.playHour(hour)
 	}
-	d.Totals = s.Totals
-	return d
+	began := time.Now()
+	s.day = day{moves: -c.count(api.MoveStarted), undone: -c.count(api.MoveUndone)}
+	c.evictions.Store(0)
+	for hour := range 24 {
+		s.bounds = append(s.bounds, bounds.ListBound("default", s.playHour(hour)))
+	}
+	s.dollars, s.day.evictions = c.bill(began), int(c.evictions.Load())
+	s.moves += c.count(api.MoveStarted)
+	s.undone += c.count(api.MoveUndone)
+	return s.day
+}
+
+// playHour returns the hour's mean requests.
+func (s *script) playHour(hour int) (requests resources.Vector) {
+	const ticks = int64(time.Hour / tick)
+	began := time.Now()
+	for at := time.Duration(0); at < time.Hour; at += autoscaleEvery {
+		s.autoscale(time.Duration(hour)*time.Hour + at)
+		for end := at + tick; end <= at+autoscaleEvery; end += tick {
+			s.happen()
+			s.RunUntil(began.Add(end))
+			s.noteWaits()
+			requests = requests.Plus(podsim.Requests(s.apps))
+		}
+		s.prices = append(s.prices, s.bill(began.Add(at))/autoscaleEvery.Hours())
+		s.day.machines += float64(len(s.cluster.machines())) * autoscaleEvery.Hours() / 24
+		s.ResetCalls()
+	}
+	s.pods += float64(requests[resources.Pods]) / float64(24*ticks)
+	for n := range requests {
+		requests[n] /= ticks
+	}
+	return requests
+}
+
+func (s *script) noteWaits() {
+	for _, p := range s.Cluster.Pods() {
+		if p.Spec.NodeName == "" || isDaemon(p) || s.bound[p.UID] {
+			continue
+		}
+		s.bound[p.UID] = true
+		scheduled := slices.IndexFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+		s.waits = append(s.waits, p.Status.Conditions[scheduled].LastTransitionTime.Sub(p.CreationTimestamp.Time))
+	}
 }
 
 // autoscale follows traffic that is lowest at 03:00, and three times that at 15:00.
 func (s *script) autoscale(at time.Duration) {
 	for _, service := range s.services {
 		traffic := (2 - math.Cos(2*math.Pi*((at-service.lag).Hours()-3)/24)) / 3
-		service.Replicas = max(int(math.Round(float64(service.peak)*traffic)), 1)
-		service.MaxUnavailable = new(max(service.Replicas/4, 1))
+		if replicas := max(int(math.Round(float64(service.peak)*traffic)), 1); replicas != service.Replicas {
+			s.scale(service.App, replicas)
+			s.setBudget(service.App, max(replicas/4, 1))
+		}
 	}
 }
 
-// happen draws the rollouts, jobs and interruptions of one tick.
-func (s *script) happen(spot bool) {
-	happens := func(timesADay float64) bool { return s.random.Float64() < timesADay*podsim.Tick.Hours()/24 }
+// happen draws the rollouts, jobs and interruptions of one tick, and ends the jobs that are done.
+func (s *script) happen() {
+	happens := func(timesADay float64) bool { return s.random.Float64() < timesADay*tick.Hours()/24 }
 	if happens(rolloutsADay) {
-		s.Rollout(s.services[s.random.IntN(len(s.services))].App)
+		a := s.services[s.random.IntN(len(s.services))].App
+		a.Template.Annotations = map[string]string{"released": time.Now().Format(time.RFC3339)}
+		s.apply(a)
 	}
 	if happens(jobsADay) {
 		cpus := 1 + s.random.IntN(4)
-		job := s.Deploy(fmt.Sprint("job-", len(s.Apps)), 4+s.random.IntN(13), podsim.Spec(fmt.Sprintf("cpu: %d, memory: %dGi", cpus, cpus<<s.random.IntN(3)), ""))
-		job.RunTime = time.Duration(10+s.random.IntN(50)) * time.Minute
-		job.Template.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
+		a := podsim.NewApp(fmt.Sprint("job-", len(s.jobs)), 4+s.random.IntN(13), podsim.Spec(fmt.Sprintf("cpu: %d, memory: %dGi", cpus, cpus<<s.random.IntN(3)), ""))
+		a.Template.Annotations = map[string]string{doNotDisrupt: "true"}
+		s.apps, s.jobs = append(s.apps, a), append(s.jobs, job{a, time.Now().Add(time.Duration(10+s.random.IntN(50)) * time.Minute)})
+		s.apply(a)
 	}
-	if which := s.random.Float64(); happens(interruptedADay) && spot && len(s.Machines) > 0 {
-		s.Interrupt(s.Machines[int(which*float64(len(s.Machines)))])
+	for _, j := range s.jobs {
+		if j.Replicas > 0 && time.Now().After(j.ends) {
+			s.scale(j.App, 0)
+		}
+	}
+	if which := s.random.Float64(); happens(interruptedADay) && s.spot {
+		machines := s.cluster.machines()
+		id := machines[int(which*float64(len(machines)))].ID
+		s.interrupted[id] = s.Cloud.EC2.InterruptSpot(id)
 	}
 }

@@ -34,7 +34,8 @@ func measure(b *testing.B, call func()) {
 func BenchmarkFirstLaunch(b *testing.B) {
 	for _, name := range []string{"web-30", "web-300", "strict-300", "batch-200", "web-3000"} {
 		b.Run(name, func(b *testing.B) {
-			w := load(b, name)
+			w := newSnapshot(b, "on-demand")
+			w.Add(load(b, name)...)
 			w.Schedule()
 			measure(b, func() { scheduling.Schedule(w.Planner, w.Txn, w.SchedulingInput()) })
 		})
@@ -43,8 +44,8 @@ func BenchmarkFirstLaunch(b *testing.B) {
 
 // large returns a full cluster with about 30 pods on each Node, a PodDisruptionBudget on each app, and a third of the apps spread over zones.
 func large(b *testing.B, nodes int) *podsim.World {
-	w, random := newWorld(b, "on-demand"), rand.New(rand.NewPCG(1, 1))
-	w.AddAgents()
+	w, random := newSnapshot(b, "on-demand"), rand.New(rand.NewPCG(1, 1))
+	w.Add(podsim.Agents()...)
 	var machines []*podsim.Machine
 	for i := range nodes {
 		machines = append(machines, w.AddNode("default", "m5a.4xlarge", "us-east-1"+string(rune('a'+i%3))))
@@ -56,13 +57,13 @@ func large(b *testing.B, nodes int) *podsim.World {
 		}
 		millicores := 500 + random.IntN(110)
 		a := w.Deploy(name, 0, podsim.Spec(fmt.Sprintf("cpu: %dm, memory: %dMi", millicores, millicores*4), fields))
-		a.MaxUnavailable = new(2)
+		w.SetBudget(a, 2)
 		for range min(3+3*random.IntN(6), 25*nodes-next) {
 			w.Place(a, machines[next%nodes], 1)
 			next++
 		}
 	}
-	w.Run(time.Minute)
+	w.Advance(time.Minute)
 	return w
 }
 
@@ -77,7 +78,7 @@ func BenchmarkOnePod(b *testing.B) {
 			in := w.SchedulingInput()
 			measure(b, func() { w.Planner.Next(w.Txn, scheduling.Schedule(w.Planner, w.Txn, in).Demands[0]) })
 
-			// The model's own copy of each pod is in this too.
+			// The test's own copy of each pod is in this too.
 			var memory runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&memory)
@@ -95,7 +96,7 @@ func BenchmarkLook(b *testing.B) {
 		{"full", func(*podsim.World) {}},
 		{"halved", func(w *podsim.World) {
 			for _, a := range w.Apps {
-				a.Replicas = (a.Replicas + 1) / 2
+				w.Shrink(a, (a.Replicas+1)/2)
 			}
 		}},
 		{"drifted", func(w *podsim.World) {
@@ -108,7 +109,6 @@ func BenchmarkLook(b *testing.B) {
 			w := large(b, 1000)
 			w.Advance(48 * time.Hour) // so that no move is held back
 			row.change(w)
-			w.Step()
 			moved := 0
 			measure(b, func() { moved = len(w.Machines) - len(w.Decide().Blocked) })
 			b.ReportMetric(float64(moved), "machines-moved")

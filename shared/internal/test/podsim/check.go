@@ -2,13 +2,22 @@ package podsim
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-// size is the resources that the model knows.
+// Judge says what is wrong with the places of a cluster's pods. It knows the rules that the generator draws.
+type Judge struct {
+	Nodes []*corev1.Node
+	Pods  []*corev1.Pod
+}
+
+// size is the resources that the judge knows.
 type size struct{ millicores, bytes, gpus, pods int64 }
 
 func sizeOf(list corev1.ResourceList) size {
@@ -55,22 +64,41 @@ func selects(spec *corev1.PodSpec, node *corev1.Node) bool {
 	})
 }
 
-// tolerates compares keys alone.
+// tolerates compares keys alone. It leaves out the taint and the cordon that keep a new Node for the pods that it was bought for.
 func tolerates(spec *corev1.PodSpec, taints []corev1.Taint) bool {
 	return !slices.ContainsFunc(taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable && taint.Key != api.TaintUnbound &&
 			!slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == taint.Key })
 	})
 }
 
-// matching returns the bound pods of the apps that have a selector's matchLabels.
-func (w *World) matching(selector *metav1.LabelSelector) (pods []*Pod) {
-	for _, a := range w.Apps {
-		if hasAll(a.Template.Labels, selector.MatchLabels) {
-			pods = append(pods, a.Pods...)
+func isDaemon(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "DaemonSet" })
+}
+
+// bound returns the pods that have a Node, and of which something holds.
+func (j Judge) bound(holds func(*corev1.Pod) bool) (pods []*corev1.Pod) {
+	for _, p := range j.Pods {
+		if p.Spec.NodeName != "" && holds(p) {
+			pods = append(pods, p)
 		}
 	}
-	return slices.DeleteFunc(pods, func(p *Pod) bool { return p.On == nil })
+	return pods
+}
+
+func (j Judge) on(node *corev1.Node) []*corev1.Pod {
+	return j.bound(func(p *corev1.Pod) bool { return p.Spec.NodeName == node.Name })
+}
+
+func (j Judge) matching(selector *metav1.LabelSelector) []*corev1.Pod {
+	return j.bound(func(p *corev1.Pod) bool { return hasAll(p.Labels, selector.MatchLabels) })
+}
+
+// near reports whether one of some pods is in a Node's domain.
+func (j Judge) near(pods []*corev1.Pod, node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(j.Nodes, func(other *corev1.Node) bool {
+		return other.Labels[key] == node.Labels[key] && slices.ContainsFunc(pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == other.Name })
+	})
 }
 
 func requiredTerms(spec *corev1.PodSpec) (attracting, repelling []corev1.PodAffinityTerm) {
@@ -89,38 +117,39 @@ func sharePort(x, y *corev1.PodSpec) bool {
 	})
 }
 
-// objection says why an unbound pod may not go on a machine, or returns "". It leaves out spread, and the taints that pass.
-func (w *World) objection(p *Pod, m *Machine) string {
-	switch {
-	case !m.free.holds(p.app.size):
-		return "it does not fit"
-	case !selects(&p.Spec, m.node):
-		return "it selects other Nodes"
-	case !tolerates(&p.Spec, m.ownTaints()):
-		return "it does not tolerate a taint"
-	case slices.ContainsFunc(m.Pods, func(other *Pod) bool { return sharePort(&p.Spec, &other.Spec) }):
-		return "its host port is taken"
+// Objection says why an unbound pod may not go on a Node, or returns "". It leaves out spread.
+func (j Judge) Objection(p *corev1.Pod, node *corev1.Node) string {
+	residents, free := j.on(node), sizeOf(node.Status.Allocatable)
+	for _, other := range residents {
+		free = free.plus(requestsOf(&other.Spec), -1)
 	}
-	near := func(pods []*Pod, key string) bool {
-		return slices.ContainsFunc(pods, func(other *Pod) bool { return other.On != nil && other.On.node.Labels[key] == m.node.Labels[key] })
+	switch {
+	case !free.holds(requestsOf(&p.Spec)):
+		return "it does not fit"
+	case !selects(&p.Spec, node):
+		return "it selects other Nodes"
+	case !tolerates(&p.Spec, node.Spec.Taints):
+		return fmt.Sprint("it does not tolerate one of the taints ", node.Spec.Taints)
+	case slices.ContainsFunc(residents, func(other *corev1.Pod) bool { return sharePort(&p.Spec, &other.Spec) }):
+		return "its host port is taken"
 	}
 	attracting, repelling := requiredTerms(&p.Spec)
 	for _, t := range attracting {
-		company := w.matching(t.LabelSelector)
-		if first := len(company) == 0 && hasAll(p.Labels, t.LabelSelector.MatchLabels); !first && !near(company, t.TopologyKey) {
+		company := j.matching(t.LabelSelector)
+		if first := len(company) == 0 && hasAll(p.Labels, t.LabelSelector.MatchLabels); !first && !j.near(company, node, t.TopologyKey) {
 			return "its affinity is not met"
 		}
 	}
 	for _, t := range repelling {
-		if near(w.matching(t.LabelSelector), t.TopologyKey) {
+		if j.near(j.matching(t.LabelSelector), node, t.TopologyKey) {
 			return "its anti-affinity is not met"
 		}
 	}
-	for _, a := range w.Apps {
-		_, repelling := requiredTerms(&a.Template.Spec)
+	for _, other := range j.Pods {
+		_, repelling := requiredTerms(&other.Spec)
 		for _, t := range repelling {
-			if hasAll(p.Labels, t.LabelSelector.MatchLabels) && near(a.Pods, t.TopologyKey) {
-				return "the anti-affinity of " + a.Name + " keeps it off"
+			if hasAll(p.Labels, t.LabelSelector.MatchLabels) && j.near([]*corev1.Pod{other}, node, t.TopologyKey) {
+				return "the anti-affinity of " + other.Name + " keeps it off"
 			}
 		}
 	}
@@ -128,36 +157,39 @@ func (w *World) objection(p *Pod, m *Machine) string {
 }
 
 // Faults lists what is wrong with a cluster that has started from nothing: a pod that is pending,
-// a spread that is uneven or misses a zone, and a machine that carries only DaemonSets.
-func (w *World) Faults() (faults []string) {
-	for _, a := range slices.Concat(w.Apps, w.daemons) {
-		if i := slices.IndexFunc(a.Pods, func(p *Pod) bool { return p.On == nil }); i >= 0 {
-			faults = append(faults, a.Pods[i].Name+" is pending")
-		} else if len(a.Pods) > 0 {
-			faults = append(faults, w.spreadFaults(a.Pods[0])...)
+// a spread that is uneven or misses one of the zones, and a Node that carries only DaemonSets.
+func (j Judge) Faults(zones []string) (faults []string) {
+	judged := map[string]bool{}
+	for _, p := range j.Pods {
+		if p.Spec.NodeName == "" {
+			faults = append(faults, p.Name+" is pending")
+		} else if app := p.Labels["app"]; !judged[app] {
+			judged[app] = true
+			faults = append(faults, j.spreadFaults(p, zones)...)
 		}
 	}
-	for _, m := range w.Machines {
-		if len(m.work()) == 0 {
-			faults = append(faults, m.ID+" was bought in vain")
+	for _, node := range j.Nodes {
+		if len(slices.DeleteFunc(j.on(node), isDaemon)) == 0 {
+			faults = append(faults, node.Name+" is empty")
 		}
 	}
 	return faults
 }
 
-func (w *World) spreadFaults(p *Pod) (faults []string) {
+func (j Judge) spreadFaults(p *corev1.Pod, zones []string) (faults []string) {
 	for _, c := range p.Spec.TopologySpreadConstraints {
-		if c.WhenUnsatisfiable != corev1.DoNotSchedule || c.TopologyKey != corev1.LabelTopologyZone {
+		if c.WhenUnsatisfiable != corev1.DoNotSchedule || c.TopologyKey != Zone || p.Spec.NodeSelector[Zone] != "" {
 			continue
 		}
-		counts, least := w.spreadCounts(p, c, w.nodes())
-		if len(counts) < len(w.catalog.Types[0].Zones) && p.Spec.NodeSelector[c.TopologyKey] == "" {
-			least = 0
+		counts, alike := map[string]int{}, Judge{Pods: j.matching(c.LabelSelector)}
+		for _, zone := range zones {
+			counts[zone] = 0
 		}
-		for _, n := range counts {
-			if n-least > int(c.MaxSkew) {
-				return append(faults, fmt.Sprintf("%s is spread as %v", p.app.Name, counts))
-			}
+		for _, node := range j.Nodes {
+			counts[node.Labels[Zone]] += len(alike.on(node))
+		}
+		if n := slices.Sorted(maps.Values(counts)); n[len(n)-1]-n[0] > int(c.MaxSkew) {
+			faults = append(faults, fmt.Sprintf("%s is spread as %v", p.Labels["app"], counts))
 		}
 	}
 	return faults

@@ -1,3 +1,7 @@
+// Package podsim holds what the tests of pods share: a generator of workloads (generate.go), a judge of where
+// pods are, which shares no code with the product (check.go), and a builder of snapshots for decisions (snapshot.go).
+//
+// Nothing here acts. A test of what happens next runs the controllers on package kubesim, as package podbench does.
 package podsim
 
 import (
@@ -6,14 +10,45 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetwright/fleetwright/shared/internal/decide/binpack"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/binpack/binpacktest"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
-	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
 )
+
+// App is a Deployment or a DaemonSet. Its pods have the label app=Name.
+type App struct {
+	Name     string
+	Replicas int
+	Template corev1.PodTemplateSpec
+	Daemon   bool
+	// Pods holds its pods in a World, oldest first.
+	Pods []*Pod
+}
+
+// NewApp returns a Deployment.
+func NewApp(name string, replicas int, spec corev1.PodSpec) *App {
+	a := &App{Name: name, Replicas: replicas}
+	a.Template.Labels, a.Template.Spec = map[string]string{"app": name}, spec
+	return a
+}
+
+// NewDaemonSet returns a DaemonSet.
+func NewDaemonSet(name string, spec corev1.PodSpec) *App {
+	a := NewApp(name, 0, spec)
+	a.Daemon = true
+	return a
+}
+
+// Spec returns a pod spec from the insides of two YAML flow maps: its one container's requests, and its other fields.
+func Spec(requests, fields string) (spec corev1.PodSpec) {
+	if err := yaml.UnmarshalStrict(fmt.Appendf(nil, "{containers: [{name: app, resources: {requests: {%s}}}], %s}", requests, fields), &spec); err != nil {
+		panic(err)
+	}
+	return spec
+}
 
 // Catalog returns made-up types in EC2's proportions, such as c3.x8 with 8 CPUs. Each generation
 // costs 2% more than the last, and spot 40% of on-demand.
@@ -58,19 +93,19 @@ const (
 	Hostname = "kubernetes.io/hostname"
 )
 
-// AddAgents adds five DaemonSets, which take about half a CPU and 700 MiB of each Node.
-func (w *World) AddAgents() {
+// Agents returns five DaemonSets, which take about half a CPU and 700 MiB of each Node.
+func Agents() (apps []*App) {
 	for i, requests := range []string{"cpu: 25m, memory: 80Mi", "cpu: 100m, memory: 60Mi", "cpu: 60m, memory: 110Mi", "cpu: 120m, memory: 180Mi", "cpu: 180m, memory: 270Mi"} {
-		w.AddDaemonSet(fmt.Sprint("agent-", i), Spec(requests, "tolerations: [{operator: Exists}]"))
+		apps = append(apps, NewDaemonSet(fmt.Sprint("agent-", i), Spec(requests, "tolerations: [{operator: Exists}]")))
 	}
+	return apps
 }
 
-// AddServices adds seeded apps with a number of pods in all. spread is the share of them that spread over
-// zones. A tenth keep their replicas on separate Nodes, and a tenth select a zone or a category of types.
-func (w *World) AddServices(random *rand.Rand, pods int, spread float64) {
-	zones := w.catalog.Types[0].Zones
+// Services returns seeded apps with a number of pods in all, whose names start with a prefix. spread is the share of them that
+// spread over zones. A tenth keep their replicas on separate Nodes, and a tenth select a zone or a category of types.
+func Services(random *rand.Rand, prefix string, pods int, spread float64, zones []string) (apps []*App) {
 	for pods > 0 {
-		name, fields := w.newName("app"), ""
+		name, fields := fmt.Sprintf("%s-%04d", prefix, len(apps)), ""
 		replicas, millicores := min(pick(random, 1, 2, 3, 3, 4, 6, 6, 9, 12, 20, 40), pods), pick(random, 100, 150, 200, 250, 250, 300, 400, 500, 500, 750, 1000, 1500, 2000)
 		switch draw := random.Float64(); {
 		case draw < spread:
@@ -83,37 +118,42 @@ func (w *World) AddServices(random *rand.Rand, pods int, spread float64) {
 		if replicas <= 9 && random.Float64() < 0.14 {
 			fields += Affinity("podAntiAffinity", name, Hostname)
 		}
-		w.Deploy(name, replicas, Spec(fmt.Sprintf("cpu: %dm, memory: %dMi", millicores, millicores*pick(random, 1, 2, 2, 3, 4, 4, 8)), fields))
+		apps = append(apps, NewApp(name, replicas, Spec(fmt.Sprintf("cpu: %dm, memory: %dMi", millicores, millicores*pick(random, 1, 2, 2, 3, 4, 4, 8)), fields)))
 		pods -= replicas
 	}
+	return apps
+}
+
+// Awkward returns seeded apps whose pods can all be placed, but have every kind of rule. Some tolerate the taint team.
+func Awkward(random *rand.Rand, zones []string) []*App {
+	apps := append(Agents(), NewDaemonSet("zonal", Spec("cpu: 300m", "nodeSelector: {"+Zone+": "+zones[1]+"}")), NewApp("anchor", 2, Spec("cpu: 200m", "")))
+	for i := range 3 + random.IntN(10) {
+		name := fmt.Sprint("app-", i)
+		spec := Spec(fmt.Sprintf("cpu: %dm, memory: %dMi", 50+random.IntN(2500), 50+random.IntN(6000)), pick(random,
+			"", Spread(name, Zone), Spread(name, Zone)+Affinity("podAntiAffinity", name, Hostname),
+			Affinity("podAntiAffinity", name, Hostname), Affinity("podAntiAffinity", "anchor", Hostname),
+			Affinity("podAffinity", "anchor", Zone), Affinity("podAffinity", name, Zone),
+			"nodeSelector: {"+Zone+": "+zones[2]+"}", "nodeSelector: {karpenter.k8s.aws/instance-category: r}", "tolerations: [{key: team, operator: Exists}]",
+		))
+		if random.IntN(12) == 0 {
+			spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
+		}
+		apps = append(apps, NewApp(name, 1+random.IntN(8), spec))
+	}
+	return apps
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-// Requests totals the pods that the apps want.
-func (w *World) Requests() resources.Vector {
+// Requests totals the pods that some Deployments want.
+func Requests(apps []*App) resources.Vector {
 	var total size
-	for _, a := range w.Apps {
-		total = total.plus(a.size, int64(a.Replicas))
+	for _, a := range apps {
+		total = total.plus(requestsOf(&a.Template.Spec), int64(a.Replicas))
 	}
 	return total.vector()
 }
 
 func (s size) vector() resources.Vector {
 	return resources.Vector{resources.CPU: s.millicores, resources.Memory: s.bytes, resources.NvidiaGPU: s.gpus, resources.Pods: s.pods}
-}
-
-// Bound returns the dollars an hour that no machines of a pool can hold some requests for, with every DaemonSet on each.
-// It ignores spread, selectors, and that pods and machines come whole.
-func (w *World) Bound(pool string, requests resources.Vector) float64 {
-	var daemons size
-	for _, a := range w.daemons {
-		daemons = daemons.plus(a.size, 1)
-	}
-	offerings, _ := w.Planner.Offerings(w.Txn, provisioning.Demand{Pool: pool, Owner: state.OwnedByPods})
-	var bins []binpack.Bin
-	for _, o := range offerings {
-		bins = append(bins, binpack.Bin{Holds: o.Allocatable.Minus(daemons.vector()).Max(resources.Vector{}), Price: int64(o.Price)})
-	}
-	return binpacktest.FractionalBound(requests, bins) / 1e6
 }

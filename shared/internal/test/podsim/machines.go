@@ -3,20 +3,18 @@ package podsim
 import (
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
-	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
-	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
 )
 
 const taintDisrupted = "karpenter.sh/disrupted"
@@ -24,23 +22,15 @@ const taintDisrupted = "karpenter.sh/disrupted"
 // Machine is a claim, and its Node once it has booted. The Node has the claim's name.
 type Machine struct {
 	*state.NodeClaim
-	Pods []*Pod
 
-	node     *corev1.Node
-	free     size
-	stranded []*Pod
-	// move is the one that ends the machine. reclaimed is when EC2 takes it.
-	move      *move
-	reclaimed time.Time
+	node *corev1.Node
+	free size
+	// move is the id of the one that ends the machine.
+	move string
 }
 
 // Type returns the machine's instance type.
 func (m *Machine) Type() string { return m.Labels[requirement.InstanceType] }
-
-// work returns the pods other than DaemonSets'.
-func (m *Machine) work() []*Pod {
-	return slices.DeleteFunc(slices.Clone(m.Pods), func(p *Pod) bool { return p.app.kind == "DaemonSet" })
-}
 
 // ownTaints returns the pool's.
 func (m *Machine) ownTaints() (taints []corev1.Taint) {
@@ -50,54 +40,77 @@ func (m *Machine) ownTaints() (taints []corev1.Taint) {
 	return taints
 }
 
-func (w *World) nodes() []*Machine {
-	return slices.DeleteFunc(slices.Clone(w.Machines), func(m *Machine) bool { return m.node == nil })
-}
-
 // SchedulingInput returns what the product schedules from.
 func (w *World) SchedulingInput() scheduling.Input {
 	in := scheduling.Input{Cluster: w.Cluster, Leaving: map[string]bool{}}
 	for _, m := range w.Machines {
 		if m.Joining() {
 			in.Machines = append(in.Machines, scheduling.MachineOf(m.NodeClaim))
-		} else if m.move != nil || !m.Active() {
+		} else if m.move != "" || !m.Active() {
 			in.Leaving[m.ID] = true
 		}
 	}
 	return in
 }
 
-// Schedule lets the apps and kube-scheduler act, and returns the product's plan without carrying it out.
-func (w *World) Schedule() scheduling.Plan {
-	w.scaleApps()
-	w.runScheduler()
-	return scheduling.Schedule(w.Planner, w.Txn, w.SchedulingInput())
-}
-
-func (w *World) provision() {
-	plan := scheduling.Schedule(w.Planner, w.Txn, w.SchedulingInput())
-	for _, m := range w.nodes() {
-		if m.Joining() {
-			w.growShare(m, plan.Placed)
+// ConsolidationInput returns what the product consolidates from.
+func (w *World) ConsolidationInput() consolidation.Input {
+	in := consolidation.Input{Cluster: w.Cluster, Machines: w.SchedulingInput().Machines, Busy: map[string]string{}}
+	for _, m := range w.Machines {
+		in.Claims = append(in.Claims, m.NodeClaim)
+		if m.move != "" {
+			in.Busy[m.ID] = m.move
 		}
 	}
-	for _, d := range plan.Demands {
+	return in
+}
+
+// Decide returns the product's moves.
+func (w *World) Decide() consolidation.Plan {
+	return consolidation.Decide(w.Planner, w.Txn, w.ConsolidationInput())
+}
+
+// Start shows a move as under way: its machines are tainted, and its replacements are booting.
+func (w *World) Start(move consolidation.Move) {
+	id := w.newName("move")
+	for _, m := range w.Machines {
+		if slices.Contains(move.Claims, m.ID) {
+			m.move = id
+			w.setTaint(m, taintDisrupted)
+		}
+	}
+	for _, d := range move.Replacements {
+		w.Launch(d, id)
+	}
+}
+
+// LaunchPlanned adds the machines that Schedule asks for, as booting.
+func (w *World) LaunchPlanned() {
+	for _, d := range w.Schedule().Demands {
 		w.Launch(d, "")
 	}
 }
 
-// growShare adds to a closed Node's share the pods that a plan has put in its spare room, which kube-scheduler cannot use.
-func (w *World) growShare(m *Machine, placed []scheduling.Placement) {
-	share := w.Cluster.NodeOf(m.ID).Shapes()
-	for _, where := range placed {
-		if where.Machine == m.ID {
-			share[where.Pod.Shape]++
+// Populate adds the machines that Schedule asks for, as open Nodes that carry the pods that it has planned for them.
+func (w *World) Populate() {
+	w.LaunchPlanned()
+	w.JoinAll()
+	planned := map[string]string{}
+	for _, where := range w.Schedule().Placed {
+		planned[where.Pod.Name] = where.Machine
+	}
+	for _, m := range w.Machines {
+		for _, a := range w.Apps {
+			for _, p := range a.Pods {
+				if planned[p.Name] == m.ID {
+					w.bind(p, m)
+				}
+			}
+		}
+		if m.Joining() {
+			w.open(m)
 		}
 	}
-	for shape, count := range m.Workloads {
-		share[shape] = max(share[shape], count)
-	}
-	m.Workloads = share
 }
 
 // Launch makes one call for a demand, which EC2 fills at its cheapest offering.
@@ -114,8 +127,6 @@ func (w *World) Launch(d provisioning.Demand, move string) (machines []*Machine)
 		machines = append(machines, &Machine{NodeClaim: c})
 	}
 	w.Machines = append(w.Machines, machines...)
-	w.Launches += len(machines)
-	w.Touch()
 	return machines
 }
 
@@ -142,25 +153,6 @@ func (w *World) JoinAll() {
 	}
 }
 
-func (w *World) followMachines() {
-	for _, m := range w.Machines {
-		if m.node == nil && m.Active() && w.Now.Sub(m.Launched) >= bootTime {
-			w.register(m)
-		}
-	}
-	for _, m := range w.Machines {
-		switch {
-		case !m.Active():
-			w.drain(m)
-		case m.node != nil && m.Joining():
-			w.bindShare(m)
-			if !slices.ContainsFunc(w.moves, func(mv *move) bool { return mv.id == m.Move }) {
-				w.open(m)
-			}
-		}
-	}
-}
-
 // register adds an initialized Node, with our taint and its DaemonSets' pods.
 func (w *World) register(m *Machine) {
 	amount := func(n resources.Name) resource.Quantity {
@@ -176,7 +168,7 @@ func (w *World) register(m *Machine) {
 	m.free = sizeOf(m.node.Status.Allocatable)
 	w.setTaint(m, api.TaintUnbound)
 	for _, a := range w.daemons {
-		w.startDaemon(a, m)
+		w.addDaemon(a, m)
 	}
 	w.SetNode(m.NodeClaim, state.NodeStatus{Name: m.ID, Initialized: w.Now})
 	w.Commit()
@@ -190,25 +182,13 @@ func (w *World) setTaint(m *Machine, key string) {
 			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
 		}
 	})
-	w.Touch()
 }
 
-// bindShare binds what the product says to, and fails the test for a pod that may not go there.
-func (w *World) bindShare(m *Machine) {
-	pending := map[string]*Pod{}
-	for _, p := range w.Pending() {
-		pending[p.Name] = p
-	}
-	if len(pending) == 0 {
-		return
-	}
-	for _, chosen := range scheduling.Bindable(w.Cluster, w.Cluster.NodeOf(m.ID), m.Workloads, w.SchedulingInput().Machines) {
-		p := pending[chosen.Name]
-		if why := w.objection(p, m); why != "" {
-			w.t.Fatalf("%s is bound to %s, a %s, but %s", p.Name, m.ID, m.Type(), why)
-		}
-		w.bind(p, m)
-	}
+// EditNode changes a machine's Node.
+func (w *World) EditNode(m *Machine, edit func(*corev1.Node)) {
+	m.node = m.node.DeepCopy()
+	edit(m.node)
+	w.Cluster.Set(m.node)
 }
 
 func (w *World) open(m *Machine) {
@@ -219,48 +199,11 @@ func (w *World) open(m *Machine) {
 	w.setTaint(m, "")
 }
 
-// Interrupt gives a machine EC2's warning of two minutes.
+// Interrupt shows a machine as draining after a spot warning.
 func (w *World) Interrupt(m *Machine) {
-	if m.Active() {
-		m.reclaimed = w.Now.Add(2 * time.Minute)
-		w.Interruptions++
-		w.end(m, state.SpotInterrupted)
-	}
-}
-
-func (w *World) end(m *Machine, reason state.TerminationReason) {
-	w.Drain(m.NodeClaim, reason, "")
+	w.Drain(m.NodeClaim, state.SpotInterrupted, "")
 	w.Commit()
-	w.Touch()
 	if m.node != nil {
 		w.setTaint(m, taintDisrupted)
 	}
-}
-
-// drain evicts the pods that may be, and terminates the machine once there are none.
-func (w *World) drain(m *Machine) {
-	for _, p := range m.work() {
-		a := p.app
-		if p.Annotations["karpenter.sh/do-not-disrupt"] == "true" || a.MaxUnavailable != nil && w.Unavailable(a) >= *a.MaxUnavailable {
-			continue
-		}
-		w.DeletePod(p)
-		if m.move != nil {
-			w.Evictions++
-			a.Evictions++
-		}
-	}
-	if len(m.work()) > 0 && (m.reclaimed.IsZero() || w.Now.Before(m.reclaimed)) {
-		return
-	}
-	for _, p := range slices.Concat(m.Pods, m.stranded) {
-		w.DeletePod(p)
-	}
-	if m.node != nil {
-		w.Cluster.Delete(m.node)
-	}
-	w.Observe(fixture.Lookup(m.NodeClaim), compute.Instance{State: compute.Terminated})
-	w.Commit()
-	w.Machines = without(w.Machines, m)
-	w.Touch()
 }

@@ -58,21 +58,27 @@ func (w *World) round() (delivered bool) {
 // It then settles, which can take a few seconds more.
 func (w *World) Advance(d time.Duration) {
 	w.T.Helper()
-	for end := time.Now().Add(d); ; {
+	w.RunUntil(time.Now().Add(d))
+	w.Settle()
+}
+
+// RunUntil is Advance to a time, with no settling after it.
+func (w *World) RunUntil(end time.Time) {
+	w.T.Helper()
+	for {
 		next := end
 		for _, s := range w.stacks {
 			next = earlier(next, s.runSchedules())
 		}
 		w.settle(0)
 		if !time.Now().Before(end) {
-			break
+			return
 		}
 		if due, found := w.nextDue(); found {
 			next = earlier(next, due)
 		}
 		w.sleepUntil(next)
 	}
-	w.Settle()
 }
 
 // runSchedules runs the functions that are due, and returns when the next one is.

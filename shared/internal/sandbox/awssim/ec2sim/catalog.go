@@ -33,21 +33,27 @@ type InstanceType struct {
 	OnDemand int64
 	Hardware Hardware
 
+	spotFraction   float64
 	virtualization []string
 	record         func() wire.RawXML
 }
 
 // ParseCatalog reads {"InstanceTypes": [DescribeInstanceTypes records], "OnDemandPrices": {name: dollars}}.
+// An optional "SpotFraction", such as 0.4, makes every spot price that much of on-demand.
 func ParseCatalog(data []byte) (*Catalog, error) {
 	var file struct {
 		InstanceTypes  []json.RawMessage
 		OnDemandPrices map[string]float64
+		SpotFraction   float64
 	}
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &file); err != nil {
 		return nil, fmt.Errorf("the catalog must be UTF-8 JSON with InstanceTypes and OnDemandPrices: %w", err)
 	}
 	if len(file.InstanceTypes) == 0 {
 		return nil, errors.New("the catalog has no InstanceTypes: list the records of `aws ec2 describe-instance-types` there")
+	}
+	if file.SpotFraction < 0 || file.SpotFraction > 1 {
+		return nil, fmt.Errorf("the catalog's SpotFraction is %v: give a fraction of the on-demand price, such as 0.4", file.SpotFraction)
 	}
 	c := &Catalog{}
 	for i, raw := range file.InstanceTypes {
@@ -62,7 +68,7 @@ func ParseCatalog(data []byte) (*Catalog, error) {
 		if dollars < 0 || dollars > 1e6 {
 			return nil, fmt.Errorf("the catalog prices %s at %v: give dollars an hour, from 0 to 1000000", t.Name, dollars)
 		}
-		t.OnDemand = int64(math.Round(dollars * 1e6))
+		t.OnDemand, t.spotFraction = int64(math.Round(dollars*1e6)), file.SpotFraction
 		c.types.put(t.Name, t)
 	}
 	return c, nil
@@ -115,11 +121,14 @@ func (c *Catalog) Types() []*InstanceType {
 	return snapshot(&c.types, func(t *InstanceType) *InstanceType { return t })
 }
 
-// Spot returns a simulated price in microdollars an hour: 25% to 65% of on-demand, fixed by type and zone.
+// Spot returns a simulated price in microdollars an hour: the catalog's fraction, or else 25% to 65% of on-demand, fixed by type and zone.
 // It is zero where the type is not sold as spot.
 func (t *InstanceType) Spot(zone string) int64 {
 	if !slices.Contains(t.UsageClasses, "spot") {
 		return 0
+	}
+	if t.spotFraction > 0 {
+		return int64(math.Round(float64(t.OnDemand) * t.spotFraction))
 	}
 	h := fnv.New32a()
 	h.Write([]byte(zone + " " + t.Name))
