@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 )
@@ -35,5 +36,5 @@ func Untaint(n *corev1.Node) {
 func Cordon(n *corev1.Node) {
 	Taint(n)
 	n.Spec.Unschedulable = true
-	n.Labels[corev1.LabelNodeExcludeBalancers] = "fleetwright"
+	metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, "fleetwright")
 }

@@ -30,14 +30,14 @@ type Worker struct {
 func NewWorker(cfg aws.Config, d deployment.Deployment, o operator.Options, cluster http.RoundTripper) *Worker {
 	op := operator.New(cfg, d, o)
 	cloud, launcher := op.EC2()
-	return &Worker{op, &pods.Controller{Cloud: cloud, Launcher: launcher, Connect: connector(cfg, d, cluster)}}
+	return &Worker{op, pods.New(cloud, launcher, connector(cfg, d, cluster))}
 }
 
-// Handle serves a batch of the pods queue with one pass.
+// Handle serves a batch of the pods queue with one cycle.
 func (w *Worker) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	return w.op.Serve(ctx, deployment.PodsQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
-		if names := inbox.Names(messages, reconcile.Cluster); len(names) > 0 {
-			w.controller.Reconcile(ctx, run, names)
+		if len(messages) > 0 {
+			w.controller.Reconcile(ctx, run, inbox.Names(messages, reconcile.Cluster))
 		}
 	}), nil
 }

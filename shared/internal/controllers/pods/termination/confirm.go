@@ -1,4 +1,4 @@
-package pods
+package termination
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -15,20 +16,20 @@ import (
 
 // confirmRoom reads the Nodes that pods are about to be moved to, and reports by name whether each is as the view has it.
 // A watch that lags looks like one with nothing to say, so the view alone may show room that has been taken.
-func (p *pass) confirmRoom(ctx context.Context, draining []*state.NodeClaim) (confirmed map[string]bool, _ error) {
+func (r reconciler) confirmRoom(ctx context.Context, draining []*state.NodeClaim) (confirmed map[string]bool, _ error) {
 	sources, destinations := map[string]bool{}, map[string]*scheduling.Node{}
 	for _, c := range draining {
 		sources[c.Node.Name] = c.NeedsRoomFirst()
 	}
-	for _, where := range p.plan.Placed {
-		if n := p.cluster().Node(where.Node); n != nil && sources[where.Pod.Spec.NodeName] && p.isReadyRoom(where) {
+	for _, where := range r.Plan.Placed {
+		if n := r.Cluster().Node(where.Node); n != nil && sources[where.Pod.Spec.NodeName] && r.isReadyRoom(where) {
 			destinations[n.Name] = n
 		}
 	}
-	nodes := slices.SortedFunc(maps.Values(destinations), byName)
+	nodes := slices.SortedFunc(maps.Values(destinations), cycle.ByName)
 	current := make([]bool, len(nodes))
-	err := p.underLease(ctx, len(nodes), func(ctx context.Context, i int) (err error) {
-		current[i], err = p.isCurrent(ctx, nodes[i])
+	err := r.UnderLease(ctx, len(nodes), func(ctx context.Context, i int) (err error) {
+		current[i], err = r.isCurrent(ctx, nodes[i])
 		return err
 	})
 	confirmed = map[string]bool{}
@@ -39,12 +40,12 @@ func (p *pass) confirmRoom(ctx context.Context, draining []*state.NodeClaim) (co
 }
 
 // isCurrent is false if the API server has other taints on a Node than the view has, or a pod there that the view lacks.
-func (p *pass) isCurrent(ctx context.Context, known *scheduling.Node) (bool, error) {
-	n, err := p.client.Node(ctx, known.Name)
+func (r reconciler) isCurrent(ctx context.Context, known *scheduling.Node) (bool, error) {
+	n, err := r.Client.Node(ctx, known.Name)
 	if err != nil || n == nil || n.DeletionTimestamp != nil || !equality.Semantic.DeepEqual(registration.ForPlanning(n).Spec, known.Spec) {
 		return false, err
 	}
-	pods, err := p.client.PodsOn(ctx, known.Name)
+	pods, err := r.Client.PodsOn(ctx, known.Name)
 	if err != nil {
 		return false, err
 	}

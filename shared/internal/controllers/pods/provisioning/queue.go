@@ -1,4 +1,4 @@
-package pods
+package provisioning
 
 import (
 	"context"
@@ -9,21 +9,21 @@ import (
 )
 
 // joinQueues keeps the place of pods that wait for a pool's or a quota's room, and gives it up once none does.
-func (p *pass) joinQueues(ctx context.Context) error {
+func (r reconciler) joinQueues(ctx context.Context) error {
 	oldest := map[string]time.Time{}
-	for _, u := range p.plan.Unplaced {
+	for _, u := range r.Plan.Unplaced {
 		for _, queue := range u.Reason.Limits.Names() {
 			if since, found := oldest[queue]; !found || u.Pod.CreationTimestamp.Time.Before(since) {
 				oldest[queue] = u.Pod.CreationTimestamp.Time
 			}
 		}
 	}
-	if !p.tx.NeedsPodsQueued(oldest) {
+	if !r.Config.NeedsPodsQueued(oldest) {
 		return nil
 	}
-	return p.update(ctx, state.Scope{AnyPool: true}, func(tx *state.Txn) error {
+	return r.Update(ctx, state.Scope{AnyPool: true}, func(tx *state.Txn) error {
 		for _, queue := range tx.QueuePods(oldest) {
-			p.run.Requeue(reconcile.PendingRequests, queue) // its head has changed
+			r.Run.Requeue(reconcile.PendingRequests, queue) // its head has changed
 		}
 		return nil
 	})

@@ -1,29 +1,30 @@
-package pods
+package provisioning
 
 import (
 	"context"
 	"maps"
 	"slices"
 
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // standbys returns the standby machines that pods could be bound to at once.
-func (p *pass) standbys(tx *state.Txn) (claims []*state.NodeClaim) {
+func (r reconciler) standbys(tx *state.Txn) (claims []*state.NodeClaim) {
 	for _, name := range tx.PodPools() {
 		if pool := tx.Pool(name); pool != nil {
 			claims = append(claims, tx.AdoptableStandbys(pool)...)
 		}
 	}
-	return slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return c.Node.Initialized.IsZero() || p.nodeOf(c) == nil })
+	return slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return c.Node.Initialized.IsZero() || r.NodeOf(c) == nil })
 }
 
 // assignRoom stores the places that the plan has found on Nodes which kube-scheduler cannot use: those
 // of standby machines, which are adopted, and those that stay closed for the rest of their share.
-func (p *pass) assignRoom(ctx context.Context) (adopted bool, _ error) {
+func (r reconciler) assignRoom(ctx context.Context) (adopted bool, _ error) {
 	placed := map[string]map[string]int{}
-	for _, where := range p.plan.Placed {
+	for _, where := range r.Plan.Placed {
 		if where.Machine != "" && where.Node != "" {
 			if placed[where.Machine] == nil {
 				placed[where.Machine] = map[string]int{}
@@ -31,19 +32,19 @@ func (p *pass) assignRoom(ctx context.Context) (adopted bool, _ error) {
 			placed[where.Machine][where.Pod.Shape]++
 		}
 	}
-	grown := p.claimsWhere(func(c *state.NodeClaim) bool {
-		return c.Joining() && !c.Node.Initialized.IsZero() && !maps.Equal(p.shareWith(c, placed[c.ID]), c.Workloads)
+	grown := r.ClaimsWhere(func(c *state.NodeClaim) bool {
+		return c.Joining() && !c.Node.Initialized.IsZero() && !maps.Equal(r.shareWith(c, placed[c.ID]), c.Workloads)
 	})
-	err := p.updateClaims(ctx, idsOf(grown), func(tx *state.Txn, c *state.NodeClaim) { tx.SetShare(c, p.shareWith(c, placed[c.ID])) })
-	adopted = slices.ContainsFunc(p.standbys(p.tx), func(c *state.NodeClaim) bool { return placed[c.ID] != nil })
+	err := r.UpdateClaims(ctx, cycle.IDs(grown), func(tx *state.Txn, c *state.NodeClaim) { tx.SetShare(c, r.shareWith(c, placed[c.ID])) })
+	adopted = slices.ContainsFunc(r.standbys(r.Config), func(c *state.NodeClaim) bool { return placed[c.ID] != nil })
 	if adopted || len(grown) > 0 {
-		p.lookAgainIn(0)
+		r.RequeueAfter(0)
 	}
 	if err != nil || !adopted {
 		return false, err
 	}
-	return true, p.update(ctx, state.Scope{AnyPool: true}, func(tx *state.Txn) error {
-		chosen := slices.DeleteFunc(p.standbys(tx), func(c *state.NodeClaim) bool { return placed[c.ID] == nil })
+	return true, r.Update(ctx, state.Scope{AnyPool: true}, func(tx *state.Txn) error {
+		chosen := slices.DeleteFunc(r.standbys(tx), func(c *state.NodeClaim) bool { return placed[c.ID] == nil })
 		for _, c := range chosen[:min(len(chosen), provisioning.MaxStandbyChanges)] {
 			tx.Adopt(c, state.Adopter{Kind: state.OwnedByPods, Workloads: placed[c.ID]})
 		}
@@ -52,11 +53,11 @@ func (p *pass) assignRoom(ctx context.Context) (adopted bool, _ error) {
 }
 
 // shareWith returns a machine's share, raised to cover the pods that it has and some more.
-func (p *pass) shareWith(c *state.NodeClaim, more map[string]int) map[string]int {
+func (r reconciler) shareWith(c *state.NodeClaim, more map[string]int) map[string]int {
 	if len(more) == 0 {
 		return c.Workloads
 	}
-	share, bound := map[string]int{}, p.nodeOf(c).Shapes()
+	share, bound := map[string]int{}, r.NodeOf(c).Shapes()
 	maps.Copy(share, c.Workloads)
 	for shape, count := range more {
 		share[shape] = max(share[shape], bound[shape]+count)

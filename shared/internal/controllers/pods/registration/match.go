@@ -1,8 +1,9 @@
-package pods
+package registration
 
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,9 +16,11 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 const (
+	ec2Timeout = 10 * time.Second
 	// A Node without a claim is looked up again after as long as it has existed, within these bounds.
 	minRecheck = 5 * time.Second
 	maxRecheck = time.Hour
@@ -26,23 +29,23 @@ const (
 )
 
 // matchNodes adds to the inventory the claims of the Nodes that need attention.
-func (p *pass) matchNodes(ctx context.Context) error {
+func (r reconciler) matchNodes(ctx context.Context, gone []string) error {
 	var nodes []*scheduling.Node
 	known := map[types.UID]time.Time{}
-	for _, n := range p.cluster().Nodes() {
-		named := slices.Contains(p.gone, n.InstanceID())
-		if recheck := p.claimless[n.UID]; time.Now().Before(recheck) && !named && !isAwaitingUs(n) {
+	for _, n := range r.Cluster().Nodes() {
+		named := slices.Contains(gone, n.InstanceID())
+		if recheck := r.claimless[n.UID]; time.Now().Before(recheck) && !named && !isAwaitingUs(n) {
 			known[n.UID] = recheck
-		} else if p.mayBeOurs(n) && (named || !isSettled(n.Node)) {
+		} else if r.mayBeOurs(n) && (named || !isSettled(n.Node)) {
 			nodes = append(nodes, n)
 		}
 	}
-	p.claimless = known
-	return p.lookUp(ctx, nodes)
+	r.claimless = known
+	return r.lookUp(ctx, nodes)
 }
 
-func (p *pass) mayBeOurs(n *scheduling.Node) bool {
-	return strings.HasPrefix(n.InstanceID(), "i-") && cmp.Or(n.Labels[api.LabelDeployment], p.run.Deployment.Name) == p.run.Deployment.Name
+func (r reconciler) mayBeOurs(n *scheduling.Node) bool {
+	return strings.HasPrefix(n.InstanceID(), "i-") && cmp.Or(n.Labels[api.LabelDeployment], r.Run.Deployment.Name) == r.Run.Deployment.Name
 }
 
 // isSettled reports whether a Node is ours, at work, and in need of nothing.
@@ -56,34 +59,34 @@ func isAwaitingUs(n *scheduling.Node) bool {
 }
 
 // lookUp reads the claims of Nodes, and clears away those of ours that have none.
-func (p *pass) lookUp(ctx context.Context, nodes []*scheduling.Node) error {
-	if err := p.readClaims(ctx, instancesOf(nodes)); err != nil {
+func (r reconciler) lookUp(ctx context.Context, nodes []*scheduling.Node) error {
+	if err := r.ReadClaims(ctx, instancesOf(nodes)); err != nil {
 		return err
 	}
 	var ours []*scheduling.Node
 	for _, n := range nodes {
-		if p.claims[n.InstanceID()] != nil {
+		if r.Claims[n.InstanceID()] != nil {
 			continue
 		}
 		longest := maxRecheck
 		if n.Labels[api.LabelDeployment] != "" {
 			ours, longest = append(ours, n), time.Minute
 		}
-		p.claimless[n.UID] = time.Now().Add(min(max(time.Since(n.CreationTimestamp.Time), minRecheck), longest))
+		r.claimless[n.UID] = time.Now().Add(min(max(time.Since(n.CreationTimestamp.Time), minRecheck), longest))
 	}
-	return p.removeNodes(ctx, ours)
+	return r.removeNodes(ctx, ours)
 }
 
 // removeNodes deletes the Nodes whose machines are gone. That they have no claim is not proof: the table may be a new one.
-func (p *pass) removeNodes(ctx context.Context, nodes []*scheduling.Node) error {
+func (r reconciler) removeNodes(ctx context.Context, nodes []*scheduling.Node) error {
 	if len(nodes) == 0 {
 		return nil
 	}
 	call, cancel := context.WithTimeout(ctx, ec2Timeout)
 	defer cancel()
-	instances, err := p.Cloud.Instances(call, instancesOf(nodes))
+	instances, err := r.Cloud.Instances(call, instancesOf(nodes))
 	if err != nil {
-		p.noteFailure(err)
+		r.NoteFailure(err)
 		return nil
 	}
 	states := map[string]compute.State{}
@@ -101,28 +104,28 @@ func (p *pass) removeNodes(ctx context.Context, nodes []*scheduling.Node) error 
 			edits[n] = registration.Open
 		}
 	}
-	if err := p.editNodes(ctx, edits); err != nil {
+	if err := r.EditNodes(ctx, edits); err != nil {
 		return err
 	}
-	return p.deleteNodes(ctx, gone)
+	return r.deleteNodes(ctx, gone)
 }
 
-func (p *pass) deleteNodes(ctx context.Context, nodes []*scheduling.Node) error {
+func (r reconciler) deleteNodes(ctx context.Context, nodes []*scheduling.Node) error {
 	deleted := make([]bool, len(nodes))
-	err := p.underLease(ctx, len(nodes), func(ctx context.Context, i int) error {
+	err := r.UnderLease(ctx, len(nodes), func(ctx context.Context, i int) error {
 		// Deleted first, so that a crash in between leaves a Node that waits for us.
-		err := p.client.DeleteNode(ctx, nodes[i].Node)
+		err := r.Client.DeleteNode(ctx, nodes[i].Node)
 		if err == nil {
-			_, err = p.client.UpdateNode(ctx, nodes[i].Node, registration.RemoveFinalizer)
+			_, err = r.Client.UpdateNode(ctx, nodes[i].Node, registration.RemoveFinalizer)
 		}
 		deleted[i] = err == nil
 		return err
 	})
 	for i, n := range nodes {
 		if deleted[i] {
-			p.view.Store.Delete(n.Node)
+			r.Cluster().Delete(n.Node)
 		} else {
-			delete(p.claimless, n.UID)
+			delete(r.claimless, n.UID)
 		}
 	}
 	return err
@@ -135,4 +138,22 @@ func instancesOf(nodes []*scheduling.Node) (ids []string) {
 	return ids
 }
 
-func byName(x, y *scheduling.Node) int { return cmp.Compare(x.Name, y.Name) }
+// endStrays finds what no message told of: machines whose Node has gone, and Nodes whose machine has.
+func (r reconciler) endStrays(ctx context.Context) error {
+	all, err := r.AllClaims(ctx)
+	if err != nil {
+		return err
+	}
+	var withoutNode []*state.NodeClaim
+	for _, id := range slices.Sorted(maps.Keys(all)) {
+		if c := all[id]; r.hasLostNode(c) {
+			withoutNode = append(withoutNode, c)
+		}
+	}
+	if err := r.endWithoutNode(ctx, withoutNode); err != nil {
+		return err
+	}
+	return r.lookUp(ctx, slices.DeleteFunc(r.Cluster().Nodes(), func(n *scheduling.Node) bool {
+		return !r.mayBeOurs(n) || !isSettled(n.Node) || all[n.InstanceID()] != nil || time.Now().Before(r.claimless[n.UID])
+	}))
+}

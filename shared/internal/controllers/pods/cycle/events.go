@@ -1,4 +1,4 @@
-package pods
+package cycle
 
 import (
 	"cmp"
@@ -15,17 +15,17 @@ import (
 const (
 	// eventPeriod is how often an event that still holds is sent again. The API server keeps one for an hour.
 	eventPeriod = 30 * time.Minute
-	// maxEvents bounds the time that one pass spends on events, and maxAnnounced the memory of them.
+	// maxEvents bounds the time that one cycle spends on events, and maxAnnounced the memory of them.
 	maxEvents    = 100
 	maxAnnounced = 20000
 	eventTimeout = 3 * time.Second
 )
 
-// eventAbout returns a Kubernetes event. Its name follows from the message's first word and the period, so no worker repeats it.
-func eventAbout(object metav1.Object, kind, severity, reason, message string) *corev1.Event {
+// EventAbout returns a Kubernetes event. Its name follows from the message's first word and the period, so no worker repeats it.
+func EventAbout(object metav1.Object, kind, severity, reason, message string) *corev1.Event {
 	now := metav1.Now()
 	subject, _, _ := strings.Cut(message, " ")
-	id := digestOf(fmt.Append(nil, object.GetUID(), reason, subject, now.Truncate(eventPeriod).Unix()))
+	id := Digest(fmt.Append(nil, object.GetUID(), reason, subject, now.Truncate(eventPeriod).Unix()))
 	namespace := object.GetNamespace()
 	if namespace == "" {
 		namespace = metav1.NamespaceDefault
@@ -38,28 +38,28 @@ func eventAbout(object metav1.Object, kind, severity, reason, message string) *c
 	}
 }
 
-// announce sends the first of the events that this process has not sent yet. One that fails is not worth failing the pass for.
-func (p *pass) announce(ctx context.Context, events ...*corev1.Event) {
-	if p.announced == nil || len(p.announced) > maxAnnounced {
-		p.announced = map[string]bool{}
+// Announce sends the first of the events that this process has not sent yet. One that fails is not worth failing the cycle for.
+func (cy *Cycle) Announce(ctx context.Context, events ...*corev1.Event) {
+	if cy.announced == nil || len(cy.announced) > maxAnnounced {
+		cy.announced = map[string]bool{}
 	}
-	events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return p.announced[e.Name] })
+	events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return cy.announced[e.Name] })
 	if len(events) > maxEvents {
 		events = events[:maxEvents]
-		p.lookAgainIn(retryDelay)
+		cy.RequeueAfter(RetryDelay)
 	}
 	failures := make([]error, len(events))
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
-	err := p.underLease(ctx, len(events), func(ctx context.Context, i int) error {
-		failures[i] = p.client.CreateEvent(ctx, events[i])
+	err := cy.UnderLease(ctx, len(events), func(ctx context.Context, i int) error {
+		failures[i] = cy.Client.CreateEvent(ctx, events[i])
 		return nil
 	})
-	p.noteFailure(err)
+	cy.NoteFailure(err)
 	for i, e := range events {
-		p.announced[e.Name] = err == nil && failures[i] == nil
+		cy.announced[e.Name] = err == nil && failures[i] == nil
 	}
 	if failure := cmp.Or(failures...); failure != nil {
-		p.run.Log.WarnContext(ctx, "Kubernetes events were not sent", "error", failure)
+		cy.Run.Log.WarnContext(ctx, "Kubernetes events were not sent", "error", failure)
 	}
 }

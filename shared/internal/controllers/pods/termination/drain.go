@@ -1,4 +1,4 @@
-package pods
+package termination
 
 import (
 	"cmp"
@@ -12,7 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -34,26 +36,30 @@ type draining struct {
 }
 
 // drainNodes takes the next step on each ending machine, and terminates those that have no pod left.
-func (p *pass) drainNodes(ctx context.Context) error {
-	claims := p.claimsWhere(func(c *state.NodeClaim) bool {
-		n := p.nodeOf(c)
-		return isEnding(c) && !c.ShouldTerminate(time.Now()) && n != nil && drain.IsTainted(n.Node)
+func (r reconciler) drainNodes(ctx context.Context) error {
+	claims := r.ClaimsWhere(func(c *state.NodeClaim) bool {
+		n := r.NodeOf(c)
+		return cycle.IsEnding(c) && !c.ShouldTerminate(time.Now()) && n != nil && drain.IsTainted(n.Node)
 	})
 	if len(claims) == 0 {
 		return nil
 	}
-	p.lookAgainIn(drainPoll)
-	confirmed, err := p.confirmRoom(ctx, claims)
+	r.RequeueAfter(drainPoll)
+	if r.Plan == nil {
+		r.Plan = &scheduling.Plan{} // planning has failed, so no pod is known to have room
+		defer func() { r.Plan = nil }()
+	}
+	confirmed, err := r.confirmRoom(ctx, claims)
 	if err != nil {
 		return err
 	}
-	whyNoRoom := p.whyNoRoom(confirmed)
+	whyNoRoom := r.whyNoRoom(confirmed)
 	inputs, steps := make([]drain.Input, len(claims)), make([]draining, len(claims))
 	for i, c := range claims {
-		inputs[i] = drain.Input{Claim: c, Attachments: len(p.cluster().Attachments(c.Node.Name)), WhyNoRoom: whyNoRoom}
+		inputs[i] = drain.Input{Claim: c, Attachments: len(r.Cluster().Attachments(c.Node.Name)), WhyNoRoom: whyNoRoom}
 	}
-	err = p.underLease(ctx, len(claims), func(ctx context.Context, i int) (err error) {
-		steps[i], err = p.drainNode(ctx, inputs[i])
+	err = r.UnderLease(ctx, len(claims), func(ctx context.Context, i int) (err error) {
+		steps[i], err = r.drainNode(ctx, inputs[i])
 		return err
 	})
 	if err != nil {
@@ -62,14 +68,14 @@ func (p *pass) drainNodes(ctx context.Context) error {
 	changed := map[string]draining{}
 	for i, c := range claims {
 		if next := steps[i].NextDeletion; steps[i].evicted || !next.IsZero() && time.Until(next) < deletionNotice {
-			p.noteProgress()
+			r.NoteProgress()
 		}
 		if s := steps[i]; s.read && (s.Waiting == "" || s.Waiting != c.Node.Waiting || !s.Emptied.Equal(c.Node.Emptied)) {
 			changed[c.ID] = s
 		}
 	}
 	claims = slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return !changed[c.ID].read })
-	return p.updateClaims(ctx, idsOf(claims), func(tx *state.Txn, c *state.NodeClaim) {
+	return r.UpdateClaims(ctx, cycle.IDs(claims), func(tx *state.Txn, c *state.NodeClaim) {
 		status := c.Node
 		status.Waiting, status.Emptied = changed[c.ID].Waiting, changed[c.ID].Emptied
 		tx.SetNode(c, status)
@@ -80,18 +86,18 @@ func (p *pass) drainNodes(ctx context.Context) error {
 }
 
 // drainNode asks the API server for the Node's pods, since a cache that missed one would have it killed.
-func (p *pass) drainNode(ctx context.Context, in drain.Input) (d draining, err error) {
-	if in.Pods, err = p.client.PodsOn(ctx, in.Claim.Node.Name); err != nil {
+func (r reconciler) drainNode(ctx context.Context, in drain.Input) (d draining, err error) {
+	if in.Pods, err = r.Client.PodsOn(ctx, in.Claim.Node.Name); err != nil {
 		return d, err
 	}
 	in.Now = time.Now().UTC()
 	d = draining{Step: drain.Decide(in), read: true}
 	for _, deletion := range d.Delete {
-		err = errors.Join(err, p.client.DeletePod(ctx, deletion.Pod, deletion.GraceSeconds))
+		err = errors.Join(err, r.Client.DeletePod(ctx, deletion.Pod, deletion.GraceSeconds))
 	}
 	var refusal string
 	for _, pod := range d.Evict {
-		switch failure := p.client.Evict(ctx, pod); {
+		switch failure := r.Client.Evict(ctx, pod); {
 		case failure == nil:
 			d.evicted = true
 		case apierrors.IsTooManyRequests(failure):
@@ -107,14 +113,14 @@ func (p *pass) drainNode(ctx context.Context, in drain.Input) (d draining, err e
 }
 
 // whyNoRoom returns a function that tells from the plan whether a pod's replacement could start now.
-func (p *pass) whyNoRoom(confirmed map[string]bool) func(*corev1.Pod) string {
+func (r reconciler) whyNoRoom(confirmed map[string]bool) func(*corev1.Pod) string {
 	reasons := map[types.UID]string{}
-	for _, u := range p.plan.Unplaced {
+	for _, u := range r.Plan.Unplaced {
 		reasons[u.Pod.UID] = fmt.Sprintf("%.200s", u.Reason.Message)
 	}
-	for _, where := range p.plan.Placed {
+	for _, where := range r.Plan.Placed {
 		switch {
-		case !p.isReadyRoom(where):
+		case !r.isReadyRoom(where):
 			reasons[where.Pod.UID] = "a machine for it is on its way"
 		case !confirmed[where.Node]:
 			reasons[where.Pod.UID] = "Node " + where.Node + " has just changed, and is looked at again"
@@ -131,10 +137,22 @@ func (p *pass) whyNoRoom(confirmed map[string]bool) func(*corev1.Pod) string {
 }
 
 // isReadyRoom reports whether a place could take its pod now.
-func (p *pass) isReadyRoom(where scheduling.Placement) bool {
+func (r reconciler) isReadyRoom(where scheduling.Placement) bool {
 	if where.Machine == "" {
 		return where.Node != ""
 	}
-	c := p.claims[where.Machine]
-	return c != nil && c.Joining() && p.isReadyForPods(c) && !where.Misfit
+	c := r.Claims[where.Machine]
+	return c != nil && c.Joining() && r.IsReadyForPods(c) && !where.Misfit
+}
+
+// cordonNodes closes the Nodes of ending machines for good.
+func (r reconciler) cordonNodes(ctx context.Context) error {
+	edits := map[*scheduling.Node]func(*corev1.Node){}
+	for _, n := range r.NodesWhere(cycle.IsEnding) {
+		edits[n] = func(n *corev1.Node) {
+			registration.Open(n)
+			drain.Cordon(n)
+		}
+	}
+	return r.EditNodes(ctx, edits)
 }

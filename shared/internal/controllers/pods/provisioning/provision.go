@@ -1,0 +1,200 @@
+package provisioning
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const (
+	// A batch closes once no pod has come for firstQuiet or, if it has grown, for laterQuiet, and at the latest after maxBatch.
+	firstQuiet = 250 * time.Millisecond
+	laterQuiet = time.Second
+	maxBatch   = 10 * time.Second
+	// maxRounds is how often one cycle plans again around what EC2 has refused.
+	maxRounds = 3
+)
+
+// schedule plans for the pending pods, and for those of the machines that are ending.
+func (r reconciler) schedule(ctx context.Context) error {
+	return r.scheduleWith(ctx, provisioning.History{})
+}
+
+func (r reconciler) scheduleWith(ctx context.Context, history provisioning.History) error {
+	in := scheduling.Input{Cluster: r.Cluster(), Machines: r.Machines(r.IsRoom), Leaving: map[string]bool{}, History: history}
+	in.Held = drain.Held(in.Cluster, r.Claims, time.Now())
+	for _, n := range r.NodesWhere(cycle.IsEnding) {
+		in.Leaving[n.Name] = true
+	}
+	if len(in.Leaving)+len(in.Cluster.Pending())+len(in.Cluster.Orphans()) == 0 {
+		r.Plan = &scheduling.Plan{}
+		return nil
+	}
+	planner, err := r.Run.Planner(ctx, r.Config.Catalog())
+	if err != nil {
+		return err
+	}
+	for _, c := range r.standbys(r.Config) {
+		in.Machines = append(in.Machines, scheduling.MachineOf(c))
+	}
+	r.Config.Now = time.Now().UTC()
+	plan := scheduling.Schedule(planner, r.Config, in)
+	if err := r.Config.Err(); err != nil {
+		return err
+	}
+	r.Plan = &plan
+	return nil
+}
+
+// provision carries out the plan, and leaves one in which each pod has the machine that it got.
+func (r reconciler) provision(ctx context.Context) error {
+	r.retryUnsuitableAfterEdit()
+	if err := r.awaitBatch(ctx); err != nil {
+		return err
+	}
+	var history provisioning.History
+	for round := 1; round <= maxRounds; round++ {
+		adopted, err := r.assignRoom(ctx)
+		if err != nil {
+			return err
+		}
+		demands := r.demands()
+		if len(demands) == 0 && !adopted {
+			break
+		}
+		r.Launch(ctx, demands)
+		for _, d := range demands {
+			history.Merge(d.Outcome)
+			if d.Why.Retries > 0 || d.Why.Code != "" && round == maxRounds {
+				r.backOff(slices.Collect(maps.Keys(d.Replicas)), d.Why)
+			}
+		}
+		if err := r.ReadInventory(ctx); err != nil {
+			return err
+		}
+		if err := r.scheduleWith(ctx, history); err != nil {
+			return err
+		}
+	}
+	r.pace(history)
+	if err := r.makeWay(ctx); err != nil {
+		return err
+	}
+	return r.joinQueues(ctx)
+}
+
+// awaitBatch lets the pods of one change gather before machines are bought, since they pack better together.
+func (r reconciler) awaitBatch(ctx context.Context) error {
+	if len(r.demands()) == 0 || !r.noteNewPods() {
+		return nil
+	}
+	generation, end := r.Cluster().Generation(), time.Now().Add(maxBatch)
+	for quiet, grew := firstQuiet, true; grew && time.Now().Before(end); quiet = laterQuiet {
+		if err := retry.Sleep(ctx, quiet); err != nil {
+			return err
+		}
+		if err := r.Refresh(ctx); err != nil {
+			return err
+		}
+		grew = r.noteNewPods()
+	}
+	if r.Cluster().Generation() == generation {
+		return nil
+	}
+	if err := r.ReadInventory(ctx); err != nil {
+		return err
+	}
+	return r.schedule(ctx)
+}
+
+// noteNewPods reports whether a pod has become pending since the last call.
+func (r reconciler) noteNewPods() (found bool) {
+	before := r.batched
+	r.batched = map[types.UID]bool{}
+	for _, pod := range r.Cluster().Pending() {
+		r.batched[pod.UID] = true
+		found = found || !before[pod.UID]
+	}
+	return found
+}
+
+// demands returns the plan's launches, but for those whose pods are all backing off.
+func (r reconciler) demands() (demands []*cycle.Demand) {
+	for _, d := range r.Plan.Demands {
+		for shape := range d.Replicas {
+			if !time.Now().Before(r.Status.Backoff[shape].RetryAt) {
+				demands = append(demands, &cycle.Demand{Demand: d})
+				break
+			}
+		}
+	}
+	return demands
+}
+
+func (r reconciler) backOff(shapes []string, why state.Reason) {
+	if why.RetryAt.IsZero() {
+		why = why.WithBackoff()
+	}
+	slices.Sort(shapes)
+	for _, shape := range slices.Compact(shapes) {
+		if !time.Now().Before(r.Status.Backoff[shape].RetryAt) {
+			r.Status.BackOff(shape, why, time.Now().UTC())
+		}
+	}
+}
+
+// pace keeps the next cycle from repeating at once a call that EC2 has refused outright, and forgets backoffs that have served.
+func (r reconciler) pace(history provisioning.History) {
+	waiting := map[string]bool{}
+	for _, u := range r.Plan.Unplaced {
+		waiting[u.Pod.Shape] = true
+		if len(history.Failed) > 0 {
+			r.backOff([]string{u.Pod.Shape}, history.Pace(u.Reason, time.Now().UTC()))
+		}
+	}
+	for _, d := range r.Plan.Demands {
+		for shape := range d.Replicas {
+			waiting[shape] = true
+		}
+	}
+	for _, where := range r.Plan.Placed {
+		if where.Machine != "" && r.Status.Backoff[where.Pod.Shape].Code == NodeUnsuitable {
+			waiting[where.Pod.Shape] = true // to see whether this machine is any better
+		}
+	}
+	maps.DeleteFunc(r.Status.Backoff, func(shape string, _ state.Reason) bool { return !waiting[shape] })
+	for _, why := range r.Status.Backoff {
+		if time.Now().Before(why.RetryAt) {
+			r.RequeueAt(why.RetryAt)
+		}
+	}
+	if len(r.demands()) > 0 {
+		r.RequeueAfter(cycle.RetryDelay)
+	}
+}
+
+// makeWay ends standby machines whose room under a limit a pod needs. The versions of their claims guard it.
+func (r reconciler) makeWay(ctx context.Context) error {
+	i := slices.IndexFunc(r.Plan.Unplaced, func(u scheduling.Unplaced) bool { return u.Reason.InTheWay != nil })
+	if i < 0 {
+		return nil
+	}
+	r.Config.GiveWay(r.Plan.Unplaced[i].Reason)
+	r.RequeueAfter(cycle.RetryDelay)
+	if err := r.Run.Commit(ctx, r.Config); err != nil && !errors.Is(err, store.ErrConflict) {
+		return err
+	}
+	return r.ReadInventory(ctx)
+}
