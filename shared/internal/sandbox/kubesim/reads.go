@@ -42,6 +42,12 @@ func (c *Cluster) list(q *request, query url.Values) (runtime.Object, error) {
 			return nil, apierrors.NewResourceExpired("the provided continue parameter is too old to display a consistent list result")
 		}
 	}
+	if node, one := q.fields.RequiresExactMatch("spec.nodeName"); one && !query.Has("continue") {
+		from.rows = newTable().rows
+		for key, pod := range c.index.pods[group{byNode, "", node}] {
+			from.rows.ReplaceOrInsert(row{key, pod})
+		}
+	}
 	limit, _ := strconv.Atoi(query.Get("limit"))
 	page, err := scheme.New(q.kind.GroupVersion().WithKind(q.kind.Kind + "List"))
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -63,6 +64,7 @@ func TestDay(t *testing.T) {
 	if !*days {
 		t.Skip("-days is not set")
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a day makes much garbage, and keeps little
 	for i, s := range scenarios {
 		t.Run(fmt.Sprintf("%d-%s", s.peakPods, s.capacity), func(t *testing.T) {
 			var d day
