@@ -28,6 +28,9 @@ type cluster struct {
 	// pods holds every pod that an app has had, oldest first.
 	pods  []*pod
 	byUID map[types.UID]*pod
+	// firstMachine holds, by name, the machine that each pod was bound to, DaemonSets' too.
+	firstMachine   map[string]*machine
+	refusalsJudged int
 	// members holds, by instance id, what has become of each machine in the cluster.
 	members map[string]*member
 	// rooms holds each state that the room for pods has been in, oldest first.
@@ -80,7 +83,7 @@ type room struct {
 
 // playCluster is the scenario with pods on.
 func (w *world) playCluster() {
-	w.cluster = &cluster{EKS: kubesim.Attach(w.cloud), byUID: map[types.UID]*pod{}, members: map[string]*member{}, moves: map[string]counter{}}
+	w.cluster = &cluster{EKS: kubesim.Attach(w.cloud), byUID: map[types.UID]*pod{}, firstMachine: map[string]*machine{}, members: map[string]*member{}, moves: map[string]counter{}}
 	s := w.deploy("demo")
 	w.cluster.watcher = w.newFunction(s, "watcher")
 	w.sweep()
@@ -154,6 +157,9 @@ func (w *world) observeCluster() {
 		if m := machines[p.Spec.NodeName]; m != nil && boundBefore(p, m.Launched) {
 			note(&c.member(m).crowded)
 		}
+		if p.Spec.NodeName != "" {
+			c.firstMachine[p.Name] = cmp.Or(c.firstMachine[p.Name], machines[p.Spec.NodeName])
+		}
 		if _, usable := free[p.Spec.NodeName]; usable && p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodFailed {
 			free[p.Spec.NodeName] -= millicores(p)
 		}
@@ -167,12 +173,14 @@ func (w *world) observeCluster() {
 	if len(c.rooms) == 0 || !maps.Equal(c.rooms[len(c.rooms)-1].free, free) {
 		c.rooms = append(c.rooms, room{time.Now(), free})
 	}
-	for _, r := range c.Kubelets.Refusals() {
-		inherited := slices.ContainsFunc(c.pods, func(p *pod) bool { return p.Spec.NodeName == r.Node && p.machine != p.boundTo })
-		if !inherited {
+	refusals := c.Kubelets.Refusals()
+	for _, r := range refusals[c.refusalsJudged:] {
+		// A pod that was bound to an earlier Node of that name was not meant for this one.
+		if first := c.firstMachine[r.Pod]; first == nil || first == machines[r.Node] {
 			w.fail(boundWhereItFits, "the kubelet of %s refused pod %s: %s", r.Node, r.Pod, r.Reason)
 		}
 	}
+	c.refusalsJudged = len(refusals)
 }
 
 func (w *world) observeNode(m *machine, n *corev1.Node) {
