@@ -28,13 +28,10 @@ func (c *cluster) unserved() *app {
 }
 
 // checkPodsStartPromptly gives the pods a fixed time from the end of the faults. A machine that was bought for them may first have to time out.
-func (w *world) checkPodsStartPromptly() {
+func (w *world) checkPodsStartPromptly(s *stack) {
 	for w.violation == nil && w.cluster.unserved() != nil {
-		if allowed := w.timeAllowed() + joinTimeout; time.Since(w.calmSince) > allowed {
-			if !w.cluster.paused {
-				w.fail(prompt, "the pods of %s are not all running %s after the faults stopped", w.cluster.unserved().name, allowed)
-			}
-			return
+		if time.Since(w.deadline(s)) > joinTimeout {
+			w.fail(prompt, "the pods of %s are not all running %s after the faults stopped", w.cluster.unserved().name, time.Since(w.calmSince))
 		}
 		w.sweep()
 		w.run(time.Minute)
@@ -73,7 +70,7 @@ func (w *world) clusterLeft(s *stack) *violation {
 			continue
 		}
 		// A roll that failed boots have halted waits for an edit.
-		if why := w.whyKept(s, claim.ID); !c.paused || !strings.HasPrefix(why, "RollHalted") {
+		if why := w.whyKept(s, claim.ID); c.pool.pauses == 0 || !strings.HasPrefix(why, "RollHalted") {
 			return undone(settles, "%s has drifted, and is not replaced: %s", claim.ID, why)
 		}
 	}

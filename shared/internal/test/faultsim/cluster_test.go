@@ -40,8 +40,6 @@ type cluster struct {
 	// moves holds the stage of each move, by id. moveStage is that of the last to change.
 	moves     map[string]counter
 	moveStage counter
-	// paused is set if failed boots have paused the pool.
-	paused bool
 	// changed is when a machine was last launched or ended, or a pod evicted.
 	changed time.Time
 	// watcher is not among the deployment's functions, as it is never idle. watched is when it was last started.
@@ -90,7 +88,7 @@ func (w *world) playCluster() {
 	w.runWithFaults(w.drawClusterWorkload(s))
 	w.stopClusterFaults()
 	w.removeObstacles(s)
-	w.checkPodsStartPromptly()
+	w.checkPodsStartPromptly(s)
 	w.settle()
 	if w.chance(0.3) {
 		for _, a := range w.cluster.apps {

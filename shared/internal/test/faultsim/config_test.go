@@ -71,6 +71,9 @@ type pool struct {
 	readyTimeout, grace, expireAfter time.Duration
 	capacityTypes                    []string
 	history[poolSpec]
+	// pauses counts those that failed boots have caused, and resumes is when the last is over at the latest.
+	pauses  int
+	resumes time.Time
 }
 
 func (p *pool) String() string { return "pool " + p.name }

@@ -43,11 +43,8 @@ func (w *world) hear(e eventsim.Event) {
 	if (what == api.RequestWaiting || what == api.RequestFailed || what == api.NodePoolStalled || what == api.NodePoolPaused) && !wayOut.MatchString(text) {
 		w.fail(explained, "%s %s names no way out: %s: %s", what, d.Metadata.Name, reason, text)
 	}
-	if what == api.NodePoolPaused && d.Metadata.Name == queuePool {
-		w.queuePaused = true
-	}
-	if what == api.NodePoolPaused && w.cluster != nil {
-		w.cluster.paused = true
+	if what == api.NodePoolPaused {
+		s.pool(d.Metadata.Name).notePause()
 	}
 	if counted, ok := eventCounters[what]; ok {
 		w.tally[counted]++

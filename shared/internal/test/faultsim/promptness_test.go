@@ -17,12 +17,23 @@ const queuePool = "queue"
 // launch whose token is too old waits ten more before it is settled from its tag.
 const promptly = 25 * time.Minute
 
-// timeAllowed adds a token's life if EC2 refuses a replay, which says nothing of the attempts that went unanswered.
-func (w *world) timeAllowed() time.Duration {
-	if w.replayRefused {
-		return promptly + 30*time.Minute
+// notePause allows a pause two minutes, doubled each time up to 40, and half as much again for jitter.
+func (p *pool) notePause() {
+	p.resumes = time.Now().Add(min(2*time.Minute<<min(p.pauses, 5), 40*time.Minute) * 3 / 2)
+	p.pauses++
+}
+
+// deadline returns when a deployment must have met the demand that it can. The time counts from when the faults, its pools'
+// pauses and its launch freeze are all over. A refused replay says nothing of the attempts that went unanswered, so it adds a token's life.
+func (w *world) deadline(s *stack) time.Time {
+	from := latest(w.calmSince, s.thaws)
+	for _, p := range s.pools {
+		from = latest(from, p.resumes)
 	}
-	return promptly
+	if w.replayRefused {
+		from = from.Add(30 * time.Minute)
+	}
+	return from.Add(promptly)
 }
 
 func (w *world) startQueue(s *stack) {
@@ -78,17 +89,17 @@ func (w *world) checkPromptness() {
 		w.enqueue(s, count)
 		w.run(5 * time.Second)
 	}
-	for start := time.Now(); time.Since(start) < w.timeAllowed() && len(s.unmet()) > 0 && w.violation == nil; {
+	for time.Now().Before(w.deadline(s)) && len(s.unmet()) > 0 && w.violation == nil {
 		w.sweep()
 		w.run(time.Minute)
 	}
-	if w.queuePaused || w.tally[teardownsTried] > 0 || s.pool(queuePool).neverTaken() || s.pool(queuePool).class.neverTaken() {
-		return // a pause and a launch freeze each last up to an hour, by design
+	if s.pool(queuePool).neverTaken() || s.pool(queuePool).class.neverTaken() {
+		return
 	}
 	w.tally[queuesTimed]++
 	for _, r := range s.unmet() {
 		if _, dead := w.deadLetter(r.sends[0]); !dead {
-			w.fail(prompt, "request %s is not met %s after the faults stopped (%s)", r.name, w.timeAllowed(), r.reason)
+			w.fail(prompt, "request %s is not met %s after the faults stopped (%s)", r.name, time.Since(w.calmSince), r.reason)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -189,3 +190,5 @@ func earliest(times ...time.Time) (first time.Time) {
 	}
 	return first
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

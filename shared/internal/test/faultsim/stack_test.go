@@ -19,6 +19,8 @@ type stack struct {
 	sweep, teardown *function
 	// destroyed is when a teardown last succeeded.
 	destroyed time.Time
+	// thaws is when the launch freeze of its last teardown is over at the latest.
+	thaws     time.Time
 	upgrading bool
 	// table is read only once the faults have stopped.
 	table *store.Store

@@ -131,6 +131,7 @@ func (w *world) doOneOf(acts []act) {
 // tearDown is a destroy that may not terminate machines. Whether or not it succeeds, the stack stays.
 func (w *world) tearDown(s *stack) {
 	w.tally[teardownsTried]++
+	s.thaws = time.Now().Add(s.teardown.Timeout + time.Hour)
 	w.invoke(s.teardown, sqssim.Batch{})
 }
 

@@ -81,8 +81,6 @@ type world struct {
 	faults    faults
 	calm      bool
 	calmSince time.Time
-	// queuePaused is set if failed boots have paused the queuePool.
-	queuePaused bool
 	// replayRefused is set if EC2 has refused a replay since the faults stopped.
 	replayRefused bool
 
