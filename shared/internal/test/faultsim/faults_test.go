@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"bytes"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -217,8 +218,13 @@ func (w *world) serve(k *worker, c *call) *http.Response {
 		w.checkClusterCall(c, response.StatusCode)
 	case c.Action == "CreateFleet" && !c.dryRun():
 		form := must(url.ParseQuery(string(c.Body)))
-		w.checkVariety(k.stack, form)
 		token := form.Get("ClientToken")
+		if !w.called[token] {
+			w.checkVariety(k.stack, form)
+		}
+		if response.StatusCode != http.StatusOK || bytes.Contains(peek(response), []byte("<errorCode>")) {
+			w.refused = time.Now()
+		}
 		w.tally.countIf(replays, w.called[token])
 		w.replayRefused = w.replayRefused || w.calm && w.called[token] && response.StatusCode == http.StatusBadRequest
 		w.called[token] = true
@@ -227,4 +233,11 @@ func (w *world) serve(k *worker, c *call) *http.Response {
 	}
 	w.observe(k.stack)
 	return response
+}
+
+// peek returns a response's body, and leaves it to be read again.
+func peek(response *http.Response) []byte {
+	body := must(io.ReadAll(response.Body))
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return body
 }

@@ -119,25 +119,42 @@ func (w *world) checkDestroyed(s *stack) {
 	}
 }
 
-// checkVariety holds a call to its pool's minValues. That counts types over all capacity types, so only a pool without spot can be judged by one call.
+// checkVariety holds a new call to its pool's minValues. That counts types over all capacity types, so a spot call may
+// lack a type that counts as on-demand: one whose spot costs more than the cheapest on-demand, or that EC2 has lately refused.
 func (w *world) checkVariety(s *stack, call url.Values) {
 	var p *pool
-	types := map[string]bool{}
+	offered := map[string]bool{}
 	for key := range call {
 		if strings.HasSuffix(key, ".InstanceType") {
-			types[call.Get(key)] = true
+			offered[call.Get(key)] = true
 		} else if call.Get(key) == tags.NodePool {
 			p = s.pool(call.Get(strings.TrimSuffix(key, "Key") + "Value"))
 		}
 	}
-	exempt := p.class.reserves || call.Has("OnDemandOptions.MinTargetCapacity") || slices.Contains(p.capacityTypes, "spot")
-	if p.minTypes == 0 || exempt {
+	const remembered = 5*time.Minute + snapshotAge
+	afterRefusal := slices.Contains(p.capacityTypes, "spot") && w.refused.Add(remembered).After(w.minted[call.Get("ClientToken")].from)
+	if p.minTypes == 0 || p.class.reserves || call.Has("OnDemandOptions.MinTargetCapacity") || afterRefusal {
 		return
 	}
-	w.tally[variedLaunches]++
-	if len(types) < p.minTypes {
-		w.fail(asAsked, "a call of %s offers %d types, and its minValues is %d", p, len(types), p.minTypes)
+	count := len(offered)
+	if call.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot" {
+		w.tally[variedSpotLaunches]++
+		count += w.dearAsSpot(offered)
 	}
+	w.tally[variedLaunches]++
+	if count < p.minTypes {
+		w.fail(asAsked, "a call of %s offers %d types, and its minValues is %d", p, len(offered), p.minTypes)
+	}
+}
+
+// dearAsSpot counts the other types whose spot costs more, in every zone, than an offered type does on demand.
+func (w *world) dearAsSpot(offered map[string]bool) int {
+	types := w.cloud.Catalog.Types()
+	return len(those(types, func(t *ec2sim.InstanceType) bool {
+		return !offered[t.Name] && slices.ContainsFunc(types, func(o *ec2sim.InstanceType) bool {
+			return offered[o.Name] && !slices.ContainsFunc(w.cloud.Zones, func(zone string) bool { return t.Spot(zone) <= o.OnDemand })
+		})
+	}))
 }
 
 // checkOnce allows a lot the machines that its requests ask for, and one more for each that was lost.

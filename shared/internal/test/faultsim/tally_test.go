@@ -70,6 +70,7 @@ var (
 	secondClasses        = counted("deployments with a second class")
 	reservedLaunches     = counted("launches into a reservation")
 	variedLaunches       = counted("calls held to minValues")
+	variedSpotLaunches   = counted("of them, for spot")
 	budgetSchedules      = counted("budgets with a schedule")
 	expiringStaticPools  = counted("static pools with expireAfter")
 	largeInputs          = counted("inputs near their size limit")

@@ -81,6 +81,8 @@ type world struct {
 	faults    faults
 	calm      bool
 	calmSince time.Time
+	// refused is when CreateFleet last answered with an error, for the whole call or for an offering.
+	refused time.Time
 	// replayRefused is set if EC2 has refused a replay since the faults stopped.
 	replayRefused bool
 
