@@ -2,7 +2,6 @@ package faultsim
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -63,32 +62,6 @@ func (w *world) checkEviction(in *invocation, p *pod) {
 		w.fail(roomFirst, "pod %s was evicted from %s, and at no time in the pass was there room for it and the %d before it",
 			p.Name, p.machine.ID, len(in.evicted)-1)
 	}
-}
-
-func (c *cluster) roomsSince(t time.Time) []room {
-	later, _ := slices.BinarySearchFunc(c.rooms, t, func(r room, t time.Time) int { return r.since.Compare(t) })
-	return c.rooms[max(later-1, 0):]
-}
-
-// holds reports whether pods fit on the other Nodes, by CPU alone.
-func (r room) holds(pods []*pod) bool {
-	free := maps.Clone(r.free)
-	for _, p := range pods {
-		delete(free, p.Spec.NodeName)
-	}
-	return fits(pods, slices.Collect(maps.Values(free)))
-}
-
-// fits tries every placement.
-func fits(pods []*pod, free []int64) bool {
-	for i := 0; i < len(free) && len(pods) > 0; i++ {
-		rest := slices.Clone(free)
-		rest[i] -= pods[0].app.millicores
-		if rest[i] >= 0 && fits(pods[1:], rest) {
-			return true
-		}
-	}
-	return len(pods) == 0
 }
 
 // checkDeletion allows a pod's budget to be ignored only when its machine is about to go regardless.

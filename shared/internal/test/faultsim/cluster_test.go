@@ -2,7 +2,6 @@ package faultsim
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
 	"time"
@@ -73,12 +72,6 @@ type member struct {
 	share int
 }
 
-// room is the free millicores of each Node that could take a pod, from a time on.
-type room struct {
-	since time.Time
-	free  map[string]int64
-}
-
 // playCluster is the scenario with pods on.
 func (w *world) playCluster() {
 	w.cluster = &cluster{EKS: kubesim.Attach(w.cloud), byUID: map[types.UID]*pod{}, firstMachine: map[string]*machine{}, members: map[string]*member{}, moves: map[string]counter{}}
@@ -138,14 +131,11 @@ func (w *world) observeCluster() {
 		return
 	}
 	c.version = c.Version()
-	machines, free := map[string]*machine{}, map[string]int64{}
+	machines := map[string]*machine{}
 	for _, n := range c.Nodes() {
 		if m := w.machineOf(n); m != nil {
 			machines[n.Name] = m
 			w.observeNode(m, n)
-		}
-		if isReady(n) && !hasTaint(n, disruptedTaint) && n.DeletionTimestamp == nil {
-			free[n.Name] = n.Status.Allocatable.Cpu().MilliValue()
 		}
 	}
 	present := map[types.UID]bool{}
@@ -158,9 +148,6 @@ func (w *world) observeCluster() {
 		if p.Spec.NodeName != "" {
 			c.firstMachine[p.Name] = cmp.Or(c.firstMachine[p.Name], machines[p.Spec.NodeName])
 		}
-		if _, usable := free[p.Spec.NodeName]; usable && p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodFailed {
-			free[p.Spec.NodeName] -= millicores(p)
-		}
 	}
 	for _, p := range c.pods {
 		if !present[p.UID] {
@@ -168,9 +155,7 @@ func (w *world) observeCluster() {
 			note(&p.gone)
 		}
 	}
-	if len(c.rooms) == 0 || !maps.Equal(c.rooms[len(c.rooms)-1].free, free) {
-		c.rooms = append(c.rooms, room{time.Now(), free})
-	}
+	c.observeRoom(machines)
 	refusals := c.Kubelets.Refusals()
 	for _, r := range refusals[c.refusalsJudged:] {
 		// A pod that was bound to an earlier Node of that name was not meant for this one.
@@ -229,10 +214,6 @@ func boundBefore(p *corev1.Pod, t time.Time) bool {
 	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.LastTransitionTime.Time.Before(t)
 	})
-}
-
-func millicores(p *corev1.Pod) int64 {
-	return p.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
 }
 
 // hearOfMove follows a move through its stages, and has users and EC2 interfere with it.

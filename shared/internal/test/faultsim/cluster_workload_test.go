@@ -24,12 +24,14 @@ const (
 	foreignNode = "foreign"
 	// tooLarge is more millicores than any machine has.
 	tooLarge = 64_000
+	mostApps = 3
 )
 
 // app is a Deployment.
 type app struct {
-	name       string
-	millicores int64
+	name                  string
+	index                 int
+	millicores, mebibytes int64
 	// apart keeps its pods on different Nodes, and spread in different zones.
 	apart, spread bool
 	// mostReplicas is the most that it has ever had.
@@ -46,8 +48,10 @@ func (a *app) selector() *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{appLabel: a.name}}
 }
 
-func podTemplate(name string, release int, millicores int64) corev1.PodTemplateSpec {
-	requests := corev1.ResourceList{corev1.ResourceCPU: *quantity.NewMilliQuantity(millicores, quantity.DecimalSI)}
+func podTemplate(name string, release int, millicores, mebibytes int64) corev1.PodTemplateSpec {
+	requests := corev1.ResourceList{
+		corev1.ResourceCPU: *quantity.NewMilliQuantity(millicores, quantity.DecimalSI), corev1.ResourceMemory: *quantity.NewQuantity(mebibytes<<20, quantity.BinarySI),
+	}
 	return corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{appLabel: name}},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{
@@ -65,7 +69,7 @@ func (w *world) put(o kubesim.Object) {
 func (w *world) applyApp(a *app) {
 	w.log("user applies %+v", *a)
 	a.mostReplicas = max(a.mostReplicas, a.replicas)
-	template := podTemplate(a.name, a.release, a.millicores)
+	template := podTemplate(a.name, a.release, a.millicores, a.mebibytes)
 	if a.apart {
 		term := corev1.PodAffinityTerm{LabelSelector: a.selector(), TopologyKey: corev1.LabelHostname}
 		template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}}}
@@ -87,7 +91,7 @@ func (w *world) deleteApp(a *app) {
 func (w *world) addApp() {
 	d := w.dice
 	a := &app{name: fmt.Sprint("app", len(w.cluster.apps)), millicores: oneOf[int64](d, 400, 800, 800, 1500, 1500, 3000), replicas: d.between(1, 3)}
-	a.apart, a.spread = d.chance(0.1), d.chance(0.1)
+	a.index, a.mebibytes, a.apart, a.spread = len(w.cluster.apps), oneOf[int64](d, 256, 256, 1800, 4000), d.chance(0.15), d.chance(0.15)
 	if d.chance(0.03) {
 		a.millicores = tooLarge
 	}
@@ -121,7 +125,7 @@ func (w *world) annotate(p *pod, annotations map[string]string) {
 // addDaemonSet adds one that either tolerates our taint, as the network plugin does, or does not.
 func (w *world) addDaemonSet(name string) {
 	w.log("user adds DaemonSet %s", name)
-	template := podTemplate(name, 0, oneOf[int64](w.dice, 50, 450))
+	template := podTemplate(name, 0, oneOf[int64](w.dice, 50, 450), 0)
 	template.Spec.Tolerations = maybe(w.dice, 0.5, []corev1.Toleration{{Operator: corev1.TolerationOpExists}})
 	w.put(&appsv1.DaemonSet{ObjectMeta: metaOf(name), Spec: appsv1.DaemonSetSpec{Selector: (&app{name: name}).selector(), Template: template}})
 }
@@ -188,7 +192,7 @@ func (w *world) clusterActs(s *stack) []act {
 	recorded := those(joined, func(m *machine) bool { return m.announced })
 	crashed := find(w.machines, func(m *machine) bool { return !c.member(m).kubeletCrashed.IsZero() })
 	return append(w.interferences(s), []act{
-		{4, len(c.apps) < 3, w.addApp},
+		{4, len(c.apps) < mostApps, w.addApp},
 		{24, a.replicas > 1, func() { w.scaleApp(a, d.between(1, a.replicas-1)) }},
 		{3, a.replicas > 0, func() { w.deleteApp(a) }},
 		{2, a.replicas > 0, func() {
