@@ -89,7 +89,8 @@ func (w *world) drawFaults() {
 	lag := maybe(d, 0.4, d.span(time.Second, 3*time.Minute))
 	w.cloud.DynamoDB.SetFaults(dynamosim.Faults{
 		IndexLag: lag, ReadLag: lag, Overlap: maybe(d, 0.3, 10*time.Millisecond), UnprocessedRate: maybe(d, 0.2, 0.2), Seed: d.Uint64(),
-		Conflict: func(dynamosim.Key) bool { return w.strikes(conflict) },
+		BetweenWrites: maybe(d, 0.4, w.holdTransaction),
+		Conflict:      func(dynamosim.Key) bool { return w.strikes(conflict) },
 	})
 	w.cloud.Events.SetFaults(eventsim.Faults{
 		Fail: func(e eventsim.Event) bool { return e.Source == api.EventSource && w.strikes(refusedEvent) },
@@ -106,6 +107,16 @@ func (w *world) drawFaults() {
 	w.tally.countIf(staleIndexes, lag > 0)
 	w.tally.countIf(lateVisibility, ec2.InstanceDelay > 0)
 	w.log("faults %+v; EC2 %+v; index lag %s, conflicts %v, lost events %v", w.faults, ec2, lag, conflict, lostEvent)
+}
+
+// holdTransaction now and then lets everyone else go on while a transaction is half visible.
+// The scheduler is serving that call, so it runs within itself.
+func (w *world) holdTransaction() {
+	if w.strikes(0.03) {
+		w.tally[halfVisible]++
+		w.log("a transaction is half visible")
+		w.run(w.span(w.faults.slowestCall/4, 4*w.faults.slowestCall))
+	}
 }
 
 // stopFaults leaves the switches about tokens as they are, since those are how EC2 is.

@@ -36,6 +36,7 @@ var (
 	serverErrors      = counted("server errors")
 	stalls            = counted("calls stalled")
 	conflicts         = counted("transaction conflicts")
+	halfVisible       = counted("transactions held half visible")
 	duplicateMessages = counted("messages duplicated")
 	lateMessages      = counted("messages delayed")
 	reorderedBatches  = counted("batches reordered")
