@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
+	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
 // clusterFaults is how unkind a seed's API server is being.
@@ -51,6 +52,14 @@ func (w *world) stallWatches() {
 // wasStale reports whether watches were stalled at any time in an interval.
 func (c *clusterFaults) wasStale(during interval) bool {
 	return slices.ContainsFunc(c.stalls, func(stall interval) bool { return by(stall.from, during.to) && by(during.from, stall.to) })
+}
+
+// viewedAt returns how old a busy worker's view of the cluster may be. While watches stall, it is as old as the worker's last pass.
+func (w *world) viewedAt(k *worker) time.Time {
+	if w.cluster != nil && w.cluster.wasStale(interval{k.current.began, time.Now()}) {
+		return cmp.Or(k.synced, testenv.Epoch)
+	}
+	return k.current.began
 }
 
 func (w *world) expireWatches() {

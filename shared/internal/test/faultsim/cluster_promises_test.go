@@ -10,13 +10,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
-	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
 // checkClusterCall judges a call that the API server has just served, by the cluster as it was before.
 func (w *world) checkClusterCall(c *call, status int) {
 	w.tally[clusterCalls]++
+	c.invocation.watchedPods = c.invocation.watchedPods || c.Path == string(kube.Pods) && strings.Contains(c.Action, "watch=")
 	evicts := strings.HasSuffix(c.Path, "/eviction")
 	w.tally.countIf(evictionsRefused, evicts && status == http.StatusTooManyRequests)
 	if !c.writes() || status >= http.StatusMultipleChoices {
@@ -140,11 +141,8 @@ func (w *world) checkLaunchedOnce() {
 			released := earliest(c.member(o).opened, c.member(o).used, c.member(o).crowded, c.member(o).nodeDeleted, o.draining, o.befallen)
 			if by(o.decided, m.decided) && !by(released, m.decided) {
 				kept += c.member(o).share
-				from = earliest(from, o.planned)
+				from = earliest(from, o.viewed)
 			}
-		}
-		if c.wasStale(interval{from, m.decided}) {
-			from = testenv.Epoch // a worker's view is then as old as its last pass
 		}
 		if needed := c.podsInNeed(interval{from, m.decided}); kept > needed {
 			w.fail(launchOnce, "with %s, machines that were still to open had room for %d pods, and only %d had needed any", m.ID, kept, needed)

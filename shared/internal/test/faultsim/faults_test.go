@@ -181,6 +181,7 @@ func (w *world) route(k *worker, c *call) {
 	if fault == stalls {
 		latency = w.span(time.Second, 3*time.Minute)
 	}
+	in.metFault = in.metFault || fault != ""
 	w.after(latency, func() {
 		if c.ctx.Err() != nil {
 			return // its worker is dead

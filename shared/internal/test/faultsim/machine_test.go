@@ -21,6 +21,8 @@ type machine struct {
 	standby bool
 	// decided is when its launch's token was drawn, and planned when that invocation began.
 	decided, planned time.Time
+	// viewed is how old the view of the cluster may have been that it was launched from.
+	viewed time.Time
 
 	ready, drained, done, deletes copies
 	// befallen is when EC2 or an outsider first did something that must end it. Halted means that it stopped running.

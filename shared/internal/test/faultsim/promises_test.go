@@ -65,7 +65,7 @@ func (w *world) observeMachines(actor *stack) {
 
 func (w *world) meet(i ec2sim.Instance) *machine {
 	minted := w.minted[i.Tags[tags.Launch]]
-	m := &machine{Instance: i, planned: minted.from, decided: minted.to}
+	m := &machine{Instance: i, viewed: minted.viewed, planned: minted.planned, decided: minted.decided}
 	w.log("%s is launched: %s %s in %s, deployment %q pool %q lot %q launch %.8s",
 		i.ID, i.CapacityType, i.Type, i.Zone, i.Tags[tags.Deployment], i.Tags[tags.NodePool], i.Tags[lotTag], i.Tags[tags.Launch])
 	if i.Fleet != "" {
@@ -132,7 +132,7 @@ func (w *world) checkVariety(s *stack, call url.Values) {
 		}
 	}
 	const remembered = 5*time.Minute + snapshotAge
-	afterRefusal := slices.Contains(p.capacityTypes, "spot") && w.refused.Add(remembered).After(w.minted[call.Get("ClientToken")].from)
+	afterRefusal := slices.Contains(p.capacityTypes, "spot") && w.refused.Add(remembered).After(w.minted[call.Get("ClientToken")].planned)
 	if p.minTypes == 0 || p.class.reserves || call.Has("OnDemandOptions.MinTargetCapacity") || afterRefusal {
 		return
 	}

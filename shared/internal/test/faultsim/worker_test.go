@@ -36,6 +36,8 @@ type worker struct {
 	random   *rand.ChaCha8
 	drawn    []uuid.UUID
 	logs     bytes.Buffer
+	// synced is when it began its last pass that read the pods, and met no fault or stalled watch.
+	synced time.Time
 	// current is nil while the worker is idle.
 	current *invocation
 
@@ -49,7 +51,8 @@ type invocation struct {
 	kill  context.CancelCauseFunc
 	began time.Time
 	// evicted holds the pods that it has moved for price or drift.
-	evicted []*pod
+	evicted               []*pod
+	watchedPods, metFault bool
 
 	finished bool
 	response events.SQSEventResponse
@@ -146,7 +149,7 @@ func (w *world) attend() {
 			continue
 		}
 		for _, id := range k.drawn {
-			w.minted[id.String()] = interval{k.current.began, time.Now()}
+			w.minted[id.String()] = minting{w.viewedAt(k), k.current.began, time.Now()}
 		}
 		if k.current.ctx.Err() != nil {
 			k.logs.Reset() // a process that has crashed logs nothing
@@ -244,6 +247,9 @@ func (w *world) finish(k *worker) {
 	in := k.current
 	k.current = nil
 	in.kill(nil)
+	if in.watchedPods && !in.metFault && !w.cluster.wasStale(interval{in.began, time.Now()}) {
+		k.synced = in.began
+	}
 	switch {
 	case errors.Is(in.err, sandbox.ErrPanic):
 		w.fail(noPanic, "%s: %v", k.name, in.err)

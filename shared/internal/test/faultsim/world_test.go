@@ -88,8 +88,8 @@ type world struct {
 
 	// messages holds what the test has sent, by SQS's id.
 	messages map[string]*message
-	// minted holds when each UUID was drawn, and when that invocation began. A launch is decided no earlier than its token.
-	minted map[string]interval
+	// minted holds when each UUID was drawn. A launch is decided no earlier than its token.
+	minted map[string]minting
 	// called holds the tokens that EC2 has been given.
 	called map[string]bool
 	heard  []eventsim.Event
@@ -102,6 +102,9 @@ type world struct {
 	// newImage is the latest image, once one has been published.
 	newImage string
 }
+
+// minting is the times of a UUID, which a machine takes over.
+type minting struct{ viewed, planned, decided time.Time }
 
 // instanceTypes differ in every resource that a pool can limit. They are few, for speed.
 var instanceTypes = []string{"c6a.large", "m6a.large", "c6a.xlarge", "g4dn.xlarge"}
@@ -123,7 +126,7 @@ func (sc scenario) simulate(t *testing.T, seed uint64, s sabotage) (r result) {
 		w := &world{
 			result: result{tally: tally{}}, dice: dice{rand.New(rand.NewPCG(seed, 0))}, ctx: ctx, sabotage: s,
 			cloud: must(awssim.New(awssim.Options{Types: instanceTypes})), stirred: make(chan struct{}, 1),
-			messages: map[string]*message{}, minted: map[string]interval{}, called: map[string]bool{},
+			messages: map[string]*message{}, minted: map[string]minting{}, called: map[string]bool{},
 		}
 		w.cloud.IAM.AddRole(secondRole)
 		sc.play(w)
