@@ -29,6 +29,8 @@ type ClusterStatus struct {
 
 	// Backoff holds, by shape, why nothing is launched for some pending pods before its RetryAt.
 	Backoff map[string]Reason `json:"backoff,omitempty"`
+	// Observed is what the cluster's Nodes have shown.
+	Observed Observations `json:"observed,omitzero"`
 	// ConfigDigest tells whether a pool or a class has been edited since the last pass.
 	ConfigDigest string `json:"configDigest,omitempty"`
 	// Pending counts the pods in the PodReport. PodsDigest and SavingsDigest tell whether a report has changed without reading it.

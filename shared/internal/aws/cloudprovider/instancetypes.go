@@ -73,6 +73,8 @@ func infoOf(t *types.InstanceTypeInfo) instancetype.Info {
 	if ebs := value(t.EbsInfo); ebs.EbsOptimizedSupport == types.EbsOptimizedSupportDefault {
 		info.EBSMbps = int(value(value(ebs.EbsOptimizedInfo).MaximumBandwidthInMbps))
 	}
+	info.EBSAttachments = int(value(value(t.EbsInfo).MaximumEbsAttachments))
+	info.SharedAttachments = value(t.EbsInfo).AttachmentLimitType == types.AttachmentLimitTypeShared
 	addNetwork(&info, value(t.NetworkInfo))
 	addDevices(&info, t)
 	return info

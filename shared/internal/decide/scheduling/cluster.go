@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // Cluster is an indexed cache of trimmed objects. It is updated one change at a time, so that a
@@ -35,6 +37,7 @@ type Cluster struct {
 	budgets    budgetIndex
 	// templates holds the size of the pods that each ReplicaSet and StatefulSet makes.
 	templates map[controller]*corev1.PodSpec
+	observed  state.Observations
 	storage
 	admission
 }

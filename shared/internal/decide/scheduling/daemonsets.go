@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,8 @@ type daemonSet struct {
 	source   *corev1.PodTemplateSpec
 	revision string
 	template *shape
+	// observed caches observedShape.
+	observed *shape
 	// keys are the labels that decide where it runs.
 	keys []string
 }
@@ -48,7 +51,7 @@ func (c *Cluster) admitDaemonSet(d *daemonSet) {
 	pod := c.PodOf(d.name.Namespace, d.source)
 	pod.Name = d.name.Name
 	pod.Spec.Tolerations = d.source.Spec.Tolerations // its controller chooses Nodes before admission adds any
-	d.template, d.keys = draftShape(pod).compile(), nil
+	d.template, d.observed, d.keys = draftShape(pod).compile(), nil, nil
 	for _, r := range d.template.nodeRequirements(false) {
 		d.keys = append(d.keys, r.Key)
 	}
@@ -56,26 +59,30 @@ func (c *Cluster) admitDaemonSet(d *daemonSet) {
 
 func (c *Cluster) matchDaemonSets(nodes ...*Node) {
 	for _, n := range nodes {
-		n.daemonSets = c.daemonSetsFor(&host{labelled: n.Node, taints: n.Spec.Taints})
+		n.daemonSets = c.daemonSetsFor(&host{labelled: n.Node, taints: n.Spec.Taints, joined: true})
 	}
 }
 
 // daemonSetsFor returns the DaemonSets that belong on a host, or may do, by name.
 func (c *Cluster) daemonSetsFor(h *host) []*daemonSet {
-	// A DaemonSet's pods come as soon as these taints go, or tolerate them unasked.
-	taints := slices.DeleteFunc(slices.Clone(h.taints), func(t corev1.Taint) bool {
-		return t.Key == api.TaintUnbound || strings.HasPrefix(t.Key, "node.kubernetes.io/") || IsTransient(t.Key)
-	})
+	taints, relabelled := slices.DeleteFunc(slices.Clone(h.taints), isPassing), c.withGainedLabels(h)
 	var belong []*daemonSet
 	for _, d := range c.daemonSets {
-		if untolerated(d.template, taints, false) == nil && (d.template.selects(h) || slices.ContainsFunc(d.keys, h.unknown)) {
+		if untolerated(d.template, taints, false) == nil && (d.template.selects(h) || relabelled != nil && d.template.selects(relabelled) || slices.ContainsFunc(d.keys, h.unknown)) {
 			belong = append(belong, d)
 		}
 	}
-	slices.SortFunc(belong, func(x, y *daemonSet) int {
-		return cmp.Or(cmp.Compare(x.name.Namespace, y.name.Namespace), cmp.Compare(x.name.Name, y.name.Name))
-	})
+	slices.SortFunc(belong, byName)
 	return belong
+}
+
+// isPassing reports whether a DaemonSet's pods come as soon as a taint goes, or tolerate it unasked.
+func isPassing(t corev1.Taint) bool {
+	return t.Key == api.TaintUnbound || strings.HasPrefix(t.Key, "node.kubernetes.io/") || IsTransient(t.Key)
+}
+
+func byName(x, y *daemonSet) int {
+	return cmp.Or(cmp.Compare(x.name.Namespace, y.name.Namespace), cmp.Compare(x.name.Name, y.name.Name))
 }
 
 // shapeOf prefers the DaemonSet's newest pod to its template, as admission may add requests and sidecars.
@@ -88,6 +95,9 @@ func (c *Cluster) shapeOf(d *daemonSet) *shape {
 		if newest == d.template || cmp.Or(s.newest.Compare(newest.newest), cmp.Compare(s.key, newest.key)) > 0 {
 			newest = s
 		}
+	}
+	if newest == d.template {
+		return c.observedShape(d)
 	}
 	return newest
 }
@@ -112,6 +122,17 @@ func MissingDaemonSets(_ *Cluster, node *Node) []string {
 		}
 	}
 	return missing
+}
+
+// DaemonSetsReady returns when the last of a Node's DaemonSet pods became ready. It reports false while one is missing or not ready.
+func (n *Node) DaemonSetsReady() (since time.Time, all bool) {
+	all = !slices.ContainsFunc(n.daemonSets, func(d *daemonSet) bool { return n.residents.daemons[d.name] == 0 })
+	for _, p := range n.residents.pods {
+		if p.IsDaemon() {
+			since, all = later(since, podCondition(p.Pod, corev1.PodReady).LastTransitionTime.Time), all && p.IsReady()
+		}
+	}
+	return since, all
 }
 
 // StrandedDaemonSet names a DaemonSet whose pod for the Node has been refused by kube-scheduler for want of room, or returns "".

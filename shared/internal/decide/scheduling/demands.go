@@ -17,7 +17,7 @@ import (
 // maxListedTypes is enough for a launch to choose its 60 from, with some unavailable.
 const maxListedTypes = 120
 
-// plan writes out the simulation. Machines with equal shares and requirements become one demand.
+// plan writes out the simulation. Machines with equal shares and requirements become one demand, of at most one call's machines.
 func (r *run) plan() Plan {
 	plan := Plan{Unplaced: r.unplaced}
 	indexes := map[string]int{}
@@ -40,7 +40,7 @@ func (r *run) plan() Plan {
 			}
 			pins := r.pinsOf(h)
 			key := fmt.Sprint(h.planned.pool.Name, h.planned.offering.Name, h.planned.offering.CapacityType, share, pins)
-			if _, known := indexes[key]; !known {
+			if i, known := indexes[key]; !known || plan.Demands[i].Count == state.MaxLaunch {
 				indexes[key] = len(plan.Demands)
 				d, o := r.demandOf(h, pins)
 				d.Replicas = share
@@ -68,7 +68,7 @@ func (p *Plan) reserveHeadroom() {
 	later := map[string]resources.Vector{}
 	for i := range slices.Backward(p.Demands) {
 		d, each := &p.Demands[i], uses(p.Offerings[i])
-		d.ReservedHeadroom = later[d.Pool].Plus(each.Times(max(d.Count-state.MaxLaunch, 0)))
+		d.ReservedHeadroom = later[d.Pool]
 		later[d.Pool] = later[d.Pool].Plus(each.Times(d.Count))
 	}
 }
@@ -118,15 +118,12 @@ func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *p
 			return false
 		})
 		// The machine may have fewer pods than the packer proposed.
-		sameTier := func(o *provisioning.Offering) bool {
-			return o.Available && o.CapacityType == best.CapacityType && o.Rank < best.Rank && (!o.Exotic || best.Exotic)
-		}
-		if o := k.cheapest(requests, sameTier); o != nil {
+		if o := k.cheapest(requests, func(o *provisioning.Offering) bool { return isCheaperStandIn(o, best) }); o != nil {
 			best, bestKind = o, k
 		}
 	}
 	d.Need, d.Extended, d.Exotic = bestKind.need(requests), bestKind.needExtended(h.extendedRequests()), best.Exotic
-	if !slices.ContainsFunc(requirement.TypeKeys, func(key string) bool { _, mentioned := r.mentions[key]; return mentioned }) {
+	if !r.mustListTypes(h) {
 		return d, best
 	}
 	slices.SortStableFunc(suitable, func(x, y *provisioning.Offering) int { return cmp.Compare(x.Rank, y.Rank) })
@@ -138,4 +135,16 @@ func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *p
 	}
 	d.Requirements = append(d.Requirements, api.Requirement{Key: requirement.InstanceType, Operator: api.In, Values: types})
 	return d, best
+}
+
+// mustListTypes reports whether a demand's size and requirements would let a launch choose a type that does not suit its pods.
+func (r *run) mustListTypes(h *host) bool {
+	pool, volumes := h.planned.pool, r.ebsVolumesOf(h)
+	return pool.corrected || slices.ContainsFunc(pool.kinds, func(k *kind) bool { return k.attachLimit() < volumes }) ||
+		slices.ContainsFunc(requirement.TypeKeys, func(key string) bool { _, mentioned := r.mentions[key]; return mentioned })
+}
+
+// isCheaperStandIn reports whether an offering could be launched in place of the best so far, for less.
+func isCheaperStandIn(o, best *provisioning.Offering) bool {
+	return o.Available && o.CapacityType == best.CapacityType && o.Rank < best.Rank && (!o.Exotic || best.Exotic)
 }

@@ -17,15 +17,54 @@ func (r *run) explain(w *workload) state.Reason {
 	if r.NoLaunch {
 		return state.Reasonf(DoesNotFit, "no other machine has room for it")
 	}
-	var reasons []state.Reason
+	// A pool that the pod's own selectors or tolerations rule out is beside the point, unless all are.
+	var reasons, ruledOut []state.Reason
 	for _, name := range r.poolNames() {
-		reasons = append(reasons, r.explainIn(r.poolOf(name, r.mentions), w))
+		if p := r.poolOf(name, r.mentions); couldUse(p, w.required) {
+			reasons = append(reasons, r.explainIn(p, w))
+		} else if selectsPool(p, w.required) {
+			ruledOut = slices.Insert(ruledOut, 0, explainRuledOut(p, w.required))
+		} else {
+			ruledOut = append(ruledOut, explainRuledOut(p, w.required))
+		}
+	}
+	if len(reasons) == 0 {
+		// A pool that the pod selects lacks only a toleration, so it comes first.
+		reasons = ruledOut
 	}
 	if len(reasons) == 0 {
 		return state.Reasonf(provisioning.PoolNotFound, `no pool serves pods: apply one without replicas, and without the annotation fleetwright/pods: "false"`)
 	}
 	// Combine leads with the reasons that it has no rank for, which are EC2's: the nearest to a launch.
 	return provisioning.Combine(reasons)
+}
+
+// couldUse reports whether a pod tolerates a pool's taints and selects any of its machines.
+func couldUse(p *pool, rules *rules) bool {
+	return untolerated(rules.shape, taintsOf(p.Spec.Template.Spec.Taints), false) == nil && selectsPool(p, rules)
+}
+
+func selectsPool(p *pool, rules *rules) bool {
+	if len(p.kinds) > 0 {
+		return slices.ContainsFunc(p.kinds, func(k *kind) bool { return rules.selects(&k.host) })
+	}
+	// It lists no machines now, so only the labels that they would all have can rule it out.
+	fixed := overlay(p.Spec.Template.Metadata.Labels, map[string]string{requirement.NodePool: p.Name, api.LabelNodePool: p.Name})
+	for key, value := range rules.spec.NodeSelector {
+		own, isFixed := fixed[key]
+		if isFixed && own != value || !isFixed && !requirement.WellKnown(requirement.Canonical(key)) && !isOurLabel(key) && !declares(p.Pool, key) {
+			return false
+		}
+	}
+	return true
+}
+
+func explainRuledOut(p *pool, rules *rules) state.Reason {
+	if taint := untolerated(rules.shape, taintsOf(p.Spec.Template.Spec.Taints), false); taint != nil {
+		return state.Reasonf(provisioning.NothingFits, "pool %q: the pod does not tolerate its taint %s: add a toleration", p.Name, taint.ToString())
+	}
+	return state.Reasonf(provisioning.NothingFits, "pool %q: none of its machines would meet the pod's %s: change that, or the pool's requirements or labels",
+		p.Name, describeUnmet(rules.shape, p))
 }
 
 // explainIn narrows a pool's kinds filter by filter, and names the one that leaves none.
@@ -43,24 +82,31 @@ func (r *run) explainIn(p *pool, w *workload) state.Reason {
 	}
 	everything := func(*provisioning.Offering) bool { return true }
 	var topologyRefusal refusal
-	switch taint := untolerated(w.shape, p.kinds[0].taints, false); {
-	case taint != nil:
-		return no("the pod does not tolerate its taint %s: add a toleration", taint.ToString())
-	case noneLeft(func(k *kind) bool { return rules.selects(&k.host) }):
-		return no("none of its machines would meet the pod's %s: change that, or the pool's requirements or labels", describeUnmet(w.shape, p))
-	case noneLeft(func(k *kind) bool { return rules.suits(&k.host) == "" }):
+	var precedent *state.Refusal
+	switch {
+	case noneLeft(func(k *kind) bool { why := rules.suits(&k.host); return why == "" || why == refusedByPrecedent }):
 		return no("it launches nowhere that the pod's volumes can be used: allow their zone in the pool, and give the class a subnet there")
 	case noneLeft(func(k *kind) bool { return k.hasExtendedFor(w.shape) }):
 		return no("no instance type that suits the pod is known to have %s, counting DaemonSets: %s", p.kinds[0].needExtended(w.shape.extended), provisioning.ExtendedAdvice)
 	case noneLeft(func(k *kind) bool { return r.shares(&k.host, w.pods[0]) == "" }):
 		return no("on a new machine, with its DaemonSets, %s: change the pod's ports or volumes", r.shares(&p.kinds[0].host, w.pods[0]))
-	case noneLeft(func(k *kind) bool { return k.cheapest(w.shape.requests, everything) != nil }):
+	case noneLeft(func(k *kind) bool {
+		refusal := rules.refusalOf(&k.host)
+		precedent = cmp.Or(precedent, refusal)
+		return refusal == nil && k.cheapest(w.shape.requests, everything) != nil
+	}):
+		if precedent != nil {
+			return state.Reasonf(NodeUnsuitable, "pool %q: %s, so no other like it is: compare its Node with the pool and the class, and edit them", p.Name, precedent.Message)
+		}
 		return no("no instance type that suits the pod has %s, counting DaemonSets: ask for less, or allow other types", p.kinds[0].need(w.shape.requests))
 	case noneLeft(func(k *kind) bool {
 		why := t.refuses(&k.host)
 		topologyRefusal = cmp.Or(topologyRefusal, why)
 		return why == ""
 	}):
+		if topologyRefusal == refusedBySharedClaim {
+			return no("%s, which has no room for it: end the other pod, or use a volume that many Nodes can share", topologyRefusal)
+		}
 		return no("wherever it could launch, %s: loosen that rule, or let the pool launch in more domains", topologyRefusal)
 	}
 	return r.explainLaunch(p, w, kinds)
@@ -86,7 +132,7 @@ func (r *run) explainLaunch(p *pool, w *workload, kinds []*kind) state.Reason {
 		return why
 	}
 	if r.full[p.Name] {
-		why := state.Reasonf(provisioning.LimitReached, "pool %q: older pods are waiting for room under its limits, and go first: end machines or raise the limits", p.Name)
+		why := state.Reasonf(provisioning.LimitReached, "pool %q: older or higher-priority pods are waiting for room under its limits, and go first: end machines or raise the limits", p.Name)
 		why.Limits = state.Queues{p.Name}
 		return why
 	}

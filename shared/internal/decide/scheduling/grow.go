@@ -5,12 +5,19 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 // grow places the pods that must share a machine with others, which the packer cannot express. Each goes where it adds least
 // to the price: on a planned machine, which becomes a larger one if it must, or on a new one.
 func (r *run) grow(p *pool, tier tier, workloads []*workload) {
 	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return w.done() || !w.rules().needsCompany() })
+	for _, group := range byGroup(workloads) {
+		r.growGroup(p, tier, group)
+	}
+}
+
+func (r *run) growGroup(p *pool, tier tier, workloads []*workload) {
 	untilStuck(workloads, func(w *workload) {
 		t := r.topologyOf(w.rules())
 		for !w.done() && !r.full[p.Name] {
@@ -31,13 +38,15 @@ func (r *run) growFor(p *pool, tier tier, w *workload, t *topology) *host {
 	}
 	least := int64(math.MaxInt64)
 	consider := func(h *host, k *kind) {
-		trial, requests, headroom, price := k.host, w.shape.requests, r.headroom(p), int64(0)
+		trial, requests, headroom, price := k.host, resources.Vector{}, r.headroom(p), int64(0)
 		if h != nil {
 			trial = *h
+			trial.ebsLimit = k.ebsLimit
 			trial.labelled, trial.daemons, trial.extended = k.named(h.labelled.Name), k.daemons, k.extended
 			requests, headroom, price = requests.Plus(h.requests()), headroom.Plus(uses(h.planned.offering)), h.planned.offering.Rank
 		}
-		trial.free = w.shape.requests
+		trial.free = t.rules.roomOn(&trial)
+		requests = requests.Plus(trial.free)
 		if r.refuses(&trial, w.pods[0], t) != "" {
 			return
 		}

@@ -21,6 +21,8 @@ type host struct {
 	free     resources.Vector
 	// extended is all that it has of the other resources, in use or not.
 	extended resources.Extended
+	// ebsLimit is how many volumes a new machine of this kind attaches, if that is known.
+	ebsLimit int
 	// daemons are the DaemonSets' pods that are still to come, and added the pods that the simulation has placed.
 	daemons []*shape
 	added   []*Pod
@@ -49,6 +51,9 @@ const (
 	refusedByPort         refusal = "one of the pod's host ports is taken"
 	refusedBySpread       refusal = "the pod's topology spread would exceed its maxSkew, or the topologyKey is not a label there"
 	refusedByAffinity     refusal = "no pod that the pod's affinity asks for is in that domain"
+	refusedBySharedClaim  refusal = "another pod has the pod's ReadWriteOnce volume on a different Node"
+	refusedByLocalVolume  refusal = "it has no free PersistentVolume for the pod's claim, whose StorageClass makes none"
+	refusedByPrecedent    refusal = "such a machine was launched for the pod before, and could not take it"
 	refusedByAntiAffinity refusal = "the pod's anti-affinity, or another pod's, keeps it out of that domain"
 )
 
@@ -60,6 +65,9 @@ func hostOf(n *Node) host {
 	}
 	return h
 }
+
+// isOpen reports whether the host is a Node that kube-scheduler fills, and not we.
+func (h *host) isOpen() bool { return h.node != nil && h.machine == nil }
 
 func (h *host) label(key string) (string, bool) {
 	value, present := h.labelled.Labels[key]
@@ -133,6 +141,10 @@ func (r *rules) suits(h *host) refusal {
 		return refusedBySelector
 	case !matchAll(r.volumeSelectors, h):
 		return refusedByVolume
+	case !r.followers.suit(h):
+		return refusedByAffinity
+	case r.refusalOf(h) != nil:
+		return refusedByPrecedent
 	}
 	return ""
 }
@@ -148,6 +160,9 @@ func (c *Cluster) shares(h *host, p *Pod) refusal {
 	}
 	if len(s.spec.Volumes) > 0 && c.exceedsAttachLimit(h, p) {
 		return refusedByAttachLimit
+	}
+	if len(s.spec.Volumes) > 0 && c.lacksStaticVolume(h, p) {
+		return refusedByLocalVolume
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 // Karpenter's labels for the steps of a Node's joining, which other tools and users' own selectors rely on.
@@ -18,6 +19,12 @@ const (
 // joiningLabels returns the labels that a Node gains as it joins, besides those of its claim. No launch can ask for them.
 func joiningLabels(deployment string) map[string]string {
 	return map[string]string{LabelRegistered: "true", LabelInitialized: "true", api.LabelDeployment: deployment}
+}
+
+// isOurLabel reports whether a label is one that every Node of ours has.
+func isOurLabel(key string) bool {
+	_, joining := joiningLabels("")[key]
+	return joining || slices.Contains([]string{requirement.NodePool, requirement.NodeClass, api.LabelNodePool, corev1.LabelHostname}, key)
 }
 
 // transientTaints are on a new Node until Kubernetes, or a well-known agent, finds it fit for pods.

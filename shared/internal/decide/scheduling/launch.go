@@ -39,6 +39,8 @@ func (r *run) launchIn(p *pool, workloads []*workload) {
 			before := countPods(workloads)
 			r.pack(p, tier, workloads)
 			r.grow(p, tier, workloads)
+			// The pods that were just placed may be the company that others were waiting for.
+			untilStuck(slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return len(w.required.affinity) == 0 }), r.fillRoom)
 			progress = countPods(workloads) < before && countPods(workloads) > 0
 		}
 	}
@@ -100,7 +102,7 @@ func (r *run) become(h *host, name string, k *kind, o *provisioning.Offering) {
 	r.release(h)
 	h.labelled, h.taints, h.daemons, h.extended = k.named(name), k.taints, k.daemons, k.extended
 	h.free = o.Allocatable.Minus(k.need(h.requests()))
-	h.planned.kind, h.planned.offering = k, o
+	h.planned.kind, h.planned.offering, h.ebsLimit = k, o, k.ebsLimit
 	r.charge(h.planned, 1)
 }
 
@@ -139,9 +141,9 @@ func (h *host) requests() (total resources.Vector) {
 
 // alternatives returns the kinds that a planned machine could be of with the pods that it has.
 func (r *run) alternatives(h *host) []*kind {
-	m, extended := h.planned, h.extendedRequests()
+	m, extended, volumes := h.planned, h.extendedRequests(), r.ebsVolumesOf(h)
 	return slices.DeleteFunc(slices.Clone(m.pool.kinds), func(k *kind) bool {
-		return k != m.kind && (!sameLabels(&k.host, h, m.topologyKeys) || !k.extended.Covers(k.needExtended(extended)) ||
+		return k != m.kind && (!sameLabels(&k.host, h, m.topologyKeys) || k.attachLimit() < volumes || !k.extended.Covers(k.needExtended(extended)) ||
 			slices.ContainsFunc(m.rules, func(rules *rules) bool { return rules.suits(&k.host) != "" || r.mindsDaemons(rules, k, m.kind) }))
 	})
 }

@@ -23,6 +23,8 @@ type Machine struct {
 	Taints      []api.Taint
 	Allocatable resources.Vector
 	Extended    resources.Extended
+	// Class is that which it was launched from.
+	Class state.Hash
 	// Share counts, by Shape, the pods that the machine was launched for.
 	Share map[string]int
 	// Initialized is set once it has started, so that a taint on its Node can no longer be expected to go.
@@ -33,7 +35,7 @@ type Machine struct {
 func MachineOf(c *state.NodeClaim) Machine {
 	return Machine{
 		Name: c.ID, InstanceID: c.ID, Pool: c.Pool, Labels: c.Labels, Taints: c.Spec.Taints, Allocatable: c.Allocatable, Extended: c.Extended,
-		Share: c.Workloads, Initialized: !c.Node.Initialized.IsZero(),
+		Share: c.Workloads, Class: c.ClassHash, Initialized: !c.Node.Initialized.IsZero(),
 	}
 }
 
@@ -59,7 +61,7 @@ func MachinesOf(l *state.Launch) []Machine {
 		}
 	}
 	template := &l.ClaimTemplate
-	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Extended: extended, Share: template.Workloads}
+	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Extended: extended, Share: template.Workloads, Class: template.ClassHash}
 	var machines []Machine
 	for i := l.Recorded; i < count; i++ {
 		each.Name = fmt.Sprintf("%s/%d", l.ID, i)
@@ -70,7 +72,8 @@ func MachinesOf(l *state.Launch) []Machine {
 
 // hostOfMachine returns a machine as it will be once it has started. What its Node says, if it has one, comes first.
 func (c *Cluster) hostOfMachine(m *Machine, joining map[string]string) host {
-	h := host{labelled: labelled(m.Name, overlay(m.Labels, joining)), taints: taintsOf(m.Taints), free: m.Allocatable, extended: m.Extended, machine: m, undecided: m.InstanceID == ""}
+	h := host{labelled: labelled(m.Name, overlay(m.Labels, joining)), taints: taintsOf(m.Taints), extended: m.Extended, machine: m, undecided: m.InstanceID == ""}
+	h.free = c.allocatableOf(m.Class, m.Labels[api.LabelImageID], m.Labels[requirement.InstanceType], m.Allocatable)
 	if n := c.NodeOf(m.InstanceID); n != nil {
 		h.node = n
 		h.labelled = labelled(n.Name, overlay(m.Labels, joining, n.Labels))

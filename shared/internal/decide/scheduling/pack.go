@@ -51,7 +51,11 @@ func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
 			}
 			allowed.InPlaceUnion(binsOf[k])
 		}
-		problem.Items = append(problem.Items, binpack.Item{Size: it.shape.requests, Extended: it.shape.extended, Count: len(it.chosen), Bins: allowed})
+		extended := it.shape.extended
+		if n := it.required.volumes.attached[ebsDriver]; n > 0 {
+			extended = extended.Plus(resources.Extended{ebsAttachments: int64(n)})
+		}
+		problem.Items = append(problem.Items, binpack.Item{Size: it.shape.requests, Extended: extended, Count: len(it.chosen), Bins: allowed})
 	}
 	for i := range problem.Bins {
 		problem.Bins[i].Price += r.Surcharge
@@ -62,7 +66,7 @@ func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
 // addBins adds a kind's offerings, and returns their indexes.
 func (p *packing) addBins(k *kind, tier tier) *bitset.BitSet {
 	indexes, daemons := new(bitset.BitSet), k.need(resources.Vector{})
-	extended := k.extended.Minus(extendedOf(k.daemons))
+	extended := k.extended.Minus(extendedOf(k.daemons)).Plus(resources.Extended{ebsAttachments: int64(k.attachLimit())})
 	p.Bins = slices.Grow(p.Bins, len(k.offerings)/2)
 	seen := map[*instancetype.Type]bool{} // a type's dearer zones add nothing
 	for _, o := range k.offerings {
@@ -77,15 +81,11 @@ func (p *packing) addBins(k *kind, tier tier) *bitset.BitSet {
 	return indexes
 }
 
-// capsOf turns the rules about single machines into caps: anti-affinity and spread by hostname, host ports, and attach limits.
+// capsOf turns the rules about single machines into caps: anti-affinity and spread by hostname, host ports, and local volumes.
 func (r *run) capsOf(items []*item) (caps []binpack.Cap) {
 	itemsOf := map[*shape][]int{}
-	var attaching binpack.Cap
 	for i, it := range items {
 		itemsOf[it.shape] = append(itemsOf[it.shape], i)
-		if n := it.required.volumes.attached[ebsDriver]; n > 0 {
-			attaching.Owners, attaching.Members = append(attaching.Owners, i), append(attaching.Members, binpack.Replicas{Item: i, Count: n})
-		}
 	}
 	for i, it := range items {
 		if itemsOf[it.shape][0] != i {
@@ -126,8 +126,7 @@ func (r *run) capsOf(items []*item) (caps []binpack.Cap) {
 			limit(clashing, 0)
 		}
 	}
-	attaching.Max = assumedEBSLimit
-	return append(caps, attaching)
+	return append(caps, r.localVolumeCaps(items)...)
 }
 
 func (p *packing) solvedBy(groups []binpack.Group) bool {

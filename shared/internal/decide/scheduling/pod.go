@@ -69,6 +69,13 @@ func (p *Pod) provisionable() bool {
 	return p.awaitsNode() && podCondition(p.Pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable
 }
 
+func (p *Pod) priority() int32 {
+	if p.Spec.Priority == nil {
+		return 0
+	}
+	return *p.Spec.Priority
+}
+
 func olderFirst(x, y *Pod) int {
 	return cmp.Or(x.CreationTimestamp.Compare(y.CreationTimestamp.Time), cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
 }

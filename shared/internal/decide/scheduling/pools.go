@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,8 @@ type pool struct {
 	limits []state.Limit
 	// blocked says why the pool can launch nothing.
 	blocked state.Reason
+	// corrected is set if some of its types are known to have less allocatable than the planner expects.
+	corrected bool
 }
 
 // ceiling is what the pool's limits and quotas would leave if no machine ran.
@@ -69,11 +72,25 @@ func (c *Cluster) mentionsOf(workloads []*workload) mentions {
 		for _, key := range w.topologyKeys {
 			m.add(key)
 		}
+		if w.required.volumes.attached[ebsDriver] > 0 {
+			m.add(ebsAttachments)
+		}
+		for _, refusal := range w.required.refusals {
+			m.add(requirement.NodePool)
+			if refusal.InstanceType != "" {
+				m.add(requirement.InstanceType)
+			}
+		}
 	}
 	for _, d := range c.daemonSets {
 		for _, key := range d.keys {
 			m.add(key)
 		}
+	}
+	if len(c.observed.Labels) > 0 {
+		m.add(requirement.NodePool)
+		m.add(requirement.GPUCount)
+		m.add(requirement.AcceleratorCount)
 	}
 	return m
 }
@@ -124,7 +141,7 @@ func (s *Scheduler) poolOf(name string, m mentions) *pool {
 	}
 	p.limits = s.tx.LimitsOn(p.Pool)
 	listed := s.listingOf(p.Pool, choices(p.Pool, m))
-	p.blocked = listed.blocked
+	p.blocked, p.corrected = listed.blocked, listed.corrected
 	p.kinds = s.kindsOf(listed.offerings, slices.Sorted(maps.Keys(m)), taintsOf(p.Spec.Template.Spec.Taints))
 	return p
 }
@@ -133,6 +150,7 @@ func (s *Scheduler) poolOf(name string, m mentions) *pool {
 type listing struct {
 	offerings []*provisioning.Offering
 	blocked   state.Reason
+	corrected bool
 }
 
 func (s *Scheduler) listingOf(p *state.Pool, choices [][]api.Requirement) listing {
@@ -153,12 +171,13 @@ func (s *Scheduler) listingOf(p *state.Pool, choices [][]api.Requirement) listin
 	slices.SortStableFunc(l.offerings, func(x, y *provisioning.Offering) int {
 		return cmp.Or(cmp.Compare(x.Rank, y.Rank), cmp.Compare(x.OnDemand, y.OnDemand))
 	})
+	l.corrected = s.cluster.correct(s.tx.ClassRecord(p.ClassName()).Hash, l.offerings)
 	s.listings[cacheKey] = l
 	return l
 }
 
 func (s *Scheduler) kindsOf(offerings []*provisioning.Offering, keys []string, taints []corev1.Taint) (kinds []*kind) {
-	byLabels := map[string]*kind{}
+	byLabels, byAttachLimit := map[string]*kind{}, slices.Contains(keys, ebsAttachments)
 	for _, o := range offerings {
 		var signature strings.Builder
 		for _, key := range keys {
@@ -166,6 +185,9 @@ func (s *Scheduler) kindsOf(offerings []*provisioning.Offering, keys []string, t
 				signature.WriteString("=" + value)
 			}
 			signature.WriteByte(',')
+		}
+		if byAttachLimit {
+			signature.WriteString(strconv.Itoa(o.EBSVolumes) + ",")
 		}
 		if len(o.Extended) > 0 {
 			signature.WriteString(o.Extended.String())
@@ -178,7 +200,7 @@ func (s *Scheduler) kindsOf(offerings []*provisioning.Offering, keys []string, t
 					labels[key] = value
 				}
 			}
-			k = &kind{host: host{labelled: labelled("a new machine", labels), taints: taints, extended: o.Extended}}
+			k = &kind{host: host{labelled: labelled("a new machine", labels), taints: taints, extended: o.Extended, ebsLimit: o.EBSVolumes}}
 			s.cluster.expect(&k.host, s.cluster.daemonSetsFor(&k.host))
 			byLabels[signature.String()], kinds = k, append(kinds, k)
 		}

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // rules is what a shape requires, with some of its preferences counted as requirements.
@@ -23,6 +25,10 @@ type rules struct {
 	heedsSoftTaints bool
 	// nodeLabels holds what the rules, at any relaxation, say of a Node's labels.
 	nodeLabels []corev1.NodeSelectorRequirement
+	// followers is set if other pods must be able to join this one.
+	followers *followers
+	// refusals are the machines that were launched for the shape before, and could not take it.
+	refusals []state.Refusal
 }
 
 // requiredRules returns a shape's rules without any preference.
@@ -34,9 +40,12 @@ func (c *Cluster) requiredRules(s *shape) *rules {
 			r.nodeLabels = append(r.nodeLabels, t.MatchExpressions...)
 		}
 	}
+	r.nodeLabels = append(r.nodeLabels, r.volumes.staticLabels...)
+	r.refusals = c.refusalsOf(s)
 	if terms := s.affinity().PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution; len(terms) > 0 {
 		r.affinity = [][]term{s.termsOf(terms)}
 	}
+	r.affinity = append(r.affinity, c.sharedClaimTerms(s)...)
 	for i := range s.spec.TopologySpreadConstraints {
 		if parsed := s.spreadOf(&s.spec.TopologySpreadConstraints[i]); parsed.required {
 			r.spreads = append(r.spreads, parsed)
@@ -48,7 +57,7 @@ func (c *Cluster) requiredRules(s *shape) *rules {
 // relaxations returns the rules to try in turn, the strictest first. Preferences are dropped in Karpenter's order: the
 // first alternatives of node affinity, pod affinity, anti-affinity, node affinity, spreads, and PreferNoSchedule taints.
 // It is built from the last to the first.
-func (r *rules) relaxations() []*rules {
+func (c *Cluster) relaxations(r *rules) []*rules {
 	all := []*rules{r}
 	stricter := func() *rules {
 		all = append(all, new(*all[len(all)-1]))
@@ -58,6 +67,9 @@ func (r *rules) relaxations() []*rules {
 	for i := range slices.Backward(r.spec.TopologySpreadConstraints) {
 		if parsed := r.spreadOf(&r.spec.TopologySpreadConstraints[i]); !parsed.required {
 			next := stricter()
+			if c.partsReplicas(r.shape, parsed.term) {
+				parsed = c.overMachines(parsed, machinesForSpread)
+			}
 			next.spreads = append(slices.Clip(next.spreads), parsed)
 		}
 	}
@@ -69,7 +81,11 @@ func (r *rules) relaxations() []*rules {
 	}
 	for _, t := range r.lightestFirst(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) {
 		next := stricter()
-		next.antiAffinity = append(slices.Clip(next.antiAffinity), t)
+		if c.partsReplicas(r.shape, t) {
+			next.spreads = append(slices.Clip(next.spreads), c.overMachines(spread{term: t, maxSkew: 1, minDomains: 1}, machinesForAntiAffinity))
+		} else {
+			next.antiAffinity = append(slices.Clip(next.antiAffinity), t)
+		}
 	}
 	for _, t := range r.lightestFirst(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) {
 		next := stricter()
@@ -125,7 +141,7 @@ func (r *rules) terms() []term {
 
 // needsCompany reports whether a pod must share its machine with certain others.
 func (r *rules) needsCompany() bool {
-	return slices.ContainsFunc(slices.Concat(r.affinity...), func(t term) bool { return t.key == corev1.LabelHostname })
+	return r.followers != nil && len(r.followers.sameHost) > 0 || slices.ContainsFunc(slices.Concat(r.affinity...), func(t term) bool { return t.key == corev1.LabelHostname })
 }
 
 // unchecked says why only kube-scheduler can tell whether a pod may be bound, or returns "".

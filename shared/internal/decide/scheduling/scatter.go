@@ -12,9 +12,12 @@ func (r *run) scatter(workloads []*workload) {
 	bound := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return w.done() || w.pods[len(w.pods)-1].Spec.NodeName == "" })
 	slices.SortStableFunc(bound, func(x, y *workload) int { return largerFirst(y, x) })
 	untilStuck(bound, func(w *workload) {
-		hosts := slices.DeleteFunc(r.roomFor(w.rules()), func(h *host) bool { return h.machine != nil || h.planned != nil })
+		hosts := slices.DeleteFunc(r.roomFor(w.rules()), func(h *host) bool { return !h.isOpen() })
 		if len(hosts) == 0 {
 			return
+		}
+		if why := r.whySchedulerMayPart(w.required); why.Code != "" {
+			r.giveUp(w, why)
 		}
 		t := r.topologyOf(w.rules())
 		for !w.done() {

@@ -16,6 +16,7 @@ const (
 	DoesNotFit     = "DoesNotFit"
 	VolumeNotReady = "VolumeNotReady"
 	Unsupported    = "Unsupported"
+	NodeUnsuitable = "NodeUnsuitable"
 )
 
 // Input is what Schedule decides from.
@@ -136,6 +137,8 @@ type run struct {
 	full     map[string]bool
 	unplaced []Unplaced
 	misfits  map[*Pod]bool
+	// placedBy holds the rules under which each shape's last pod was put on a planned machine.
+	placedBy map[*shape]placing
 }
 
 // newRun keeps its hosts in buffer, if that is large enough.
@@ -146,7 +149,7 @@ func (s *Scheduler) newRun(without []*Node, options Options, buffer []host) *run
 	}
 	r := &run{
 		Scheduler: s, simulation: s.baseline().simulate(append(buffer[:0], s.baseline().hosts...), leaving), Options: options,
-		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{}, misfits: map[*Pod]bool{},
+		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{}, misfits: map[*Pod]bool{}, placedBy: map[*shape]placing{},
 	}
 	r.prospects = r.launchable
 	r.applyReservations()
@@ -176,18 +179,56 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 		return Plan{}
 	}
 	r := s.newRun(without, options, nil)
-	workloads := s.workloadsOf(pods)
+	workloads := r.prepare(pods)
+	bands := byPriority(workloads)
+	r.placeAll(workloads)
+	if len(bands) > 1 && slices.ContainsFunc(r.unplaced, func(u Unplaced) bool { return u.Reason.Code == provisioning.LimitReached }) {
+		// Pods pack best all together. But where limits leave too little, each priority has its turn before the next.
+		r = s.newRun(without, options, nil)
+		for _, band := range byPriority(r.prepare(pods)) {
+			r.placeAll(band)
+		}
+	}
+	r.partReplicas()
+	return r.plan()
+}
+
+// prepare fills the stored shares, and returns the workloads that are left, with their rules.
+func (r *run) prepare(pods []*Pod) []*workload {
+	workloads := r.workloadsOf(pods)
 	r.fillShares(workloads)
 	workloads = slices.DeleteFunc(workloads, r.settled)
 	for _, w := range workloads {
-		w.relaxations = w.required.relaxations()
+		w.relaxations = r.relaxations(w.required)
 	}
 	r.study(workloads)
-	for len(workloads) > 0 {
-		r.place(workloads)
-		workloads = slices.DeleteFunc(workloads, r.relax)
+	return r.tieTogether(workloads)
+}
+
+// byPriority groups workloads, the highest priority first.
+func byPriority(workloads []*workload) (bands [][]*workload) {
+	of := map[int32][]*workload{}
+	for _, w := range workloads {
+		of[w.priority()] = append(of[w.priority()], w)
 	}
-	return r.plan()
+	for _, priority := range slices.Backward(slices.Sorted(maps.Keys(of))) {
+		bands = append(bands, of[priority])
+	}
+	return bands
+}
+
+// placeAll places each workload under the strictest of its rules that it can, or gives up on it.
+func (r *run) placeAll(workloads []*workload) {
+	for len(workloads) > 0 {
+		before := countPods(workloads)
+		r.place(workloads)
+		// A pod that has an affinity is tried again for as long as the pod that it follows may still be placed.
+		unsettled := countPods(workloads) < before || slices.ContainsFunc(workloads, func(w *workload) bool { return !w.done() && len(w.relaxations) > 1 })
+		workloads = slices.DeleteFunc(workloads, func(w *workload) bool {
+			waits := unsettled && !w.done() && len(w.relaxations) == 1 && len(w.required.affinity) > 0
+			return !waits && r.relax(w)
+		})
+	}
 }
 
 // fillShares gives the machines in flight the pods that they were launched for. Where a doubt would buy a second
@@ -239,7 +280,9 @@ func (r *run) place(workloads []*workload) {
 	if r.Scatter {
 		r.scatter(workloads)
 	}
-	untilStuck(slices.SortedStableFunc(slices.Values(workloads), largerFirst), r.fillRoom)
+	for _, group := range byGroup(slices.SortedStableFunc(slices.Values(workloads), largerFirst)) {
+		untilStuck(group, r.fillRoom)
+	}
 	for _, name := range r.poolNames() {
 		if workloads = slices.DeleteFunc(slices.Clone(workloads), (*workload).done); len(workloads) == 0 {
 			return
@@ -261,7 +304,7 @@ func (r *run) relax(w *workload) bool {
 func (r *run) fillRoom(w *workload) {
 	// kube-scheduler gives a pending pod an open Node that only meets its requirements, so a machine for its preferences would stay empty.
 	if len(w.relaxations) > 2 && w.pods[0].Spec.NodeName == "" {
-		r.fill(w, w.required, func(h *host) bool { return h.machine == nil && h.planned == nil })
+		r.fill(w, w.required, (*host).isOpen)
 	}
 	r.fill(w, w.rules(), func(*host) bool { return true })
 }
@@ -310,6 +353,7 @@ func (r *run) put(h *host, w *workload, t *topology) {
 	t.add(h)
 	if h.planned != nil {
 		h.planned.relyOn(t.rules, w.topologyKeys)
+		r.placedBy[w.shape] = placing{t.rules, w.topologyKeys}
 	}
 }
 

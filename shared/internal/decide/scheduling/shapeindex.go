@@ -11,6 +11,7 @@ type shapeIndex struct {
 	byLabel      map[[2]string]map[string]*shape
 	byDaemonSet  map[types.NamespacedName]map[string]*shape
 	byController map[controller]map[string]*shape
+	byClaim      map[types.NamespacedName]map[string]*shape
 	// repellers have required anti-affinity.
 	repellers map[string]*shape
 }
@@ -19,7 +20,7 @@ func newShapeIndex() shapeIndex {
 	return shapeIndex{
 		byKey: map[string]*shape{}, byLabel: map[[2]string]map[string]*shape{},
 		byDaemonSet: map[types.NamespacedName]map[string]*shape{}, repellers: map[string]*shape{},
-		byController: map[controller]map[string]*shape{},
+		byController: map[controller]map[string]*shape{}, byClaim: map[types.NamespacedName]map[string]*shape{},
 	}
 }
 
@@ -36,6 +37,9 @@ func (x *shapeIndex) intern(s *shape) *shape {
 		inner(x.byDaemonSet, s.daemonSet)[s.key] = s
 	}
 	inner(x.byController, s.controller)[s.key] = s
+	for _, name := range s.claims() {
+		inner(x.byClaim, name)[s.key] = s
+	}
 	if len(s.antiAffinity) > 0 {
 		x.repellers[s.key] = s
 	}
@@ -87,6 +91,9 @@ func (x *shapeIndex) dropIfUnused(s *shape) {
 		return
 	}
 	deleteInner(x.byController, s.controller, s.key)
+	for _, name := range s.claims() {
+		deleteInner(x.byClaim, name, s.key)
+	}
 	delete(x.byKey, s.key)
 	delete(x.repellers, s.key)
 	deleteInner(x.byDaemonSet, s.daemonSet, s.key)
@@ -97,6 +104,9 @@ func (x *shapeIndex) dropIfUnused(s *shape) {
 
 // candidates returns a set of shapes that includes all those that a term selects.
 func (x *shapeIndex) candidates(t *term) map[string]*shape {
+	if t.isSharedClaim() {
+		return x.byClaim[t.claim]
+	}
 	requirements, selects := t.selector.Requirements()
 	if !selects {
 		return nil

@@ -44,3 +44,14 @@ func (c *Cluster) CanBind(p *Pod) bool {
 	r := c.requiredRules(p.shape)
 	return r.unchecked() == "" && !r.volumes.needScheduler && r.volumes.problem.Code == ""
 }
+
+// IsToleratedBy reports whether a pod tolerates every taint that the Node has now, but ours.
+func (n *Node) IsToleratedBy(p *Pod) bool {
+	return untolerated(p.shape, hostOf(n).taints, false) == nil
+}
+
+// HasOnlyUnbound reports whether a shape has pods, and none of them has a Node.
+func (c *Cluster) HasOnlyUnbound(shapeKey string) bool {
+	s := c.shapes.byKey[shapeKey]
+	return s != nil && s.pods > 0 && len(s.bound) == 0
+}

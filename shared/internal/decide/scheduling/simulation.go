@@ -83,6 +83,9 @@ func (sim *simulation) refuses(h *host, p *Pod, t *topology) refusal {
 	if !covers(&h.free, &p.shape.requests) {
 		return refusedByRoom
 	}
+	if t.rules.followers != nil && !covers(&h.free, new(t.rules.roomOn(h))) {
+		return refusedByRoom
+	}
 	if why := t.rules.suits(h); why != "" {
 		return why
 	}

@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,9 @@ type storage struct {
 	claims  map[types.NamespacedName]claim
 	volumes map[string]volume
 	classes map[string]storageClass
-	// attachLimits is by Node, then driver. attachments is by Node, then name.
+	// staticVolumes holds those of each class by the hostname that they are local to, or "", and then by name.
+	staticVolumes map[string]map[string]map[string]volume
+	// attachLimits is by Node, then each driver that has registered there. attachments is by Node, then name.
 	attachLimits map[string]map[string]int
 	attachments  map[string]map[string]*storagev1.VolumeAttachment
 }
@@ -24,6 +27,9 @@ type storage struct {
 type claim struct {
 	volume, class       string
 	deleting, singlePod bool
+	// singleNode is set if it is only ReadWriteOnce.
+	singleNode bool
+	bytes      int64
 }
 
 // volume is a PersistentVolume.
@@ -31,11 +37,19 @@ type volume struct {
 	driver string
 	// where must all match a Node.
 	where []*corev1.NodeSelector
+
+	class string
+	// hostname is set for a local volume. available is set while no claim has it.
+	hostname  string
+	available bool
+	bytes     int64
 }
 
 type storageClass struct {
 	volume
 	waitsForPod, isDefault bool
+	// isStatic is set if it has no provisioner, so that a claim must find a volume that exists.
+	isStatic bool
 }
 
 const ebsDriver = "ebs.csi.aws.com"
@@ -43,7 +57,8 @@ const ebsDriver = "ebs.csi.aws.com"
 func newStorage() storage {
 	return storage{
 		claims: map[types.NamespacedName]claim{}, volumes: map[string]volume{}, classes: map[string]storageClass{},
-		attachLimits: map[string]map[string]int{}, attachments: map[string]map[string]*storagev1.VolumeAttachment{},
+		staticVolumes: map[string]map[string]map[string]volume{},
+		attachLimits:  map[string]map[string]int{}, attachments: map[string]map[string]*storagev1.VolumeAttachment{},
 	}
 }
 
@@ -54,12 +69,16 @@ func (s *storage) setStorage(obj runtime.Object) (changed bool) {
 		c.deleting = o.DeletionTimestamp != nil
 		return put(s.claims, nameOf(o), c)
 	case *corev1.PersistentVolume:
-		return put(s.volumes, o.Name, volumeOf(o))
+		v := volumeOf(o)
+		s.unlinkStatic(o.Name)
+		s.linkStatic(o.Name, v)
+		return put(s.volumes, o.Name, v)
 	case *storagev1.StorageClass:
 		return put(s.classes, o.Name, storageClassOf(o))
 	case *storagev1.CSINode:
 		limits := map[string]int{}
 		for _, d := range o.Spec.Drivers {
+			limits[d.Name] = math.MaxInt
 			if d.Allocatable != nil && d.Allocatable.Count != nil {
 				limits[d.Name] = int(*d.Allocatable.Count)
 			}
@@ -78,6 +97,7 @@ func (s *storage) deleteStorage(obj runtime.Object) {
 	case *corev1.PersistentVolumeClaim:
 		delete(s.claims, nameOf(o))
 	case *corev1.PersistentVolume:
+		s.unlinkStatic(o.Name)
 		delete(s.volumes, o.Name)
 	case *storagev1.StorageClass:
 		delete(s.classes, o.Name)
@@ -89,11 +109,22 @@ func (s *storage) deleteStorage(obj runtime.Object) {
 }
 
 func claimOf(spec *corev1.PersistentVolumeClaimSpec) claim {
-	c := claim{volume: spec.VolumeName, singlePod: len(spec.AccessModes) == 1 && spec.AccessModes[0] == corev1.ReadWriteOncePod}
+	only := func(mode corev1.PersistentVolumeAccessMode) bool {
+		return len(spec.AccessModes) == 1 && spec.AccessModes[0] == mode
+	}
+	c := claim{volume: spec.VolumeName, singlePod: only(corev1.ReadWriteOncePod), singleNode: only(corev1.ReadWriteOnce), bytes: spec.Resources.Requests.Storage().Value()}
 	if spec.StorageClassName != nil {
 		c.class = *spec.StorageClassName
 	}
 	return c
+}
+
+// driverOf returns the driver of a claim's volume, or of the one that it will get.
+func (s *storage) driverOf(c claim) string {
+	if backing, bound := s.volumes[c.volume]; bound {
+		return backing.driver
+	}
+	return s.classes[c.class].driver
 }
 
 func (s *storage) defaultClass() (name string) {
@@ -106,14 +137,14 @@ func (s *storage) defaultClass() (name string) {
 }
 
 func volumeOf(pv *corev1.PersistentVolume) volume {
-	var v volume
+	v := volume{class: pv.Spec.StorageClassName, available: pv.Spec.ClaimRef == nil && pv.DeletionTimestamp == nil, bytes: pv.Spec.Capacity.Storage().Value()}
 	if pv.Spec.CSI != nil {
 		v.driver = pv.Spec.CSI.Driver
 	} else if pv.Spec.AWSElasticBlockStore != nil {
 		v.driver = ebsDriver
 	}
 	if a := pv.Spec.NodeAffinity; a != nil && a.Required != nil {
-		v.where = append(v.where, a.Required)
+		v.where, v.hostname = append(v.where, a.Required), hostnameOf(a.Required)
 	}
 	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone} {
 		if zones := pv.Labels[key]; zones != "" { // older volumes say where they are in a label
@@ -132,6 +163,9 @@ func storageClassOf(o *storagev1.StorageClass) storageClass {
 	}
 	if o.Provisioner == "kubernetes.io/aws-ebs" {
 		class.driver = ebsDriver
+	}
+	if o.Provisioner == "kubernetes.io/no-provisioner" {
+		class.driver, class.isStatic = "", true
 	}
 	var terms []corev1.NodeSelectorTerm
 	for _, allowed := range o.AllowedTopologies {

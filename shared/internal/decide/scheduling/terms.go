@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // term selects pods, and names the label whose values are its domains.
@@ -18,6 +19,8 @@ type term struct {
 	namespaceSelector labels.Selector
 	// approximate is set if the term names one of replicaLabels, which shapes do not have. It then selects all replicas.
 	approximate bool
+	// claim, if set, selects the pods that mount it, in place of the selectors.
+	claim types.NamespacedName
 }
 
 // spread is a topology spread constraint.
@@ -26,6 +29,8 @@ type spread struct {
 	maxSkew, minDomains            int
 	honoursAffinity, honoursTaints bool
 	required                       bool
+	// loosened is set for a preference that parts replicas, whose maxSkew has been raised so that it buys few machines.
+	loosened bool
 }
 
 func (s *shape) termsOf(terms []corev1.PodAffinityTerm) (parsed []term) {
@@ -75,8 +80,11 @@ func (s *shape) termOf(key string, selector *metav1.LabelSelector, match, mismat
 // selects reports whether all of the terms select a shape.
 func (c *Cluster) selects(s *shape, terms ...term) bool {
 	for i := range terms {
-		t := &terms[i]
-		if !t.selector.Matches(s.labels) || !slices.Contains(t.namespaces, s.namespace) && !t.namespaceSelector.Matches(c.namespaces[s.namespace]) {
+		if t := &terms[i]; t.isSharedClaim() {
+			if !slices.Contains(s.claims(), t.claim) {
+				return false
+			}
+		} else if !t.selector.Matches(s.labels) || !slices.Contains(t.namespaces, s.namespace) && !t.namespaceSelector.Matches(c.namespaces[s.namespace]) {
 			return false
 		}
 	}

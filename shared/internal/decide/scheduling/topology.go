@@ -67,7 +67,7 @@ func (sim *simulation) topologyOf(r *rules) *topology {
 	for _, group := range r.affinity {
 		var tallies []tally
 		for _, term := range group {
-			tallies = append(tallies, sim.tally(r.shape, sim.company(), term.key, group...))
+			tallies = append(tallies, sim.tally(r.shape, sim.company(&term), term.key, group...))
 		}
 		t.affinity = append(t.affinity, tallies)
 	}
@@ -87,8 +87,11 @@ func (sim *simulation) topologyOf(r *rules) *topology {
 }
 
 // company tells which pods meet an affinity. A plan may count on a nominated pod, but a binding cannot be taken back.
-func (sim *simulation) company() func(boundCount) int {
-	if sim.prospects == nil {
+func (sim *simulation) company(t *term) func(boundCount) int {
+	switch {
+	case t.isSharedClaim():
+		return boundCount.withoutTerminating // the volume is detached once they have gone
+	case sim.prospects == nil:
 		return boundCount.withoutNominated
 	}
 	return boundCount.withTerminating
@@ -207,8 +210,12 @@ func (t *topology) refuses(h *host) refusal {
 			return refusedByAntiAffinity
 		}
 	}
-	for _, group := range t.affinity {
-		if !attracts(group, h) {
+	for i, group := range t.affinity {
+		switch {
+		case attracts(group, h):
+		case t.rules.affinity[i][0].isSharedClaim():
+			return refusedBySharedClaim
+		default:
 			return refusedByAffinity
 		}
 	}

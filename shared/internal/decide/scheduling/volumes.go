@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,9 +10,40 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// assumedEBSLimit stands in for the attach limit of a machine whose driver has not reported one yet.
-// Most types share 28 attachments between volumes, the root volume and network interfaces.
-const assumedEBSLimit = 24
+const (
+	// assumedEBSLimit stands in for the attach limit of a machine whose type is not known, and whose driver has not reported one yet.
+	// Most types share 28 attachments between volumes, the root volume and network interfaces.
+	assumedEBSLimit = 24
+	// ebsAttachments is a resource to the packer. As a mention, it sorts offerings into kinds by their attach limits.
+	ebsAttachments = "attachable-volumes-aws-ebs"
+)
+
+// attachLimit is how many EBS volumes a host is expected to attach, before its driver has said.
+func (h *host) attachLimit() int { return cmp.Or(h.ebsLimit, assumedEBSLimit) }
+
+// ebsVolumesOf counts the EBS volumes of the pods that the simulation has placed on a host.
+func (s *storage) ebsVolumesOf(h *host) int {
+	volumes := map[string]bool{}
+	for _, p := range h.added {
+		for _, a := range s.attachmentsOf(p) {
+			if a.driver == ebsDriver {
+				volumes[a.volume] = true
+			}
+		}
+	}
+	return len(volumes)
+}
+
+// AwaitsStorage reports whether a Node has yet to show what a pod's volumes need: a driver with its attach limit, or a local volume.
+func (c *Cluster) AwaitsStorage(p *Pod, n *Node) bool {
+	needs := c.needsOf(p.shape)
+	for driver := range needs.attached {
+		if _, registered := c.attachLimits[n.Name][driver]; !registered {
+			return true
+		}
+	}
+	return slices.ContainsFunc(needs.static, func(cl claim) bool { return len(c.staticVolumes[cl.class][n.Labels[corev1.LabelHostname]]) == 0 })
+}
 
 // volumeNeeds is what a shape's volumes ask of a Node.
 type volumeNeeds struct {
@@ -21,6 +53,9 @@ type volumeNeeds struct {
 	// needScheduler is set if only kube-scheduler may bind the pod: it has volumes provisioned, and guards those for a single pod.
 	needScheduler bool
 	problem       state.Reason
+	// static are the unbound claims whose class makes no volumes. staticLabels is what the volumes that exist say of a Node's labels.
+	static       []claim
+	staticLabels []corev1.NodeSelectorRequirement
 }
 
 // schedulingVolumes keeps the volumes that bear on where a pod can run.
@@ -71,6 +106,8 @@ func (s *storage) needsOf(sh *shape) volumeNeeds {
 			needs.problem = state.Reasonf(VolumeNotReady, "volume %q is unbound, and there is no StorageClass %q: create the class, or a volume for the claim", v.Name, c.class)
 		case !class.waitsForPod && v.Ephemeral == nil:
 			needs.problem = state.Reasonf(VolumeNotReady, "volume %q is unbound, and StorageClass %q binds at once: check its provisioner, or use WaitForFirstConsumer", v.Name, c.class)
+		case class.isStatic:
+			needs.static, needs.staticLabels = append(needs.static, c), append(needs.staticLabels, s.staticLabelsOf(c.class)...)
 		default:
 			backing = class.volume
 		}
@@ -87,21 +124,23 @@ func (s *storage) needsOf(sh *shape) volumeNeeds {
 // attachment is one volume of one driver.
 type attachment struct{ driver, volume string }
 
+// claimOfPod returns the claim behind one of a pod's volumes, which for an ephemeral one may not have been made yet.
+func (s *storage) claimOfPod(p *Pod, v corev1.Volume) (types.NamespacedName, claim) {
+	name := types.NamespacedName{Namespace: p.Namespace, Name: p.Name + "-" + v.Name}
+	if v.PersistentVolumeClaim != nil {
+		name.Name = v.PersistentVolumeClaim.ClaimName
+	}
+	c, exists := s.claims[name]
+	if !exists && v.Ephemeral != nil {
+		c, _ = s.claimFor(p.Namespace, v)
+	}
+	return name, c
+}
+
 func (s *storage) attachmentsOf(p *Pod) (all []attachment) {
 	for _, v := range p.Spec.Volumes {
-		name := types.NamespacedName{Namespace: p.Namespace, Name: p.Name + "-" + v.Name}
-		if v.PersistentVolumeClaim != nil {
-			name.Name = v.PersistentVolumeClaim.ClaimName
-		}
-		c, exists := s.claims[name]
-		if !exists && v.Ephemeral != nil {
-			c, _ = s.claimFor(p.Namespace, v)
-		}
-		if backing, bound := s.volumes[c.volume]; bound {
-			all = append(all, attachment{backing.driver, c.volume})
-		} else {
-			all = append(all, attachment{s.classes[c.class].driver, name.String()})
-		}
+		name, c := s.claimOfPod(p, v)
+		all = append(all, attachment{s.driverOf(c), cmp.Or(c.volume, name.String())})
 	}
 	return all
 }
@@ -110,7 +149,7 @@ func (s *storage) attachmentsOf(p *Pod) (all []attachment) {
 func (s *storage) exceedsAttachLimit(h *host, p *Pod) bool {
 	limits := s.attachLimits[h.labelled.Name]
 	if _, reported := limits[ebsDriver]; !reported && !h.joined {
-		limits = overlay(limits, map[string]int{ebsDriver: assumedEBSLimit})
+		limits = overlay(limits, map[string]int{ebsDriver: h.attachLimit()})
 	}
 	if len(limits) == 0 {
 		return false

@@ -18,6 +18,8 @@ type workload struct {
 	relaxations []*rules
 	// topologyKeys are the labels, but the hostname, by which its own or others' rules count its pods.
 	topologyKeys []string
+	// group is equal for workloads that are tied together, and zero for the others.
+	group int
 }
 
 // workloadsOf groups pods by shape, in the order of their first.
@@ -44,6 +46,8 @@ func (w *workload) take() *Pod {
 
 func (w *workload) done() bool { return len(w.pods) == 0 }
 
+func (w *workload) priority() int32 { return w.pods[0].priority() }
+
 // untilStuck calls place for each workload that has pods left, again and again while any is placed: one may need another's company.
 func untilStuck(workloads []*workload, place func(*workload)) {
 	for progress := true; progress; {
@@ -60,7 +64,7 @@ func untilStuck(workloads []*workload, place func(*workload)) {
 }
 
 func (w *workload) hasTerms() bool {
-	return w.shape.spec.Affinity != nil || len(w.shape.spec.TopologySpreadConstraints) > 0
+	return w.shape.spec.Affinity != nil || len(w.required.affinity) > 0 || len(w.shape.spec.TopologySpreadConstraints) > 0
 }
 
 // findTopologyKeys fills in each workload's topologyKeys.

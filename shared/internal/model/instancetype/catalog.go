@@ -50,6 +50,9 @@ type Info struct {
 	InstanceStoreNVMe bool  `json:"instanceStoreNVMe,omitempty"`
 	// EBSMbps is set only where the type is EBS-optimized by default.
 	EBSMbps int `json:"ebsMbps,omitempty"`
+	// EBSAttachments is the most volumes that attach, if EC2 says. SharedAttachments is set if network interfaces count against it.
+	EBSAttachments    int  `json:"ebsAttachments,omitempty"`
+	SharedAttachments bool `json:"sharedAttachments,omitempty"`
 
 	// NetworkMbps totals the baseline bandwidth of the network cards.
 	NetworkMbps int `json:"networkMbps,omitempty"`

@@ -22,6 +22,8 @@ type Type struct {
 	Nominal, Capacity, Allocatable resources.Vector
 	// Extended is its other resources, all of which are allocatable.
 	Extended resources.Extended
+	// EBSVolumes is how many volumes its pods can attach, or zero if that is not known.
+	EBSVolumes int
 	// Image is the first of the class's images that runs on the type, if any does.
 	Image string
 	// Exotic types, bare metal or accelerated, are launched only when nothing else fits.
@@ -90,7 +92,7 @@ func (c class) with(image *api.AMI) *class {
 
 func (c *class) derive(info *Info, l requirement.Labels) Type {
 	t := Type{Info: info, Labels: l, Capacity: c.capacity(info), Extended: c.hugePages, Image: c.image}
-	t.Nominal = t.Capacity
+	t.Nominal, t.EBSVolumes = t.Capacity, c.ebsVolumes(info)
 	t.Nominal[resources.Memory] = info.MemoryMiB * mib
 	t.Allocatable = c.allocatable(info, t.Capacity)
 	if c.image != "" {

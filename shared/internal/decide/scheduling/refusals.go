@@ -1,0 +1,114 @@
+package scheduling
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// ObserveRefusal notes a machine that could not take a pod even if it had only its DaemonSets, so that no other like it is launched
+// for that pod's shape. It reports false if the machine was only unlucky, as when other pods have taken its room.
+func (c *Cluster) ObserveRefusal(claim *state.NodeClaim, n *Node, p *Pod) bool {
+	h, r := c.asNew(n), c.requiredRules(p.shape)
+	refusal := state.Refusal{Shape: p.Shape, Pool: claim.Pool, Joined: n.CreationTimestamp.UTC()}
+	why := r.suits(h)
+	if taint := untolerated(p.shape, h.taints, false); taint != nil {
+		why = refusalByTaint(taint)
+	}
+	if why == "" {
+		if why = c.shares(h, p); !covers(&h.free, &p.shape.requests) {
+			why = refusedByRoom
+		}
+		if why == refusedByLocalVolume && !c.AwaitsStorage(p, n) {
+			return false // another claim has taken the volume
+		}
+		if why != refusedByPort {
+			refusal.InstanceType = claim.Labels[requirement.InstanceType]
+		}
+	}
+	if why == "" {
+		return false
+	}
+	refusal.Message = fmt.Sprintf("%s, of type %s, was launched for it and could not take it (%.200s)", claim.ID, claim.Labels[requirement.InstanceType], why)
+	o := c.observed
+	o.Refusals = withObservation(without(o.Refusals, func(old state.Refusal) bool {
+		return old.Shape == refusal.Shape && old.Pool == refusal.Pool && old.InstanceType == refusal.InstanceType
+	}), refusal)
+	c.SetObservations(o)
+	return true
+}
+
+func refusalByTaint(t *corev1.Taint) refusal {
+	return refusal("it has the taint " + t.ToString() + ", which the pod does not tolerate")
+}
+
+// asNew returns a Node as the next machine of its pool and type would be: with the pods that come with it, and in good health.
+func (c *Cluster) asNew(n *Node) *host {
+	fresh := *n
+	fresh.Node = new(*n.Node)
+	fresh.Spec.Unschedulable, fresh.Spec.Taints = false, lastingTaints(n)
+	fresh.residents = &residents{pods: map[types.NamespacedName]*Pod{}, daemons: map[types.NamespacedName]int{}}
+	for _, p := range n.residents.pods {
+		if (p.IsDaemon() || p.IsMirror()) && p.DeletionTimestamp == nil {
+			fresh.residents.add(p)
+		}
+	}
+	h := hostOf(&fresh)
+	c.expect(&h, n.daemonSets)
+	return &h
+}
+
+// lastingTaints leaves out ours, and those that tell of a Node's health.
+func lastingTaints(n *Node) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool {
+		return isPassing(t) || strings.HasPrefix(t.Key, "karpenter.sh/")
+	})
+}
+
+// KeepsOffByTaint reports whether a taint that is neither ours nor Kubernetes' keeps a pod off the Node.
+func (n *Node) KeepsOffByTaint(p *Pod) bool {
+	return untolerated(p.shape, lastingTaints(n), false) != nil
+}
+
+// ForgetRefusals is for when a pool or a class has been edited.
+func (c *Cluster) ForgetRefusals() {
+	o := c.observed
+	o.Refusals = nil
+	c.SetObservations(o)
+}
+
+func (c *Cluster) refusalsOf(s *shape) []state.Refusal {
+	return without(c.observed.Refusals, func(r state.Refusal) bool { return r.Shape != s.key })
+}
+
+// refusalOf returns the refusal that rules out a machine which has not been launched yet, or nil.
+func (r *rules) refusalOf(h *host) *state.Refusal {
+	for i := range r.refusals {
+		if h.node == nil && h.machine == nil && isLike(&r.refusals[i], h.labelled) {
+			return &r.refusals[i]
+		}
+	}
+	return nil
+}
+
+func isLike(r *state.Refusal, n *corev1.Node) bool {
+	return n.Labels[requirement.NodePool] == r.Pool && (r.InstanceType == "" || n.Labels[requirement.InstanceType] == r.InstanceType)
+}
+
+// disproves reports whether the refused pod now runs on that machine after all, or on a later one like it.
+func (c *Cluster) disproves(r state.Refusal) bool {
+	if s := c.shapes.byKey[r.Shape]; s != nil {
+		for name := range s.bound {
+			if n := c.nodes[name]; n != nil && isLike(&r, n.Node) && !n.CreationTimestamp.Time.Before(r.Joined) {
+				return true
+			}
+		}
+	}
+	return false
+}
