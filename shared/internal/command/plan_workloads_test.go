@@ -54,3 +54,55 @@ func TestPlanPricesWorkloads(t *testing.T) {
 	has(t, fails(t, "plan -f -", "{apiVersion: v1, kind: Service, metadata: {name: web}}"), "hold no manifest")
 	has(t, fails(t, "apply -f -", workloads), "not a kind that Fleetwright takes")
 }
+
+func TestPlanPricesThePodsThatKubernetesWouldMake(t *testing.T) {
+	start(t, sandbox.Options{})
+	plan := func(objects ...string) dryrun.Result {
+		t.Helper()
+		planned := decode[dryrun.Result](t, "plan -f -", class+pool("default", "limits: {cpu: 2000}"), strings.Join(objects, "\n---\n"))
+		if len(planned.Waiting) > 0 {
+			t.Fatalf("pods would wait: %+v", planned.Waiting)
+		}
+		return planned
+	}
+	const bare = "{apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: {containers: [{name: c}], %s}}"
+	want := plan(workloadOf("Deployment", "name: web", "", "", "7")).HourlyPrice
+	for name, objects := range map[string][]string{
+		"a LimitRange":             {fmt.Sprintf(bare, ""), "{apiVersion: v1, kind: LimitRange, metadata: {name: r}, spec: {limits: [{type: Container, default: {cpu: 7}}]}}"},
+		"a limit of the whole pod": {fmt.Sprintf(bare, "resources: {limits: {cpu: 7}}")},
+		"a RuntimeClass": {
+			fmt.Sprintf(bare, "runtimeClassName: heavy"), "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: heavy}, handler: h, overhead: {podFixed: {cpu: 7}}}",
+		},
+		"a suspended Job": {workloadOf("Deployment", "name: web", "", "", "7"), workloadOf("Job", "name: later", "suspend: true", "", "64")},
+		"a DaemonSet's pod": {fmt.Sprintf(bare, ""), `{apiVersion: v1, kind: Pod, metadata: {name: agent-1, ownerReferences: [{kind: DaemonSet, name: agent, controller: true}]},
+  spec: {nodeName: old, containers: [{name: c, resources: {requests: {cpu: 7}}}],
+  affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [old]}]}]}}}}}`},
+	} {
+		if got := plan(objects...).HourlyPrice; got != want {
+			t.Errorf("with %s the price is %s, and that of 7 CPUs is %s", name, got, want)
+		}
+	}
+
+	bound := func(claim, zone string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, spec: {volumeName: %[1]s}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [%s]}]}]}}}}`, claim, zone)
+	}
+	zones := map[string]string{}
+	for _, l := range plan(
+		workloadOf("StatefulSet", "name: db", "ordinals: {start: 1}, volumeClaimTemplates: [{metadata: {name: data}}]", "", "1"), bound("data-db-1", "us-east-1b"),
+		fmt.Sprintf(bare, "volumes: [{name: v, persistentVolumeClaim: {claimName: own}}]"), bound("own", "us-east-1c"),
+	).Launches {
+		for name := range l.Workloads {
+			zones[name] = l.Zone
+		}
+	}
+	if want := (map[string]string{"db": "us-east-1b", "bare": "us-east-1c"}); !maps.Equal(zones, want) {
+		t.Errorf("pods with bound volumes are in %v", zones)
+	}
+
+	const apart = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {kind: Deployment}}}]}}"
+	if got := plan(workloadOf("Deployment", "name: many", "replicas: 900", apart, "1")).Pods; got != 900 {
+		t.Errorf("%d of 900 pods fit, though their machines take 1,800 of 2,000 CPUs", got)
+	}
+}

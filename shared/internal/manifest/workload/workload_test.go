@@ -21,6 +21,14 @@ func pod(container string) string {
 	return object("v1", "Pod", "name: one", "containers: [{name: app, "+container+"}]")
 }
 
+func withStatus(object, status string) string {
+	return strings.Replace(object, ", spec: ", ", status: {"+status+"}, spec: ", 1)
+}
+
+func daemonPod(name string) string {
+	return object("v1", "Pod", "name: "+name+", ownerReferences: [{kind: DaemonSet, name: agent, controller: true}]", "containers: [{name: c, resources: {limits: {cpu: 1}}}]")
+}
+
 // describe returns what is read, as in "Deployment default/web x3", with any warnings or else the error.
 func describe(text string) string {
 	var set workload.Set
@@ -51,6 +59,12 @@ func TestWhatIsRead(t *testing.T) {
 		"a Job's parallelism":        {object("batch/v1", "Job", "generateName: run-", "parallelism: 4, "+template), "Job default/run- x4"},
 		"held to its completions":    {object("batch/v1", "Job", "name: run", "parallelism: 4, completions: 2, "+template), "Job default/run x2"},
 		"one at a time":              {object("batch/v1", "Job", "name: run", "completions: 9, "+template), "Job default/run x1"},
+		"a suspended Job":            {object("batch/v1", "Job", "name: run", "suspend: true, "+template), "Job default/run x0"},
+		"a Job that is done":         {withStatus(object("batch/v1", "Job", "name: run", template), "conditions: [{type: Complete, status: 'True'}]"), "Job default/run x0"},
+		"a pod that is done":         {withStatus(pod(""), "phase: Succeeded"), ""},
+		"a mirror pod":               {object("v1", "Pod", "name: etcd, annotations: {kubernetes.io/config.mirror: x}", "containers: [{name: c}]"), ""},
+		"a DaemonSet's pods":         {daemonPod("a") + daemonPod("b"), "DaemonSet default/agent x0"},
+		"requests by default":        {object("v1", "LimitRange", "name: r", "limits: [{type: Container, default: {cpu: 1}}]") + pod(""), "Pod default/one x1"},
 		"what is owned counts once":  {object("apps/v1", "ReplicaSet", ownedByWeb, template) + deployment(template), "Deployment default/web x1"},
 		"beside ours and others'":    {object("v1", "Service", "name: web", "") + object("fleetwright/v1", "CapacityRequest", "name: r", "count: 1"), `"Service"; CapacityRequest/r`},
 		"another group's Job":        {object("batch.volcano.sh/v1alpha1", "Job", "name: run", "tasks: []"), `"Job"`},
