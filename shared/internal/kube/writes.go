@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -138,6 +139,14 @@ func IsGone(err error) bool {
 func IsRefused(err error) bool {
 	return !IsGone(err) && (apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err))
 }
+
+// LacksRight reports whether a call was refused for who made it, and not by a policy about its object. Only the message
+// tells the authorizer's refusal from admission's. One with no Status comes from something in front of the server.
+func LacksRight(err error) bool {
+	return apierrors.IsForbidden(err) && (deniedByAuthorizer.MatchString(err.Error()) || apierrors.IsUnexpectedServerError(err))
+}
+
+var deniedByAuthorizer = regexp.MustCompile(`is forbidden: [Uu]ser "[^"]*" cannot \w+ resource "`)
 
 func unlessGone(err error) error {
 	if IsGone(err) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 const (
@@ -12,6 +13,10 @@ const (
 	DaemonSetWait = 30 * time.Second
 	// MaxClosed is how long a Node that could take its share stays closed, whatever it waits for.
 	MaxClosed = 5 * time.Minute
+	// taintWait is how long a taint that no pool names gets to go, before the machine counts as the wrong one.
+	taintWait = 2 * time.Minute
+	// agentWait is how long after its pod is ready a driver may take to register, or a provisioner to show the Node's disks.
+	agentWait = 10 * time.Second
 )
 
 // Expected is the pods that joining machines may still get, one of each shape.
@@ -55,6 +60,35 @@ func (e Expected) Devices(share map[string]int) (names []string) {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// Tolerating returns a pending pod of each shape that a Node lacks of its share, if it tolerates all the Node's taints but ours.
+func (e Expected) Tolerating(n *scheduling.Node, share map[string]int) (pods []*scheduling.Pod) {
+	for shape := range n.Lacks(share) {
+		if p := e.pending[shape]; p != nil && n.IsToleratedBy(p) {
+			pods = append(pods, p)
+		}
+	}
+	return pods
+}
+
+// NeedsSchedulerToStart reports whether a Node has not started, and a pod that could run there already is one that we cannot bind.
+func (e Expected) NeedsSchedulerToStart(n *scheduling.Node, c *state.NodeClaim) bool {
+	return WhyNotInitialized(n.Node, c, nil) != "" &&
+		slices.ContainsFunc(e.Tolerating(n, c.Workloads), func(p *scheduling.Pod) bool { return !e.cluster.CanBind(p) })
+}
+
+// AwaitsAgents reports whether an initialized Node cannot take a pod of its share yet, but may soon: once a storage
+// driver has registered, its local volumes have been made, or an agent has removed its taint. closed is how long it has waited.
+func (e Expected) AwaitsAgents(n *scheduling.Node, share map[string]int, closed time.Duration, now time.Time) bool {
+	since, allReady := n.DaemonSetsReady()
+	starting := !allReady || now.Sub(since) < agentWait
+	for shape := range n.Lacks(share) {
+		if p := e.pending[shape]; p != nil && (starting && e.cluster.AwaitsStorage(p, n) || closed < taintWait && n.KeepsOffByTaint(p)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Arrivals says whether other machines for pending pods are still to come.
 type Arrivals bool
 
@@ -70,7 +104,7 @@ func (e Expected) StaysClosed(n *scheduling.Node, share map[string]int, others A
 	stays := others == MoreToCome && e.spreading
 	for shape := range n.Lacks(share) {
 		pending, moving := e.pending[shape], e.moving[shape]
-		if pending != nil && !e.cluster.CanBind(pending) {
+		if pending != nil && (!e.cluster.CanBind(pending) || e.cluster.AwaitsStorage(pending, n)) {
 			return false
 		}
 		stays = stays || pending != nil && others == MoreToCome || moving != nil && e.cluster.CanBind(moving)

@@ -50,12 +50,12 @@ func (w world) refuse(action, message string, cause metav1.CauseType) {
 	})
 }
 
-func TestMachinesThatCannotTakeTheirPodsAreBoughtEverMoreRarely(t *testing.T) {
+func TestAMachineThatCannotTakeItsPodIsNotBoughtAgainUntilAnEdit(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool(neverMoved))
 		w.kubectl(app("web", 1, "1"))
 		w.taintNewNodes(time.Hour)
-		w.wantMachines(4, 4)
+		w.wantMachines(1, 1)
 		w.wantPending("NodeUnsuitable", "taint")
 
 		w.apply(class("userData: echo mended"))

@@ -88,7 +88,11 @@ func (cy *Cycle) Sync(ctx context.Context) error {
 	}
 	ctx, cancel := reconcile.CallContext(ctx)
 	defer cancel()
-	return cy.view.Sync(ctx, cy.Status.NodeVersion)
+	if err := cy.view.Sync(ctx, cy.Status.NodeVersion); err != nil {
+		return err
+	}
+	cy.Cluster().SetObservations(cy.Status.Observed)
+	return nil
 }
 
 // Cluster returns the view.

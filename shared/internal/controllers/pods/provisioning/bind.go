@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
@@ -16,35 +17,98 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
+// BindingRefused is the reason of pods whose binding an admission policy or a webhook has denied.
+const BindingRefused = "BindingRefused"
+
+// agentPoll is the least time between looks at a Node that waits for its agents, which the watcher does not report on.
+const agentPoll = time.Second
+
+// binder is one cycle's binding.
+type binder struct {
+	reconciler
+	machines []scheduling.Machine
+	// refusals holds the message for each pod that a policy has refused to have bound.
+	refusals map[types.UID]string
+	// refused holds the Nodes that those pods were for, and failed those for which a call has failed.
+	refused, failed map[*scheduling.Node]bool
+}
+
 // bindShares gives each Node that is ready for them the pods that its machine was bought for, and then opens it.
 func (r reconciler) bindShares(ctx context.Context) error {
-	ready := r.ClaimsWhere(func(c *state.NodeClaim) bool { return c.Joining() && r.IsRoom(&c.ClaimTemplate) && r.IsReadyForPods(c) })
+	joining := r.ClaimsWhere(func(c *state.NodeClaim) bool { return c.Joining() && r.IsRoom(&c.ClaimTemplate) && r.NodeOf(c) != nil })
+	if len(joining) == 0 {
+		return nil
+	}
+	b := &binder{reconciler: r, machines: r.Machines(r.IsRoom), refusals: map[types.UID]string{}, refused: map[*scheduling.Node]bool{}, failed: map[*scheduling.Node]bool{}}
+	if err := b.bindEarly(ctx, joining); err != nil {
+		return err
+	}
+	ready := slices.DeleteFunc(joining, func(c *state.NodeClaim) bool { return !r.IsReadyForPods(c) })
 	if len(ready) == 0 {
 		return nil
 	}
-	others, failures := r.Machines(r.IsRoom), len(r.Failures())
+	if err := b.bindAll(ctx, ready); err != nil {
+		return err
+	}
+	expected := registration.Expect(r.Cluster(), r.NodesWhere(cycle.IsEnding))
+	arrivals := registration.Arrivals(len(b.machines) > len(ready))
+	return b.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool { return b.staysClosed(c, expected, arrivals) }))
+}
+
+// bindEarly serves the Nodes that are not initialized, and may never be until a pod that tolerates their taints has run, such as Cilium's operator.
+// If we cannot bind that pod, our taint goes now, so that kube-scheduler can.
+func (b *binder) bindEarly(ctx context.Context, joining []*state.NodeClaim) error {
+	expected := registration.Expect(b.Cluster(), nil)
+	early := slices.DeleteFunc(slices.Clone(joining), func(c *state.NodeClaim) bool {
+		n := b.NodeOf(c)
+		return !c.Node.Initialized.IsZero() || !registration.IsRegistered(n.Node) || len(expected.Tolerating(n, c.Workloads)) == 0
+	})
+	if err := b.bindAll(ctx, early); err != nil {
+		return err
+	}
+	edits := map[*scheduling.Node]func(*corev1.Node){}
+	for _, c := range early {
+		if n := b.NodeOf(c); n != nil && (b.Status.BindDenied || b.refused[n] || expected.NeedsSchedulerToStart(n, c)) {
+			edits[n] = registration.Open
+		}
+	}
+	return b.EditNodes(ctx, edits)
+}
+
+func (b *binder) bindAll(ctx context.Context, claims []*state.NodeClaim) error {
 	// A pod may be bindable only once one that it has an affinity to is bound, on another Node.
 	for again := true; again; {
 		again = false
-		for _, c := range ready {
-			n := r.NodeOf(c)
+		for _, c := range claims {
+			n := b.NodeOf(c)
 			if n == nil || len(n.Lacks(c.Workloads)) == 0 {
 				continue
 			}
-			bound, err := r.bindShare(ctx, n, c.Workloads, others)
+			bound, err := b.bindShare(ctx, n, c.Workloads)
 			if err != nil {
 				return err
 			}
 			again = again || bound > 0
 		}
 	}
-	expected := registration.Expect(r.Cluster(), r.NodesWhere(cycle.IsEnding))
-	arrivals := registration.Arrivals(len(others) > len(ready))
-	return r.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool {
-		n, mayWait := r.NodeOf(c), !r.Status.BindDenied && time.Since(r.closedSince(c)) < registration.MaxClosed
-		// After a call that failed, the share is tried again before kube-scheduler can scatter it.
-		return n == nil || mayWait && (len(r.Failures()) > failures || expected.StaysClosed(n, c.Workloads, arrivals))
-	}))
+	return nil
+}
+
+// staysClosed reports whether to keep kube-scheduler off a Node that has been given all of its share that can be bound now.
+func (b *binder) staysClosed(c *state.NodeClaim, expected registration.Expected, others registration.Arrivals) bool {
+	n, closed := b.NodeOf(c), time.Since(b.closedSince(c))
+	switch {
+	case n == nil:
+		return true
+	case b.Status.BindDenied, b.refused[n], closed >= registration.MaxClosed:
+		return false
+	case b.failed[n]: // its share is tried again before kube-scheduler can scatter it
+		return true
+	case expected.AwaitsAgents(n, c.Workloads, closed, time.Now()):
+		b.RequeueAfter(max(agentPoll, closed/4))
+		return true
+	}
+	return expected.StaysClosed(n, c.Workloads, others)
 }
 
 // closedSince is when a Node could first have been given its share.
@@ -57,77 +121,87 @@ func (r reconciler) closedSince(c *state.NodeClaim) time.Time {
 }
 
 // bindShare reads the Node's pods first. A watch that lags could hide one, such as a new DaemonSet's, and kubelet would fail ours.
-func (r reconciler) bindShare(ctx context.Context, n *scheduling.Node, share map[string]int, others []scheduling.Machine) (bound int, _ error) {
-	pods, generation := scheduling.Bindable(r.Cluster(), n, share, others), r.Cluster().Generation()
+func (b *binder) bindShare(ctx context.Context, n *scheduling.Node, share map[string]int) (bound int, _ error) {
+	bindable := func() []*scheduling.Pod {
+		return slices.DeleteFunc(scheduling.Bindable(b.Cluster(), n, share, b.machines), func(p *scheduling.Pod) bool { return b.refusals[p.UID] != "" })
+	}
+	pods, generation := bindable(), b.Cluster().Generation()
 	if len(pods) == 0 {
 		return 0, nil
 	}
-	residents, err := r.Client.PodsOn(ctx, n.Name)
+	residents, err := b.Client.PodsOn(ctx, n.Name)
 	if err != nil {
-		r.NoteFailure(err)
+		b.NoteFailure(err)
+		b.failed[n] = true
 		return 0, nil
 	}
 	for _, pod := range residents {
-		r.Remember(pod)
+		b.Remember(pod)
 	}
-	if r.Cluster().Generation() != generation {
-		pods = scheduling.Bindable(r.Cluster(), n, share, others)
+	if b.Cluster().Generation() != generation {
+		pods = bindable()
 	}
-	return r.bind(ctx, n, pods)
+	return b.bind(ctx, n, pods)
 }
 
 // bind binds pods to a Node, and in the view, and returns how many.
-func (r reconciler) bind(ctx context.Context, n *scheduling.Node, pods []*scheduling.Pod) (bound int, _ error) {
+func (b *binder) bind(ctx context.Context, n *scheduling.Node, pods []*scheduling.Pod) (bound int, _ error) {
 	results := make([]error, len(pods))
-	err := r.UnderLease(ctx, len(pods), func(ctx context.Context, i int) error {
-		results[i] = r.Client.Bind(ctx, pods[i].Pod, n.Name)
+	err := b.UnderLease(ctx, len(pods), func(ctx context.Context, i int) error {
+		results[i] = b.Client.Bind(ctx, pods[i].Pod, n.Name)
 		return nil
 	})
 	if err != nil {
 		return 0, err
 	}
 	stale := false
+	var events []*corev1.Event
 	for i, pod := range pods {
 		switch err := results[i]; {
 		case err == nil:
 			placed := *pod.Pod
 			placed.Spec.NodeName = n.Name
 			placed.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
-			r.Remember(&placed)
-			r.Status.BindDenied = false
+			b.Remember(&placed)
+			b.Status.BindDenied = false
 			bound++
+		case kube.LacksRight(err):
+			b.Status.BindDenied = true
 		case kube.IsRefused(err):
-			r.Status.BindDenied = true
+			message := fmt.Sprintf("its binding to Node %s was refused, so it is left to kube-scheduler: %v", n.Name, err)
+			b.refusals[pod.UID], b.refused[n] = message, true
+			events = append(events, cycle.EventAbout(pod.Pod, "Pod", corev1.EventTypeWarning, "FailedScheduling", BindingRefused+": "+message))
 		case kube.IsGone(err):
 			stale = true
 		default:
-			r.NoteFailure(fmt.Errorf("binding pod %s/%s: %w", pod.Namespace, pod.Name, err))
-			stale = true
+			b.NoteFailure(fmt.Errorf("binding pod %s/%s: %w", pod.Namespace, pod.Name, err))
+			stale, b.failed[n] = true, true
 		}
 	}
+	b.Announce(ctx, events...)
 	if bound > 0 {
-		r.NoteProgress()
+		b.NoteProgress()
 	}
 	if stale { // somebody else has bound or deleted a pod, or our call may have
-		return bound, r.Refresh(ctx)
+		return bound, b.Refresh(ctx)
 	}
 	return bound, nil
 }
 
 // open leaves Nodes to kube-scheduler. A machine gives up its share only after its taint has gone, so its room is never left uncounted.
-func (r reconciler) open(ctx context.Context, expected registration.Expected, claims []*state.NodeClaim) error {
+func (b *binder) open(ctx context.Context, expected registration.Expected, claims []*state.NodeClaim) error {
 	edits := map[*scheduling.Node]func(*corev1.Node){}
 	for _, c := range claims {
-		edits[r.NodeOf(c)] = registration.Open
+		edits[b.NodeOf(c)] = registration.Open
 	}
-	if err := r.EditNodes(ctx, edits); err != nil {
+	if err := b.EditNodes(ctx, edits); err != nil {
 		return err
 	}
-	claims = slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return registration.IsClosed(r.NodeOf(c).Node) })
+	claims = slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return registration.IsClosed(b.NodeOf(c).Node) })
 	for _, c := range claims {
-		r.backOffIfInVain(c, expected)
+		b.observeUnbound(c, expected)
 	}
-	return r.UpdateClaims(ctx, cycle.IDs(claims), func(tx *state.Txn, c *state.NodeClaim) {
+	return b.UpdateClaims(ctx, cycle.IDs(claims), func(tx *state.Txn, c *state.NodeClaim) {
 		status := c.Node
 		status.Opened = tx.Now
 		tx.SetNode(c, status)

@@ -60,7 +60,6 @@ func (r reconciler) scheduleWith(ctx context.Context, history provisioning.Histo
 
 // provision carries out the plan, and leaves one in which each pod has the machine that it got.
 func (r reconciler) provision(ctx context.Context) error {
-	r.retryUnsuitableAfterEdit()
 	if err := r.awaitBatch(ctx); err != nil {
 		return err
 	}
@@ -170,11 +169,16 @@ func (r reconciler) pace(history provisioning.History) {
 		}
 	}
 	for _, where := range r.Plan.Placed {
-		if where.Machine != "" && r.Status.Backoff[where.Pod.Shape].Code == NodeUnsuitable {
+		if where.Machine != "" && r.Status.Backoff[where.Pod.Shape].Code == scheduling.NodeUnsuitable {
 			waiting[where.Pod.Shape] = true // to see whether this machine is any better
 		}
 	}
-	maps.DeleteFunc(r.Status.Backoff, func(shape string, _ state.Reason) bool { return !waiting[shape] })
+	maps.DeleteFunc(r.Status.Backoff, func(shape string, why state.Reason) bool {
+		if why.Code == BindingRefused { // the policy may only have refused us, or only some of the pods
+			return !r.Cluster().HasOnlyUnbound(shape)
+		}
+		return !waiting[shape]
+	})
 	for _, why := range r.Status.Backoff {
 		if time.Now().Before(why.RetryAt) {
 			r.RequeueAt(why.RetryAt)

@@ -20,9 +20,11 @@ type reconciler struct {
 	*cycle.Cycle
 }
 
-// Bind gives new Nodes the pods that their machines were bought for, and opens them.
+// Bind notes what new Nodes show, gives them the pods that their machines were bought for, and opens them.
 func (ctl *Controller) Bind(ctx context.Context, c *cycle.Cycle) error {
-	return reconciler{ctl, c}.bindShares(ctx)
+	r := reconciler{ctl, c}
+	r.observe()
+	return r.bindShares(ctx)
 }
 
 // Schedule sets the cycle's Plan.

@@ -66,7 +66,7 @@ func (r reconciler) reportPods(ctx context.Context) error {
 func (r reconciler) placeOf(where scheduling.Placement) place {
 	c := r.Claims[where.Machine]
 	switch why := r.Status.Backoff[where.Pod.Shape]; {
-	case where.Demand >= 0 && why.Code != "":
+	case where.Demand >= 0 && why.Code != "", c == nil && why.Code == BindingRefused:
 		return place{reason: why.Code, message: why.Message}
 	case c != nil && c.Node.Waiting != "":
 		return place{c.ID, where.Node, Joining, "its Node is not initialized: " + c.Node.Waiting}

@@ -23,17 +23,21 @@ func (r reconciler) standbys(tx *state.Txn) (claims []*state.NodeClaim) {
 // assignRoom stores the places that the plan has found on Nodes which kube-scheduler cannot use: those
 // of standby machines, which are adopted, and those that stay closed for the rest of their share.
 func (r reconciler) assignRoom(ctx context.Context) (adopted bool, _ error) {
-	placed := map[string]map[string]int{}
+	// early holds the machines that have a place for a pod which could be bound before their Node is initialized.
+	placed, early := map[string]map[string]int{}, map[string]bool{}
 	for _, where := range r.Plan.Placed {
 		if where.Machine != "" && where.Node != "" {
 			if placed[where.Machine] == nil {
 				placed[where.Machine] = map[string]int{}
 			}
 			placed[where.Machine][where.Pod.Shape]++
+			if n := r.Cluster().Node(where.Node); n != nil && where.Pod.Spec.NodeName == "" && n.IsToleratedBy(where.Pod) {
+				early[where.Machine] = true
+			}
 		}
 	}
 	grown := r.ClaimsWhere(func(c *state.NodeClaim) bool {
-		return c.Joining() && !c.Node.Initialized.IsZero() && !maps.Equal(r.shareWith(c, placed[c.ID]), c.Workloads)
+		return c.Joining() && (!c.Node.Initialized.IsZero() || early[c.ID]) && !maps.Equal(r.shareWith(c, placed[c.ID]), c.Workloads)
 	})
 	err := r.UpdateClaims(ctx, cycle.IDs(grown), func(tx *state.Txn, c *state.NodeClaim) { tx.SetShare(c, r.shareWith(c, placed[c.ID])) })
 	adopted = slices.ContainsFunc(r.standbys(r.Config), func(c *state.NodeClaim) bool { return placed[c.ID] != nil })
