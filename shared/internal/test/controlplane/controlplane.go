@@ -27,6 +27,9 @@ import (
 // BinariesVariable names the folder that holds the programs. tools/kubernetes.sh installs them and sets it.
 const BinariesVariable = "FLEETWRIGHT_KUBERNETES"
 
+// gatesVariable holds feature gates for the API server and kube-scheduler, in the form of their flag.
+const gatesVariable = "FLEETWRIGHT_KUBERNETES_GATES"
+
 const loopback = "127.0.0.1"
 
 // controllers leaves out those that need a network or a cloud.
@@ -119,6 +122,7 @@ func (p *Plane) startServer(ctx context.Context, parts Parts) error {
 		"--advertise-address="+loopback, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.77.0.0/24",
 		"--cert-dir=.", "--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key", "--token-auth-file=tokens.csv",
 		"--authorization-mode=RBAC", "--anonymous-auth=false", "--disable-admission-plugins="+disabled,
+		"--enable-admission-plugins=ExtendedResourceToleration", "--feature-gates="+os.Getenv(gatesVariable), // EKS runs that plugin
 		"--service-account-issuer=https://"+server, "--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key"); err != nil {
 		return err
 	}
@@ -150,7 +154,7 @@ func (p *Plane) clientFlags(more ...string) []string {
 
 // StartScheduler starts kube-scheduler. It judges no pod before it has read all that the cluster holds by then.
 func (p *Plane) StartScheduler() (stop func(), _ error) {
-	scheduler, err := p.run("kube-scheduler", p.clientFlags()...)
+	scheduler, err := p.run("kube-scheduler", p.clientFlags("--feature-gates="+os.Getenv(gatesVariable))...)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 )
 
-var clusterWide = []string{"Node", "Namespace", "PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "RuntimeClass", "ClusterRole", "ClusterRoleBinding"}
+var clusterWide = []string{
+	"Node", "Namespace", "PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "RuntimeClass", "PriorityClass", "ClusterRole", "ClusterRoleBinding",
+	"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+}
 
 // Create makes the objects in YAML documents, in order. One that names no namespace goes in default.
 func Create(ctx context.Context, client *kube.Client, manifests string) error {
