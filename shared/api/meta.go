@@ -8,6 +8,7 @@ import "time"
 const (
 	NodeClassVersion   = "karpenter.k8s.aws/v1"
 	NodePoolVersion    = "karpenter.sh/v1"
+	NodeOverlayVersion = "karpenter.sh/v1alpha1"
 	FleetwrightVersion = "fleetwright/v1"
 )
 
@@ -25,6 +26,8 @@ const (
 
 	KindRunnerProfile Kind = "RunnerProfile"
 	KindQuota         Kind = "Quota"
+	KindPricing       Kind = "Pricing"
+	KindNodeOverlay   Kind = "NodeOverlay"
 )
 
 // APIVersion returns the version under which the kind is served.
@@ -34,6 +37,8 @@ func (k Kind) APIVersion() string {
 		return NodeClassVersion
 	case KindNodePool, KindNodeClaim:
 		return NodePoolVersion
+	case KindNodeOverlay:
+		return NodeOverlayVersion
 	default:
 		return FleetwrightVersion
 	}
@@ -49,7 +54,7 @@ type TypeMeta struct {
 func TypeOf(k Kind) TypeMeta { return TypeMeta{APIVersion: k.APIVersion(), Kind: k} }
 
 // Manifest is a document that can be sent: *EC2NodeClass, *NodePool,
-// *RunnerProfile, *Quota, *CapacityRequest, *Delete or *Signal.
+// *RunnerProfile, *Quota, *Pricing, *NodeOverlay, *CapacityRequest, *Delete or *Signal.
 type Manifest interface {
 	// Ref names the manifest's own kind and what it is about.
 	Ref() Ref

@@ -37,6 +37,10 @@ func (s *snapshot) progress(r Receipt) (Progress, error) {
 		return s.quotaProgress(m), nil
 	case *api.RunnerProfile:
 		return s.profileProgress(m), nil
+	case *api.Pricing:
+		return s.pricingProgress(m), nil
+	case *api.NodeOverlay:
+		return s.overlayProgress(m), nil
 	case *api.CapacityRequest:
 		return s.requestProgress(r, m, written)
 	case *api.Signal:
@@ -136,16 +140,6 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 			return gone
 		}
 		conditions = view.Pool(s.Snapshot, p).Status.Conditions
-	case api.KindQuota:
-		if s.Quota(target.Name) != nil {
-			return superseded
-		}
-		return gone
-	case api.KindRunnerProfile:
-		if s.Profile(target.Name) != nil {
-			return superseded
-		}
-		return gone
 	case api.KindRequest:
 		switch r := s.Requests[target.Name]; {
 		case r == nil || !r.Deleting():
@@ -154,7 +148,7 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 			return Progress{Reason: "Terminating", Message: "waiting for " + plural.Count(r.Machines, "machine")}
 		}
 		return gone
-	default:
+	case api.KindNodeClaim:
 		switch c := s.machines[target.Name].Claim; {
 		case c == nil:
 			return gone
@@ -163,6 +157,11 @@ func (s *snapshot) deletionProgress(target api.Ref) Progress {
 		default:
 			return because(view.NodeClaim(c).Status.Conditions.Get(api.Draining))
 		}
+	default: // the other kinds go at once
+		if s.ObjectRecord(target).Exists() {
+			return superseded
+		}
+		return gone
 	}
 	if conditions.IsTrue(api.Terminating) {
 		return because(conditions.Get(api.Terminating))

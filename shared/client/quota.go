@@ -34,8 +34,5 @@ func (s *snapshot) quotaProgress(m *api.Quota) Progress {
 	if q == nil || !state.SameJSON(q.Spec, m.Spec) {
 		return superseded
 	}
-	if readiness := s.QuotaReadiness(q); readiness.Status != api.True {
-		return because(readiness)
-	}
-	return ready
+	return once(s.QuotaReadiness(q))
 }

@@ -18,8 +18,7 @@ func (c *Client) snapshot(ctx context.Context, receipts []Receipt) (s *snapshot,
 	for _, r := range receipts {
 		names[r.Ref.Kind] = append(names[r.Ref.Kind], r.Ref.Name)
 	}
-	scope := state.Scope{Classes: names[api.KindNodeClass], Pools: names[api.KindNodePool], Requests: names[api.KindRequest]}
-	scope.Profiles, scope.Quotas = names[api.KindRunnerProfile], names[api.KindQuota]
+	scope := state.Scope{Objects: views(receipts, func(r Receipt) api.Ref { return r.Ref }), Requests: names[api.KindRequest]}
 	s = &snapshot{}
 	if s.Txn, err = c.store.Begin(ctx, scope); err != nil {
 		return nil, err
@@ -30,19 +29,10 @@ func (c *Client) snapshot(ctx context.Context, receipts []Receipt) (s *snapshot,
 	return s, nil
 }
 
-// version counts the writes of a class, pool or request, tombstone or not.
+// version counts the writes of a request or of configuration, tombstone or not.
 func (s *snapshot) version(ref api.Ref) int64 {
-	switch {
-	case ref.Kind == api.KindNodeClass:
-		return s.ClassRecord(ref.Name).Version
-	case ref.Kind == api.KindNodePool:
-		return s.PoolRecord(ref.Name).Version
-	case ref.Kind == api.KindQuota:
-		return s.QuotaRecord(ref.Name).Version
-	case ref.Kind == api.KindRunnerProfile:
-		return s.ProfileRecord(ref.Name).Version
-	case ref.Kind == api.KindRequest && s.Requests[ref.Name] != nil:
-		return s.Requests[ref.Name].Version
+	if r := s.Requests[ref.Name]; ref.Kind == api.KindRequest && r != nil {
+		return r.Version
 	}
-	return 0
+	return s.ObjectRecord(ref).Version
 }

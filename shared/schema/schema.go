@@ -18,8 +18,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
 )
 
-var kinds = []api.Manifest{&api.EC2NodeClass{}, &api.NodePool{}, &api.RunnerProfile{}, &api.Quota{}, &api.CapacityRequest{}, &api.Delete{}, &api.Signal{}}
-
 // Generate returns the schemas by file name. It reads doc comments from the
 // source, so the working directory must be the module's root.
 func Generate() (map[string][]byte, error) {
@@ -31,7 +29,7 @@ func Generate() (map[string][]byte, error) {
 	}
 	schemas := map[string]*jsonschema.Schema{}
 	var each []*jsonschema.Schema
-	for _, m := range kinds {
+	for _, m := range manifest.Kinds() {
 		kind, s := m.Ref().Kind, reflector.Reflect(m)
 		s.Version = ""
 		constrainStruct(s, reflect.TypeOf(m).Elem())
@@ -69,7 +67,7 @@ func anyOf(schemas []*jsonschema.Schema) *jsonschema.Schema {
 		all.AllOf = append(all.AllOf, &jsonschema.Schema{If: is, Then: s})
 		kind.Enum = append(kind.Enum, s.Title)
 	}
-	kind.Enum = append(kind.Enum, "List", "EC2NodeClassList", "NodePoolList", "CapacityRequestList")
+	kind.Enum = append(kind.Enum, "List", "EC2NodeClassList", "NodePoolList", "NodeOverlayList", "CapacityRequestList")
 	return all
 }
 

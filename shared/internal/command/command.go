@@ -22,6 +22,8 @@ type app struct {
 	name, region, profile string
 	// remote is set once connect has succeeded.
 	remote *remote
+	// showedPrices is set once output for people has held an amount of money.
+	showedPrices bool
 }
 
 // Run runs one command line and returns its exit status.
@@ -30,6 +32,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := a.root()
 	root.SetArgs(append([]string{}, args...)) // cobra reads nil as the process's own
 	err := root.ExecuteContext(ctx)
+	a.notePrices(ctx)
 	if err == nil {
 		return 0
 	}
@@ -65,7 +68,7 @@ func (a *app) root() *cobra.Command {
 		a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
 		a.statusCommand(), a.doctorCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
-	root.AddCommand(a.costCommand(), a.githubCommand(), a.clusterRoleCommand())
+	root.AddCommand(a.costCommand(), a.commitmentsCommand(), a.githubCommand(), a.clusterRoleCommand())
 	root.AddCommand(a.waitCommand(), a.rolloutCommand(), a.renewCommand())
 	return root
 }

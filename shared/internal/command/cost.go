@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/cost"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -23,17 +24,19 @@ type costReport struct {
 	Since time.Time       `json:"since"`
 	By    state.Dimension `json:"by"`
 	// Total is in dollars.
-	Total float64     `json:"total"`
-	Hours float64     `json:"hours"`
-	Items []cost.Item `json:"items"`
-	Days  []cost.Day  `json:"days"`
+	Total float64 `json:"total"`
+	Hours float64 `json:"hours"`
+	// Extras is what the machines cost besides Total.
+	Extras price.Extras[float64] `json:"extras"`
+	Items  []cost.Item           `json:"items"`
+	Days   []cost.Day            `json:"days"`
 }
 
 func (a *app) costCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "cost", Short: "Show what machines have cost", Args: noArgs,
 		Long: "Show what machines have cost at their launch prices, those that still run included.\n" +
-			"It counts whole UTC days, and leaves out disks, traffic and discounts.",
+			"It counts whole UTC days, and shows disks, addresses, licenses and fees apart. It leaves out traffic and commitments.",
 		Example: "  fleetwright cost\n  fleetwright cost --since 7d --by tag:team\n  fleetwright cost --since 2026-12-01 --by request -o json",
 	}
 	sinceText := cmd.Flags().String("since", "30d", "a span such as 7d or 12h, or a date; it counts from the start of that UTC day")
@@ -60,9 +63,10 @@ func (a *app) printCost(ctx context.Context, r *remote, by state.Dimension, sinc
 	if err != nil {
 		return err
 	}
-	report := costReport{since, by, sum.Total.Dollars, sum.Total.Hours, append([]cost.Item{}, sum.Items...), sum.Days}
+	report := costReport{since, by, sum.Total.Dollars, sum.Total.Hours, sum.Total.Extras, append([]cost.Item{}, sum.Items...), sum.Days}
 	return a.print(output, report, func(p *page) {
 		report.drawItems(p)
+		drawExtraCosts(p, sum.Total)
 		if isTerminal(a.stdout) {
 			drawDays(p, report.Days)
 		}
@@ -102,11 +106,11 @@ func parseDimension(text string) (state.Dimension, error) {
 		}
 		return state.ByTag(key), nil
 	case key != "":
-	case slices.Contains(spellings[api.KindNodePool], word):
+	case slices.Contains(kindTable[api.KindNodePool].spellings, word):
 		return state.ByPool, nil
-	case slices.Contains(spellings[api.KindRequest], word):
+	case slices.Contains(kindTable[api.KindRequest].spellings, word):
 		return state.ByRequest, nil
-	case slices.Contains(spellings[kindInstanceType], word):
+	case slices.Contains(kindTable[kindInstanceType].spellings, word):
 		return state.ByInstanceType, nil
 	}
 	return "", fmt.Errorf("--by %.40q is not pool, request, instance-type or tag:KEY", text)

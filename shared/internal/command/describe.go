@@ -56,8 +56,7 @@ func (a *app) describeCommand() *cobra.Command {
 		if err := r.describe(cmd.Context(), &p, refs[0], since.time); err != nil {
 			return err
 		}
-		_, err = p.WriteTo(a.stdout)
-		return err
+		return a.show(&p)
 	}
 	return cmd
 }
@@ -87,6 +86,14 @@ func (r *remote) describe(ctx context.Context, p *page, ref api.Ref, since time.
 	case *api.Quota:
 		describeQuota(p, o)
 		spec = o.Spec
+	case *api.Pricing:
+		if err := r.describePricing(ctx, p, o); err != nil {
+			return err
+		}
+		spec = o.Spec
+	case *api.NodeOverlay:
+		summarizeReadiness(p, o.Kind, meta, o.Status.Conditions)
+		spec = o.Spec
 	case *api.RunnerProfile:
 		describeProfile(p, o)
 		spec = o.Spec
@@ -99,7 +106,7 @@ func (r *remote) describe(ctx context.Context, p *page, ref api.Ref, since time.
 		if err != nil {
 			return err
 		}
-		p.section("Machines", headings[api.KindNodeClaim], each(claims[:min(len(claims), shown)], func(o object) []string { return o.row }))
+		p.section("Machines", kindTable[api.KindNodeClaim].heading, each(claims[:min(len(claims), shown)], func(o object) []string { return o.row }))
 		if len(claims) > shown {
 			p.linef("  and %d more, which `fleetwright get nodeclaims` lists", len(claims)-shown)
 		}

@@ -45,7 +45,7 @@ func TestStatusShowsTheDeployedVersionAndWarnsOfAnother(t *testing.T) {
 	t.Cleanup(func() { release.Stamp = "" })
 	release.Stamp = "v1.0.0"
 	start(t, sandbox.Options{NoWorkers: true})
-	if stdout, stderr := run(t, 0, "status", ""); !strings.Contains(stdout, "v1.0.0") || stderr != "" {
+	if stdout, stderr := run(t, 0, "status", ""); !strings.Contains(stdout, "v1.0.0") || strings.Contains(stderr, "warning") {
 		t.Errorf("with one version:\n%s%s", stdout, stderr)
 	}
 	release.Stamp = "v1.1.0"

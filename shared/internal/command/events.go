@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store/feed"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
@@ -161,12 +162,11 @@ func detailOf(e api.Event) (d detail) {
 func gist(e api.Event) string {
 	d := detailOf(e)
 	labels, cause := d.Metadata.Labels, trouble(d.Metadata, d.Status.Conditions)
-	switch {
-	case e.Type == api.NodeClassApplied, e.Type == api.NodePoolApplied, e.Type == api.RunnerProfileApplied,
-		e.Type == api.QuotaApplied, e.Type == api.QuotaReady:
+	kind, happening, _ := strings.Cut(string(e.Type), " ")
+	switch configured := route.IsConfiguration(api.Kind(kind)); {
+	case configured && happening == "Applied", e.Type == api.QuotaReady:
 		return fmt.Sprintf("generation %d", d.Metadata.Generation)
-	case e.Type == api.NodeClassDeleted, e.Type == api.NodePoolDeleted, e.Type == api.RunnerProfileDeleted, e.Type == api.QuotaDeleted,
-		e.Type == api.RequestAccepted:
+	case configured && happening == "Deleted", e.Type == api.RequestAccepted:
 		return ""
 	case e.Type == api.NodeClaimLaunched:
 		return fmt.Sprintf("%s, %s, %s, %s an hour", labels[requirement.InstanceType], labels[requirement.CapacityType], labels[requirement.Zone], dollars(d.Status.HourlyPrice))

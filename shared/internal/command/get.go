@@ -30,7 +30,7 @@ var flagKinds = map[string]api.Kind{
 
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles, jobs, pods, quotas or instance-types",
+		Use: "get KIND [NAME...]", Short: "List nodeclasses, nodepools, requests, nodeclaims, runnerprofiles, jobs, pods, quotas, pricing, nodeoverlays or instance-types",
 		Example: `  fleetwright get nodepools
   fleetwright get nodeclaims -o wide --watch
   fleetwright get request build-4812 -o yaml
@@ -114,68 +114,33 @@ func (r *remote) find(ctx context.Context, ref api.Ref, q query) ([]object, erro
 		objects, err := r.list(ctx, ref.Kind, q)
 		return slices.DeleteFunc(objects, func(o object) bool { return !q.labels.Matches(labels.Set(o.meta.Labels)) }), err
 	}
-	switch ref.Kind {
-	case api.KindNodeClass:
-		return one(classObject)(r.NodeClass(ctx, ref.Name))
-	case api.KindNodePool:
-		return one(poolObject)(r.NodePool(ctx, ref.Name))
-	case api.KindRequest:
-		return one(requestObject)(r.Request(ctx, ref.Name))
-	case api.KindNodeClaim:
-		return one(claimObject)(r.NodeClaim(ctx, ref.Name))
-	case api.KindQuota:
-		return one(quotaObject)(r.Quota(ctx, ref.Name))
-	case api.KindRunnerProfile:
-		return one(profileObject)(r.RunnerProfile(ctx, ref.Name))
-	case api.KindJob:
-		return one(jobObject)(r.Job(ctx, ref.Name))
-	case kindPod:
-		return r.pendingPod(ctx, ref.Name)
-	}
-	types, err := r.list(ctx, ref.Kind, q)
-	types = slices.DeleteFunc(types, func(o object) bool { return o.meta.Name != ref.Name })
-	if err == nil && len(types) == 0 {
-		err = fmt.Errorf("instance type %q not found: the region does not offer it, or the class cannot use it", ref.Name)
-	}
-	return types, err
-}
-
-func one[T any](convert func(T) object) func(T, error) ([]object, error) {
-	return func(v T, err error) ([]object, error) {
-		if err != nil {
-			return nil, err
-		}
-		return []object{convert(v)}, nil
-	}
+	return kindTable[ref.Kind].find(r, ctx, ref.Name, q)
 }
 
 func (r *remote) list(ctx context.Context, kind api.Kind, q query) ([]object, error) {
-	switch kind {
-	case api.KindNodeClass:
-		classes, err := r.NodeClasses(ctx)
-		return each(classes, classObject), err
-	case api.KindNodePool:
-		pools, err := r.NodePools(ctx)
-		return each(pools, poolObject), err
-	case api.KindRequest:
-		requests, err := r.Requests(ctx)
-		return each(requests, requestObject), err
-	case api.KindNodeClaim:
-		claims, err := r.NodeClaims(ctx, q.ClaimFilter)
-		return each(claims, claimObject), err
-	case api.KindQuota:
-		quotas, err := r.Quotas(ctx)
-		return each(quotas, quotaObject), err
-	case api.KindRunnerProfile:
-		profiles, err := r.RunnerProfiles(ctx)
-		return each(profiles, profileObject), err
-	case api.KindJob:
-		jobs, err := r.Jobs(ctx, listedJobs)
-		return each(jobs, jobObject), err
-	case kindPod:
-		return r.pendingPods(ctx)
-	default:
-		types, err := r.instanceTypes(ctx, q)
-		return each(types, typeObject), err
+	return kindTable[kind].list(r, ctx, q)
+}
+
+func (r *remote) listClaims(ctx context.Context, q query) ([]object, error) {
+	claims, err := r.NodeClaims(ctx, q.ClaimFilter)
+	return each(claims, claimObject), err
+}
+
+func (r *remote) listJobs(ctx context.Context, q query) ([]object, error) {
+	jobs, err := r.Jobs(ctx, listedJobs)
+	return each(jobs, jobObject), err
+}
+
+func (r *remote) listTypes(ctx context.Context, q query) ([]object, error) {
+	types, err := r.instanceTypes(ctx, q)
+	return each(types, typeObject), err
+}
+
+func (r *remote) findType(ctx context.Context, name string, q query) ([]object, error) {
+	types, err := r.listTypes(ctx, q)
+	types = slices.DeleteFunc(types, func(o object) bool { return o.meta.Name != name })
+	if err == nil && len(types) == 0 {
+		err = fmt.Errorf("instance type %q not found: the region does not offer it, or the class cannot use it", name)
 	}
+	return types, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/command/doctor"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -45,6 +46,8 @@ type health struct {
 	Pools       []poolCost  `json:"pools"`
 	Nodes       int         `json:"nodes"`
 	HourlyPrice api.Price   `json:"hourlyPrice"`
+	// Commitments is absent unless the Pricing has some.
+	Commitments []commitment.Status `json:"commitments,omitempty"`
 }
 
 func (h *health) problemf(format string, args ...any) {
@@ -121,6 +124,10 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 	h.checkWorkers(c, now)
 	h.checkObjects(c)
 	h.checkQuotas(c)
+	h.checkOverlays(c)
+	if h.Commitments, err = r.commitmentsUsed(ctx); err != nil {
+		return nil, err
+	}
 	h.checkPods(c, now)
 	h.checkPending(pending, now)
 	for _, p := range c.AllPools() {

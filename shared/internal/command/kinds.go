@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 )
 
 // These are no kinds of the API: one is read from the catalog, and the other from the pods function's report.
@@ -18,30 +19,100 @@ const (
 	kindPod          api.Kind = "Pod"
 )
 
-// spellings lists what each kind may be called, its usual name first.
-var spellings = map[api.Kind][]string{
-	api.KindNodeClass:     {"nodeclasses", "nodeclass", "ec2nodeclasses", "ec2nodeclass", "ec2nc", "ec2ncs", "classes", "class"},
-	api.KindNodePool:      {"nodepools", "nodepool", "pools", "pool"},
-	api.KindRequest:       {"requests", "request", "capacityrequests", "capacityrequest"},
-	api.KindNodeClaim:     {"nodeclaims", "nodeclaim", "claims", "claim"},
-	api.KindRunnerProfile: {"runnerprofiles", "runnerprofile", "profiles", "profile"},
-	api.KindQuota:         {"quotas", "quota"},
-	api.KindJob:           {"jobs", "job"},
-	kindPod:               {"pods", "pod", "po"},
-	kindInstanceType:      {"instance-types", "instance-type", "instancetypes", "instancetype"},
+// kindInfo is what the command line knows of one kind.
+type kindInfo struct {
+	// spellings lists what it may be called, its usual name first.
+	spellings []string
+	heading   string
+	find      finder
+	list      lister
+}
+
+type (
+	finder func(r *remote, ctx context.Context, name string, q query) ([]object, error)
+	lister func(r *remote, ctx context.Context, q query) ([]object, error)
+)
+
+var kindTable = map[api.Kind]kindInfo{
+	api.KindNodeClass: {
+		[]string{"nodeclasses", "nodeclass", "ec2nodeclasses", "ec2nodeclass", "ec2nc", "ec2ncs", "classes", "class"},
+		"NAME READY REASON FAMILY SUBNETS IMAGES AGE", finding((*remote).NodeClass, classObject), listing((*remote).NodeClasses, classObject),
+	},
+	api.KindNodePool: {
+		[]string{"nodepools", "nodepool", "pools", "pool"},
+		"NAME READY REASON NODECLASS NODES CPU MEMORY HOURLY AGE", finding((*remote).NodePool, poolObject), listing((*remote).NodePools, poolObject),
+	},
+	api.KindRequest: {
+		[]string{"requests", "request", "capacityrequests", "capacityrequest"},
+		"NAME PHASE REASON NODEPOOL NODES HOURLY AGE", finding((*remote).Request, requestObject), listing((*remote).Requests, requestObject),
+	},
+	api.KindNodeClaim: {
+		[]string{"nodeclaims", "nodeclaim", "claims", "claim"},
+		"NAME STATUS TYPE CAPACITY ZONE NODEPOOL REQUEST HOURLY AGE", finding((*remote).NodeClaim, claimObject), (*remote).listClaims,
+	},
+	api.KindRunnerProfile: {
+		[]string{"runnerprofiles", "runnerprofile", "profiles", "profile"},
+		"NAME READY REASON NODEPOOL QUEUED RUNNERS BUSY AGE", finding((*remote).RunnerProfile, profileObject), listing((*remote).RunnerProfiles, profileObject),
+	},
+	api.KindQuota: {
+		[]string{"quotas", "quota"},
+		"NAME READY REASON POOLS NODES CPU MEMORY HOURLY MONTH AGE", finding((*remote).Quota, quotaObject), listing((*remote).Quotas, quotaObject),
+	},
+	api.KindPricing: {
+		[]string{"pricing", "pricings"},
+		"NAME READY REASON PER-NODE COMMITMENTS AGE", finding((*remote).pricingNamed, pricingObject), listing((*remote).pricings, pricingObject),
+	},
+	api.KindNodeOverlay: {
+		[]string{"nodeoverlays", "nodeoverlay", "overlays", "overlay"},
+		"NAME READY REASON WEIGHT PRICE CAPACITY AGE", finding((*remote).NodeOverlay, overlayObject), listing((*remote).NodeOverlays, overlayObject),
+	},
+	api.KindJob: {
+		[]string{"jobs", "job"},
+		"NAME STATUS REASON REPOSITORY JOB WAIT MACHINE TYPE COST AGE", finding((*remote).Job, jobObject), (*remote).listJobs,
+	},
+	kindPod: {
+		[]string{"pods", "pod", "po"}, "NAMESPACE NAME REASON MACHINE NODE AGE",
+		func(r *remote, ctx context.Context, name string, _ query) ([]object, error) {
+			return r.pendingPod(ctx, name)
+		},
+		func(r *remote, ctx context.Context, _ query) ([]object, error) { return r.pendingPods(ctx) },
+	},
+	kindInstanceType: {
+		[]string{"instance-types", "instance-type", "instancetypes", "instancetype"},
+		"NAME ARCH CPU MEMORY GPUS ALLOC-CPU ALLOC-MEMORY PODS ON-DEMAND SPOT", (*remote).findType, (*remote).listTypes,
+	},
+}
+
+// finding makes a finder of a client's method.
+func finding[T any](read func(*remote, context.Context, string) (T, error), convert func(T) object) finder {
+	return func(r *remote, ctx context.Context, name string, _ query) ([]object, error) {
+		found, err := read(r, ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return []object{convert(found)}, nil
+	}
+}
+
+// listing makes a lister of a client's method.
+func listing[T any](read func(*remote, context.Context) ([]T, error), convert func(T) object) lister {
+	return func(r *remote, ctx context.Context, _ query) ([]object, error) {
+		all, err := read(r, ctx)
+		return each(all, convert), err
+	}
 }
 
 var (
-	objectKinds = []api.Kind{api.KindNodeClass, api.KindNodePool, api.KindRequest, api.KindNodeClaim, api.KindRunnerProfile, api.KindQuota}
+	objectKinds = slices.Concat(manifest.ConfigurationKinds, []api.Kind{api.KindRequest, api.KindNodeClaim})
 	allKinds    = append(slices.Clone(objectKinds), api.KindJob, kindPod, kindInstanceType)
 )
 
-func usualName(k api.Kind) string { return spellings[k][0] }
+func usualName(k api.Kind) string { return kindTable[k].spellings[0] }
 
 func parseKind(word string, kinds []api.Kind) (api.Kind, error) {
 	name, _, _ := strings.Cut(strings.ToLower(word), ".") // as in nodepools.karpenter.sh
 	for _, k := range kinds {
-		if slices.Contains(spellings[k], name) {
+		if slices.Contains(kindTable[k].spellings, name) {
 			return k, nil
 		}
 	}

@@ -21,18 +21,6 @@ type object struct {
 	row []string
 }
 
-var headings = map[api.Kind]string{
-	api.KindNodeClass:     "NAME READY REASON FAMILY SUBNETS IMAGES AGE",
-	api.KindNodePool:      "NAME READY REASON NODECLASS NODES CPU MEMORY HOURLY AGE",
-	api.KindRequest:       "NAME PHASE REASON NODEPOOL NODES HOURLY AGE",
-	api.KindNodeClaim:     "NAME STATUS TYPE CAPACITY ZONE NODEPOOL REQUEST HOURLY AGE",
-	api.KindRunnerProfile: "NAME READY REASON NODEPOOL QUEUED RUNNERS BUSY AGE",
-	api.KindQuota:         "NAME READY REASON POOLS NODES CPU MEMORY HOURLY MONTH AGE",
-	api.KindJob:           "NAME STATUS REASON REPOSITORY JOB WAIT MACHINE TYPE COST AGE",
-	kindPod:               "NAMESPACE NAME REASON MACHINE NODE AGE",
-	kindInstanceType:      "NAME ARCH CPU MEMORY GPUS ALLOC-CPU ALLOC-MEMORY PODS ON-DEMAND SPOT",
-}
-
 // trouble returns the condition that best says what holds an object back. It has no reason if nothing does.
 func trouble(meta api.ObjectMeta, cs api.Conditions) api.Condition {
 	switch {

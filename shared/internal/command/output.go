@@ -63,7 +63,7 @@ func (a *app) print(f format, data any, draw func(*page)) error {
 	default:
 		var p page
 		draw(&p)
-		out = p.Bytes()
+		return a.show(&p)
 	}
 	if err == nil {
 		_, err = a.stdout.Write(out)
@@ -73,13 +73,15 @@ func (a *app) print(f format, data any, draw func(*page)) error {
 
 // stream writes one of an endless series: data as JSON or YAML, or else a line.
 func (a *app) stream(f format, data any, line string) (err error) {
-	text := []byte(line + "\n")
+	var text []byte
 	switch f {
 	case asJSON:
 		text, err = toJSON(data, "")
 	case asYAML:
 		text, err = toYAML(data)
 		text = append([]byte("---\n"), text...)
+	default:
+		return a.show(&page{*bytes.NewBufferString(line + "\n")})
 	}
 	if err == nil {
 		_, err = a.stdout.Write(text)

@@ -91,6 +91,7 @@ func drawPlan(p *page, r *dryrun.Result) {
 			dollars(l.HourlyPrice), fmt.Sprint(l.Alternatives), strings.Join(shares, " "),
 		}
 	}))
+	drawLaunchPrices(p, r)
 	drawIdleCost(p, r.Standby)
 	for _, w := range r.Waiting {
 		p.linef("\n! %s would wait: %s\n    %s", w.Ref, w.Reason, strings.ReplaceAll(w.Message, "\n", "\n    "))

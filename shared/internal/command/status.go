@@ -107,5 +107,6 @@ func (h *health) draw(p *page) {
 	p.section("Pools", "NAME NODES READY DRIFTED HOURLY", each(h.Pools, func(c poolCost) []string {
 		return []string{c.Name, strconv.Itoa(c.Nodes), strconv.Itoa(c.Ready), strconv.Itoa(c.Drifted), dollars(c.HourlyPrice)}
 	}))
+	drawCommitments(p, h.Commitments)
 	p.section("Standby", standbyHeading, standbyRows(h.Pools))
 }

@@ -21,9 +21,9 @@ var wideHeadings = map[api.Kind]string{
 
 func headingOf(kind api.Kind, f format) string {
 	if f == asWide {
-		return headings[kind] + " " + wideHeadings[kind]
+		return kindTable[kind].heading + " " + wideHeadings[kind]
 	}
-	return headings[kind]
+	return kindTable[kind].heading
 }
 
 func (o object) cells(f format) []string {

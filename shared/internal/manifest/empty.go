@@ -28,6 +28,12 @@ var ifEmpty = map[string][]string{
 	"the volume may be unencrypted":                {"EBS.encrypted"},
 	"the volume does not use your own key":         {"EBS.kmsKeyID"},
 
+	"no fee is counted":              {"PricingSpec.perNode"},
+	"credits are priced at 50% use":  {"PricingSpec.burstableUtilization"},
+	"generations are worth the same": {"PricingSpec.generationPremium"},
+	"it changes no price":            {"NodeOverlaySpec.price", "NodeOverlaySpec.priceAdjustment"},
+	"weighted overlays come first":   {"NodeOverlaySpec.weight"},
+
 	"spending is not limited":          {"QuotaSpec.monthlySpend"},
 	"standby machines never age":       {"Standby.maxAge"},
 	"standby machines are always kept": {"Standby.schedule", "Standby.duration"},

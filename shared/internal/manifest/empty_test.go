@@ -62,6 +62,8 @@ func TestEverySingleValueSaysWhatEmptyMeans(t *testing.T) {
 	walk(reflect.TypeFor[api.RequestSpec]())
 	walk(reflect.TypeFor[api.RunnerProfileSpec]())
 	walk(reflect.TypeFor[api.QuotaSpec]())
+	walk(reflect.TypeFor[api.PricingSpec]())
+	walk(reflect.TypeFor[api.NodeOverlaySpec]())
 	for key, rule := range manifest.Rules {
 		if rule.IfEmpty != "" && !seen[key] {
 			t.Errorf("%s is not a field", key)

@@ -18,7 +18,7 @@ func mayBeOurs(node *strict.Node) bool {
 	at := new(strict.Report).Root(node)
 	version, kind := strings.ToLower(at.Key("apiVersion").Text()), at.Key("kind").Text()
 	switch {
-	case at.Kind() != strict.Map, strict.Nearest(kind, sendable) != "":
+	case at.Kind() != strict.Map, strict.Nearest(kind, sendable()) != "":
 		return true
 	case strings.Contains(version, "karpenter"), strings.Contains(version, "fleetwright"):
 		return true

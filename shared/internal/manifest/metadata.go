@@ -46,6 +46,8 @@ func checkName(at strict.Field, kind api.Kind, name string) {
 		rule = requestName
 	case api.KindNodeClaim:
 		rule = instanceID
+	case api.KindPricing:
+		rule = matching(api.PricingName, api.PricingName+": a deployment has one Pricing")
 	}
 	if len(name) > content.LabelValueMaxLength {
 		at.Refuse(fmt.Sprintf("is %d characters long", len(name)), "write "+rule.Like)

@@ -100,7 +100,7 @@ func split(data []byte) ([]*strict.Node, *strict.Fault) {
 }
 
 var (
-	listKinds = []string{"", "List", "EC2NodeClassList", "NodePoolList", "CapacityRequestList"}
+	listKinds = []string{"", "List", "EC2NodeClassList", "NodePoolList", "NodeOverlayList", "CapacityRequestList"}
 	listKeys  = []string{"apiVersion", "kind", "metadata", "items"}
 )
 
@@ -139,8 +139,6 @@ func unwrap(docs []*strict.Node) (nodes []*strict.Node, fault *strict.Fault) {
 	return nodes, nil
 }
 
-var sendable = names(api.KindNodeClass, api.KindNodePool, api.KindRunnerProfile, api.KindQuota, api.KindRequest, api.KindDelete, api.KindSignal)
-
 // readOne returns nil if it cannot tell what the document is.
 func readOne(at strict.Field) api.Manifest {
 	if at.Kind() != strict.Map {
@@ -150,40 +148,29 @@ func readOne(at strict.Field) api.Manifest {
 	if refuseOlder(at) {
 		return nil
 	}
-	kind := api.Kind(at.Key("kind").Text())
-	meta := api.TypeOf(kind)
-	if version := at.Key("apiVersion"); slices.Contains(sendable, string(kind)) && version.Text() != "" && version.Text() != meta.APIVersion {
-		version.Refuse(fmt.Sprintf("%.64q is not the version of %s", version.Text(), kind), "write "+meta.APIVersion)
-	}
-	at.Key("metadata", "annotations").Drop(serverAnnotations...)
-	switch kind {
-	case api.KindNodeClass:
-		return decode(at, &api.EC2NodeClass{TypeMeta: meta}, checkClass)
-	case api.KindNodePool:
-		return decode(at, &api.NodePool{TypeMeta: meta}, checkPool)
-	case api.KindQuota:
-		return decode(at, &api.Quota{TypeMeta: meta}, checkQuota)
-	case api.KindRunnerProfile:
-		return decode(at, &api.RunnerProfile{TypeMeta: meta}, checkProfile)
-	case api.KindRequest:
-		return decode(at, &api.CapacityRequest{TypeMeta: meta}, checkRequest)
-	case api.KindDelete:
-		return decode(at, &api.Delete{TypeMeta: meta}, checkDelete)
-	case api.KindSignal:
-		return decode(at, &api.Signal{TypeMeta: meta}, func(strict.Field, *api.Signal) {})
-	case api.KindNodeClaim:
+	name := api.Kind(at.Key("kind").Text())
+	i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == name })
+	switch {
+	case i >= 0:
+		return decode(at, kinds[i])
+	case name == api.KindNodeClaim:
 		at.Key("kind").Refuse("a NodeClaim can be read, but not sent", "ask for machines with a CapacityRequest")
-	case "":
-		at.Key("kind").Refuse("is required", strict.Suggest("", sendable))
+	case name == "":
+		at.Key("kind").Refuse("is required", strict.Suggest("", sendable()))
 	default:
-		at.Key("kind").Refuse(fmt.Sprintf("%.64q is not a kind that Fleetwright takes", kind), strict.Suggest(string(kind), sendable))
+		at.Key("kind").Refuse(fmt.Sprintf("%.64q is not a kind that Fleetwright takes", name), strict.Suggest(string(name), sendable()))
 	}
 	return nil
 }
 
-func decode[M api.Manifest](at strict.Field, m M, check func(strict.Field, M)) api.Manifest {
+func decode(at strict.Field, k kind) api.Manifest {
+	if version, want := at.Key("apiVersion"), k.name.APIVersion(); version.Text() != "" && version.Text() != want {
+		version.Refuse(fmt.Sprintf("%.64q is not the version of %s", version.Text(), k.name), "write "+want)
+	}
+	at.Key("metadata", "annotations").Drop(serverAnnotations...)
+	m := k.empty()
 	strict.Decode(at, m, Rules)
-	check(at, m)
+	k.check(at, m)
 	if stored, err := json.Marshal(m); err != nil {
 		at.Refuse("the manifest cannot be written as JSON", "simplify it")
 	} else if len(stored) > maxManifestBytes {

@@ -2,15 +2,19 @@ package manifest
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 )
 
 var (
 	required = strict.Rule{Required: true}
 	ignored  = strict.Rule{Ignored: true}
 	switched = oneOf("enabled", "disabled")
+
+	upToHundred = matching(`(100|`+belowHundred+`)%`, "a percentage up to 100%, such as 50%")
 
 	// Names go in labels and tags, which is why they are shorter than Kubernetes allows.
 	objectName = matching(`[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*`,
@@ -137,6 +141,27 @@ var Rules = warnIfEmpty(strict.Rules{
 	"QuotaSpec.monthlySpend": {Like: "dollars with no currency sign, such as 20000"},
 	"Standby.count":          {Required: true, Max: maxStandby},
 
+	"Pricing.metadata":                 required,
+	"Pricing.status":                   ignored,
+	"PricingSpec.perNode":              {Like: "dollars an hour with no currency sign, such as 0.03"},
+	"PricingSpec.burstableUtilization": upToHundred,
+	"PricingSpec.generationPremium":    upToHundred,
+	"PricingSpec.commitments":          {Max: commitment.Max},
+	"Commitment.name":                  needed(requestName),
+	"Commitment.hourlyCommitment":      {Required: true, Like: "dollars an hour with no currency sign, such as 12.50"},
+	"Commitment.discount":              needed(matching(belowHundred+`%`, "a percentage below 100%, such as 28%")),
+	"Commitment.requirements":          {Max: 100},
+
+	"NodeOverlay.metadata":         required,
+	"NodeOverlay.spec":             required,
+	"NodeOverlay.status":           ignored,
+	"NodeOverlaySpec.requirements": {Max: 100},
+	"NodeOverlaySpec.price":        matching(`[0-9]{1,6}(\.[0-9]+)?`, dollars),
+	"NodeOverlaySpec.priceAdjustment": matching(`[-+]`+decimal+`|\+`+decimal+`%|-(100|`+belowHundred+`)%`,
+		"dollars or a percentage with a sign, such as +0.03 or -15%, and no less than -100%"),
+	"NodeOverlaySpec.capacity": {Max: 100},
+	"NodeOverlaySpec.weight":   {Min: 1, Max: 10_000},
+
 	"RequestSpec.count":          {Min: 1, Max: MaxMachines},
 	"RequestSpec.workloads":      {Max: MaxWorkloads},
 	"RequestSpec.requirements":   {Max: 100},
@@ -144,7 +169,7 @@ var Rules = warnIfEmpty(strict.Rules{
 	"RequestSpec.onLoss":         oneOf(api.ReportOnLoss, api.EndOnLoss),
 	"Workload.name":              needed(requestName),
 	"Workload.count":             {Min: 1, Max: MaxReplicas},
-	"Ref.kind":                   needed(oneOf(api.KindNodeClass, api.KindNodePool, api.KindRunnerProfile, api.KindQuota, api.KindRequest, api.KindNodeClaim)),
+	"Ref.kind":                   needed(oneOf(slices.Concat(ConfigurationKinds, []api.Kind{api.KindRequest, api.KindNodeClaim})...)),
 	"Ref.name":                   required,
 	"SignalSpec.instanceID":      needed(instanceID),
 	"SignalSpec.state":           needed(oneOf(api.SignalReady, api.SignalDrained, api.SignalDone)),
@@ -153,6 +178,8 @@ var Rules = warnIfEmpty(strict.Rules{
 const (
 	classGroup   = "karpenter.k8s.aws"
 	dollars      = "dollars an hour with no currency sign, such as 0.50"
+	decimal      = `([0-9]{1,6}(\.[0-9]+)?|\.[0-9]+)`
+	belowHundred = `[0-9]{1,2}(\.[0-9]{1,6})?`
 	noFormulas   = "Fleetwright evaluates no expressions"
 	ofToleration = "remove it: it belongs to a pod's toleration, and a taint has only key, value and effect"
 )

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodepool"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/prices"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/quota"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/request"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/resync"
@@ -68,6 +69,9 @@ func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, mes
 	}
 	pools := nodepool.Controller{Cloud: op.cloud, Hasher: op.hasher}
 	run.ReconcileEach(ctx, reconcile.Pools, names[api.KindNodePool], func(name string) error { return pools.Reconcile(ctx, run, name) })
+	if len(names[api.KindPricing])+len(names[api.KindNodeOverlay]) > 0 { // the sweep follows the edits of pools and classes
+		run.LogDeferred(ctx, prices.Reconcile(ctx, run))
+	}
 }
 
 // Capacity handles a batch of the capacity queue. A requeue is never delivered again: what it names stays due.
@@ -107,6 +111,9 @@ func (op *Operator) Sweep(ctx context.Context) error {
 	}
 	longestWait, err := resync.Run(ctx, run, tx, op.hasher)
 	op.emit(seconds(deployment.MetricOldestPending, longestWait))
+	if prices.IsDue(tx.Snapshot) {
+		err = errors.Join(err, prices.Reconcile(ctx, run))
+	}
 
 	heartbeat := tx.Heartbeat()
 	heartbeat.Swept = tx.Now

@@ -16,6 +16,9 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 			r.requeueHeads(v.Limits.With(v.FormerLimits))
 		case *state.Pool:
 			r.RequeueCluster(WholeCluster)
+		case *state.Pricing, *state.OverlayIndex:
+			r.RequeueCluster(WholeCluster)
+			r.Requeue(PendingRequests, AllPending)
 		case *state.Quota:
 			if !v.IsEnforced() {
 				r.Requeue(Quotas, v.Name)

@@ -47,6 +47,12 @@ func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, su
 	case *state.Quota:
 		detail, err = json.Marshal(view.Quota(tx.Snapshot, s))
 		return s.Name, detail, err
+	case *state.Pricing:
+		detail, err = json.Marshal(view.Pricing(tx.Snapshot, s))
+		return s.Name, detail, err
+	case *state.Overlay:
+		detail, err = json.Marshal(view.Overlay(tx.Snapshot, s))
+		return s.Name, detail, err
 	case *state.Move:
 		detail, err = json.Marshal(view.Move(s))
 		return s.ID, detail, err

@@ -33,6 +33,9 @@ const DefaultListen = "127.0.0.1:4566"
 // tick is how often the simulated EC2 moves its instances on.
 const tick = 50 * time.Millisecond
 
+// priceNote is printed beside prices. A catalog that the user gives has real on-demand prices, and no others.
+const priceNote = "prices in the sandbox are simulated"
+
 // Demo is the deployment that the sandbox holds.
 var Demo = deployment.Deployment{Name: "demo", Region: awssim.Region, Cluster: "demo"}
 
@@ -88,6 +91,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	}
 	s := &Sandbox{Cloud: cloud, deployment: Demo, bootTime: o.BootTime, features: []deployment.Feature{deployment.GitHub}, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	var joined *cluster
+	s.deployment.PriceNote = priceNote
 	if o.Cluster != nil {
 		s.deployment.Pods, s.features = true, append(s.features, deployment.Pods)
 		if joined, err = s.connectCluster(ctx, o.Cluster); err != nil {

@@ -184,8 +184,10 @@ func (tx *Txn) markReady(c *NodeClaim) {
 
 // updateClaim changes a claim and updates its pool's and its request's counts.
 func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
-	before := c.counts()
+	before, onDemand := c.counts(), &tx.UsageOf(c.Pool).OnDemand
+	onDemand.count(c, -1)
 	change()
+	onDemand.count(c, 1)
 	tx.Put(c)
 	tx.addCounts(c, c.counts().plus(before, -1))
 	tx.indexNode(c, 1)
@@ -195,6 +197,7 @@ func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
 // countClaim adds a claim to those counts, or with sign -1 takes it out.
 func (tx *Txn) countClaim(c *NodeClaim, sign int) {
 	tx.addCounts(c, ClaimCounts{}.plus(c.counts(), sign))
+	tx.UsageOf(c.Pool).OnDemand.count(c, sign)
 	tx.indexNode(c, sign)
 }
 

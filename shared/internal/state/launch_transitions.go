@@ -42,7 +42,7 @@ func (tx *Txn) reserve(l *Launch) {
 	template := &l.ClaimTemplate
 	reserved := InFlightLaunch{
 		Owner: template.Owner, Count: l.Call.Count, Each: l.MaxSize(), Created: tx.Now,
-		Config: template.Config, Class: template.Class(), Profile: template.Profile,
+		Config: template.Config, Class: template.Class(), Profile: template.Profile, OnDemand: l.likelyOnDemand(),
 	}
 	for _, t := range l.Templates {
 		reserved.Templates = append(reserved.Templates, t.Name)

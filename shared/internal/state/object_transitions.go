@@ -23,7 +23,7 @@ type ApplyOptions struct {
 	Warnings []string
 }
 
-// Apply applies a class, a pool, a profile, a quota or a Delete of one. It ignores other manifests.
+// Apply applies configuration of any kind, or a Delete of it. It ignores other manifests.
 func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hasher) error {
 	if tx.PodsOn {
 		doc.Warnings = manifest.WithPodsOn(doc.Warnings)
@@ -44,16 +44,13 @@ func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hash
 		tx.ApplyProfile(m, a)
 	case *api.Quota:
 		tx.ApplyQuota(m, a)
+	case *api.Pricing:
+		tx.Pricing().applyTo(tx, m.Metadata, m.Spec, a, api.PricingApplied)
+	case *api.NodeOverlay:
+		tx.applyOverlay(m, a)
 	case *api.Delete:
-		switch m.Target.Kind {
-		case api.KindNodeClass:
-			tx.DeleteClass(m.Target.Name, a.Sent)
-		case api.KindNodePool:
-			tx.DeletePool(m.Target.Name, a.Sent)
-		case api.KindQuota:
-			tx.DeleteQuota(m.Target.Name, a.Sent)
-		case api.KindRunnerProfile:
-			tx.DeleteProfile(m.Target.Name, a.Sent)
+		if kind, isConfig := configKinds[m.Target.Kind]; isConfig {
+			kind.delete(tx, m.Target.Name, a.Sent)
 		}
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/api"
 )
 
 // Scope names what a transaction will need, so that it is read in few round trips. What it leaves out is read on first use.
@@ -17,6 +19,10 @@ type Scope struct {
 	Classes  []string
 	Profiles []string
 	Quotas   []string
+	// Objects names configuration of any kind.
+	Objects []api.Ref
+	// Prices adds the Pricing and the index of the overlays. Launching does too.
+	Prices bool
 	// Launching adds the catalog's pointer, the unavailable offerings and the classes of Pools. AnyPool adds the pool directory.
 	Launching, AnyPool bool
 }
@@ -45,6 +51,15 @@ func (tx *Txn) Prefetch(scope Scope) error {
 	}
 	for _, name := range scope.Quotas {
 		tx.wantQuota(name)
+	}
+	for _, ref := range scope.Objects {
+		if kind, isConfig := configKinds[ref.Kind]; isConfig {
+			kind.want(tx.Snapshot, ref.Name)
+		}
+	}
+	if scope.Prices || scope.Launching {
+		tx.wantPricing()
+		wantSingleton(tx.Snapshot, &tx.overlayIndex)
 	}
 	if scope.Launching {
 		wantSingleton(tx.Snapshot, &tx.unavailable)
@@ -148,6 +163,12 @@ func (s *Snapshot) readAll() {
 			s.profiles[r.Name] = cmp.Or(s.profiles[r.Name], r)
 		case *Quota:
 			s.quotas[r.Name] = cmp.Or(s.quotas[r.Name], r)
+		case *Overlay:
+			s.overlays[r.Name] = cmp.Or(s.overlays[r.Name], r)
+		case *Pricing:
+			s.pricing = cmp.Or(s.pricing, r)
+		case *OverlayIndex:
+			s.overlayIndex = cmp.Or(s.overlayIndex, r)
 		case *Usage:
 			s.usage[r.Pool] = cmp.Or(s.usage[r.Pool], r)
 		case *UnavailableOfferings:

@@ -22,6 +22,8 @@ type CatalogPointer struct {
 	Pods bool `json:"pods,omitempty"`
 	// Release is the workers' version. It is here because every deploy runs the catalog function.
 	Release string `json:"release,omitempty"`
+	// Note is the workers' FLEETWRIGHT_PRICE_NOTE.
+	Note string `json:"note,omitempty"`
 	// Problem says what the last refresh could not get.
 	Problem string `json:"problem,omitempty"`
 }

@@ -23,13 +23,16 @@ type Snapshot struct {
 	quotas   map[string]*Quota
 	usage    map[string]*Usage
 	profiles map[string]*Profile
+	overlays map[string]*Overlay
 
-	unavailable *UnavailableOfferings
-	catalog     *CatalogPointer
-	freeze      *LaunchFreeze
-	heartbeat   *Heartbeat
-	directory   *PoolDirectory
-	cluster     *ClusterStatus
+	unavailable  *UnavailableOfferings
+	catalog      *CatalogPointer
+	freeze       *LaunchFreeze
+	heartbeat    *Heartbeat
+	directory    *PoolDirectory
+	cluster      *ClusterStatus
+	pricing      *Pricing
+	overlayIndex *OverlayIndex
 
 	source Source
 	// unread holds the records to fill at the next read. complete is set once Config has been read.
@@ -42,7 +45,7 @@ type Snapshot struct {
 func NewSnapshot(source Source) *Snapshot {
 	return &Snapshot{
 		classes: map[string]*Class{}, pools: map[string]*Pool{}, usage: map[string]*Usage{}, profiles: map[string]*Profile{},
-		quotas: map[string]*Quota{}, source: source, complete: source == nil,
+		quotas: map[string]*Quota{}, overlays: map[string]*Overlay{}, source: source, complete: source == nil,
 	}
 }
 

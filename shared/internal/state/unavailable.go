@@ -23,6 +23,8 @@ type UnavailableOfferings struct {
 	Entries map[UnavailableKey]Unavailable `json:"marks,omitempty"`
 	// Vacated holds, for each reservation that a machine has lately left, until when it is tried whatever a class's count says.
 	Vacated map[string]time.Time `json:"vacated,omitempty"`
+	// Interruptions is by the key of a spot offering.
+	Interruptions map[string]Interruptions `json:"interruptions,omitempty"`
 }
 
 // Unavailable is one refusal.
@@ -66,15 +68,16 @@ func (s *UnavailableOfferings) Blocks(key UnavailableKey, minBatch int, now time
 
 // HasLapsed reports whether PruneUnavailable would change anything.
 func (s *UnavailableOfferings) HasLapsed(now time.Time) bool {
-	pruned := UnavailableOfferings{Entries: maps.Clone(s.Entries), Vacated: maps.Clone(s.Vacated)}
+	pruned := UnavailableOfferings{Entries: maps.Clone(s.Entries), Vacated: maps.Clone(s.Vacated), Interruptions: maps.Clone(s.Interruptions)}
 	return pruned.prune(now)
 }
 
 func (s *UnavailableOfferings) prune(now time.Time) (changed bool) {
-	before := len(s.Entries) + len(s.Vacated)
+	before := len(s.Entries) + len(s.Vacated) + len(s.Interruptions)
 	maps.DeleteFunc(s.Entries, func(_ UnavailableKey, m Unavailable) bool { return reached(m.Until, now) })
 	maps.DeleteFunc(s.Vacated, func(_ string, until time.Time) bool { return reached(until, now) })
-	return len(s.Entries)+len(s.Vacated) < before
+	maps.DeleteFunc(s.Interruptions, func(_ string, i Interruptions) bool { return reached(i.Last.Add(interruptionMemory), now) })
+	return len(s.Entries)+len(s.Vacated)+len(s.Interruptions) < before
 }
 
 // PruneUnavailable forgets what has lapsed, since every launch reads the item and pays by its size.
@@ -104,6 +107,9 @@ func (tx *Txn) MarkUnavailable(marks map[UnavailableKey]Unavailable) {
 	for key, mark := range marks {
 		mark.Until = tx.Now.Add(unavailableTTL)
 		s.Entries[key] = mark
+		if mark.Code == string(SpotInterrupted) {
+			s.countInterruption(key, tx.Now)
+		}
 	}
 	tx.Put(s)
 }

@@ -50,8 +50,9 @@ type Usage struct {
 	Head        Position    `json:"head,omitzero"`
 	PodsWaiting PodsWaiting `json:"podsWaiting,omitzero"`
 	// BlockedSince is when a static pool began to wait for the limits in Blocked.
-	BlockedSince time.Time    `json:"blockedSince,omitzero"`
-	Standby      StandbyIndex `json:"standby,omitzero"`
+	BlockedSince time.Time     `json:"blockedSince,omitzero"`
+	Standby      StandbyIndex  `json:"standby,omitzero"`
+	OnDemand     OnDemandIndex `json:"onDemand,omitzero"`
 	// Allowances has an entry for each quota that the pool is under.
 	Allowances map[string]Allowance `json:"allowances,omitempty"`
 	// FrozenUntil is the pool's copy of the LaunchFreeze.
@@ -67,6 +68,8 @@ type InFlightLaunch struct {
 	Class     string           `json:"class"`
 	Profile   string           `json:"profile,omitempty"`
 	Templates []string         `json:"templates,omitempty"`
+	// OnDemand is the key in OnDemandIndex that its machines are likely to get, if any.
+	OnDemand string `json:"onDemand,omitempty"`
 	// Created is when the launch began, and Error why it is still unsettled.
 	Created time.Time `json:"created,omitzero"`
 	Error   string    `json:"error,omitempty"`

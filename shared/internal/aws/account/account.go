@@ -1,4 +1,4 @@
-// Package account reads what `fleetwright doctor` needs of STS, Lambda, EKS and Service Quotas. No worker links it.
+// Package account reads what the command line needs of STS, Lambda, EKS, Service Quotas and Savings Plans. No worker links it.
 package account
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
+	"github.com/aws/aws-sdk-go-v2/service/savingsplans"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
 	quotatypes "github.com/aws/aws-sdk-go-v2/service/servicequotas/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -24,11 +25,16 @@ type Client struct {
 	lambda *lambda.Client
 	quotas *servicequotas.Client
 	eks    *eks.Client
+	plans  *savingsplans.Client
+	region string
 }
 
 // New returns a client. It makes no call.
 func New(cfg aws.Config) *Client {
-	return &Client{sts: sts.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg), quotas: servicequotas.NewFromConfig(cfg), eks: eks.NewFromConfig(cfg)}
+	return &Client{
+		sts: sts.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg), quotas: servicequotas.NewFromConfig(cfg), eks: eks.NewFromConfig(cfg),
+		plans: savingsplans.NewFromConfig(cfg), region: cfg.Region,
+	}
 }
 
 // Caller returns the ARN that the credentials act as. It needs no permission.

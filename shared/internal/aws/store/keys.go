@@ -57,6 +57,12 @@ func locationOf(record state.Record) location {
 		return location{key: key{configPartition, "profile#" + r.Name}}
 	case *state.Quota:
 		return location{key: key{configPartition, "quota#" + r.Name}}
+	case *state.Overlay:
+		return location{key: key{configPartition, "overlay#" + r.Name}}
+	case *state.OverlayIndex:
+		return location{key: key{configPartition, "index-of-overlays"}} // it sorts first, so a query never shows an entry without its overlay
+	case *state.Pricing:
+		return location{key: key{configPartition, "pricing"}}
 	case *state.Usage:
 		return location{key: key{configPartition, "usage#" + r.Pool}}
 	case *state.UnavailableOfferings:

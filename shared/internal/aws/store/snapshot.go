@@ -64,6 +64,12 @@ func newConfigRecord(kind string) state.Record {
 		return &state.Profile{}
 	case "quota":
 		return &state.Quota{}
+	case "overlay":
+		return &state.Overlay{}
+	case "index-of-overlays":
+		return &state.OverlayIndex{}
+	case "pricing":
+		return &state.Pricing{}
 	case "usage":
 		return &state.Usage{}
 	case "shortages":

@@ -34,6 +34,7 @@ type part struct {
 
 var parts = []part{
 	{"packing", (*bench).packing},
+	{"fees", (*bench).fees},
 	{"largest", (*bench).largest},
 	{"latency", (*bench).latency},
 	{"quota", (*bench).quota},

@@ -37,9 +37,18 @@ type outcome struct {
 // above is by how many percent a price exceeds the bound.
 func (b baseline) above(dollars float64) float64 { return max(dollars/b.Bound-1, 0) * 100 }
 
+func (b *bench) baselines() (byName map[string]baseline, err error) {
+	err = readJSON(filepath.Join(b.data, "packing", "baseline.json"), &byName)
+	return byName, err
+}
+
+func smallestFirst(baselines map[string]baseline) []string {
+	return slices.SortedFunc(maps.Keys(baselines), func(x, y string) int { return cmp.Compare(baselines[x].Bound, baselines[y].Bound) })
+}
+
 func (b *bench) packing(ctx context.Context) error {
-	var baselines map[string]baseline
-	if err := readJSON(filepath.Join(b.data, "packing", "baseline.json"), &baselines); err != nil {
+	baselines, err := b.baselines()
+	if err != nil {
 		return err
 	}
 	c, err := newChecker(b.data)
@@ -53,7 +62,7 @@ func (b *bench) packing(ctx context.Context) error {
 			return err
 		}
 		worstGap, worstShare := 0.0, 0.0
-		for _, name := range slices.SortedFunc(maps.Keys(baselines), func(x, y string) int { return cmp.Compare(baselines[x].Bound, baselines[y].Bound) }) {
+		for _, name := range smallestFirst(baselines) {
 			text, err := os.ReadFile(filepath.Join(b.data, "packing", name+".yaml"))
 			if err != nil {
 				return err

@@ -67,7 +67,7 @@ func (d *Doctor) Check(ctx context.Context) {
 	}
 	for _, c := range []check{
 		{"deployment", d.read}, {"lambda-quota", d.lambdaQuota}, {"create-fleet", d.createFleet}, {"vcpu-quotas", d.vcpuQuotas},
-		{"spot-role", d.spotRole}, {"prices", d.prices}, {"workers", d.workers}, {"github", d.github},
+		{"spot-role", d.spotRole}, {"prices", d.prices}, {"commitments", d.commitments}, {"workers", d.workers}, {"github", d.github},
 	} {
 		d.run(ctx, c)
 	}

@@ -39,6 +39,7 @@ type dryRun struct {
 	stopped  []*state.Request
 	leaving  map[string]string
 	serial   int
+	launched launchedPrices
 }
 
 // Run previews manifests against a deployment, and prices workloads, which may be nil.
@@ -64,7 +65,7 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 	}
 	r.HourlyPriceBefore = r.cost()
 	for _, step := range []func(context.Context, []manifest.Document) error{
-		r.applyClassesAndPools, r.enforceQuotas, r.applyRequests, r.reviewPools, r.fill, r.keepStandbys,
+		r.applyClassesAndPools, r.enforceQuotas, r.reviewPrices, r.applyRequests, r.reviewPools, r.fill, r.keepStandbys,
 	} {
 		if err := step(ctx, docs); err != nil {
 			return nil, err
@@ -72,6 +73,7 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 	}
 	r.priceWorkloads(workloads)
 	r.HourlyPriceAfter = r.cost()
+	r.reportPrices()
 	return &r.Result, tx.Err()
 }
 
@@ -154,7 +156,17 @@ func (r *dryRun) readiness(class string) *api.Condition {
 	return &c
 }
 
-// describeObject says what a manifest does to the class or pool that it names, if it names one.
+// afterDeletion says what follows from deleting an object of each kind.
+var afterDeletion = map[api.Kind]string{
+	api.KindNodeClass:     "its templates and profiles go once it has no machines",
+	api.KindNodePool:      "it goes once it has no machines",
+	api.KindQuota:         "its pools are no longer limited by it",
+	api.KindRunnerProfile: "running jobs finish, and queued ones get no runner",
+	api.KindPricing:       "fees and commitments no longer count, so consolidation may move machines to spot",
+	api.KindNodeOverlay:   "its prices and capacity no longer apply to new machines",
+}
+
+// describeObject says what a manifest does to the configuration that it names, if it names some.
 func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 	o := Object{Ref: m.Ref(), Action: Create}
 	switch m := m.(type) {
@@ -175,16 +187,18 @@ func (r *dryRun) describeObject(m api.Manifest) (Object, bool) {
 		if old := r.tx.Profile(o.Name); old != nil {
 			o.update(&old.ObjectMeta, m.Metadata, specdiff.Profile(&old.Spec, &m.Spec))
 		}
+	case *api.Pricing:
+		if old := r.tx.Pricing(); old.Exists() {
+			o.update(&old.ObjectMeta, m.Metadata, specdiff.Pricing(&old.Spec, &m.Spec))
+		}
+	case *api.NodeOverlay:
+		if old := r.tx.OverlayRecord(o.Name); old.Exists() {
+			o.update(&old.ObjectMeta, m.Metadata, specdiff.Overlay(&old.Spec, &m.Spec))
+		}
 	case *api.Delete:
 		o = Object{Ref: m.Target, Action: Unchanged, Note: "it does not exist, or is being deleted already"}
-		if class := r.tx.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
-			o.Action, o.Note = Delete, "its templates and profiles go once it has no machines"
-		} else if pool := r.tx.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
-			o.Action, o.Note = Delete, "it goes once it has no machines"
-		} else if o.Kind == api.KindQuota && r.tx.Quota(o.Name) != nil {
-			o.Action, o.Note = Delete, "its pools are no longer limited by it"
-		} else if o.Kind == api.KindRunnerProfile && r.tx.Profile(o.Name) != nil {
-			o.Action, o.Note = Delete, "running jobs finish, and queued ones get no runner"
+		if old := r.tx.ObjectRecord(m.Target); old.Exists() && !old.Deleting() {
+			o.Action, o.Note = Delete, afterDeletion[o.Kind]
 		}
 	}
 	return o, route.IsConfiguration(o.Kind)

@@ -171,6 +171,7 @@ func (r *dryRun) assumeLaunched(l *state.Launch, request string) (claims []*stat
 			}
 		}
 	}
+	r.addLaunched(claims)
 	return claims
 }
 

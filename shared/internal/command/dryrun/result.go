@@ -5,6 +5,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 )
 
 // Result is what applying would do. Its JSON is the output of `fleetwright plan`, and a contract.
@@ -13,6 +14,11 @@ type Result struct {
 	HourlyPrice       api.Price `json:"hourlyPrice"`
 	HourlyPriceBefore api.Price `json:"hourlyPriceBefore"`
 	HourlyPriceAfter  api.Price `json:"hourlyPriceAfter"`
+	// EffectiveHourlyPrice is what the Launches add to the bill, and PriceParts divides it. The others are list prices.
+	EffectiveHourlyPrice api.Price  `json:"effectiveHourlyPrice"`
+	PriceParts           PriceParts `json:"priceParts"`
+	// Commitments says how much of each would be used afterwards.
+	Commitments []commitment.Status `json:"commitments,omitempty"`
 	// Pods counts those of the workloads that would get a machine, and PodsHourlyPrice is their part of HourlyPrice.
 	Pods            int       `json:"pods,omitempty"`
 	PodsHourlyPrice api.Price `json:"podsHourlyPrice,omitempty"`

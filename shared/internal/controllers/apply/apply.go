@@ -1,4 +1,4 @@
-// Package apply stores the classes, pools, profiles and quotas that a message holds. Their controllers take it from there.
+// Package apply stores the configuration that a message holds. The controller of each kind takes it from there.
 package apply
 
 import (
@@ -61,16 +61,7 @@ func classesFirst(docs []manifest.Document) []manifest.Document {
 
 func scopeOf(docs []manifest.Document) (scope state.Scope) {
 	for _, doc := range docs {
-		switch ref := route.Target(doc.Manifest); ref.Kind {
-		case api.KindNodeClass:
-			scope.Classes = append(scope.Classes, ref.Name)
-		case api.KindNodePool:
-			scope.Pools = append(scope.Pools, ref.Name)
-		case api.KindQuota:
-			scope.Quotas = append(scope.Quotas, ref.Name)
-		case api.KindRunnerProfile:
-			scope.Profiles = append(scope.Profiles, ref.Name)
-		}
+		scope.Objects = append(scope.Objects, route.Target(doc.Manifest))
 	}
 	return scope
 }

@@ -49,7 +49,7 @@ func Refresh(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	}
 	next := old
 	next.Cluster, next.Pods = run.Deployment.Cluster, run.Deployment.Pods
-	next.Release = release.Version()
+	next.Release, next.Note = release.Version(), run.Deployment.PriceNote
 	next.Problem = problem
 	if fetchErr != nil {
 		next.Problem = fmt.Sprintf("%.500s", fetchErr)

@@ -57,7 +57,7 @@ func (l *look) admit(c *state.NodeClaim) {
 	if p == nil {
 		return
 	}
-	m, n := &machine{NodeClaim: c, effective: l.planner.PriceOf(l.tx, c)}, l.Cluster.NodeOf(c.ID)
+	m, n := &machine{NodeClaim: c, effective: l.planner.Appraiser(l.tx).PriceOf(c).Price()}, l.Cluster.NodeOf(c.ID)
 	if n != nil && !c.Node.Initialized.IsZero() {
 		p.nodes++
 		if l.isLeaving(c, n) || !isReady(n) {

@@ -13,7 +13,10 @@ import (
 // maxTypes keeps a call under EC2's limit on its size.
 const maxTypes = 60
 
-// launch chooses the candidates of one call: of the first capacity type that has any, the cheapest that limits allow.
+// nothingPreferred is the reason of a search that would take only some of what suits its demand.
+var nothingPreferred = state.Reasonf(NothingFits, "the offerings that suit it are not prepaid, or keep being interrupted")
+
+// launch chooses the candidates of one call: of the first tier that has any, the cheapest that limits allow.
 func (s *search) launch() (*state.Launch, state.Reason) {
 	options, why := s.options()
 	if why.Code != "" {
@@ -25,8 +28,12 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 		return nil, why
 	}
 	options, why = s.available(withoutExpensiveSpot(options))
-	for _, tier := range s.tiers(options) {
-		fitting, count, full := s.withinLimitsAndMinValues(tier, varied)
+	if why.Code != "" {
+		return nil, why
+	}
+	options = s.withoutInterrupting(options)
+	for _, tier := range s.withCommitted(s.tiers(options), options) {
+		fitting, count, full := s.forCount(tier.most).withinLimitsAndMinValues(tier.options, varied)
 		if count > 0 {
 			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
 		}
@@ -34,7 +41,17 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 			why = full
 		}
 	}
+	if why.Code == "" && s.demand.Count > 0 {
+		why = nothingPreferred
+	}
 	return nil, why
+}
+
+// forCount returns the search for fewer machines.
+func (s *search) forCount(n int) *search {
+	fewer := *s
+	fewer.demand.Count = n
+	return &fewer
 }
 
 // withoutExotic drops metal and accelerated types if a plain one fits. That is

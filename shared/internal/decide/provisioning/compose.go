@@ -37,6 +37,7 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Reas
 		candidate := state.Candidate{Name: o.Name, Labels: o.Labels, Capacity: o.Capacity, Allocatable: o.Allocatable, Extended: o.Extended}
 		attached := int64(launchtemplate.VariantOf(&s.class.Spec, o.Type, templates.wantEFA).EFA)
 		candidate.Capacity[resources.EFA], candidate.Allocatable[resources.EFA] = attached, attached
+		prices := s.prices().of(o.Type)
 		for _, f := range o.offerings {
 			config, err := s.configFor(l, templates, o.Type, f)
 			if err != nil {
@@ -49,7 +50,7 @@ func (s *search) compose(options []option, count int) (*state.Launch, state.Reas
 				InstanceType: o.Name, Subnet: f.subnet.ID, Zone: f.subnet.Zone, Image: o.Image, Priority: priorities[f.Rank],
 			})
 			candidate.Offerings = append(candidate.Offerings, state.Offering{
-				Zone: f.subnet.Zone, ZoneID: f.subnet.ZoneID, Subnet: f.subnet.ID, Price: f.List, Extras: s.extrasIn(o.Type, f.subnet),
+				Zone: f.subnet.Zone, ZoneID: f.subnet.ZoneID, Subnet: f.subnet.ID, Price: f.List, Extras: prices.extrasIn(f.subnet),
 				Template: config.Template, Reservation: f.labels[requirement.ReservationID],
 			})
 		}

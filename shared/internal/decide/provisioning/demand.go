@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -40,6 +41,8 @@ type Demand struct {
 	MaxList      *price.List
 	MaxPrice     *price.Effective
 	AllOrNothing bool
+	// Replaces holds what the machines that are about to go take from commitments, which these may have instead.
+	Replaces []commitment.Use
 	// Allocations says who gets the machines.
 	Allocations []state.Allocation
 

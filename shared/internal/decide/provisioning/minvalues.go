@@ -38,17 +38,12 @@ func (s *search) withinLimitsAndMinValues(tier, varied []option) ([]option, int,
 	if count == 0 || varied == nil || s.demand.AllOrNothing || tier[0].offerings[0].capacity == compute.Reserved {
 		return fitting, count, why
 	}
-	forCount := func(n int) *search {
-		fewer := *s
-		fewer.demand.Count = n
-		return &fewer
-	}
 	unmetAt := func(n int) state.Reason {
-		allowed, _, _ := forCount(n).withinLimits(varied)
+		allowed, _, _ := s.forCount(n).withinLimits(varied)
 		return s.unmetMinValues(allowed[:min(len(allowed), maxTypes)])
 	}
 	if most := sort.Search(count, func(i int) bool { return unmetAt(i+1).Code != "" }); most > 0 {
-		return forCount(most).withinLimits(tier)
+		return s.forCount(most).withinLimits(tier)
 	}
 	return nil, 0, s.tooFewWithinLimits(varied, unmetAt(1))
 }

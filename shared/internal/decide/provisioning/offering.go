@@ -38,25 +38,33 @@ type placement struct {
 func (s *search) placements() []*placement {
 	// Interruption breaks what these are for, so they take spot only when asked for it.
 	spot := !s.pool.Static() && !s.demand.AllOrNothing || s.ofOffering.Names(requirement.CapacityType, string(compute.Spot))
-	var places []*placement
-	consider := func(p *placement) {
-		p.labels = s.placementLabels(p)
-		if s.ofOffering.Matches(p.labels) {
-			places = append(places, p)
-		}
-	}
+	return slices.DeleteFunc(s.allPlacements(), func(p *placement) bool {
+		return p.capacity == compute.Spot && !spot || !s.ofOffering.Matches(p.labels)
+	})
+}
+
+// allPlacements lists the places that the class has, whatever the requirements say.
+func (s *search) allPlacements() (places []*placement) {
 	for _, subnet := range s.subnets() {
-		consider(&placement{capacity: compute.OnDemand, subnet: subnet})
-		if spot {
-			consider(&placement{capacity: compute.Spot, subnet: subnet})
-		}
+		places = append(places, &placement{capacity: compute.OnDemand, subnet: subnet}, &placement{capacity: compute.Spot, subnet: subnet})
 		for _, r := range s.class.Status.CapacityReservations {
 			if r.AvailabilityZone == subnet.Zone && r.State != "expiring" {
-				consider(&placement{capacity: compute.Reserved, subnet: subnet, reservation: &r})
+				places = append(places, &placement{capacity: compute.Reserved, subnet: subnet, reservation: &r})
 			}
 		}
 	}
+	for _, p := range places {
+		p.labels = s.placementLabels(p)
+	}
 	return places
+}
+
+// offers reports whether a type can be had in the place, at whatever price.
+func (p *placement) offers(t *instancetype.Type) bool {
+	if p.reservation != nil {
+		return p.reservation.InstanceType == t.Name
+	}
+	return slices.Contains(t.Zones, p.subnet.Zone)
 }
 
 // subnets returns one subnet a zone, as EC2 requires: the emptiest that is not known to be full.

@@ -39,6 +39,7 @@ func (s *search) offerings() ([]Offering, state.Reason) {
 	if why.Code != "" {
 		return nil, why
 	}
+	s.demoteInterrupting(options)
 	left, _ := s.available(options)
 	type key struct {
 		*instancetype.Type

@@ -11,48 +11,39 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
+// packer packs one request's workloads in one pool. Its problem holds what is still to place, and the room that is left.
+type packer struct {
+	*search
+	work    []api.Workload
+	problem binpack.Problem
+	groups  []nodeGroup
+}
+
 // pack places as much of the work as the pool can take, on at most maxMachines.
 func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.Reason) {
-	problem, replicas := binpack.Problem{Headroom: s.tx.Headroom(s.pool)}, 0
+	p := &packer{search: s, work: work, problem: binpack.Problem{Headroom: s.tx.Headroom(s.pool)}}
 	for _, w := range work {
-		problem.Items, replicas = append(problem.Items, binpack.Item{Size: sizeOf(w), Extended: resources.ExtendedOf(w.Resources), Count: w.Count}), replicas+w.Count
+		p.problem.Items = append(p.problem.Items, binpack.Item{Size: sizeOf(w), Extended: resources.ExtendedOf(w.Resources), Count: w.Count})
 	}
-	problem.Headroom[resources.Nodes] = min(problem.Headroom[resources.Nodes], int64(maxMachines))
+	p.problem.Headroom[resources.Nodes] = min(p.problem.Headroom[resources.Nodes], int64(maxMachines))
 	options, why := s.options()
 	if why.Code == "" {
-		options, why = s.available(neededFor(problem.Items, options))
+		options, why = s.available(neededFor(p.problem.Items, options))
 	}
 	if why.Code != "" {
 		return nil, why
 	}
-	for _, round := range s.rounds(options) {
-		if s.behindOthers() {
-			break
-		}
-		problem.Bins = problem.Bins[:0]
-		for _, o := range round {
-			f := o.cheapest()
-			problem.Bins = append(problem.Bins, binpack.Bin{Holds: o.Allocatable, Extended: o.Extended, Price: f.Rank, Uses: state.Size(o.Capacity, f.List)})
-		}
-		var groups []nodeGroup
-		machines, placed := 0, 0
-		for _, l := range binpack.Solve(problem) {
-			next := nodeGroup{s.demand, problem.Bins[l.Bin].Uses}
-			next.Pool, next.Count, next.Exotic, next.Replicas = s.pool.Name, l.Count, round[l.Bin].Exotic, map[string]int{}
-			for _, share := range l.Share {
-				next.Need = next.Need.Plus(problem.Items[share.Item].Size.Times(share.Count))
-				next.Extended = next.Extended.Plus(problem.Items[share.Item].Extended.Times(share.Count))
-				next.Replicas[work[share.Item].Name] += share.Count
-				placed += share.Count * l.Count
-			}
-			groups, machines = append(groups, next), machines+l.Count
-		}
-		if machines >= maxMachines && placed < replicas {
-			return nil, state.Reasonf(TooManyMachines, "the workloads need more than the %d machines that a request may have: split it, or allow larger types", compute.MaxMachines)
-		}
-		if len(groups) > 0 {
-			return groups, state.Reason{}
-		}
+	s.demoteInterrupting(options)
+	if !s.behindOthers() {
+		p.packInTurn(options)
+	}
+	switch {
+	case p.machines() >= maxMachines && p.replicasLeft():
+		return nil, state.Reasonf(TooManyMachines, "the workloads need more than the %d machines that a request may have: split it, or allow larger types", compute.MaxMachines)
+	case len(p.groups) > 0:
+		return p.groups, state.Reason{}
+	case s.prepaidOnly:
+		return nil, nothingPreferred
 	}
 	// Nothing could be placed. Asking for one replica says why.
 	one := s.demand.replicaOf(work[0])
@@ -60,6 +51,88 @@ func (s *search) pack(work []api.Workload, maxMachines int) ([]nodeGroup, state.
 		return nil, forWorkload(work[0], why)
 	}
 	return []nodeGroup{{Demand: one}}, state.Reason{}
+}
+
+// packInTurn tries reservations, commitments, on-demand if spot has come up short, and then all.
+// What it leaves over is packed again once the rest has launched.
+func (p *packer) packInTurn(options []option) {
+	of := func(capacities ...compute.CapacityType) []option {
+		return narrow(options, func(_ *instancetype.Type, f offering) bool { return slices.Contains(capacities, f.capacity) })
+	}
+	if p.packInto(of(compute.Reserved), wholeGroup) {
+		return
+	}
+	p.packCommitted(options)
+	if p.prepaidOnly || p.demand.History.SpotLast && p.packInto(of(compute.OnDemand), wholeGroup) {
+		return
+	}
+	p.packInto(of(compute.Spot, compute.OnDemand), wholeGroup)
+}
+
+// packCommitted fills each commitment. It packs all the work as though there were enough, keeps the
+// machines that are covered, and goes on with smaller ones, which takes less time than a limit on their price.
+func (p *packer) packCommitted(options []option) {
+	coverage := p.coverage().Without()
+	for _, one := range coverage.WithRoom() {
+		whileCovered := func(f offering, count int) int {
+			count = min(count, f.Fills(coverage, one))
+			coverage.Add(f.Use(), count)
+			return count
+		}
+		for placed := true; placed; p.problem.Quick = true {
+			covered := narrow(options, func(_ *instancetype.Type, f offering) bool { return f.Fills(coverage, one) > 0 })
+			rerank(covered, func(f offering) int64 { return f.Coverable.Rank })
+			placed = p.packInto(covered, whileCovered)
+		}
+		p.problem.Quick = false
+	}
+}
+
+func wholeGroup(_ offering, count int) int { return count }
+
+// packInto packs what is left into some options, and reports whether it placed any. take says how many machines of a group to keep.
+func (p *packer) packInto(options []option, take func(_ offering, count int) int) (placed bool) {
+	if len(options) == 0 || !p.replicasLeft() {
+		return false
+	}
+	p.problem.Bins = p.problem.Bins[:0]
+	for _, o := range options {
+		f := o.cheapest()
+		p.problem.Bins = append(p.problem.Bins, binpack.Bin{Holds: o.Allocatable, Extended: o.Extended, Price: f.Rank, Uses: state.Size(o.Capacity, f.List)})
+	}
+	for _, g := range binpack.Solve(p.problem) {
+		if g.Count = take(options[g.Bin].cheapest(), g.Count); g.Count > 0 {
+			p.keep(g, options[g.Bin].Exotic)
+			placed = true
+		}
+	}
+	return placed
+}
+
+// keep adds a group to the plan, and takes it out of the problem.
+func (p *packer) keep(g binpack.Group, exotic bool) {
+	next := nodeGroup{p.demand, p.problem.Bins[g.Bin].Uses}
+	next.Pool, next.Count, next.Exotic, next.Replicas = p.pool.Name, g.Count, exotic, map[string]int{}
+	for _, share := range g.Share {
+		item := &p.problem.Items[share.Item]
+		next.Need = next.Need.Plus(item.Size.Times(share.Count))
+		next.Extended = next.Extended.Plus(item.Extended.Times(share.Count))
+		next.Replicas[p.work[share.Item].Name] += share.Count
+		item.Count -= share.Count * g.Count
+	}
+	p.problem.Headroom = p.problem.Headroom.Minus(next.uses.Times(g.Count))
+	p.groups = append(p.groups, next)
+}
+
+func (p *packer) replicasLeft() bool {
+	return slices.ContainsFunc(p.problem.Items, func(item binpack.Item) bool { return item.Count > 0 })
+}
+
+func (p *packer) machines() (count int) {
+	for _, g := range p.groups {
+		count += g.Count
+	}
+	return count
 }
 
 // neededFor drops the metal and accelerated types, but for those that hold an item which no plain type does, or are reserved.
@@ -74,16 +147,4 @@ func neededFor(items []binpack.Item, options []option) []option {
 	return narrow(options, func(t *instancetype.Type, f offering) bool {
 		return !t.Exotic || f.reservation != nil || slices.ContainsFunc(special, func(item binpack.Item) bool { return holds(t, item) })
 	})
-}
-
-// rounds returns the sets of offerings to pack into, in turn. What one leaves over is packed again once it has launched.
-func (s *search) rounds(options []option) [][]option {
-	of := func(capacities ...compute.CapacityType) []option {
-		return narrow(options, func(_ *instancetype.Type, f offering) bool { return slices.Contains(capacities, f.capacity) })
-	}
-	rounds := [][]option{of(compute.Reserved), nil, of(compute.Spot, compute.OnDemand)}
-	if s.demand.History.SpotLast {
-		rounds[1] = of(compute.OnDemand)
-	}
-	return slices.DeleteFunc(rounds, func(round []option) bool { return len(round) == 0 })
 }

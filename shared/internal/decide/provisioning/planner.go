@@ -98,21 +98,26 @@ func inFirstPool[T any](p *Planner, tx *state.Txn, d Demand, try func(*search) (
 	}
 	names, why := poolsFor(tx, d)
 	var reasons []state.Reason
-	for i, name := range names {
+	for i, turn := range Turns(tx, names) {
 		if i == 2 { // most demands take one of the first pools, so the rest are read only now
-			_ = tx.Prefetch(state.Scope{Pools: names[i:], Launching: true}) // an error fails the commit
+			_ = tx.Prefetch(state.Scope{Pools: names, Launching: true}) // an error fails the commit
 		}
-		pool := tx.Pool(name)
+		pool := tx.Pool(turn.Pool)
 		if pool == nil || d.Pool == "" && !pool.Listing().Open {
 			continue // it has changed since the directory was read
 		}
 		reason := poolBlocker(tx, pool)
 		if reason.Code == "" {
 			var result T
-			result, reason = try(p.search(tx, pool, d))
+			s := p.search(tx, pool, d)
+			s.prepaidOnly = turn.PrepaidOnly
+			result, reason = try(s)
 			if reason.Code == "" {
 				return result, reason
 			}
+		}
+		if turn.PrepaidOnly {
+			continue // its next turn gives the reason
 		}
 		reason.Message = fmt.Sprintf("pool %q: %s", pool.Name, reason.Message)
 		reasons = append(reasons, reason)

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -26,30 +28,30 @@ type search struct {
 	ofType, ofOffering, custom requirement.Set
 	// filterCounts says how many types each filter has left.
 	filterCounts []string
-	// images caches costs by image id.
-	images map[string]imageCosts
+	// prepaidOnly is that of the pool's Turn.
+	prepaidOnly bool
+	// prices and coverage are worked out on first use. coverage leaves out the machines that the demand replaces.
+	prices   func() *pricer
+	coverage func() *commitment.Coverage
 }
 
 func (p *Planner) search(tx *state.Txn, pool *state.Pool, d Demand) *search {
-	s := &search{Planner: p, tx: tx, pool: pool, class: tx.Class(pool.ClassName()), demand: d, images: map[string]imageCosts{}}
+	s := &search{Planner: p, tx: tx, pool: pool, class: tx.Class(pool.ClassName()), demand: d}
+	s.prices = sync.OnceValue(func() *pricer { return p.pricer(tx, pool, s.class) })
+	s.coverage = sync.OnceValue(func() *commitment.Coverage { return p.Appraiser(tx).Coverage().Without(d.Replaces...) })
 	var labels []api.Requirement // a well-known label on the template can only be true of machines that have it
 	for _, key := range slices.Sorted(maps.Keys(pool.Spec.Template.Metadata.Labels)) {
 		if requirement.WellKnown(requirement.Canonical(key)) {
 			labels = append(labels, api.Requirement{Key: key, Operator: api.In, Values: []string{pool.Spec.Template.Metadata.Labels[key]}})
 		}
 	}
-	for _, r := range requirement.Join(pool.Spec.Template.Spec.Requirements, labels, d.Requirements) {
-		switch {
-		case slices.Contains(requirement.TypeKeys, r.Key):
-			s.ofType = append(s.ofType, r)
-		case slices.Contains(requirement.OfferingKeys, r.Key):
-			s.ofOffering = append(s.ofOffering, r)
-		default:
-			s.custom = append(s.custom, r)
-		}
-	}
+	parts := requirement.Join(pool.Spec.Template.Spec.Requirements, labels, d.Requirements).Split()
+	s.ofType, s.ofOffering, s.custom = parts.OfType, parts.OfOffering, parts.OfPool
 	return s
 }
+
+// classTypes returns each of the catalog's types as the search's class would launch it.
+func (s *search) classTypes() []instancetype.Type { return s.typesOf(s.class) }
 
 // chosenLabels gives a value to each label that only the pool's requirements define.
 func (s *search) chosenLabels() requirement.Labels {
@@ -77,11 +79,12 @@ func (s *search) options() ([]option, state.Reason) {
 	if r, unmet := s.custom.Unmet(s.poolLabels()); unmet {
 		return nil, state.Reasonf(NothingFits, "its labels do not meet %s: change the requirement, or label the pool", requirement.Describe(r))
 	}
-	types := s.typesOf(s.class)
+	types := s.classTypes()
 	options := make([]option, len(types))
 	for i := range types {
 		options[i].Type = &types[i]
 	}
+	s.addCapacity(options)
 	s.filterCounts = []string{fmt.Sprintf("%d instance types", len(options))}
 	options = s.filter(options, "suit the class and its images", func(o *option) bool { return o.Image != "" && o.Unsuited == "" })
 	for _, r := range s.ofType {
@@ -107,7 +110,8 @@ func (s *search) options() ([]option, state.Reason) {
 	}
 	places, sized := s.placements(), len(options)
 	options = s.filter(options, "are sold, at a known price, in the class's zones"+s.describePlacements(), func(o *option) bool {
-		o.offerings = s.offeringsOf(o.Type, places)
+		prices := s.prices().of(o.Type)
+		o.offerings = prices.offerings(places)
 		return len(o.offerings) > 0
 	})
 	if len(options) == 0 && sized > 0 && len(places) > 0 && s.tx.Catalog().Problem != "" {
@@ -117,7 +121,7 @@ func (s *search) options() ([]option, state.Reason) {
 		options = s.filterOfferings(options, fmt.Sprintf("cost at most $%s an hour", most), func(f offering) bool { return f.List <= *most })
 	}
 	if most := s.demand.MaxPrice; most != nil {
-		options = s.filterOfferings(options, fmt.Sprintf("cost at most $%s an hour in all", most), func(f offering) bool { return f.Price <= *most })
+		options = s.filterOfferings(options, fmt.Sprintf("cost at most $%s an hour in all", most), func(f offering) bool { return f.Net(s.coverage(), 1) <= *most })
 	}
 	if len(options) == 0 {
 		return nil, state.Reasonf(NothingFits, "%s: %s", strings.Join(s.filterCounts, "; "), advice)

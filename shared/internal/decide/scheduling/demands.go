@@ -104,6 +104,7 @@ func (r *run) pinsOf(h *host) (pins []api.Requirement) {
 func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *provisioning.Offering) {
 	m, requests := h.planned, h.requests()
 	d := r.demand(m.pool.Name, pins)
+	d.Replaces = r.Replaces
 	var suitable []*provisioning.Offering
 	best, bestKind := m.offering, m.kind
 	alternatives := r.alternatives(h)
@@ -146,5 +147,5 @@ func (r *run) mustListTypes(h *host) bool {
 
 // isCheaperStandIn reports whether an offering could be launched in place of the best so far, for less.
 func isCheaperStandIn(o, best *provisioning.Offering) bool {
-	return o.Available && o.CapacityType == best.CapacityType && o.Rank < best.Rank && (!o.Exotic || best.Exotic)
+	return o.Available && o.CapacityType == best.CapacityType && o.Use().Eligible == best.Use().Eligible && o.Rank < best.Rank && (!o.Exotic || best.Exotic)
 }

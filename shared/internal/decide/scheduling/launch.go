@@ -29,20 +29,36 @@ func (m *planned) relyOn(r *rules, topologyKeys []string) {
 // tier tells which offerings one round of packing may use.
 type tier func(*provisioning.Offering) bool
 
-// launchIn plans machines in one pool for what it can take of the workloads.
-func (r *run) launchIn(p *pool, workloads []*workload) {
+// launchIn plans machines in one pool for what it can take of the workloads: in reservations, under commitments,
+// on-demand if spot has come up short, and then of any kind. prepaidOnly stops it after the first two.
+func (r *run) launchIn(p *pool, prepaidOnly bool, workloads []*workload) {
 	if len(p.kinds) == 0 || provisioning.BehindOthers(r.tx, p.Pool, r.demand(p.Name, nil)) {
 		return
 	}
-	for _, tier := range r.tiers(p, workloads) {
-		for progress := true; progress && !r.full[p.Name]; {
-			before := countPods(workloads)
-			r.pack(p, tier, workloads)
-			r.grow(p, tier, workloads)
-			// The pods that were just placed may be the company that others were waiting for.
-			untilStuck(slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return len(w.required.affinity) == 0 }), r.fillRoom)
-			progress = countPods(workloads) < before && countPods(workloads) > 0
-		}
+	tierOf := r.tiers(p, workloads)
+	if len(r.tx.Class(p.ClassName()).Status.CapacityReservations) > 0 {
+		r.launchTier(p, tierOf(compute.Reserved), workloads)
+	}
+	r.fillCommitments(p, tierOf(compute.OnDemand), workloads)
+	if prepaidOnly {
+		return
+	}
+	before := len(r.hosts)
+	if r.input.History.SpotLast {
+		r.launchTier(p, tierOf(compute.OnDemand), workloads)
+	}
+	r.launchTier(p, tierOf(compute.Spot, compute.OnDemand), workloads)
+	r.coverRest(p, tierOf(compute.OnDemand), r.hosts[before:])
+}
+
+func (r *run) launchTier(p *pool, tier tier, workloads []*workload) {
+	for progress := true; progress && !r.full[p.Name]; {
+		before := countPods(workloads)
+		r.pack(p, tier, workloads)
+		r.grow(p, tier, workloads)
+		// The pods that were just placed may be the company that others were waiting for.
+		untilStuck(slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return len(w.required.affinity) == 0 }), r.fillRoom)
+		progress = countPods(workloads) < before && countPods(workloads) > 0
 	}
 }
 
@@ -53,8 +69,8 @@ func countPods(workloads []*workload) (n int) {
 	return n
 }
 
-// tiers returns the sets of offerings to pack into, in turn: reservations, on-demand if spot has come up short, and then all.
-func (r *run) tiers(p *pool, workloads []*workload) (tiers []tier) {
+// tiers returns a function that gives the tier of some capacity types.
+func (r *run) tiers(p *pool, workloads []*workload) func(...compute.CapacityType) tier {
 	// Metal and accelerated types are for the pods that no plain type suits, even one that is unavailable.
 	special := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool {
 		return slices.ContainsFunc(p.kinds, func(k *kind) bool {
@@ -70,18 +86,11 @@ func (r *run) tiers(p *pool, workloads []*workload) (tiers []tier) {
 			}
 		}
 	}
-	of := func(capacities ...compute.CapacityType) tier {
+	return func(capacities ...compute.CapacityType) tier {
 		return func(o *provisioning.Offering) bool {
 			return slices.Contains(capacities, o.CapacityType) && (!o.Exotic || o.Reservation != nil || needed[o]) && r.mayLaunch(o)
 		}
 	}
-	if len(r.tx.Class(p.ClassName()).Status.CapacityReservations) > 0 {
-		tiers = append(tiers, of(compute.Reserved))
-	}
-	if r.input.History.SpotLast {
-		tiers = append(tiers, of(compute.OnDemand))
-	}
-	return append(tiers, of(compute.Spot, compute.OnDemand))
 }
 
 func (r *run) mayLaunch(o *provisioning.Offering) bool {
@@ -120,6 +129,7 @@ func (r *run) charge(m *planned, sign int) {
 	if reservation := m.offering.Reservation; reservation != nil {
 		r.slots[reservation.ID] += sign
 	}
+	r.coverage.Add(m.offering.Use(), sign)
 }
 
 // headroom is what a pool's limits and quotas leave after the planned machines.

@@ -37,7 +37,7 @@ func (r *run) pack(p *pool, tier tier, workloads []*workload) {
 		groups = problem.oldestThatFit()
 		r.full[p.Name] = true
 	}
-	r.adopt(p, problem, groups)
+	r.adopt(p, problem, groups, tier)
 }
 
 func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
@@ -172,14 +172,14 @@ func (p *packing) oldestThatFit() (groups []binpack.Group) {
 	return groups
 }
 
-// adopt plans the proposed machines, and places each of their pods that passes the filters.
-func (r *run) adopt(p *pool, problem *packing, groups []binpack.Group) {
+// adopt plans the proposed machines for as long as their tier allows them, and places each of their pods that passes the filters.
+func (r *run) adopt(p *pool, problem *packing, groups []binpack.Group, tier tier) {
 	first := len(r.hosts)
 	proposed := map[*workload][]*host{} // a host for each pod
 	var workloads []*workload
 	for _, g := range groups {
 		b := problem.bins[g.Bin]
-		for i := 0; i < g.Count && r.mayLaunch(b.offering); i++ {
+		for i := 0; i < g.Count && tier(b.offering); i++ {
 			h := r.newHost(p, b.kind, b.offering)
 			for _, share := range g.Share {
 				w := problem.items[share.Item].workload

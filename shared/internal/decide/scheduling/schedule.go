@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -96,6 +97,7 @@ type Scheduler struct {
 	joining map[string]string
 
 	baseline  func() *baseline
+	covered   func() *commitment.Coverage
 	estimates estimates
 	reserved  reservations
 	// serial numbers the planned machines.
@@ -109,6 +111,7 @@ func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
 		joining: joining,
 		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}, listings: map[string]listing{}, required: map[*shape]*rules{},
 		baseline: sync.OnceValue(func() *baseline { return baselineOf(in.Cluster, in.Machines, joining) }),
+		covered:  sync.OnceValue(p.Appraiser(tx).Coverage),
 		reserved: reservations{leaving: overlay(in.Leaving), pods: map[string][]*Pod{}},
 	}
 }
@@ -133,6 +136,8 @@ type run struct {
 	// charged is what the planned machines take of each limit, by its queue. slots counts those planned in each reservation.
 	charged map[string]resources.Vector
 	slots   map[string]int
+	// coverage includes the planned machines.
+	coverage *commitment.Coverage
 	// full names the pools in which an older pod waits for the limits.
 	full     map[string]bool
 	unplaced []Unplaced
@@ -151,7 +156,7 @@ func (s *Scheduler) newRun(without []*Node, options Options, buffer []host) *run
 		Scheduler: s, simulation: s.baseline().simulate(append(buffer[:0], s.baseline().hosts...), leaving), Options: options,
 		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{}, misfits: map[*Pod]bool{}, placedBy: map[*shape]placing{},
 	}
-	r.prospects = r.launchable
+	r.prospects, r.coverage = r.launchable, s.covered().Without(options.Replaces...)
 	r.applyReservations()
 	return r
 }
@@ -283,11 +288,11 @@ func (r *run) place(workloads []*workload) {
 	for _, group := range byGroup(slices.SortedStableFunc(slices.Values(workloads), largerFirst)) {
 		untilStuck(group, r.fillRoom)
 	}
-	for _, name := range r.poolNames() {
+	for _, turn := range provisioning.Turns(r.tx, r.poolNames()) {
 		if workloads = slices.DeleteFunc(slices.Clone(workloads), (*workload).done); len(workloads) == 0 {
 			return
 		}
-		r.launchIn(r.poolOf(name, r.mentions), workloads)
+		r.launchIn(r.poolOf(turn.Pool, r.mentions), turn.PrepaidOnly, workloads)
 	}
 }
 

@@ -1,5 +1,7 @@
 package scheduling
 
+import "github.com/fleetwright/fleetwright/shared/internal/model/commitment"
+
 // Options narrow what a Scheduler may use.
 type Options struct {
 	// NoLaunch allows no new machine.
@@ -12,6 +14,8 @@ type Options struct {
 	Surcharge int64
 	// Machines, if set, tells which of the machines in flight are room.
 	Machines func(*Machine) bool
+	// Replaces holds what the machines that are about to go take from commitments, which new ones may have instead.
+	Replaces []commitment.Use
 	// Quick trades a few percent of price for a tenth of the time.
 	Quick bool
 }

@@ -4,14 +4,16 @@ package route
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
 // IsConfiguration reports whether it takes the right to configure to send or delete a kind.
 func IsConfiguration(kind api.Kind) bool {
-	return kind == api.KindNodeClass || kind == api.KindNodePool || kind == api.KindRunnerProfile || kind == api.KindQuota
+	return slices.Contains(manifest.ConfigurationKinds, kind)
 }
 
 // QueueFor returns the queue that a manifest belongs on, if any machine that it names belongs to a request.

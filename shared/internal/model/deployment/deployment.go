@@ -14,10 +14,11 @@ import (
 
 // The environment variables that select a deployment.
 const (
-	NameVariable    = "FLEETWRIGHT_NAME"
-	ClusterVariable = "FLEETWRIGHT_CLUSTER"
-	PodsVariable    = "FLEETWRIGHT_PODS"
-	DefaultName     = "default"
+	NameVariable      = "FLEETWRIGHT_NAME"
+	ClusterVariable   = "FLEETWRIGHT_CLUSTER"
+	PodsVariable      = "FLEETWRIGHT_PODS"
+	PriceNoteVariable = "FLEETWRIGHT_PRICE_NOTE"
+	DefaultName       = "default"
 )
 
 // Deployment identifies one installation.
@@ -28,13 +29,15 @@ type Deployment struct {
 	Cluster string
 	// Pods is set if the deployment serves the cluster's pending pods, and drains its own Nodes.
 	Pods bool
+	// PriceNote is what people should know of the catalog's prices, if anything.
+	PriceNote string
 }
 
 // FromEnv returns the deployment that the environment selects, given a lookup such as os.Getenv.
 func FromEnv(getenv func(string) string, region string) Deployment {
 	return Deployment{
 		Name: cmp.Or(getenv(NameVariable), DefaultName), Region: region,
-		Cluster: getenv(ClusterVariable), Pods: getenv(PodsVariable) == "true",
+		Cluster: getenv(ClusterVariable), Pods: getenv(PodsVariable) == "true", PriceNote: getenv(PriceNoteVariable),
 	}
 }
 

@@ -68,7 +68,7 @@ func New(o Options) (*Cloud, error) {
 	c.Lambda, c.Quotas = lambdasim.New(), &quotasim.Service{EC2: c.EC2}
 	c.services = map[string]http.Handler{
 		"dynamodb": c.DynamoDB, "sqs": c.SQS, "events": c.Events,
-		"ec2": c.EC2, "iam": c.IAM, "ssm": c.SSM, "eks": c.EKS, "pricing": c.Pricing,
+		"ec2": c.EC2, "iam": c.IAM, "ssm": c.SSM, "eks": c.EKS, "pricing": c.Pricing, "savingsplans": c.SavingsPlans,
 		"lambda": c.Lambda, "servicequotas": c.Quotas, "sts": stssim.Service{Account: Account},
 	}
 	return c, nil

@@ -174,7 +174,7 @@ func (r reconciler) commitOrUndo(ctx context.Context, tx *state.Txn, m *state.Mo
 		if c.Move != m.ID {
 			ending = append(ending, c)
 		} else if c.Active() {
-			price += int64(planner.PriceOf(tx, c))
+			price += int64(planner.Appraiser(tx).PriceOf(c).Price())
 			replacements++
 			tx.Check(c)
 		}

@@ -45,11 +45,12 @@ type Options struct {
 
 // World is one account's compute services in one region.
 type World struct {
-	EC2     *ec2sim.Service
-	IAM     *iamsim.Service
-	SSM     *ssmsim.Service
-	EKS     *ekssim.Service
-	Pricing *pricingsim.Service
+	EC2          *ec2sim.Service
+	IAM          *iamsim.Service
+	SSM          *ssmsim.Service
+	EKS          *ekssim.Service
+	Pricing      *pricingsim.Service
+	SavingsPlans *pricingsim.SavingsPlans
 
 	Catalog *ec2sim.Catalog
 	// Subnets holds the id of the subnet in each of Zones.
@@ -66,9 +67,11 @@ func New(opts Options) (*World, error) {
 		return nil, err
 	}
 	region, account := cmp.Or(opts.Region, "us-east-1"), cmp.Or(opts.Account, "123456789012")
+	priced := products(catalog)
 	w := &World{
 		IAM: iamsim.New(account), SSM: ssmsim.New(region, account), EKS: ekssim.New(region, account),
-		Pricing: pricingsim.New(region, products(catalog)), Catalog: catalog, account: account, kubernetes: cmp.Or(opts.KubernetesVersion, "1.35"),
+		Pricing: pricingsim.New(region, priced), SavingsPlans: pricingsim.NewSavingsPlans(region, priced),
+		Catalog: catalog, account: account, kubernetes: cmp.Or(opts.KubernetesVersion, "1.35"),
 	}
 	zones := zonesOf(region)
 	w.EC2 = ec2sim.New(ec2sim.Options{

@@ -52,6 +52,7 @@ type Service struct {
 	groups       table[*SecurityGroup]
 	images       table[*Image]
 	reservations table[*Reservation]
+	reserved     table[*reservedInstances]
 	placements   table[*PlacementGroup]
 
 	templateNames map[string]*template
@@ -138,6 +139,7 @@ var actions = map[string]action{
 	"DescribeSecurityGroups":         simple((*Service).describeGroups),
 	"DescribeImages":                 simple((*Service).describeImages),
 	"DescribeCapacityReservations":   simple((*Service).describeReservations),
+	"DescribeReservedInstances":      simple((*Service).describeReservedInstances),
 	"DescribePlacementGroups":        simple((*Service).describePlacementGroups),
 	"DescribeInstanceTypes":          simple((*Service).describeTypes),
 	"DescribeInstanceTypeOfferings":  simple((*Service).describeOfferings),
