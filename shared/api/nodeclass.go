@@ -25,7 +25,7 @@ const (
 	Windows2025  AMIFamily = "Windows2025"
 )
 
-// NodeClassSpec is Karpenter's, plus LaunchTemplate and AMIMinimumAge.
+// NodeClassSpec is Karpenter's, plus LaunchTemplate, AMIMinimumAge and PodNetworking.
 type NodeClassSpec struct {
 	SubnetSelectorTerms              []SubnetSelectorTerm        `json:"subnetSelectorTerms,omitempty"`
 	SecurityGroupSelectorTerms       []SecurityGroupSelectorTerm `json:"securityGroupSelectorTerms,omitempty"`
@@ -58,6 +58,7 @@ type NodeClassSpec struct {
 	ConnectionTracking  *ConnectionTracking  `json:"connectionTracking,omitempty"`
 	CPUOptions          CPUOptions           `json:"cpuOptions,omitzero"`
 	Kubelet             Kubelet              `json:"kubelet,omitzero"`
+	PodNetworking       PodNetworking        `json:"podNetworking,omitzero"`
 }
 
 // SubnetSelectorTerm selects subnets. Terms are ORed, and the fields of one are ANDed.

@@ -46,6 +46,14 @@ type ConnectionTracking struct {
 	UDPTimeout            *int32 `json:"udpTimeout,omitempty"`
 }
 
+// PodNetworking says how the cluster's VPC CNI is set up, which decides each instance type's pod limit.
+type PodNetworking struct {
+	// PrefixDelegation matches the CNI's ENABLE_PREFIX_DELEGATION.
+	PrefixDelegation bool `json:"prefixDelegation,omitempty"`
+	// ReservedENIs counts the interfaces that give pods no addresses: one for custom networking, and one for security groups for pods.
+	ReservedENIs int32 `json:"reservedENIs,omitempty"`
+}
+
 // CPUOptions configures the processor.
 type CPUOptions struct {
 	// NestedVirtualization is enabled or disabled.

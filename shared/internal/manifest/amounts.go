@@ -70,8 +70,6 @@ func suggestResource(key string, known []string) string {
 	return strict.Suggest(key, known)
 }
 
-const noPodENI = "EC2's API does not say how many pod interfaces a type has"
-
 // unitless reports a size that is far more likely a slip than meant: 16 is bytes, and 512m is thousandths of one.
 func unitless(name resources.Name, n int64) bool { return inBytes(name) && n > 0 && n < 1<<20 }
 
@@ -109,8 +107,6 @@ func checkAmount(at strict.Field, name resources.Name, q api.Quantity, count int
 	}
 	switch {
 	case !ok:
-	case name == resources.PodENI:
-		at.Refuse("cannot be asked for: "+noPodENI, "remove it, and name the instance types in requirements")
 	case n > most:
 		at.Refuse(fmt.Sprintf("%s is too large", q), "ask for what one machine can hold")
 	case unitless(name, n):
@@ -138,8 +134,6 @@ func checkLimits(at strict.Field, limits api.Resources) {
 		}
 		switch n, ok := amount(at, name, q); {
 		case !ok:
-		case name == resources.PodENI:
-			at.Warn("has no effect: "+noPodENI, "limit nodes or cpu instead")
 		case unitless(name, n):
 			at.Warn(unitlessFault(q))
 		default:

@@ -55,6 +55,7 @@ var ifEmpty = map[string][]string{
 		"EBS.volumeType", "EBS.volumeSize", "EBS.volumeInitializationRate", "NetworkInterface.networkCardIndex", "NetworkInterface.deviceIndex",
 		"ConnectionTracking.tcpEstablishedTimeout", "ConnectionTracking.udpStreamTimeout", "ConnectionTracking.udpTimeout",
 		"Kubelet.maxPods", "Kubelet.podsPerCore", "Kubelet.evictionMaxPodGracePeriod", "Kubelet.cpuCFSQuota",
+		"PodNetworking.prefixDelegation", "PodNetworking.reservedENIs",
 		"Kubelet.imageGCHighThresholdPercent", "Kubelet.imageGCLowThresholdPercent",
 	},
 }

@@ -92,6 +92,7 @@ var Rules = warnIfEmpty(strict.Rules{
 	"ConnectionTracking.tcpEstablishedTimeout": {Min: 60, Max: 432000},
 	"ConnectionTracking.udpStreamTimeout":      {Min: 60, Max: 180},
 	"ConnectionTracking.udpTimeout":            {Min: 30, Max: 60},
+	"PodNetworking.reservedENIs":               {Max: 15},
 	"CPUOptions.nestedVirtualization":          switched,
 	"Kubelet.imageGCHighThresholdPercent":      {Max: 100},
 	"Kubelet.imageGCLowThresholdPercent":       {Max: 100},

@@ -142,26 +142,22 @@ func TestDataFetchedTypesEqualKarpentersTable(t *testing.T) {
 
 	infos, _ := newWorld(t, records).fetch(nil, catalog.Everything)
 	spec := &api.NodeClassSpec{AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}}}
-	var equal, bandwidth, podENI int
+	var equal, bandwidth int
 	for _, got := range instancetype.ForClass(&instancetype.Catalog{Types: infos}, spec, &api.NodeClassStatus{}) {
 		labels, allocatable := maps.Clone(got.Labels), got.Allocatable
 		wantLabels, wantAllocatable := table[got.Name].Labels, resources.Of(table[got.Name].Resources)
 		if labels[requirement.NetworkBandwidth] == wantLabels[requirement.NetworkBandwidth] {
 			bandwidth++
 		}
-		if allocatable[resources.PodENI] == wantAllocatable[resources.PodENI] {
-			podENI++
-		}
 		delete(labels, requirement.NetworkBandwidth)
 		delete(wantLabels, requirement.NetworkBandwidth)
-		allocatable[resources.PodENI], wantAllocatable[resources.PodENI] = 0, 0
 		if maps.Equal(labels, wantLabels) && allocatable == wantAllocatable {
 			equal++
 		} else {
 			t.Logf("%s has %v, want %v\n%s", got.Name, allocatable, wantAllocatable, cmp.Diff(wantLabels, labels))
 		}
 	}
-	t.Logf("of %d types, %d are equal; network bandwidth is on %d, and pod-eni on %d", len(infos), equal, bandwidth, podENI)
+	t.Logf("of %d types, %d are equal; network bandwidth is on %d", len(infos), equal, bandwidth)
 	if len(infos) != 1345 || equal < 1330 {
 		t.Error("want at least 1,330 of 1,345 equal")
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -75,8 +76,10 @@ func (s *search) withMinValues(options []option) []option {
 	sortByPrice(options)
 	return slices.DeleteFunc(slices.Clone(options), func(o option) bool {
 		var others []option
+		size := o.Allocatable
+		size[resources.PodENI] = 0 // a larger type may have fewer
 		for _, other := range options {
-			if n, _ := other.Allocatable.Holds(o.Allocatable); n > 0 && other.Extended.Covers(o.Extended) {
+			if n, _ := other.Allocatable.Holds(size); n > 0 && other.Extended.Covers(o.Extended) {
 				others = append(others, other)
 			}
 			if len(others) == maxTypes {

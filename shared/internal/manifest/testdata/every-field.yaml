@@ -33,6 +33,7 @@ spec:
     - {networkCardIndex: 0, deviceIndex: 0, interfaceType: interface}
     - {networkCardIndex: 1, deviceIndex: 1, interfaceType: efa-only}
   connectionTracking: {tcpEstablishedTimeout: 600, udpStreamTimeout: 90, udpTimeout: 45}
+  podNetworking: {prefixDelegation: true, reservedENIs: 1}
   cpuOptions: {nestedVirtualization: enabled}
   kubelet:
     clusterDNS: [10.0.0.10]

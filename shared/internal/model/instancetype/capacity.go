@@ -31,6 +31,8 @@ func (c *class) capacity(info *Info) resources.Vector {
 	}
 	if c.windows {
 		v[resources.PrivateIPv4] = int64(max(info.IPv4PerInterface-1, 0))
+	} else {
+		v[resources.PodENI] = int64(BranchInterfaces(info.Name))
 	}
 	for _, gpu := range info.GPUs {
 		if name, ok := gpuResources[slug(gpu.Manufacturer)]; ok {
@@ -56,7 +58,7 @@ func visibleMiB(info *Info) int64 {
 
 func (c *class) pods(info *Info) int64 {
 	k := &c.kubelet
-	pods := c.addressablePods(info)
+	pods := c.networkPods(info)
 	if k.MaxPods != nil {
 		pods = int64(*k.MaxPods)
 	} else if c.windows {
@@ -66,14 +68,4 @@ func (c *class) pods(info *Info) int64 {
 		pods = min(pods, int64(*k.PodsPerCore)*int64(info.VCPUs))
 	}
 	return pods
-}
-
-// addressablePods is the VPC CNI's limit: each interface keeps one address for
-// itself, and two pods use the host's network.
-func (c *class) addressablePods(info *Info) int64 {
-	interfaces := info.interfacesOn(info.DefaultCard) - c.efaOnlyOnFirstCard
-	if interfaces <= 0 {
-		return 0
-	}
-	return int64(interfaces*(info.IPv4PerInterface-1) + 2)
 }

@@ -60,14 +60,14 @@ func VariantOf(spec *api.NodeClassSpec, t *instancetype.Type, wantEFA bool) Vari
 		v.EFA = int(t.Capacity[resources.EFA])
 		v.FirstEFACard = t.FirstEFACard()
 	}
-	// Images know each type's limit and kubelet applies podsPerCore, but neither
-	// knows that an efa-only interface has taken the place of one with addresses.
+	// Images know each type's limit and kubelet applies podsPerCore, but neither knows how
+	// the CNI is set up, or that an efa-only interface has taken the place of one with addresses.
 	_, displaced := amifamily.EFAOnlyInterfaces(spec)
 	switch f := amifamily.Of(spec); {
 	case f == api.Custom:
 	case spec.Kubelet.MaxPods != nil:
 		v.MaxPods = int(*spec.Kubelet.MaxPods)
-	case displaced > 0 && !amifamily.IsWindows(f):
+	case (displaced > 0 || spec.PodNetworking != api.PodNetworking{}) && !amifamily.IsWindows(f):
 		v.MaxPods = int(t.Capacity[resources.Pods])
 	}
 	return v

@@ -196,11 +196,12 @@ func TestVariantOf(t *testing.T) {
 		wantEFA bool
 		want    Variant
 	}{
-		"max pods is left to the image": {api.NodeClassSpec{AMIFamily: api.AL2023, Kubelet: api.Kubelet{PodsPerCore: new(int32(2))}}, false, Variant{}},
-		"the class sets max pods":       {api.NodeClassSpec{AMIFamily: api.AL2, Kubelet: ten}, false, Variant{MaxPods: 10}},
-		"Custom cannot show max pods":   {api.NodeClassSpec{Kubelet: ten}, false, Variant{}},
-		"EFA on request":                {api.NodeClassSpec{AMIFamily: api.Bottlerocket}, true, Variant{EFA: 2}},
-		"efa-only displaces pods":       {api.NodeClassSpec{AMIFamily: api.AL2023, NetworkInterfaces: efaOnly}, false, Variant{MaxPods: 32, EFA: 1}},
+		"max pods is left to the image":   {api.NodeClassSpec{AMIFamily: api.AL2023, Kubelet: api.Kubelet{PodsPerCore: new(int32(2))}}, false, Variant{}},
+		"the class sets max pods":         {api.NodeClassSpec{AMIFamily: api.AL2, Kubelet: ten}, false, Variant{MaxPods: 10}},
+		"Custom cannot show max pods":     {api.NodeClassSpec{Kubelet: ten}, false, Variant{}},
+		"the CNI's settings set max pods": {api.NodeClassSpec{AMIFamily: api.AL2023, PodNetworking: api.PodNetworking{ReservedENIs: 1}}, false, Variant{MaxPods: 32}},
+		"EFA on request":                  {api.NodeClassSpec{AMIFamily: api.Bottlerocket}, true, Variant{EFA: 2}},
+		"efa-only displaces pods":         {api.NodeClassSpec{AMIFamily: api.AL2023, NetworkInterfaces: efaOnly}, false, Variant{MaxPods: 32, EFA: 1}},
 	} {
 		types := instancetype.ForClass(c, &tt.spec, &api.NodeClassStatus{AMIs: []api.AMI{{ID: "ami-1"}}})
 		tt.want.Image = "ami-1"

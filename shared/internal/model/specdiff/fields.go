@@ -43,6 +43,9 @@ var classFields = map[string]rule{
 	"spec.networkInterfaces":               {effect: Replaces, spell: set(networkInterface)},
 	"spec.cpuOptions.nestedVirtualization": {effect: Replaces, implied: "disabled"},
 
+	"spec.podNetworking.prefixDelegation": {effect: Replaces},
+	"spec.podNetworking.reservedENIs":     {effect: Replaces},
+
 	"spec.metadataOptions.httpEndpoint":            {effect: Replaces},
 	"spec.metadataOptions.httpProtocolIPv6":        {effect: Replaces},
 	"spec.metadataOptions.httpPutResponseHopLimit": {effect: Replaces},

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 )
 
@@ -47,6 +48,9 @@ func newNode(h *ec2sim.Host, s *settings) *corev1.Node {
 		Status: corev1.NodeStatus{Conditions: readyCondition(corev1.ConditionFalse, "KubeletNotReady")},
 	}
 	node.Status.Capacity, node.Status.Allocatable = resourcesOf(h, s)
+	if os == "linux" {
+		setHugePagesAside(&node.Status, hugePagesOf(h.UserData))
+	}
 	return node
 }
 
@@ -125,10 +129,13 @@ func reservedMillicores(cores int) int {
 	return quarters / 4
 }
 
-// withDevices adds what device plugins advertise, as if the cluster ran them all.
+// withDevices adds what device plugins and the VPC resource controller advertise, as if the cluster ran them all.
 func withDevices(list corev1.ResourceList, h *ec2sim.Host) corev1.ResourceList {
 	gpus := map[string]corev1.ResourceName{"NVIDIA": "nvidia.com/gpu", "AMD": "amd.com/gpu", "Habana": "habana.ai/gaudi"}
 	list = maps.Clone(list)
+	if branches := instancetype.BranchInterfaces(h.Type); branches > 0 && h.Platform != "windows" {
+		list["vpc.amazonaws.com/pod-eni"] = *resource.NewQuantity(int64(branches), resource.DecimalSI)
+	}
 	for name, count := range map[corev1.ResourceName]int{
 		gpus[h.Hardware.GPUMaker]: h.GPUs, "vpc.amazonaws.com/efa": h.EFAs,
 		"aws.amazon.com/neuron": h.Hardware.NeuronDevices, "aws.amazon.com/neuroncore": h.Hardware.NeuronCores,
