@@ -19,13 +19,14 @@ type BlockDeviceMapping struct {
 
 // EBS describes a volume.
 type EBS struct {
-	DeleteOnTermination *bool  `json:"deleteOnTermination,omitempty"`
-	Encrypted           *bool  `json:"encrypted,omitempty"`
-	IOPS                *int32 `json:"iops,omitempty"`
-	Throughput          *int32 `json:"throughput,omitempty"`
-	KMSKeyID            string `json:"kmsKeyID,omitempty"`
-	SnapshotID          string `json:"snapshotID,omitempty"`
-	VolumeType          string `json:"volumeType,omitempty"`
+	DeleteOnTermination *bool `json:"deleteOnTermination,omitempty"`
+	// Encrypted defaults to true.
+	Encrypted  *bool  `json:"encrypted,omitempty"`
+	IOPS       *int32 `json:"iops,omitempty"`
+	Throughput *int32 `json:"throughput,omitempty"`
+	KMSKeyID   string `json:"kmsKeyID,omitempty"`
+	SnapshotID string `json:"snapshotID,omitempty"`
+	VolumeType string `json:"volumeType,omitempty"`
 	// VolumeSize is rounded up to whole GiB. A bare number is GiB.
 	VolumeSize               Quantity `json:"volumeSize,omitempty"`
 	VolumeInitializationRate *int32   `json:"volumeInitializationRate,omitempty"`

@@ -13,9 +13,9 @@ type CapacityRequest struct {
 // Ref implements Manifest.
 func (r *CapacityRequest) Ref() Ref { return Ref{KindRequest, r.Metadata.Name} }
 
-// RequestSpec says what is wanted. When it is sent again, only Lease and Deadline may differ.
+// RequestSpec says what is wanted. When it is sent again, only Lease and Deadline may differ, and one that is left out is kept.
 type RequestSpec struct {
-	// NodePool names the pool. Unset: the ready, untainted, non-static pools, by weight.
+	// NodePool names the pool. Unset: the ready, untainted, non-static pools that no RunnerProfile names, by weight.
 	NodePool string `json:"nodePool,omitempty"`
 	// Count is the number of machines. The default is 1.
 	Count int `json:"count,omitempty"`
@@ -32,7 +32,7 @@ type RequestSpec struct {
 	AllOrNothing bool `json:"allOrNothing,omitempty"`
 	// Deadline is how long the request may take to fill. The default is 1h.
 	Deadline Duration `json:"deadline,omitempty"`
-	// Lease ends the machines this long after the later of first launch and last send.
+	// Lease ends the machines this long after the later of first launch and last send. Never takes a lease away.
 	Lease Duration `json:"lease,omitempty"`
 	// OnLoss is Report, the default, or End, which ends the rest of a Fulfilled request that loses a machine.
 	OnLoss LossPolicy `json:"onLoss,omitempty"`
@@ -79,6 +79,8 @@ type RequestStatus struct {
 	HourlyPrice Price `json:"hourlyPrice"`
 	// Cost is what its machines cost in all, in dollars at launch prices. It is set once the last has ended.
 	Cost Price `json:"cost,omitempty"`
+	// NodePools lists the pools that it has had machines in.
+	NodePools []string `json:"nodePools,omitempty"`
 	// Nodes lists the instance ids of the request's machines.
 	Nodes []string `json:"nodes,omitempty"`
 	// ReadyNodes counts those that are ready, and are not being ended.

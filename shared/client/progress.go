@@ -94,7 +94,7 @@ func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bo
 	}
 	status := view.Request(stored, nil).Status
 	p := Progress{Reason: status.Reason, Message: status.Message}
-	switch {
+	switch sent := state.WithTermsOf(m.Spec, stored.Spec); {
 	case stored.Phase == api.Failed && !stored.Deleting():
 		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
 	case stored.Deleting() || r.Warning != "":
@@ -103,7 +103,7 @@ func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bo
 		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
 	case stored.Phase == api.Ended: // its machines came and went between two looks
 		p.Done = true
-	case stored.Spec.Lease != m.Spec.Lease || stored.Spec.Deadline != m.Spec.Deadline:
+	case sent.Lease != stored.Spec.Lease || sent.Deadline != stored.Spec.Deadline:
 		return superseded, nil
 	case !written && stored.LastSent.Time.Before(r.sent.Truncate(time.Millisecond)):
 		return queued, nil

@@ -73,10 +73,15 @@ func (c *Client) Send(ctx context.Context, manifests ...api.Manifest) ([]Receipt
 	if err != nil { // reading is a right of its own, and the workers make the same checks
 		stored = &snapshot{Txn: state.NewTxn(nil, time.Now())}
 	}
+	docs := make([]manifest.Document, len(receipts))
 	for i := range receipts {
 		if err := stored.admit(&receipts[i]); err != nil {
 			return nil, fmt.Errorf("%s %w: %w", receipts[i].Ref, ErrRejected, err)
 		}
+		docs[i].Manifest = receipts[i].Manifest
+	}
+	if err := stored.AdmitQuotas(docs); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRejected, err)
 	}
 	for _, message := range pack(receipts) {
 		if err := c.post(ctx, message); err != nil {

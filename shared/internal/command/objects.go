@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
@@ -68,8 +69,9 @@ func requestObject(r *api.CapacityRequest) object {
 		wanted = &r.Spec.Count
 	}
 	nodes := readyOf(r.Status.ReadyNodes, len(r.Status.Nodes), wanted)
+	pools := cmp.Or(r.Spec.NodePool, strings.Join(r.Status.NodePools, ","))
 	return object{r, r.Metadata, []string{
-		r.Metadata.Name, string(r.Status.Phase), r.Status.Reason, r.Spec.NodePool, nodes, dollars(r.Status.HourlyPrice), age(r.Metadata.CreationTimestamp),
+		r.Metadata.Name, string(r.Status.Phase), r.Status.Reason, pools, nodes, dollars(r.Status.HourlyPrice), age(r.Metadata.CreationTimestamp),
 	}}
 }
 

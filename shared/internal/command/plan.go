@@ -83,11 +83,11 @@ func drawPlan(p *page, r *dryrun.Result) {
 	drawMachines(p, "be ended", r.Ended)
 	drawMachines(p, "be adopted", r.Adopted)
 	launched := 0
-	p.section("Would launch", "FOR COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l dryrun.Launch) []string {
+	p.section("Would launch", "FOR POOL COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l dryrun.Launch) []string {
 		launched += l.Count
 		shares := each(slices.Sorted(maps.Keys(l.Workloads)), func(name string) string { return fmt.Sprintf("%s=%d", name, l.Workloads[name]) })
 		return []string{
-			cmp.Or(l.Request, "pool "+l.NodePool), fmt.Sprint(l.Count), l.InstanceType, l.CapacityType, l.Zone,
+			cmp.Or(l.Request, "pool "+l.NodePool), l.NodePool, fmt.Sprint(l.Count), l.InstanceType, l.CapacityType, l.Zone,
 			dollars(l.HourlyPrice), fmt.Sprint(l.Alternatives), strings.Join(shares, " "),
 		}
 	}))

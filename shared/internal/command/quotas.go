@@ -44,5 +44,8 @@ func (h *health) checkQuotas(c *state.Snapshot) {
 		if q.IsSpent() {
 			h.problemf("quota %q: %s", q.Name, q.DescribeSpent())
 		}
+		if ready := c.QuotaReadiness(q); ready.Status == api.False {
+			h.problemf("quota %q: %s", q.Name, ready.Message)
+		}
 	}
 }

@@ -5,7 +5,8 @@ import "github.com/fleetwright/fleetwright/shared/internal/manifest/strict"
 // ifEmpty lists, by outcome, the single values whose absence changes what is launched or spent.
 // A key with nothing after it is what a script's unset variable leaves, so it gets a warning.
 var ifEmpty = map[string][]string{
-	"there is no such limit": {"RequestSpec.maxHourlyPrice", "RequestSpec.lease", "ClaimTemplateSpec.expireAfter"},
+	"there is no such limit":                                     {"RequestSpec.maxHourlyPrice", "ClaimTemplateSpec.expireAfter"},
+	"there is no such limit, unless the request has one already": {"RequestSpec.lease"},
 
 	"it counts as 1":                               {"RequestSpec.count", "Workload.count"},
 	"a lost machine is only reported":              {"RequestSpec.onLoss"},
@@ -25,7 +26,7 @@ var ifEmpty = map[string][]string{
 	"the subnet decides":                           {"NodeClassSpec.associatePublicIPAddress"},
 	"instance storage is left unused":              {"NodeClassSpec.instanceStorePolicy"},
 	"it selects no placement group":                {"PlacementGroupSelector.name", "PlacementGroupSelector.id"},
-	"the volume may be unencrypted":                {"EBS.encrypted"},
+	"the volume is encrypted":                      {"EBS.encrypted"},
 	"the volume does not use your own key":         {"EBS.kmsKeyID"},
 
 	"no fee is counted":              {"PricingSpec.perNode"},

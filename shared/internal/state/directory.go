@@ -16,13 +16,15 @@ type PoolDirectory struct {
 	Pools map[string]PoolListing `json:"pools"`
 	// Quotas holds each quota's selector.
 	Quotas map[string]map[string]string `json:"quotas,omitempty"`
+	// Profiles holds the pool that each RunnerProfile names.
+	Profiles map[string]string `json:"profiles,omitempty"`
 }
 
 // PoolListing is a pool's entry in the directory.
 type PoolListing struct {
 	Class  string `json:"class"`
 	Weight int    `json:"weight,omitempty"`
-	// Open is set if the pool serves requests that name no pool.
+	// Open is set if the pool serves requests that name no pool, unless a RunnerProfile names it.
 	Open    bool `json:"open,omitempty"`
 	Standby bool `json:"standby,omitempty"`
 	// Pods is set if the pool serves pending pods, in a deployment that has them on.
@@ -57,12 +59,18 @@ func (s *Snapshot) derivedListings() map[string]PoolListing {
 
 // OpenPools names the pools for a request that names none: by weight, then as in Karpenter by name descending.
 func (s *Snapshot) OpenPools() []string {
-	return s.poolsByWeight(func(l PoolListing) bool { return l.Open })
+	return s.withoutRunnerPools(s.poolsByWeight(func(l PoolListing) bool { return l.Open }))
 }
 
 // OpenPoolsWithStandby names those of OpenPools that keep standby machines.
 func (s *Snapshot) OpenPoolsWithStandby() []string {
-	return s.poolsByWeight(func(l PoolListing) bool { return l.Open && l.Standby })
+	return s.withoutRunnerPools(s.poolsByWeight(func(l PoolListing) bool { return l.Open && l.Standby }))
+}
+
+// withoutRunnerPools drops the pools that RunnerProfiles name, whose machines get a runner's role and boot script.
+func (s *Snapshot) withoutRunnerPools(names []string) []string {
+	ofRunners := slices.Collect(maps.Values(s.directory.Profiles))
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(ofRunners, name) })
 }
 
 // PodPools names the pools that serve pending pods, in the order of OpenPools.
@@ -107,11 +115,33 @@ func (tx *Txn) updateListing(p *Pool) {
 	}
 }
 
-// RepairDirectory writes the directory if it is missing or wrong, as after a worker of format 1 has changed a pool.
+// updateProfileListing brings the directory in line with a profile or its tombstone.
+func (tx *Txn) updateProfileListing(p *Profile) {
+	tx.listings()
+	if tx.directory.Profiles[p.Name] == p.Spec.NodePool {
+		return
+	}
+	if p.UID == "" {
+		delete(tx.directory.Profiles, p.Name)
+	} else {
+		put(&tx.directory.Profiles, p.Name, p.Spec.NodePool)
+	}
+	tx.Put(tx.directory)
+}
+
+// RepairDirectory writes the directory if it is missing or wrong, as after an older worker has changed a pool or a profile.
 // The transaction must have begun with Scope.All, which reads the directory before the pools.
 func (tx *Txn) RepairDirectory() {
 	if want := tx.derivedListings(); !maps.Equal(tx.listings(), want) || tx.directory.Version == 0 {
 		tx.directory.Pools = want
+		tx.Put(tx.directory)
+	}
+	profiles := map[string]string{}
+	for _, p := range tx.AllProfiles() {
+		profiles[p.Name] = p.Spec.NodePool
+	}
+	if !maps.Equal(tx.directory.Profiles, profiles) {
+		tx.directory.Profiles = profiles
 		tx.Put(tx.directory)
 	}
 }

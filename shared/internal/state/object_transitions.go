@@ -106,7 +106,7 @@ func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
 		tx.CopyFreeze(p.Name)
 	}
 	edited := p.Generation == 0 || !SameJSON(p.Spec, m.Spec)
-	relabelled := p.Generation == 0 || !maps.Equal(p.Labels, m.Metadata.Labels)
+	relabelled := p.Generation == 0 || !maps.Equal(p.quotaLabels(), quotaLabels(m.Metadata.Labels, &m.Spec))
 	if !SameJSON(p.Spec.Standby, m.Spec.Standby) {
 		tx.resetHitRate(p.Name)
 	}

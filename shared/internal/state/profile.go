@@ -52,6 +52,7 @@ func (tx *Txn) ApplyProfile(m *api.RunnerProfile, a ApplyOptions) {
 	}
 	p.Spec = m.Spec
 	tx.Put(p)
+	tx.updateProfileListing(p)
 }
 
 // DeleteProfile leaves a tombstone at once. The profile's runners belong to requests, and finish their jobs.
@@ -66,6 +67,7 @@ func (tx *Txn) DeleteProfile(name string, sent Sent) {
 	}
 	*p = Profile{ObjectMeta: p.tombstone(tx)}
 	tx.Put(p)
+	tx.updateProfileListing(p)
 }
 
 // ProfileReadiness says whether a profile's pool can give it machines.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -94,8 +95,23 @@ func (s *Snapshot) QuotaReadiness(q *Quota) api.Condition {
 	switch {
 	case !q.IsEnforced():
 		ready.Status, ready.Reason, ready.Message = api.Unknown, "AwaitingReconciliation", "the quota is being applied to its pools"
-	case len(q.Members) == 0:
-		ready.Message = "it selects no pool yet: spec.poolSelector is compared with each pool's metadata.labels"
+	case q.selectsNothing():
+		return condition.False(api.Ready, NoPoolSelected, fmt.Sprintf(
+			"no pool has the labels %s, so it limits nothing: label the pools, or change spec.poolSelector", describeSelector(q.Spec.PoolSelector)))
 	}
 	return ready
+}
+
+// NoPoolSelected is why a quota whose selector matches no pool is not ready.
+const NoPoolSelected = "NoPoolSelected"
+
+// selectsNothing is false without a selector, since no machine can then be launched outside the quota.
+func (q *Quota) selectsNothing() bool { return len(q.Members) == 0 && len(q.Spec.PoolSelector) > 0 }
+
+func describeSelector(selector map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(selector)) {
+		pairs = append(pairs, key+"="+selector[key])
+	}
+	return strings.Join(pairs, ",")
 }

@@ -50,9 +50,19 @@ func (tx *Txn) DeleteQuota(name string, sent Sent) {
 // voidAllowances counts on from the record's version, so that a quota which is deleted and applied again repeats no epoch.
 func (q *Quota) voidAllowances() { q.Epoch = max(q.Epoch, q.Version) + 1 }
 
-func selects(selector map[string]string, p *Pool) bool {
+// quotaLabels returns what a quota's selector is compared with: a pool's own labels, over those that it gives its machines.
+func quotaLabels(own map[string]string, spec *api.NodePoolSpec) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, spec.Template.Metadata.Labels)
+	maps.Copy(labels, own)
+	return labels
+}
+
+func (p *Pool) quotaLabels() map[string]string { return quotaLabels(p.Labels, &p.Spec) }
+
+func selects(selector, labels map[string]string) bool {
 	for key, want := range selector {
-		if value, ok := p.Labels[key]; !ok || value != want {
+		if value, ok := labels[key]; !ok || value != want {
 			return false
 		}
 	}
@@ -63,28 +73,41 @@ func selects(selector map[string]string, p *Pool) bool {
 func (tx *Txn) updateQuotas(p *Pool) {
 	tx.listings()
 	tx.Check(tx.directory) // a quota that is applied meanwhile must see the pool as it is now
+	labels := p.quotaLabels()
 	for _, q := range tx.QuotasOver(p.Name) {
-		if !selects(q.Spec.PoolSelector, p) {
+		if !selects(q.Spec.PoolSelector, labels) {
 			tx.leaveQuota(q, p.Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(tx.directory.Quotas)) {
-		if !selects(tx.directory.Quotas[name], p) {
+		if !selects(tx.directory.Quotas[name], labels) {
 			continue
 		}
 		if q := tx.Quota(name); q != nil && !tx.isEnrolled(q, p.Name) {
-			if !tx.UsageOf(p.Name).Idle() {
-				q.voidAllowances() // they were granted without its machines
-			}
-			tx.enroll(q, p.Name)
+			tx.join(q, p.Name)
 		}
 	}
+}
+
+// join enrolls a pool that the quota's selector has come to select.
+func (tx *Txn) join(q *Quota, pool string) {
+	if !tx.UsageOf(pool).Idle() {
+		q.voidAllowances() // they were granted without its machines
+	}
+	if q.IsEnforced() && q.selectsNothing() {
+		tx.RecordEvent(api.QuotaReady, q)
+	}
+	tx.enroll(q, pool)
 }
 
 // EnforceQuota brings a quota's members in line with its selector, and tells each of them its epoch. It changes up to
 // a number of pools, and reports whether that was all. The transaction must have begun with Scope.All.
 func (tx *Txn) EnforceQuota(q *Quota, most int) (done bool) {
 	joining, leaving := tx.quotaChanges(q)
+	if q.IsEnforced() && len(joining) > 0 { // an older worker missed them, and granted allowances without their machines
+		q.voidAllowances()
+		joining, leaving = tx.quotaChanges(q)
+	}
 	for _, pool := range leaving[:min(most, len(leaving))] {
 		tx.leaveQuota(q, pool)
 	}
@@ -94,8 +117,10 @@ func (tx *Txn) EnforceQuota(q *Quota, most int) (done bool) {
 	done = len(joining)+len(leaving) <= most
 	if done && !q.IsEnforced() {
 		q.Enforced = q.Epoch
-		tx.RecordEvent(api.QuotaReady, q)
 		tx.Put(q)
+		if !q.selectsNothing() {
+			tx.RecordEvent(api.QuotaReady, q)
+		}
 	}
 	return done
 }
@@ -108,12 +133,12 @@ func (s *Snapshot) QuotaNeedsReconcile(q *Quota) bool {
 
 func (s *Snapshot) quotaChanges(q *Quota) (joining, leaving []string) {
 	for _, p := range s.AllPools() {
-		if selects(q.Spec.PoolSelector, p) && !s.isEnrolled(q, p.Name) {
+		if selects(q.Spec.PoolSelector, p.quotaLabels()) && !s.isEnrolled(q, p.Name) {
 			joining = append(joining, p.Name)
 		}
 	}
 	for _, u := range s.UsagesUnder(q) {
-		if p := s.Pool(u.Pool); p == nil || !selects(q.Spec.PoolSelector, p) {
+		if p := s.Pool(u.Pool); p == nil || !selects(q.Spec.PoolSelector, p.quotaLabels()) {
 			leaving = append(leaving, u.Pool)
 		}
 	}

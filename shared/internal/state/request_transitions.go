@@ -66,7 +66,7 @@ func (tx *Txn) AdmitRequest(m *api.CapacityRequest) error {
 	return nil
 }
 
-// ApplyRequest accepts a request, or renews the one of that name. A copy that is no newer changes nothing.
+// ApplyRequest accepts a request, or renews the one of that name. A copy that is no newer changes nothing that is set.
 func (tx *Txn) ApplyRequest(m *api.CapacityRequest, a ApplyOptions) error {
 	if err := tx.AdmitRequest(m); err != nil {
 		return err
@@ -84,20 +84,33 @@ func (tx *Txn) ApplyRequest(m *api.CapacityRequest, a ApplyOptions) error {
 		tx.Put(r)
 		tx.RecordEvent(api.RequestEnded, r)
 	}
-	order, newTerms := a.Sent.Compare(r.LastSent), m.Spec.Lease != r.Spec.Lease || m.Spec.Deadline != r.Spec.Deadline
-	if r.Termination != nil || !r.Finished.IsZero() || order < 0 || order == 0 && !newTerms {
+	order := a.Sent.Compare(r.LastSent)
+	spec := WithTermsOf(m.Spec, r.Spec)
+	if order < 0 { // the queue has swapped two copies, and the newer may have left out what the older gives
+		spec = WithTermsOf(r.Spec, m.Spec)
+	}
+	newTerms := spec.Lease != r.Spec.Lease || spec.Deadline != r.Spec.Deadline
+	if r.Termination != nil || !r.Finished.IsZero() || order <= 0 && !newTerms {
 		return nil
 	}
 	if newTerms {
-		r.Spec.Lease, r.Spec.Deadline = m.Spec.Lease, m.Spec.Deadline
+		r.Spec.Lease, r.Spec.Deadline = spec.Lease, spec.Deadline
 		r.Generation++
 	}
-	r.LastSent = a.Sent
+	if order >= 0 {
+		r.LastSent = a.Sent
+	}
 	tx.Put(r)
 	if newTerms || r.Spec.Lease.Value() > 0 {
 		tx.RecordEvent(api.RequestRenewed, r)
 	}
 	return nil
+}
+
+// WithTermsOf returns a spec with an earlier copy's lease and deadline, where it has none of its own.
+func WithTermsOf(spec, earlier api.RequestSpec) api.RequestSpec {
+	spec.Lease, spec.Deadline = cmp.Or(spec.Lease, earlier.Lease), cmp.Or(spec.Deadline, earlier.Deadline)
+	return spec
 }
 
 // DeleteRequest ends a request, or takes its name so that it can never launch.

@@ -10,6 +10,9 @@ import (
 // ErrTooLarge means that DynamoDB would refuse a change for its size. Nothing was sent: commit less at a time.
 var ErrTooLarge = errors.New("the change is too large for one transaction")
 
+// ErrTooManyItems is the ErrTooLarge of a change that is large in its number of items, whatever their size.
+var ErrTooManyItems = fmt.Errorf("%w: it has over %d items", ErrTooLarge, MaxWrites)
+
 // SafeBytes is what a caller that cannot retry with less should keep a change to, by its own estimate.
 const SafeBytes = maxPutBytes / 4
 
@@ -22,7 +25,7 @@ const (
 // checkSize is the one place that knows DynamoDB's limits on a transaction. It measures the items as they are encoded.
 func checkSize(writes []types.TransactWriteItem) error {
 	if len(writes) > MaxWrites {
-		return fmt.Errorf("%w: it has %d items", ErrTooLarge, len(writes))
+		return ErrTooManyItems
 	}
 	total := 0
 	for _, w := range writes {

@@ -97,6 +97,9 @@ func (r *dryRun) newID() string {
 // applyClassesAndPools applies classes, pools and their Deletes, then resolves the classes.
 func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Document) error {
 	tx := r.tx
+	if err := tx.AdmitQuotas(docs); err != nil {
+		return err
+	}
 	for _, doc := range docs {
 		object, ok := r.describeObject(doc.Manifest)
 		if !ok {

@@ -30,7 +30,11 @@ func (r *dryRun) enforceQuotas(ctx context.Context, _ []manifest.Document) error
 	tx.Flush()
 	for i, o := range r.Objects {
 		if q := tx.Quota(o.Name); o.Kind == api.KindQuota && q != nil {
-			r.Objects[i].Ready, r.Objects[i].Note = new(tx.QuotaReadiness(q)), describeQuota(view.Quota(tx.Snapshot, q))
+			ready := tx.QuotaReadiness(q)
+			r.Objects[i].Ready, r.Objects[i].Note = &ready, describeQuota(view.Quota(tx.Snapshot, q))
+			if ready.Status != api.True {
+				r.Unready = append(r.Unready, Wait{o.Ref, ready.Reason, ready.Message})
+			}
 		}
 	}
 	return nil

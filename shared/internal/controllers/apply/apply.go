@@ -39,7 +39,7 @@ func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher s
 		}
 		return err
 	})
-	if errors.Is(err, state.ErrPoolMode) {
+	if errors.Is(err, state.ErrPoolMode) || errors.Is(err, state.ErrTooManyQuotas) {
 		m.Reject(err)
 	}
 	m.Fail(err)
@@ -75,5 +75,5 @@ func admit(tx *state.Txn, m *inbox.Message) error {
 			}
 		}
 	}
-	return nil
+	return tx.AdmitQuotas(m.Documents)
 }

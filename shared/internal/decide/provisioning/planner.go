@@ -147,7 +147,7 @@ func combine(reasons []state.Reason) state.Reason {
 // poolsFor names the pools to try, and the reason to give if there is none.
 func poolsFor(tx *state.Txn, d Demand) ([]string, state.Reason) {
 	if d.Pool == "" {
-		return tx.OpenPools(), state.Reasonf(PoolNotFound, "no untainted pool without replicas exists: apply one, or name a pool in spec.nodePool")
+		return tx.OpenPools(), state.Reasonf(PoolNotFound, "no pool is free of taints, replicas and RunnerProfiles: apply one, or name a pool in spec.nodePool")
 	}
 	switch named := tx.Pool(d.Pool); {
 	case named == nil:

@@ -113,8 +113,6 @@ func DiskRefusal(disks []api.BlockDeviceMapping, image *api.AMI) string {
 				m.DeviceName, image.RootDeviceName)
 		case size > 0 && size < own.SizeGiB && ebs.SnapshotID == "":
 			return fmt.Sprintf("%s is %dGi, and the snapshot of image %s needs %dGi; raise its volumeSize", m.DeviceName, size, image.ID, own.SizeGiB)
-		case ebs.KMSKeyID != "" && ebs.Encrypted == nil:
-			return m.DeviceName + " has a kmsKeyID, which EC2 takes only for an encrypted volume; set encrypted: true"
 		case m.DeviceName == image.RootDeviceName && (kind == "st1" || kind == "sc1"):
 			return fmt.Sprintf("%s is the root, and no machine boots from %s; use gp3", m.DeviceName, kind)
 		case image.RootDeviceName == "": // the image's volume types are not known

@@ -52,7 +52,7 @@ func TestDiskRefusal(t *testing.T) {
 		{"/dev/xvda", api.EBS{VolumeSize: "19Gi"}, "needs 20Gi"},
 		{"", api.EBS{}, "set deviceName"},
 		{"/dev/nvme0n1", api.EBS{}, "set deviceName"},
-		{"/dev/xvda", api.EBS{KMSKeyID: "key"}, "encrypted: true"},
+		{"/dev/xvda", api.EBS{KMSKeyID: "key"}, ""},
 		{"/dev/xvda", api.EBS{VolumeType: "st1"}, "no machine boots"},
 		{"/dev/xvda", api.EBS{Throughput: new(int32(200))}, "would be gp2"},
 		{"/dev/sdf", api.EBS{IOPS: new(int32(4000))}, "would be gp2"},

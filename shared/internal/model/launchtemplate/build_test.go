@@ -84,7 +84,7 @@ func TestPlacementReservationAndDisks(t *testing.T) {
 		v.Dedicated, v.Partition, v.Reservation, v.Market = true, 2, "cr-1", compute.MarketCapacityBlock
 	})
 	if got.Placement != (Placement{true, "pg-1", 2}) || got.Reservation != "cr-1" || got.Market != compute.MarketCapacityBlock ||
-		!slices.Equal(got.Disks, []Disk{{Device: "/dev/sdf", SizeGiB: 94}}) {
+		!cmp.Equal(got.Disks, []Disk{{Device: "/dev/sdf", SizeGiB: 94, EBS: api.EBS{Encrypted: new(true)}}}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -18,7 +18,15 @@ func disks(spec *api.NodeClassSpec, image *api.AMI) []Disk {
 			d.SizeGiB, d.EBS = amifamily.VolumeGiB(m.EBS.VolumeSize), *m.EBS
 			d.EBS.VolumeSize = ""
 		}
+		d.EBS.Encrypted = cmp.Or(d.EBS.Encrypted, new(true))
 		out = append(out, d)
+	}
+	// A class's mappings replace its family's, which would have encrypted the image's other volumes too.
+	for _, v := range image.Volumes {
+		mapped := slices.ContainsFunc(out, func(d Disk) bool { return d.Device == v.DeviceName })
+		if !mapped && len(spec.BlockDeviceMappings) > 0 && amifamily.Of(spec) != api.Custom {
+			out = append(out, Disk{Device: v.DeviceName, EBS: api.EBS{Encrypted: new(true)}})
+		}
 	}
 	slices.SortFunc(out, func(a, b Disk) int { return cmp.Compare(a.Device, b.Device) })
 	return out

@@ -58,7 +58,7 @@ var classFields = map[string]rule{
 
 	"spec.blockDeviceMappings[].deviceName":                   {effect: Replaces},
 	"spec.blockDeviceMappings[].ebs.deleteOnTermination":      {effect: Replaces, implied: "true"},
-	"spec.blockDeviceMappings[].ebs.encrypted":                {effect: Replaces, implied: "false"},
+	"spec.blockDeviceMappings[].ebs.encrypted":                {effect: Replaces, implied: "true"},
 	"spec.blockDeviceMappings[].ebs.kmsKeyID":                 {effect: Replaces},
 	"spec.blockDeviceMappings[].ebs.snapshotID":               {effect: Replaces},
 	"spec.blockDeviceMappings[].ebs.volumeType":               {effect: Replaces},

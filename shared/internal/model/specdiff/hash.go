@@ -12,7 +12,7 @@ import (
 )
 
 // version must rise whenever an unchanged spec would get another hash.
-const version = 1
+const version = 2
 
 // Hasher derives the hash annotations. Hashes of different versions cannot be compared.
 type Hasher struct {

@@ -25,7 +25,7 @@ const goldenPool = `template: {metadata: {labels: {a: b, c: ''}, annotations: {d
 	taints: [{key: b, effect: NoExecute}, {key: a, value: v, effect: NoSchedule}], startupTaints: [{key: s, effect: NoSchedule}]}}`
 
 func TestGoldenHashes(t *testing.T) {
-	const goldenVersion = 1
+	const goldenVersion = 2
 	h := Current()
 	if h.Version != goldenVersion {
 		t.Fatalf("the hash version is now %d: set goldenVersion to it, and record its hashes below", h.Version)
@@ -33,10 +33,10 @@ func TestGoldenHashes(t *testing.T) {
 	class := func(text string) string { return h.Class(decode[api.NodeClassSpec](t, text)) }
 	for _, tt := range []struct{ name, got, want string }{
 		{"custom", class(`userData: "a\r\n"`), "14429999167022599049"},
-		{"al2023", class("amiFamily: AL2023"), "1899087018341025617"},
-		{"windows", class("amiFamily: Windows2022"), "17384034982031181912"},
-		{"bottlerocket", class(`amiFamily: Bottlerocket, userData: "settings.a = {b = [1, 2.0], 'c.d' = 'e'}\n[[settings.f]]"`), "17563504339538303980"},
-		{"class", class(goldenClass), "16401074606762053813"},
+		{"al2023", class("amiFamily: AL2023"), "3043698762311830065"},
+		{"windows", class("amiFamily: Windows2022"), "10011572535637309538"},
+		{"bottlerocket", class(`amiFamily: Bottlerocket, userData: "settings.a = {b = [1, 2.0], 'c.d' = 'e'}\n[[settings.f]]"`), "9002766768621739009"},
+		{"class", class(goldenClass), "3364809794955060629"},
 		{"pool", h.Pool(decode[api.NodePoolSpec](t, goldenPool)), "1253752086614234907"},
 	} {
 		if tt.got != tt.want {

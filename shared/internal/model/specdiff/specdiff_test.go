@@ -44,16 +44,15 @@ func TestClass(t *testing.T) {
 		return "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {" + fields + "}}]"
 	}
 	checkEdits(t, map[string]edit{
-		"a larger disk":       {disk("volumeSize: 50Gi"), disk("volumeSize: 100Gi"), ebs + "volumeSize: 50Gi -> 100Gi"},
-		"another unit":        {disk("volumeSize: 1Ti"), disk("volumeSize: 1024Gi"), ""},
-		"a size as EC2 gets":  {disk("volumeSize: 100G"), disk("volumeSize: '94'"), ""},
-		"gp3's baseline":      {disk("volumeType: gp3"), disk("volumeType: gp3, iops: 3000, throughput: 125"), ""},
-		"above the baseline":  {disk("iops: 3000"), disk("iops: 4000"), ebs + "iops: 3000 -> 4000"},
-		"a disk that is kept": {disk(""), disk("deleteOnTermination: false"), ebs + "deleteOnTermination: (unset) -> false"},
-		"the default disk":    {"amiFamily: AL2", "amiFamily: AL2, " + disk("volumeSize: 20Gi, volumeType: gp3, encrypted: true"), ""},
-		"a mapping drops the default's encryption": {
-			"amiFamily: AL2", "amiFamily: AL2, " + disk("volumeSize: 20Gi, volumeType: gp3"), ebs + "encrypted: true -> (unset)",
-		},
+		"a larger disk":                            {disk("volumeSize: 50Gi"), disk("volumeSize: 100Gi"), ebs + "volumeSize: 50Gi -> 100Gi"},
+		"another unit":                             {disk("volumeSize: 1Ti"), disk("volumeSize: 1024Gi"), ""},
+		"a size as EC2 gets":                       {disk("volumeSize: 100G"), disk("volumeSize: '94'"), ""},
+		"gp3's baseline":                           {disk("volumeType: gp3"), disk("volumeType: gp3, iops: 3000, throughput: 125"), ""},
+		"above the baseline":                       {disk("iops: 3000"), disk("iops: 4000"), ebs + "iops: 3000 -> 4000"},
+		"a disk that is kept":                      {disk(""), disk("deleteOnTermination: false"), ebs + "deleteOnTermination: (unset) -> false"},
+		"the default disk":                         {"amiFamily: AL2", "amiFamily: AL2, " + disk("volumeSize: 20Gi, volumeType: gp3, encrypted: true"), ""},
+		"a mapping keeps the default's encryption": {"amiFamily: AL2", "amiFamily: AL2, " + disk("volumeSize: 20Gi, volumeType: gp3"), ""},
+		"encryption is turned back on":             {disk("encrypted: false"), disk(""), ebs + "encrypted: false -> (unset)"},
 		"reordered lists": {
 			"blockDeviceMappings: [{deviceName: a}, {deviceName: b}], subnetSelectorTerms: [{id: a}, {id: b}], networkInterfaces: [{deviceIndex: 1}, {}]",
 			"blockDeviceMappings: [{deviceName: b}, {deviceName: a}], subnetSelectorTerms: [{id: b}, {id: a}], networkInterfaces: [{}, {deviceIndex: 1}]", "",
@@ -62,7 +61,7 @@ func TestClass(t *testing.T) {
 			"", "metadataOptions: {httpTokens: required, httpPutResponseHopLimit: 1}, detailedMonitoring: false, tags: {}, networkInterfaces: []," +
 				"cpuOptions: {nestedVirtualization: disabled}, kubelet: {podsPerCore: 0}, amiMinimumAge: 0h", "",
 		},
-		"a disk's defaults": {disk(""), disk("deleteOnTermination: true, encrypted: false"), ""},
+		"a disk's defaults": {disk(""), disk("deleteOnTermination: true, encrypted: true"), ""},
 		"kubelet's defaults": {
 			"", "kubelet: {cpuCFSQuota: true, imageGCHighThresholdPercent: 85, imageGCLowThresholdPercent: 80, evictionMaxPodGracePeriod: 0}", "",
 		},

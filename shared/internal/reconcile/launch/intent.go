@@ -38,7 +38,11 @@ func (p *provisioner) open(ctx context.Context, tasks []*task) {
 			p.apply(ctx, o)
 		}
 	case tooLarge && len(tasks) == 1 && tasks[0].stop.Code == "":
-		tasks[0].stop = state.Reasonf(LaunchTooLarge, "%v: shorten the class's user data, or the pool's labels and taints", err).WithBackoff()
+		advice := "shorten the class's user data, or the pool's labels and taints"
+		if errors.Is(err, store.ErrTooManyItems) { // only quotas add items to one launch
+			advice = "a launch updates each of its pool's quotas, so put the pool under fewer"
+		}
+		tasks[0].stop = state.Reasonf(LaunchTooLarge, "%v: %s", err, advice).WithBackoff()
 	case len(tasks) > 1 && !errors.Is(err, store.ErrConflict):
 		p.turnsPerCommit = len(tasks) / 2 // until the change fits, or the demand at fault is alone
 	default:

@@ -15,7 +15,7 @@ func Request(r *state.Request, nodes []string) *api.CapacityRequest {
 		TypeMeta: api.TypeOf(api.KindRequest), Metadata: metadata(&r.Identity, r.Versioned), Spec: r.Spec,
 		Status: api.RequestStatus{
 			Phase: r.Phase, Reason: reason, Message: message, Nodes: nodes, HourlyPrice: api.Price(r.Used[resources.HourlyPrice]),
-			Cost:       finalCost(r),
+			Cost: finalCost(r), NodePools: r.Pools,
 			ReadyNodes: r.Ready, LeaseEnd: runningLeaseEnd(r),
 		},
 	}

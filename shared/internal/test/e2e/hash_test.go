@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"hash/crc64"
+	"strconv"
 	"testing"
 	"time"
 
@@ -15,6 +16,8 @@ func nextRelease() operator.Options {
 	table := crc64.MakeTable(crc64.ECMA)
 	return operator.Options{Hasher: specdiff.Hasher{Version: specdiff.Current().Version + 1, Sum: func(b []byte) uint64 { return crc64.Checksum(b, table) }}}
 }
+
+var thisVersion, nextVersion = strconv.Itoa(specdiff.Current().Version), strconv.Itoa(specdiff.Current().Version + 1)
 
 func disk(size string) string {
 	return "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: " + size + "}}]"
@@ -40,12 +43,12 @@ func TestAnEditDriftsOnlyTheAffectedClaims(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.apply(class(disk("50Gi")), pool(), namedClass("spare"), namedPool("spare", ".nodeClassRef: {name: spare}"))
 		w.apply(request("old", "nodePool: default"), request("unrelated", "nodePool: spare"))
-		w.wantHashes(w.wantFilled("old")[0], "1", true)
+		w.wantHashes(w.wantFilled("old")[0], thisVersion, true)
 
 		w.apply(class(disk("100Gi")))
 		w.apply(request("new", "nodePool: default"))
-		w.wantHashes(w.wantFilled("old")[0], "1", false)
-		w.wantHashes(w.wantFilled("new")[0], "1", true)
+		w.wantHashes(w.wantFilled("old")[0], thisVersion, false)
+		w.wantHashes(w.wantFilled("new")[0], thisVersion, true)
 		want(t, "the number of Drifted events", len(w.Events(api.NodeClaimDrifted)), 1)
 		w.wantMachines(3, 3)
 	})
@@ -63,8 +66,8 @@ func TestARiseOfTheHashVersionChangesNoVerdict(t *testing.T) {
 		if w.class("default").Metadata.Annotations[api.AnnotationNodeClassHash] == before {
 			t.Fatal("the hash has not changed, so this proves nothing")
 		}
-		w.wantHashes(w.wantFilled("drifted")[0], "2", false)
-		w.wantHashes(w.wantFilled("current")[0], "2", true)
+		w.wantHashes(w.wantFilled("drifted")[0], nextVersion, false)
+		w.wantHashes(w.wantFilled("current")[0], nextVersion, true)
 		want(t, "the number of drift events", len(w.Events(api.NodeClaimDrifted, api.NodeClaimDriftCleared)), 1)
 	})
 }
@@ -75,7 +78,7 @@ func TestAnEditDuringTheUpgradeIsStillSeen(t *testing.T) {
 		w.Upgrade(nextRelease())
 		w.apply(class(disk("100Gi"))) // before any sweep has recomputed the old hashes
 		w.Advance(time.Minute)
-		w.wantHashes(w.wantFilled("job")[0], "2", false)
+		w.wantHashes(w.wantFilled("job")[0], nextVersion, false)
 	})
 }
 
@@ -94,7 +97,7 @@ func TestAnOldWorkerLeavesNewerHashesAloneAndStillSeesDrift(t *testing.T) {
 
 		w.Upgrade(nextRelease())
 		w.Advance(time.Minute)
-		w.wantHashes(w.wantFilled("before")[0], "2", false)
-		w.wantHashes(w.wantFilled("after")[0], "2", true)
+		w.wantHashes(w.wantFilled("before")[0], nextVersion, false)
+		w.wantHashes(w.wantFilled("after")[0], nextVersion, true)
 	})
 }
