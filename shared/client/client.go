@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/httpclient"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
@@ -37,6 +38,7 @@ type Client struct {
 // New returns a client of the deployment with that name in cfg's region. An empty name is "default". It makes no call.
 func New(cfg aws.Config, name string) *Client {
 	d := deployment.Deployment{Name: cmp.Or(name, deployment.DefaultName), Region: cfg.Region}
+	cfg = httpclient.Wrap(cfg)
 	return &Client{store: store.New(cfg, d), queues: queue.New(cfg, d)}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetwright/fleetwright/shared/client"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/httpclient"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
@@ -49,6 +50,7 @@ func (a *app) connect(ctx context.Context) (*remote, error) {
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		return nil, fmt.Errorf("no AWS credentials: %w\n  give --profile, run `aws sso login`, or set AWS_ACCESS_KEY_ID; %s", err, trySandbox)
 	}
+	cfg = httpclient.Wrap(cfg)
 	a.remote = &remote{Client: client.New(cfg, d.Name), deployment: d, aws: cfg, store: store.New(cfg, d), queues: queue.New(cfg, d)}
 	return a.remote, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/cloudprovider"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/httpclient"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
@@ -34,12 +35,12 @@ func moto(t *testing.T) (aws.Config, deployment.Deployment) {
 		t.Fatal("FLEETWRIGHT_MOTO_URL must start with http://127.0.0.1:")
 	}
 	d := deployment.Deployment{Name: fmt.Sprint("t", time.Now().UnixNano()), Region: "us-east-1"}
-	return aws.Config{
+	return httpclient.Wrap(aws.Config{
 		Region: d.Region, BaseEndpoint: &endpoint, RetryMaxAttempts: 1,
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: "testing", SecretAccessKey: "testing"}, nil
 		}),
-	}, d
+	}), d
 }
 
 func TestMotoCatalogHasTypesAndAProblem(t *testing.T) {

@@ -3,9 +3,7 @@ package lambdaenv
 
 import (
 	"context"
-	"io"
 	"log/slog"
-	"net/http"
 	"os"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/httpclient"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
@@ -31,17 +30,5 @@ func Load() (aws.Config, deployment.Deployment, *slog.Logger) {
 		log.Error("cannot start", "error", err)
 		os.Exit(1)
 	}
-	cfg.HTTPClient = plainBodies{cfg.HTTPClient}
-	return cfg, d, log.With("deployment", d.Name)
-}
-
-// plainBodies hides the WriteTo of the SDK's request bodies. If a reply comes before net/http has
-// looked for the body's end, that method fails, and net/http closes the connection under the reply.
-type plainBodies struct{ aws.HTTPClient }
-
-func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
-	if _, ok := r.Body.(io.WriterTo); ok && r.Body != http.NoBody {
-		r.Body = struct{ io.ReadCloser }{r.Body}
-	}
-	return c.HTTPClient.Do(r)
+	return httpclient.Wrap(cfg), d, log.With("deployment", d.Name)
 }

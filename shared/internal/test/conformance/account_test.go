@@ -23,6 +23,7 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/cloudprovider"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/httpclient"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
@@ -41,7 +42,7 @@ type account struct {
 
 func newAccount(t *testing.T, endpoint string, define func(deployment.Function) (definition, error)) *account {
 	d := deployment.Deployment{Name: sandbox.Demo.Name, Region: sandbox.Demo.Region}
-	config := aws.Config{Region: d.Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("testing", "testing", "")}
+	config := httpclient.Wrap(aws.Config{Region: d.Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("testing", "testing", "")})
 	a := &account{t, d, config, cloudprovider.New(config, d), sqs.NewFromConfig(config), map[string]*lambda{}, map[string]compute.State{}}
 	for _, f := range deployment.Functions() {
 		definition, err := define(f)
