@@ -101,13 +101,13 @@ validate-terraform: ## Check the Terraform module's format and validity; needs m
 		$(OFFLINE) tofu init -plugin-dir=$$FLEETWRIGHT_TOFU/plugins >/dev/null; $(OFFLINE) tofu validate
 
 synth: node_modules ## Write the stack and its guard to cdk.out, with no account
-	$(OFFLINE) $(CDK) synth --no-lookups --quiet -c guard=true $(CDK_ARGS)
+	$(OFFLINE) $(CDK) synth --no-lookups --quiet $(CDK_ARGS)
 
 deploy: node_modules ## Deploy to your AWS account, as in: make deploy CDK_ARGS='-c quickstart=true'
-	$(CDK) deploy --all -c guard=true $(CDK_ARGS)
+	$(CDK) deploy --all $(CDK_ARGS)
 
 destroy: node_modules ## Remove a deployment from your AWS account; its guard stack refuses while machines run
-	$(CDK) destroy --all -c guard=true $(CDK_ARGS)
+	$(CDK) destroy --all $(CDK_ARGS)
 
 dist: ## Build release archives into dist/, for PLATFORMS: the command line, the functions and the Terraform module
 	tools/dist.sh $(VERSION) $(PLATFORMS)

@@ -82,6 +82,7 @@ type Fleetwright struct {
 	props    Props
 	topology topology
 	teardown awscdk.CustomResource
+	senders  map[Queue]*senders
 }
 
 // New adds a deployment to a stack. It fails if a setting is invalid or the binaries cannot be had.
@@ -118,6 +119,7 @@ func New(scope constructs.Construct, id string, props Props) (*Fleetwright, erro
 		Functions: map[string]awslambda.Function{},
 		props:     props,
 		topology:  t,
+		senders:   map[Queue]*senders{},
 	}
 	f.addTable()
 	f.addQueues()

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/jsii-runtime-go"
 
@@ -51,13 +50,6 @@ func (f *Fleetwright) queuesByName(queues ...Queue) []string {
 		arns = append(arns, f.byName("sqs", f.topology.Queues[q]))
 	}
 	return arns
-}
-
-// Target lets a rule send to a queue. The message, if not nil, replaces the event,
-// usually with a manifest. What cannot be delivered goes to the dead-letter queue.
-// The rule must be in the deployment's stack, because the queues' policies name it.
-func (f *Fleetwright) Target(q Queue, message awsevents.RuleTargetInput) awsevents.IRuleTarget {
-	return awseventstargets.NewSqsQueue(f.Queues[q], &awseventstargets.SqsQueueProps{DeadLetterQueue: f.Queues[DeadQueue], Message: message})
 }
 
 // OnEvent sends a target the deployment's events of some types, or with none given, all.

@@ -23,8 +23,11 @@ func (f *Fleetwright) addLifecycle() {
 			"Code": awscdk.FileSystem_Fingerprint(new(bootstrap(f.props.Binaries, "catalog")), nil),
 		},
 	})
-	others := *f.Construct.Node().Children()
 	function := f.Functions["teardown"].FunctionArn()
+	if f.props.Pods {
+		f.addNodeRelease(function)
+	}
+	others := *f.Construct.Node().Children()
 	f.teardown = f.newTeardown(f.Construct, "Guard", function)
 	for _, other := range others {
 		f.KeepWhileMachinesRun(other)
@@ -34,6 +37,19 @@ func (f *Fleetwright) addLifecycle() {
 	}
 	// Always exported: an app that is synthesized without its guard stack must not try to remove an export in use.
 	awscdk.NewCfnOutput(f.Construct, new("TeardownArn"), &awscdk.CfnOutputProps{Value: function, ExportName: f.teardownExport()})
+}
+
+// addNodeRelease adds the resource whose deletion takes our finalizer off the cluster's Nodes. It goes when pods
+// are turned off, and depends on the rest so that the pods function is still there to do it.
+func (f *Fleetwright) addNodeRelease(function *string) {
+	others := *f.Construct.Node().Children()
+	release := awscdk.NewCustomResource(f.Construct, new("NodeRelease"), &awscdk.CustomResourceProps{
+		ResourceType: new("Custom::FleetwrightNodeRelease"), ServiceToken: function, ServiceTimeout: duration(serviceTimeout),
+		Properties: &map[string]any{"Scope": "Nodes"},
+	})
+	for _, other := range others {
+		release.Node().AddDependency(other)
+	}
 }
 
 // Guard makes another stack protect the deployment's. It imports an export of ours,

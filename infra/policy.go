@@ -27,8 +27,10 @@ func (f *Fleetwright) policy(function string) []statement {
 			allow("pricing:GetProducts").on("*"),
 		}
 	case "teardown":
-		// After a failure it requeues the requests that it held up.
-		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem", "ConditionCheckItem"), f.requeue(CapacityQueue)}, f.terminate(), f.collect())
+		// After a failure it requeues the requests that it held up. It keeps the pods queue with pods off,
+		// because the deploy that turns them off changes this policy before it has the Nodes released.
+		requeue := sendTo(f.queuesByName(CapacityQueue, podsQueue))
+		return slices.Concat([]statement{f.store("BatchGetItem", "Query", "PutItem", "ConditionCheckItem"), requeue}, f.terminate(), f.collect())
 	case "pods":
 		return f.podsPolicy()
 	case "watcher":

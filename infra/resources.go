@@ -123,7 +123,7 @@ func (f *Fleetwright) addFunction(fn function) {
 	f.Functions[fn.Name] = function
 
 	schedule := func(id, name string, every time.Duration, input awsevents.RuleTargetInput) {
-		target := awseventstargets.NewLambdaFunction(function, &awseventstargets.LambdaFunctionProps{DeadLetterQueue: f.Queues[DeadQueue], Event: input})
+		target := &deadLettered{f, awseventstargets.NewLambdaFunction(function, &awseventstargets.LambdaFunctionProps{Event: input})}
 		awsevents.NewRule(scope, &id, &awsevents.RuleProps{
 			RuleName: f.named(name), Schedule: awsevents.Schedule_Rate(duration(every)), Targets: &[]awsevents.IRuleTarget{target},
 		})

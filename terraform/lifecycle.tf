@@ -7,6 +7,15 @@ resource "aws_lambda_invocation" "catalog" {
   })
 }
 
+# Destroying this takes our finalizer off the cluster's Nodes. It goes when pods are turned off, before the function that does it.
+resource "aws_lambda_invocation" "node_release" {
+  count           = var.pods ? 1 : 0
+  function_name   = aws_lambda_function.this["teardown"].function_name
+  lifecycle_scope = "CRUD"
+  input           = jsonencode({ ResourceProperties = { Scope = "Nodes" } })
+  depends_on      = [aws_eks_access_entry.function, aws_lambda_event_source_mapping.consumer]
+}
+
 # Destroying this runs the teardown, which fails while machines run. Terraform then keeps all
 # that it depends on, so it must depend, directly or not, on every other resource.
 resource "aws_lambda_invocation" "teardown" {
@@ -27,6 +36,7 @@ resource "aws_lambda_invocation" "teardown" {
     aws_lambda_function_event_invoke_config.frequent,
     aws_lambda_function_recursion_config.consumer,
     aws_lambda_invocation.catalog,
+    aws_lambda_invocation.node_release,
     aws_route.quickstart,
     aws_route_table_association.quickstart,
     aws_ssm_parameter.webhook_url,

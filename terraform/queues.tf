@@ -2,6 +2,7 @@ locals {
   queue_names = { for q in concat(keys(local.consumers), ["dead"]) : q => replace(local.topology.Queues[q], "{name}", var.name) }
   queue_arns  = { for q, name in local.queue_names : q => "${local.arn.sqs}:${name}" }
   queue_urls  = merge({ for q, queue in aws_sqs_queue.work : q => queue.url }, { dead = aws_sqs_queue.dead.url })
+  senders     = { for q in keys(local.queue_names) : q => [for name, rule in local.rules : local.rule_arns[name] if q == "dead" || q == rule.queue] }
 }
 
 resource "aws_sqs_queue" "dead" {
@@ -21,6 +22,7 @@ resource "aws_sqs_queue" "work" {
 }
 
 # Each queue takes TLS alone. A work queue hears from the rules that target it, and the dead-letter queue from all.
+# One statement lists them, since SQS takes only 20.
 resource "aws_sqs_queue_policy" "this" {
   for_each  = local.queue_names
   queue_url = local.queue_urls[each.key]
@@ -34,13 +36,13 @@ resource "aws_sqs_queue_policy" "this" {
         Resource  = local.queue_arns[each.key]
         Condition = { Bool = { "aws:SecureTransport" = "false" } }
       }],
-      [for name, rule in local.rules : {
+      length(local.senders[each.key]) == 0 ? [] : [{
         Effect    = "Allow"
         Principal = { Service = "events.amazonaws.com" }
-        Action    = each.key == "dead" ? ["sqs:SendMessage"] : ["sqs:SendMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl"]
+        Action    = "sqs:SendMessage"
         Resource  = local.queue_arns[each.key]
-        Condition = { ArnEquals = { "aws:SourceArn" = local.rule_arns[name] } }
-      } if each.key == "dead" || each.key == rule.queue],
+        Condition = { ArnEquals = { "aws:SourceArn" = local.senders[each.key] } }
+      }],
     )
   })
 }

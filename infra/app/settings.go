@@ -17,10 +17,15 @@ type settings struct {
 	nodeRoles  []string
 	quickstart bool
 	guard      bool
+	// keys holds the context keys that were given, and that say what is deployed.
+	keys map[string]givenKey
 }
 
-// guardSuffix makes a guard stack's name from that of the stack it guards.
-const guardSuffix = "-guard"
+// givenKey is a context key's value as -c takes it, and whether that differs from the default.
+type givenKey struct {
+	text     string
+	inEffect bool
+}
 
 // A wildcard would let the workers pass roles that nobody listed.
 var roleNameOrARN = regexp.MustCompile(`^(arn:[a-z-]+:iam::\d{12}:role/([^*?]+/)?)?[\w+=,.@-]{1,64}$`)
@@ -33,7 +38,7 @@ var keyARN = regexp.MustCompile(`^arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[\w-]+$`
 const newAccountMemoryMB = 512
 
 func readSettings(lookup func(key string) any) (settings, error) {
-	c := contextReader{lookup: lookup}
+	c := contextReader{lookup: lookup, given: map[string]givenKey{}}
 	s := settings{
 		Props: infra.Props{
 			Name:               c.text("name"),
@@ -51,7 +56,11 @@ func readSettings(lookup func(key string) any) (settings, error) {
 		},
 		nodeRoles:  c.list("nodeRoles"),
 		quickstart: c.flag("quickstart"),
-		guard:      c.flag("guard"),
+		guard:      lookup("guard") == nil || c.flag("guard"),
+		keys:       c.given,
+	}
+	for _, key := range []string{"name", "guard", "binaries"} { // leaving one of these out removes nothing
+		delete(s.keys, key)
 	}
 	if strings.HasSuffix(s.Name, guardSuffix) {
 		c.refuse("name", s.Name, "free: a name that ends in "+guardSuffix+" is that of another deployment's guard stack. Choose another")
@@ -78,7 +87,14 @@ func readSettings(lookup func(key string) any) (settings, error) {
 // contextReader takes values both as -c gives them, in text, and as cdk.json does, in JSON's types.
 type contextReader struct {
 	lookup func(key string) any
+	given  map[string]givenKey
 	err    error
+}
+
+func (c *contextReader) note(key, text string, inEffect bool) {
+	if c.lookup(key) != nil {
+		c.given[key] = givenKey{text, inEffect}
+	}
 }
 
 func (c *contextReader) refuse(key string, got any, want string) {
@@ -91,7 +107,9 @@ func (c *contextReader) text(key string) string {
 	if !ok && value != nil {
 		c.refuse(key, value, "a string")
 	}
-	return strings.TrimSpace(text)
+	text = strings.TrimSpace(text)
+	c.note(key, text, text != "")
+	return text
 }
 
 func (c *contextReader) flag(key string) bool {
@@ -103,27 +121,30 @@ func (c *contextReader) flag(key string) bool {
 	if err != nil {
 		c.refuse(key, value, "true or false")
 	}
+	c.note(key, strconv.FormatBool(set), set)
 	return set
 }
 
 func (c *contextReader) number(key string) int {
 	value := c.lookup(key)
-	if value == nil {
+	if value == nil || value == "" {
+		c.note(key, "", false)
 		return 0
 	}
 	n, err := strconv.Atoi(strings.TrimSpace(fmt.Sprint(value)))
 	if err != nil || n <= 0 {
 		c.refuse(key, value, "a whole number above zero, with no unit")
 	}
+	c.note(key, strconv.Itoa(n), true)
 	return n
 }
 
 func (c *contextReader) list(key string) []string {
+	var list []string
 	items, ok := c.lookup(key).([]any)
 	if !ok {
-		return strings.FieldsFunc(c.text(key), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		list = strings.FieldsFunc(c.text(key), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	}
-	var list []string
 	for _, item := range items {
 		text, ok := item.(string)
 		if !ok {
@@ -131,6 +152,7 @@ func (c *contextReader) list(key string) []string {
 		}
 		list = append(list, text)
 	}
+	c.note(key, strings.Join(list, ","), len(list) > 0)
 	return list
 }
 

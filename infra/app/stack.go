@@ -53,11 +53,9 @@ func newStack(app awscdk.App) (awscdk.Stack, error) {
 			f.GrantRunner(role)
 		}
 	}
+	exportKeys(stack, name, s.keys)
 	if s.guard {
-		f.Guard(awscdk.NewStack(app, new("FleetwrightGuard"), &awscdk.StackProps{
-			StackName:   new(name + guardSuffix),
-			Description: new("Fleetwright: keeps " + name + " while machines run. Deleting this stack runs the teardown"),
-		}))
+		addGuard(app, f, name, s.keys)
 	}
 
 	output := func(id string, value *string) { awscdk.NewCfnOutput(stack, &id, &awscdk.CfnOutputProps{Value: value}) }

@@ -14,8 +14,8 @@ import (
 // propagation is how long a new policy is given to take effect.
 const propagation = 30 * time.Second
 
-// Teardown is the custom resource whose deletion clears EC2 and IAM. Its id
-// never changes, because CloudFormation would follow a new id with a Delete.
+// Teardown is the custom resource whose deletion clears EC2 and IAM. With the Scope "Nodes" it is the one that goes when
+// pods are turned off, and only releases the Nodes. Its id never changes, because CloudFormation would follow a new id with a Delete.
 func (op *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[string]any, error) {
 	id := op.env.Deployment.Prefix() + "-teardown"
 	if event.RequestType != cfn.RequestDelete {
@@ -23,6 +23,10 @@ func (op *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[
 	}
 	run := op.start(ctx)
 	defer run.Flush(ctx)
+	if event.ResourceProperties["Scope"] == "Nodes" {
+		teardown.ReleaseNodes(ctx, run)
+		return id, nil, nil
+	}
 	if err := teardown.Run(ctx, run, op.cloud, event.ResourceProperties["TerminateOnDestroy"] == "true"); err != nil {
 		return id, nil, fmt.Errorf("%.2000w", err) // CloudFormation drops a longer response, and then waits an hour
 	}

@@ -44,6 +44,8 @@ const (
 	ClaimsToVerify Subject = "claimsToVerify"
 	// Cluster asks for a pass over the cluster. It names WholeCluster, or machines that are gone.
 	Cluster Subject = "cluster"
+	// NodeRelease has the pods function see whether the teardown waits for it. It names WholeCluster.
+	NodeRelease Subject = "nodeRelease"
 )
 
 // AllPending is the name of PendingRequests that has every waiting request tried again.
@@ -61,7 +63,7 @@ func (s Subject) Queue() deployment.Queue {
 		return deployment.CapacityQueue
 	case Claims, ClaimsToVerify:
 		return deployment.InstanceQueue
-	case Cluster:
+	case Cluster, NodeRelease:
 		return deployment.PodsQueue
 	default:
 		return ""

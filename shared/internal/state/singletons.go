@@ -43,6 +43,8 @@ type CatalogChunk struct {
 type LaunchFreeze struct {
 	Versioned
 	Until time.Time `json:"closedUntil,omitzero"`
+	// ReleaseNodesBy is set while the teardown waits for our finalizer to come off the cluster's Nodes.
+	ReleaseNodesBy time.Time `json:"releaseNodesBy,omitzero"`
 }
 
 // Active reports whether launches are refused.

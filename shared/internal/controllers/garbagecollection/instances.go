@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
@@ -13,8 +14,13 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// maxUnknown bounds the list of machines that have been reported already.
-const maxUnknown = 500
+const (
+	// maxUnknown bounds the list of machines that have been reported already.
+	maxUnknown = 500
+	// claimsVisibleAfter is far longer than a transaction takes. Its items turn visible one by one,
+	// so a launch can be read as closed while the claims of the same transaction are still missing.
+	claimsVisibleAfter = time.Minute
+)
 
 // compare finds claims whose EC2 event was lost, and instances without a claim.
 // It returns the unclaimed instances that are left running, or on an error those that it was given.
@@ -81,7 +87,7 @@ func (ctl *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed
 	return left, err
 }
 
-// classify finds the unclaimed instances whose launch is closed, and those whose launch the table does not hold.
+// classify finds the unclaimed instances whose launch closed a while ago, and those whose launch the table does not hold.
 func classify(ctx context.Context, run *reconcile.Run, unclaimed map[string]compute.Instance) (orphans, unknown []string, err error) {
 	ids := slices.Sorted(maps.Keys(unclaimed))
 	var launchIDs []string
@@ -102,7 +108,7 @@ func classify(ctx context.Context, run *reconcile.Run, unclaimed map[string]comp
 		case machines[id].Claim != nil:
 		case launch == nil:
 			unknown = append(unknown, id)
-		case launch.IsClosed():
+		case launch.IsClosed() && time.Since(launch.Closed) > claimsVisibleAfter:
 			orphans = append(orphans, id)
 		}
 	}

@@ -39,6 +39,9 @@ func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) e
 		err = remove(ctx, run, cloud, terminate)
 	}
 	if err == nil {
+		if run.Deployment.Pods {
+			ReleaseNodes(ctx, run)
+		}
 		return nil
 	}
 	// CloudFormation now keeps the stack, so the deployment has to work again.
@@ -50,15 +53,22 @@ func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) e
 }
 
 func remove(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) error {
-	for {
+	for purged := false; ; {
 		machines, open, err := remaining(ctx, run, cloud)
 		switch {
 		case err != nil:
 			return resumable(err)
 		case len(machines.running) > 0 && !terminate:
 			return fmt.Errorf("machines are running: %s. Delete their requests and static pools, then destroy again", list(machines.running))
+		case len(machines.running)+len(machines.shuttingDown)+open == 0 && purged:
+			return nil
 		case len(machines.running)+len(machines.shuttingDown)+open == 0:
-			return resumable(purge(ctx, cloud))
+			if err := purge(ctx, cloud); err != nil {
+				return resumable(err)
+			}
+			// They are counted once more, since a launch can be seen to have closed before its claims can be read.
+			purged = true
+			continue
 		case reconcile.NearDeadline(ctx):
 			return resumable(fmt.Errorf("%d launches are open and these machines are not terminated yet: %s",
 				open, list(slices.Concat(machines.running, machines.shuttingDown))))

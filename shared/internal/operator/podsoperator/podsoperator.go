@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/noderelease"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/watcher"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
@@ -24,18 +25,23 @@ import (
 type Worker struct {
 	op         *operator.Operator
 	controller *pods.Controller
+	connect    func(context.Context) (*kube.Client, error)
 }
 
 // NewWorker returns a cold worker. It makes no call. A nil transport is the network.
 func NewWorker(cfg aws.Config, d deployment.Deployment, o operator.Options, cluster http.RoundTripper) *Worker {
 	op := operator.New(cfg, d, o)
 	cloud, launcher := op.EC2()
-	return &Worker{op, pods.New(cloud, launcher, connector(cfg, d, cluster))}
+	connect := connector(cfg, d, cluster)
+	return &Worker{op, pods.New(cloud, launcher, connect), connect}
 }
 
 // Handle serves a batch of the pods queue with one cycle.
 func (w *Worker) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	return w.op.Serve(ctx, deployment.PodsQueue, batch, func(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
+		if len(inbox.Names(messages, reconcile.NodeRelease)) > 0 {
+			run.LogDeferred(ctx, noderelease.Reconcile(ctx, run, w.connect))
+		}
 		if len(messages) > 0 {
 			w.controller.Reconcile(ctx, run, inbox.Names(messages, reconcile.Cluster))
 		}

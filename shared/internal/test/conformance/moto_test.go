@@ -21,7 +21,8 @@ func TestMotoQuickstartFromDeployToDestroy(t *testing.T) {
 	ctx, endpoint := t.Context(), shim(t)
 	out := filepath.Join(root, "build", "conformance") // kept, so that unchanged functions are not linked again
 	template := filepath.Join(out, templateFile)
-	must(t, errors.Join(buildBinaries(), goBuild(root, "./cmd/fleetwright"), synthesize(ctx, root, out, "quickstart=true")))
+	// The guard stack would be empty here, since moto runs no custom resource.
+	must(t, errors.Join(buildBinaries(), goBuild(root, "./cmd/fleetwright"), synthesize(ctx, root, out, "quickstart=true", "guard=false")))
 	adapt(t, template)
 	must(t, cdk(ctx, root, out, endpoint, "bootstrap", "--app", out))
 	must(t, cdk(ctx, root, out, endpoint, "deploy", "--app", out, "--require-approval", "never"))

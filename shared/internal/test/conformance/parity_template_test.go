@@ -53,7 +53,7 @@ func templateFacts(t *testing.T, path string) facts {
 			delete(p, "RecursiveLoop")
 		case "AWS::CloudWatch::Dashboard":
 			p["DashboardBody"] = fromJSON(t, p["DashboardBody"])
-		case "Custom::FleetwrightCatalog", "Custom::FleetwrightTeardown":
+		case "Custom::FleetwrightCatalog", "Custom::FleetwrightNodeRelease", "Custom::FleetwrightTeardown":
 			delete(p, "ServiceTimeout")
 			r.Type = "invocation"
 		}

@@ -14,6 +14,7 @@ import (
 func TestAProtectedOrphanIsReportedOnceAndHurriesNothing(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.apply(class(), pool(), request("job"))
+		time.Sleep(time.Minute) // the machines of a launch that has only just closed are spared
 		orphan := must(w.Cloud.EC2.LaunchForeign(ec2sim.Foreign{Tags: w.live()[0].Tags}))
 		w.Cloud.EC2.Protect(orphan, true)
 		w.Advance(25 * time.Minute)

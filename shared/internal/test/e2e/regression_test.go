@@ -61,7 +61,7 @@ func TestAnOldWorkerThatFinishesACheckDoesNotLeaveOldHashesForGood(t *testing.T)
 		w.Advance(time.Minute)
 		w.Upgrade(nextRelease())
 		w.Advance(time.Minute)
-		w.wantHashes(w.wantFilled("job")[0], "2", true)
+		w.wantHashes(w.wantFilled("job")[0], nextVersion, true)
 	})
 }
 

@@ -16,11 +16,15 @@ import (
 
 // destroy runs the teardown as CloudFormation does, with the other workers still there.
 func (w world) destroy(terminate string, intercept awssim.Interceptor) error {
+	return w.deleteResource(cfn.Event{ResourceProperties: map[string]any{"TerminateOnDestroy": terminate}}, intercept)
+}
+
+func (w world) deleteResource(event cfn.Event, intercept awssim.Interceptor) error {
+	event.RequestType = cfn.RequestDelete
 	ctx, cancel := context.WithTimeout(w.T.Context(), sandbox.Function("teardown").Timeout)
 	defer cancel()
 	done := make(chan error, 1)
 	go func() {
-		event := cfn.Event{RequestType: cfn.RequestDelete, ResourceProperties: map[string]any{"TerminateOnDestroy": terminate}}
 		_, _, err := operator.New(w.Config("teardown", intercept), w.Deployment, operator.Options{}).Teardown(ctx, event)
 		done <- err
 	}()

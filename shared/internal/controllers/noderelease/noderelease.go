@@ -1,0 +1,63 @@
+// Package noderelease takes our finalizer off the cluster's Nodes when the pods function is about to be removed.
+// Nothing else would, and a Node that has it could then never be deleted.
+package noderelease
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const concurrentPatches = 16
+
+// Reconcile releases the Nodes if the teardown is waiting for that, and tells it so. The teardown asks again after a failure.
+func Reconcile(ctx context.Context, run *reconcile.Run, connect func(context.Context) (*kube.Client, error)) error {
+	tx, err := run.Store.Begin(ctx, state.Scope{})
+	if err != nil {
+		return err
+	}
+	if !tx.Now.Before(tx.Freeze().ReleaseNodesBy) {
+		return tx.Err()
+	}
+	client, err := connect(ctx)
+	if err != nil {
+		return err
+	}
+	if err := release(ctx, client, run.Deployment.Name); err != nil {
+		return err
+	}
+	return run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {
+		tx.MarkNodesReleased()
+		return nil
+	})
+}
+
+func release(ctx context.Context, client *kube.Client, deployment string) error {
+	var held []*corev1.Node
+	_, err := client.List(ctx, kube.Nodes, "", func(o runtime.Object) {
+		if n := o.(*corev1.Node); n.Labels[api.LabelDeployment] == deployment && slices.Contains(n.Finalizers, registration.Finalizer) {
+			held = append(held, n)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var patches errgroup.Group
+	patches.SetLimit(concurrentPatches)
+	for _, n := range held {
+		patches.Go(func() error {
+			_, err := client.UpdateNode(ctx, n, registration.RemoveFinalizer)
+			return err
+		})
+	}
+	return patches.Wait()
+}
