@@ -131,7 +131,8 @@ func TestFunctionsChangeOnlyWhatTheDeploymentOwns(t *testing.T) {
 					switch {
 					case strings.Contains(action, "*"):
 					case service == "dynamodb", service == "sqs", service == "events", service == "logs":
-						safe = strings.HasPrefix(strings.TrimPrefix(resource, "/aws/lambda/"), "fleetwright-ci")
+						name := strings.TrimPrefix(strings.TrimPrefix(resource, "/aws/lambda/"), "arn:Partition:sqs:Region:AccountId:")
+						safe = strings.HasPrefix(name, "fleetwright-ci")
 					case strings.HasPrefix(verb, "Describe"), strings.HasPrefix(verb, "Get"), strings.HasPrefix(verb, "List"):
 						safe = true
 					case verb == "PassRole":

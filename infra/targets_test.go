@@ -15,7 +15,7 @@ import (
 
 func TestAQueuesPolicyAdmitsAllItsRulesInOneStatement(t *testing.T) {
 	stack := awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir())}), new("Fleet"), nil)
-	f, err := infra.New(stack, "Fleetwright", infra.Props{Cluster: "prod", Pods: true, GitHub: true, Binaries: filepath.Join(filepath.Dir(outdir), "binaries")})
+	f, err := infra.New(stack, "Fleetwright", infra.Props{Cluster: "prod", Pods: true, Binaries: filepath.Join(filepath.Dir(outdir), "binaries")})
 	if err != nil {
 		t.Fatal(err)
 	}

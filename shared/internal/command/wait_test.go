@@ -51,7 +51,7 @@ func TestWait(t *testing.T) {
 	ok(t, "apply -f -", class, signalling(pool("default", "")), signalling(pool("system", "replicas: 1")), request("name: job", ""))
 	ok(t, "wait class/default pool/default")
 	eventually(t, "the machines", func() bool { return len(items[api.NodeClaim](t, "get nodeclaims")) == 2 })
-	has(t, ok(t, "get pool system")+ok(t, "get request job"), "default     0/1", "Booting   -          0/1")
+	has(t, ok(t, "get pool system")+ok(t, "get request job"), "default     0/1", "Booting   default    0/1")
 	has(t, fails(t, "wait request/job pool/system --timeout 500ms"), "timed out", "job: Booting", "0 of 1 ready")
 
 	id := decode[api.CapacityRequest](t, "get request job").Status.Nodes[0]

@@ -82,6 +82,6 @@ func TestALaunchThatSlipsInAsItsPoolIsRehashedIsRehashedToo(t *testing.T) {
 		want(t, "the number of open launches", len(w.config().UsageOf("default").InFlight), 1)
 		w.Intercept = nil
 		w.Advance(3 * time.Minute)
-		w.wantHashes(w.wantFilled("second")[0], "2", true)
+		w.wantHashes(w.wantFilled("second")[0], nextVersion, true)
 	})
 }
