@@ -59,9 +59,9 @@ func networkInterfaces() statement {
 		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses").on("*").where("Null", "lambda:SourceFunctionArn", "true")
 }
 
-// podsPolicy is the capacity function's, with what it takes to find the cluster and to see that a machine is impaired.
+// podsPolicy is the capacity function's, with what it takes to find the cluster.
 func (f *Fleetwright) podsPolicy() []statement {
-	return slices.Concat(f.work(), f.reject(), f.launch(), []statement{f.describeCluster(), f.describe("InstanceStatus")})
+	return slices.Concat(f.work(), f.reject(), f.launch(), []statement{f.describeCluster()})
 }
 
 func (f *Fleetwright) watcherPolicy() []statement {

@@ -52,6 +52,8 @@ const (
 	NodeClaimDrifted           EventType = "NodeClaim Drifted"
 	NodeClaimDriftCleared      EventType = "NodeClaim DriftCleared"
 	NodeClaimRebalance         EventType = "NodeClaim RebalanceRecommended"
+	NodeClaimMaintenance       EventType = "NodeClaim MaintenanceScheduled"
+	NodeClaimDrainStuck        EventType = "NodeClaim DrainStuck"
 	NodeClaimDraining          EventType = "NodeClaim Draining"
 	NodeClaimTerminationFailed EventType = "NodeClaim TerminationFailed"
 	NodeClaimTerminated        EventType = "NodeClaim Terminated"

@@ -20,6 +20,7 @@ type NodeClaimSpec struct {
 
 // NodeClaimStatus describes the machine.
 type NodeClaimStatus struct {
+	Phase ClaimPhase `json:"phase"`
 	// NodeName is set once the machine has joined the cluster of a deployment with pods on.
 	NodeName    string    `json:"nodeName,omitempty"`
 	ProviderID  string    `json:"providerID"`
@@ -32,6 +33,22 @@ type NodeClaimStatus struct {
 	Workloads  map[string]int `json:"workloads,omitempty"`
 	Conditions Conditions     `json:"conditions"`
 }
+
+// ClaimPhase is where a machine is in its life. It only moves forward.
+type ClaimPhase string
+
+// The phases of a machine.
+const (
+	ClaimBooting ClaimPhase = "Booting"
+	ClaimReady   ClaimPhase = "Ready"
+	// ClaimDraining lasts until the machine's work has left, or until its deadline.
+	ClaimDraining ClaimPhase = "Draining"
+	// ClaimTerminating lasts until EC2 reports the instance terminated.
+	ClaimTerminating ClaimPhase = "Terminating"
+)
+
+// MaintenanceScheduled is the condition of a machine for which AWS has announced maintenance.
+const MaintenanceScheduled = "MaintenanceScheduled"
 
 // Labels that Fleetwright adds to Karpenter's well-known ones.
 const (

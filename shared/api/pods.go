@@ -10,26 +10,28 @@ const (
 	LabelDeployment = "fleetwright/deployment"
 	// TaintUnbound keeps kube-scheduler off a new Node until the pods that it was bought for are bound.
 	TaintUnbound = "fleetwright/unbound"
+	// TaintOutdated marks a Node that we have cordoned because it is soon to be replaced.
+	TaintOutdated = "fleetwright/outdated"
 )
 
 // Events about moves. The detail is the Move.
 const (
-	// MoveStarted is sent when the machines are tainted, before any replacement is launched.
+	// MoveStarted is sent before any replacement is launched.
 	MoveStarted EventType = "Move Started"
 	// MoveDraining is sent when room is ready and the first pod is about to be evicted. The move is not undone after it.
 	MoveDraining EventType = "Move Draining"
 	MoveUndone   EventType = "Move Undone"
 )
 
-// Move replaces some of a pool's machines for pods with any number of others.
+// Move ends some of a pool's machines by our own choice, once there is room for their work.
 type Move struct {
 	ID       string `json:"id,omitempty"`
 	NodePool string `json:"nodePool"`
-	// Reason is Empty, Underutilized, Drifted, Expired, Unhealthy or DaemonSetDoesNotFit.
+	// Reason is Empty, Underutilized, Drifted, DaemonSetDoesNotFit, Expired, ScheduledMaintenance, Unhealthy, ScaledDown, Unwanted or Deleted.
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
 	Started time.Time `json:"started,omitzero"`
-	// Machines are the instances to end, and Replacements counts those that are launched for their pods.
+	// Machines are the instances to end, and Replacements counts those that are launched for their work.
 	Machines     []string `json:"machines"`
 	Replacements int      `json:"replacements"`
 	// HourlyPrice is that of Machines, and HourlySavings what the replacements cost less.

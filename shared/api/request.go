@@ -93,6 +93,8 @@ type RequestStatus struct {
 type Delete struct {
 	TypeMeta
 	Target Ref `json:"target"`
+	// Now has a NodePool's Nodes drained all at once, with no room launched first.
+	Now bool `json:"now,omitempty"`
 }
 
 // Ref implements Manifest.

@@ -75,7 +75,7 @@ func (s *snapshot) poolProgress(m *api.NodePool) Progress {
 		return Progress{Reason: "AwaitingReconciliation", Message: "its class has just turned ready"}
 	case !p.Static():
 		return ready
-	case u.Ready >= p.Replicas() && u.Active-u.Drifted <= p.Replicas(): // a roll runs above the count
+	case u.Ready >= p.Replicas() && min(u.Active-u.Drifted, u.Staying()) <= p.Replicas(): // a roll runs above the count
 		return Progress{Done: true, Reason: api.Ready, Message: fmt.Sprintf("%d of %d machines ready", u.Ready, p.Replicas())}
 	case u.Blocked.Code != "":
 		return Progress{Reason: u.Blocked.Code, Message: u.Blocked.Message}

@@ -18,6 +18,7 @@ func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete (KIND NAME... | -f FILE)", Short: "Delete classes, pools, requests or machines",
 		Long: "Send a Delete for each object. Deleting what is not there succeeds, with a warning.\n" +
+			"A pool's Nodes retire within its budgets, each once there is room for its pods.\n" +
 			"A request's name stays taken for 14 days, even if it never existed.",
 		Example: `  fleetwright delete request build-4812 --wait
   fleetwright delete nodeclaim/i-0123456789abcdef0
@@ -25,7 +26,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		ValidArgsFunction: a.completeRefs(objectKinds),
 	}
 	files, flags := filesFlag(cmd), sendingFlags(cmd, "the objects are gone")
-	dryRun := cmd.Flags().Bool("dry-run", false, "show the machines that would end, and send nothing")
+	dryRun := cmd.Flags().Bool("dry-run", false, "show the machines that would end and their pods, and send nothing")
+	now := cmd.Flags().Bool("now", false, "drain all of a pool's Nodes at once, with no room launched first and whatever its budgets say")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx := cmd.Context()
 		var targets []api.Ref
@@ -37,16 +39,22 @@ func (a *app) deleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		r, err := a.connect(ctx)
+		r, err := a.connectFor(ctx, targets)
 		if err != nil {
 			return err
 		}
+		manifests := deletions(targets)
+		for i, target := range targets {
+			if *now && target.Kind == api.KindNodePool {
+				manifests[i] = &api.Delete{Target: target, Now: true}
+			}
+		}
 		flags.missing = a.warnOfMissing(ctx, r, targets)
 		if *dryRun {
-			_, err := a.preview(ctx, r, &input{manifests: deletions(targets)}, *flags.output)
+			_, err := a.preview(ctx, r, &input{manifests: manifests}, *flags.output)
 			return err
 		}
-		return a.send(ctx, r, deletions(targets), flags)
+		return a.send(ctx, r, manifests, flags)
 	}
 	return cmd
 }

@@ -45,7 +45,7 @@ func (a *app) describeCommand() *cobra.Command {
 		case pool != "" && (!*userData || refs[0].Kind != api.KindNodeClass):
 			return errors.New("--nodepool is only for a nodeclass, with --user-data")
 		}
-		r, err := a.connect(cmd.Context())
+		r, err := a.connectFor(cmd.Context(), refs)
 		if err != nil {
 			return err
 		}

@@ -137,7 +137,7 @@ func (f eventFilter) matches(e api.Event) bool {
 	concerns := func(owner api.Kind, label, name string) bool {
 		return name == "" || api.Kind(kind) == owner && e.Name == name || api.Kind(kind) == api.KindNodeClaim && detailOf(e).Metadata.Labels[label] == name
 	}
-	return (f.ref.Kind == "" || f.ref.Kind == api.Kind(kind)) && (f.ref.Name == "" || f.ref.Name == e.Name) &&
+	return (f.ref.Kind == "" || f.ref.Kind == api.Kind(kind)) && (f.ref.Name == "" || f.ref.Name == e.Name || namesNode(f.ref) && f.ref.Name == detailOf(e).Status.NodeName) &&
 		(len(f.types) == 0 || slices.ContainsFunc(f.types, isType)) &&
 		concerns(api.KindRequest, api.LabelRequest, f.request) && concerns(api.KindNodePool, api.LabelNodePool, f.pool)
 }
@@ -148,6 +148,7 @@ type detail struct {
 	Metadata        api.ObjectMeta
 	Status          struct {
 		Reason, Message string
+		NodeName        string
 		HourlyPrice     api.Price
 		Conditions      api.Conditions
 	}
@@ -174,6 +175,8 @@ func gist(e api.Event) string {
 		return "by " + cmp.Or(labels[api.LabelRequest], "pending pods")
 	case e.Type == api.QuotaNearlySpent:
 		return d.Status.Conditions.Get(api.WithinBudget).Message
+	case e.Type == api.NodeClaimMaintenance:
+		return d.Status.Conditions.Get(api.MaintenanceScheduled).Message
 	case e.Type == api.NodeClaimTerminated:
 		cause = d.Status.Conditions.Get(api.Ready)
 	case d.Status.Reason != "":

@@ -72,7 +72,7 @@ func (a *app) getCommand() *cobra.Command {
 		if q.labels, err = labels.Parse(q.selector); err != nil {
 			return fmt.Errorf("--selector: %w", err)
 		}
-		r, err := a.connect(cmd.Context())
+		r, err := a.connectFor(cmd.Context(), refs)
 		if err != nil {
 			return err
 		}

@@ -41,6 +41,8 @@ type health struct {
 	UnreadySince   time.Time `json:"oldestUnreadyMachine,omitzero"`
 	UnreadyClasses []string  `json:"unreadyClasses"`
 	PausedPools    []string  `json:"pausedPools"`
+	// StuckDrains names Nodes.
+	StuckDrains []string `json:"stuckDrains,omitempty"`
 	// Pods is absent unless they are on.
 	Pods        *podsHealth `json:"pods,omitempty"`
 	Pools       []poolCost  `json:"pools"`
@@ -92,13 +94,15 @@ func (h *health) checkObjects(c *state.Snapshot) {
 		case u.BootFailures.Failing(c.ConfigVersionOf(p)):
 			h.PausedPools = append(h.PausedPools, p.Name)
 			h.problemf("pool %q is paused: %s", p.Name, u.BootFailures.Describe())
+		case p.Deleting() && u.Stalled.Code != "":
+			h.problemf("pool %q is deleted, but %s; `fleetwright delete nodepool %s --now` drains its Nodes regardless", p.Name, u.Stalled.Message, p.Name)
 		case p.Deleting():
 		case c.Class(p.ClassName()) == nil:
 			h.problemf("pool %q is not ready: %s", p.Name, c.ClassReadiness(p.ClassName()).Message)
 		case p.TagProblem != "":
 			h.problemf("pool %q has machines with old tags: %s", p.Name, p.TagProblem)
-		case u.Blocked.Code != "" && !p.Static():
-			h.problemf("pool %q has stopped replacing its machines: %s", p.Name, u.Blocked.Message)
+		case u.Stalled.Code != "" && !p.Static():
+			h.problemf("pool %q has stopped replacing its machines: %s", p.Name, u.Stalled.Message)
 		case u.Blocked.Code != "" && u.Active < p.Replicas():
 			h.problemf("pool %q is short of its replicas: %s: %s", p.Name, u.Blocked.Code, u.Blocked.Message)
 		}
@@ -135,7 +139,23 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 			return nil, err
 		}
 	}
-	return h, nil
+	return h, h.checkDrains(ctx, r.store, c)
+}
+
+// checkDrains looks for drains that can evict nothing more. Their machines bill on, and use up their pools' budgets.
+func (h *health) checkDrains(ctx context.Context, table *store.Store, c *state.Snapshot) error {
+	var leaving []string
+	for _, name := range c.PoolNames() {
+		leaving = append(leaving, c.UsageOf(name).Nodes.Leaving...)
+	}
+	claims, err := table.ClaimsByID(ctx, leaving)
+	for _, claim := range claims {
+		if claim.Node.Stuck && !claim.Terminating() {
+			h.StuckDrains = append(h.StuckDrains, claim.Node.Name)
+			h.problemf("the drain of Node %s (%s) has been stuck for %s: %s", claim.Node.Name, claim.ID, age(claim.Node.Blocked), claim.Node.Waiting)
+		}
+	}
+	return err
 }
 
 func (h *health) checkPending(oldestFirst []*state.PendingEntry, now time.Time) {

@@ -21,6 +21,8 @@ type movePlan struct {
 	Blocked       []blockedMachine `json:"blocked"`
 	// Omitted counts the machines that the report had no room for.
 	Omitted int `json:"omitted,omitempty"`
+
+	groups []state.BlockedGroup
 }
 
 type blockedMachine struct {
@@ -46,27 +48,39 @@ func (a *app) planMoves(ctx context.Context, output format, detailedExitCode boo
 		return err
 	}
 	plan := movePlanOf(stored, &report)
-	if err := a.print(output, plan, func(p *page) { drawMoves(p, plan, report.Groups) }); err != nil || !detailedExitCode || len(plan.Moves) == 0 {
+	if err := a.print(output, plan, func(p *page) { drawMoves(p, plan) }); err != nil || !detailedExitCode || len(plan.Moves) == 0 {
 		return err
 	}
 	return errChanges
 }
 
+// movePlanOf names each machine once. The report may be older than the moves, which are then believed.
 func movePlanOf(stored []*state.Move, report *state.SavingsReport) movePlan {
 	plan := movePlan{Moves: []api.Move{}, Blocked: []blockedMachine{}, Omitted: report.Omitted}
+	moving := map[string]bool{}
+	isMoving := func(id string) bool { return moving[id] }
+	add := func(m *state.Move) {
+		plan.Moves = append(plan.Moves, view.Move(m))
+		plan.HourlySavings += view.Move(m).HourlySavings
+		for _, id := range m.Claims {
+			moving[id] = true
+		}
+	}
 	slices.SortFunc(stored, func(x, y *state.Move) int { return x.Started.Compare(y.Started) })
 	for _, m := range stored {
-		if m.Undone.IsZero() {
-			plan.Moves = append(plan.Moves, view.Move(m))
+		if m.Stage != state.Undone {
+			add(m)
 		}
 	}
 	for _, m := range report.Next {
-		plan.Moves = append(plan.Moves, view.Move(&m))
-	}
-	for _, m := range plan.Moves {
-		plan.HourlySavings += m.HourlySavings
+		if !slices.ContainsFunc(m.Claims, isMoving) {
+			add(&m)
+		}
 	}
 	for _, g := range report.Groups {
+		if g.Machines = slices.DeleteFunc(slices.Clone(g.Machines), isMoving); len(g.Machines) > 0 {
+			plan.groups = append(plan.groups, g)
+		}
 		for _, name := range g.Machines {
 			plan.Blocked = append(plan.Blocked, blockedMachine{name, g.Pool, g.Reason, g.Message})
 		}
@@ -74,7 +88,7 @@ func movePlanOf(stored []*state.Move, report *state.SavingsReport) movePlan {
 	return plan
 }
 
-func drawMoves(p *page, plan movePlan, blocked []state.BlockedGroup) {
+func drawMoves(p *page, plan movePlan) {
 	for _, m := range plan.Moves {
 		stage := "under way"
 		if m.ID == "" {
@@ -82,7 +96,7 @@ func drawMoves(p *page, plan movePlan, blocked []state.BlockedGroup) {
 		}
 		p.linef("> %s in pool %s, %s: %s\n    %s\n", m.Reason, m.NodePool, stage, oneLine(m.Message), strings.Join(m.Machines, " "))
 	}
-	for _, g := range blocked {
+	for _, g := range plan.groups {
 		p.linef("= %s of pool %s kept by %s: %s\n    %s\n", plural.Count(len(g.Machines), "machine"), g.Pool, g.Reason, oneLine(g.Message), firstFew(g.Machines))
 	}
 	summary := "no moves."

@@ -41,6 +41,8 @@ func trouble(meta api.ObjectMeta, cs api.Conditions) api.Condition {
 		return cs.Get(api.WithinBudget)
 	case cs.Get(api.StandbyFilled).Status == api.False:
 		return cs.Get(api.StandbyFilled)
+	case cs.IsTrue(api.MaintenanceScheduled):
+		return cs.Get(api.MaintenanceScheduled)
 	case cs.IsTrue(api.Drifted):
 		return cs.Get(api.Drifted)
 	}

@@ -15,6 +15,9 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/aws/cloudprovider"
 	"github.com/fleetwright/fleetwright/shared/internal/command/dryrun"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
@@ -61,11 +64,25 @@ func (a *app) planCommand() *cobra.Command {
 func (a *app) preview(ctx context.Context, r *remote, in *input, output format) (*dryrun.Result, error) {
 	docs := each(in.manifests, func(m api.Manifest) manifest.Document { return manifest.Document{Manifest: m} })
 	cloud := func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(r.aws, d) }
-	result, err := dryrun.Run(ctx, r.store, cloud, r.deployment, docs, in.workloads)
+	result, err := dryrun.Run(ctx, r.store, cloud, r.deployment, docs, in.workloads, r.readCluster)
 	if err != nil {
 		return nil, err
 	}
 	return result, a.print(output, result, func(p *page) { drawPlan(p, result) })
+}
+
+// readCluster lists the cluster as the caller, who may have no way into one that the functions reach.
+func (r *remote) readCluster(ctx context.Context, name string) (*scheduling.Cluster, error) {
+	probe, cancel := context.WithTimeout(ctx, adviceTimeout)
+	defer cancel()
+	client, err := kube.Connect(probe, r.aws, name, nil)
+	if err == nil {
+		_, err = client.Version(probe, kube.Resources()[0])
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; run this where kubectl reaches the cluster, with the rights to read that `fleetwright cluster-role` lists", err)
+	}
+	return cycle.ReadCluster(ctx, client)
 }
 
 var signs = map[dryrun.Action]string{dryrun.Create: "+", dryrun.Update: "~", dryrun.Delete: "-", dryrun.Unchanged: "="}
@@ -82,6 +99,9 @@ func drawPlan(p *page, r *dryrun.Result) {
 	drawMachines(p, "be replaced", r.Replaced)
 	drawMachines(p, "be ended", r.Ended)
 	drawMachines(p, "be adopted", r.Adopted)
+	if r.PodsUnknown != "" {
+		p.linef("\n? Their pods, and the machines that those would need, are not shown: %s", oneLine(r.PodsUnknown))
+	}
 	launched := 0
 	p.section("Would launch", "FOR POOL COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l dryrun.Launch) []string {
 		launched += l.Count
@@ -145,10 +165,10 @@ func drawObject(p *page, o dryrun.Object) {
 // drawMachines groups machines by pool and cause, and names the first few of each group.
 func drawMachines(p *page, fate string, machines []dryrun.Machine) {
 	const mostNamed = 10
-	groups := map[[2]string][]string{}
+	groups, podsOf := map[[2]string][]string{}, map[[2]string][]string{}
 	for _, m := range machines {
 		key := [2]string{m.NodePool, cmp.Or(m.Message, strings.Join(m.Fields, ", "))}
-		groups[key] = append(groups[key], m.Name)
+		groups[key], podsOf[key] = append(groups[key], m.Name), append(podsOf[key], m.Pods...)
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(x, y [2]string) int { return slices.Compare(x[:], y[:]) }) {
 		names := groups[key]
@@ -157,5 +177,8 @@ func drawMachines(p *page, fate string, machines []dryrun.Machine) {
 			names = append(names[:mostNamed], "... (-o json lists all)")
 		}
 		p.linef("    %s", strings.Join(names, " "))
+		if pods := podsOf[key]; len(pods) > 0 {
+			p.linef("    evicting %s: %s", plural.Count(len(pods), "pod"), firstFew(pods))
+		}
 	}
 }

@@ -89,10 +89,11 @@ func rolloutProgress(s *state.Snapshot, pool *state.Pool) (client.Progress, erro
 		return client.Progress{Done: true, Reason: "RolledOut", Message: counts}, nil
 	case u.BootFailures.Failing(version):
 		return client.Progress{}, fmt.Errorf("%s with %s: %s", disruption.RollHalted, counts, u.BootFailures.Describe())
-	case u.Drifted > 0 && pool.Static() && pool.Spec.Disruption.OnDrift != api.Replace:
+	case u.Static.Drifted.Any() && pool.Static() && pool.Spec.Disruption.OnDrift != api.Replace:
 		return client.Progress{}, fmt.Errorf("%s, and nothing replaces them: set spec.disruption.onDrift to Replace, or delete them", counts)
-	case u.Blocked.Code != "":
-		return client.Progress{Reason: u.Blocked.Code, Message: counts + ": " + u.Blocked.Message}, nil
+	}
+	if why := cmp.Or(u.Blocked, u.Stalled); why.Code != "" {
+		return client.Progress{Reason: why.Code, Message: counts + ": " + why.Message}, nil
 	}
 	return client.Progress{Reason: "Rolling", Message: counts}, nil
 }

@@ -36,22 +36,22 @@ func (a *app) waitCommand() *cobra.Command {
 			return err
 		}
 		var unset time.Duration
-		goals := map[api.Ref]goal{}
+		goals := map[api.Kind]goal{}
 		for _, ref := range refs {
-			if goals[ref], err = parseGoal(*text, ref.Kind); err != nil {
+			if goals[ref.Kind], err = parseGoal(*text, ref.Kind); err != nil {
 				return usageError(cmd, err)
 			}
 			if ref.Kind != api.KindRequest {
 				unset = defaultTimeout
 			}
 		}
-		r, err := a.connect(cmd.Context())
+		r, err := a.connectFor(cmd.Context(), refs)
 		if err != nil {
 			return err
 		}
 		ctx, cancel := timeout.limit(cmd.Context(), unset)
 		defer cancel()
-		return a.await(ctx, r, refs, func(ref api.Ref) (client.Progress, error) { return goals[ref].check(ctx, r, ref) })
+		return a.await(ctx, r, refs, func(ref api.Ref) (client.Progress, error) { return goals[ref.Kind].check(ctx, r, ref) })
 	}
 	return cmd
 }

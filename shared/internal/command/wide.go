@@ -16,7 +16,7 @@ var wideHeadings = map[api.Kind]string{
 	api.KindRequest:   "LEASE-END MESSAGE",
 	kindPod:           "MESSAGE",
 	api.KindJob:       "RUN LABELS MESSAGE",
-	api.KindNodeClaim: "PRIVATE-IP IMAGE NODECLASS",
+	api.KindNodeClaim: "PRIVATE-IP IMAGE NODECLASS NODE",
 }
 
 func headingOf(kind api.Kind, f format) string {
@@ -52,7 +52,7 @@ func (o object) wideCells() []string {
 	case *pendingPod:
 		return []string{v.Message}
 	case *api.NodeClaim:
-		return []string{v.Status.PrivateIP, v.Status.ImageID, v.Spec.NodeClassRef.Name}
+		return []string{v.Status.PrivateIP, v.Status.ImageID, v.Spec.NodeClassRef.Name, v.Status.NodeName}
 	}
 	return nil
 }

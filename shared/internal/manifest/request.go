@@ -70,4 +70,7 @@ func checkDelete(root strict.Field, d *api.Delete) {
 	if d.Target.Kind != "" {
 		checkName(root.Key("target", "name"), d.Target.Kind, d.Target.Name)
 	}
+	if d.Now && d.Target.Kind != api.KindNodePool {
+		root.Key("now").Refuse("is only for a NodePool", "remove it")
+	}
 }

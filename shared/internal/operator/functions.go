@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/billing"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/garbagecollection"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/health"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclaim"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
@@ -101,7 +102,7 @@ func (op *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events
 	}), nil
 }
 
-// Sweep resyncs, collects garbage and totals cost if that is due, and writes the heartbeat.
+// Sweep resyncs, reads EC2's status checks, collects garbage and totals cost if that is due, and writes the heartbeat.
 func (op *Operator) Sweep(ctx context.Context) error {
 	run := op.start(ctx)
 	defer run.Flush(ctx)
@@ -114,6 +115,8 @@ func (op *Operator) Sweep(ctx context.Context) error {
 	if prices.IsDue(tx.Snapshot) {
 		err = errors.Join(err, prices.Reconcile(ctx, run))
 	}
+
+	err = errors.Join(err, health.Reconcile(ctx, run, op.cloud, tx))
 
 	heartbeat := tx.Heartbeat()
 	heartbeat.Swept = tx.Now

@@ -19,6 +19,8 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 		case *state.Pricing, *state.OverlayIndex:
 			r.RequeueCluster(WholeCluster)
 			r.Requeue(PendingRequests, AllPending)
+		case *state.Move:
+			r.requeueStaticPool(tx, v.Pool)
 		case *state.Quota:
 			if !v.IsEnforced() {
 				r.Requeue(Quotas, v.Name)
@@ -36,7 +38,7 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 			r.requeueStaticPool(tx, v.Pool)
 			r.requeueStandby(tx, v)
 			r.requeueNode(tx, v)
-			if v.ShouldTerminate(tx.Now) {
+			if v.Terminating() {
 				r.QueueTermination(v.ID)
 			}
 		}
@@ -63,7 +65,7 @@ func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
 // requeueNode follows a machine that has begun to end, has drifted or has been adopted, if that matters to the cluster.
 func (r *Run) requeueNode(tx *state.Txn, c *state.NodeClaim) {
 	forPods := c.Owner == state.OwnedByPods
-	if (forPods || c.Joined()) && (!c.Active() || c.Adopted.Equal(tx.Now)) || forPods && c.Drifted() {
+	if (forPods || c.Joined()) && (!c.Active() || c.Adopted.Equal(tx.Now)) || forPods && (c.Drifted() || c.Expiring()) {
 		r.RequeueCluster(WholeCluster)
 	}
 }

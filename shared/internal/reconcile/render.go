@@ -60,14 +60,9 @@ func (r *Run) detail(ctx context.Context, tx *state.Txn, change state.Change, su
 		detail, err = json.Marshal(view.NodeClaim(s))
 		return s.ID, detail, err
 	case *state.Request:
-		nodes, err := r.Store.InstanceIDs(ctx, tx, s)
+		nodes, err := r.Store.InstanceIDs(ctx, tx, s, change.Deletes...)
 		if err != nil {
 			return "", nil, err
-		}
-		for _, record := range change.Deletes { // the table still lists these, if they are from format 1
-			if c, ok := record.(*state.NodeClaim); ok {
-				nodes = slices.DeleteFunc(nodes, func(id string) bool { return id == c.ID })
-			}
 		}
 		detail, err = json.Marshal(view.Request(s, nodes))
 		return s.Name, detail, err

@@ -19,7 +19,7 @@ type Billing struct {
 	Tags  tags.Set  `json:"tags,omitempty"`
 }
 
-// Billed reports whether the machine's time is being counted. That of a machine from format 1 is not, until it is next observed.
+// Billed reports whether the machine's time is being counted.
 func (c *NodeClaim) Billed() bool { return !c.Billing.Since.IsZero() }
 
 // ListPrice is the machine's as it was at launch.
@@ -54,7 +54,7 @@ func (tx *Txn) startBilling(c *NodeClaim, since time.Time, sets ...tags.Set) {
 	tx.Put(c)
 }
 
-// ensureBilling bills a machine from format 1 for all of its time.
+// ensureBilling bills a machine that has no entry in the ledger for all of its time.
 func (tx *Txn) ensureBilling(c *NodeClaim) {
 	if c.Billed() {
 		return

@@ -24,7 +24,7 @@ func (tx *Txn) countIfFailedBoot(c *NodeClaim, reason TerminationReason, message
 	case reason.failedBoot():
 		tx.countFailedBoot(c, message, neverReady)
 	case c.Owner != OwnedByStaticPool && c.Owner != OwnedByStandby:
-	case reason == Unwanted && c.Expired && !c.IsReady():
+	case c.Expired && !c.IsReady() && c.Owner == OwnedByStaticPool && reason == Unwanted:
 		tx.countFailedBoot(c, fmt.Sprintf("it reached its expireAfter of %s before it was ready", c.Spec.ExpireAfter), neverReady)
 	case (reason == Done || reason == ShutDown) && uptime < minUptime:
 		tx.countFailedBoot(c, fmt.Sprintf("%s, only %s after its launch", message, uptime.Round(time.Second)), earlyExit)

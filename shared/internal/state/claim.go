@@ -15,10 +15,9 @@ type NodeClaim struct {
 	Versioned
 	ID string `json:"id"`
 	// Request is set while a request owns the machine. LaunchedFor is what it was at first, if the owner has changed.
-	Request     string  `json:"request,omitempty"`
-	LaunchedFor *string `json:"launchedFor,omitempty"`
-	// Replaces names the drifted machine that goes once this one is ready.
-	Replaces string `json:"replaces,omitempty"`
+	Request     string         `json:"request,omitempty"`
+	LaunchedFor *string        `json:"launchedFor,omitempty"`
+	Phase       api.ClaimPhase `json:"phase"`
 	ClaimTemplate
 	Template string           `json:"template,omitempty"`
 	Subnet   string           `json:"subnet"`
@@ -42,7 +41,8 @@ type NodeClaim struct {
 	// Node is set once the machine has joined the cluster of a deployment with pods on.
 	Node NodeStatus `json:"node,omitzero"`
 	// Impaired is since when the machine has failed EC2's status checks.
-	Impaired time.Time `json:"impaired,omitzero"`
+	Impaired    time.Time   `json:"impaired,omitzero"`
+	Maintenance Maintenance `json:"maintenance,omitzero"`
 
 	Billing Billing `json:"billing,omitzero"`
 	// Extras is what the machine cost besides its list price, at launch.
@@ -50,8 +50,9 @@ type NodeClaim struct {
 
 	Drift Drift `json:"drift,omitzero"`
 	// Expired marks a pool's machine that has outlived expireAfter.
-	Expired     bool         `json:"expired,omitempty"`
-	Rebalanced  bool         `json:"rebalanced,omitempty"`
+	Expired    bool `json:"expired,omitempty"`
+	Rebalanced bool `json:"rebalanced,omitempty"`
+	// Termination is set from the phase Draining on.
 	Termination *Termination `json:"ending,omitempty"`
 }
 
@@ -103,7 +104,9 @@ func (d Drift) Same(o Drift) bool { return d.Reason == o.Reason && d.Message == 
 func (c *NodeClaim) Zone() string { return c.Labels[requirement.Zone] }
 
 // Active reports whether the machine is not being ended.
-func (c *NodeClaim) Active() bool { return c.Termination == nil }
+func (c *NodeClaim) Active() bool {
+	return c.Phase != api.ClaimDraining && c.Phase != api.ClaimTerminating
+}
 
 // IsReady reports whether the machine has booted.
 func (c *NodeClaim) IsReady() bool { return !c.Ready.IsZero() }
@@ -111,14 +114,15 @@ func (c *NodeClaim) IsReady() bool { return !c.Ready.IsZero() }
 // Drifted reports whether the machine has drifted or expired.
 func (c *NodeClaim) Drifted() bool { return c.Drift.Reason != "" || c.Expired }
 
-// ShouldTerminate reports whether the machine should be terminated now.
-func (c *NodeClaim) ShouldTerminate(now time.Time) bool {
-	return c.Termination != nil && reached(c.Termination.Deadline, now)
-}
+// Terminating reports whether the machine is to be terminated now.
+func (c *NodeClaim) Terminating() bool { return c.Phase == api.ClaimTerminating }
+
+// Expiring reports whether the machine must go soon, whatever runs there.
+func (c *NodeClaim) Expiring() bool { return c.Expired || c.Maintenance.Imminent }
 
 // NeedsDescribe reports whether it is time to ask EC2 about the machine.
 func (c *NodeClaim) NeedsDescribe(now time.Time) bool {
-	return reached(c.NextDescribeAt, now) || c.ShouldTerminate(now)
+	return reached(c.NextDescribeAt, now) || c.Terminating()
 }
 
 // IsDue reports whether one of the machine's times has come.
@@ -138,20 +142,24 @@ func (c *NodeClaim) expiry() time.Time {
 	if c.Expired {
 		return never
 	}
-	// Time on standby does not count, or a machine could expire just after its owner got it.
+	return c.ExpiresAt()
+}
+
+// ExpiresAt is zero without expireAfter. Time on standby does not count, or a machine could expire just after its owner got it.
+func (c *NodeClaim) ExpiresAt() time.Time {
 	return after(cmp.Or(c.Adopted, c.Launched), c.Spec.ExpireAfter.Value())
 }
 
 // Due implements Scheduled.
 func (c *NodeClaim) Due(now time.Time) time.Time {
 	switch {
-	case c.ShouldTerminate(now):
+	case c.Terminating():
 		// The invocation that marked it calls TerminateInstances. Check again in case that crashed, or EC2's event is lost.
 		return now.Add(90 * time.Second)
 	case !c.Active():
-		return earliest(c.Termination.Deadline, c.NextDescribeAt)
+		return earliest(c.Termination.terminateAt(), c.NextDescribeAt)
 	default:
-		return earliest(c.NextDescribeAt, c.readyBy(), c.ProbationEnd, c.expiry())
+		return earliest(c.NextDescribeAt, c.readyBy(), c.ProbationEnd, c.expiry(), c.Maintenance.next())
 	}
 }
 
@@ -200,7 +208,7 @@ type ClaimLookup struct {
 // DriftedSince returns when a drifted machine drifted or expired.
 func (c *NodeClaim) DriftedSince() time.Time {
 	if c.Expired {
-		return earliest(c.Drift.Since, cmp.Or(c.Adopted, c.Launched).Add(c.Spec.ExpireAfter.Value()))
+		return earliest(c.Drift.Since, c.ExpiresAt())
 	}
 	return c.Drift.Since
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
-	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 const (
@@ -114,37 +113,15 @@ func (tx *Txn) MarkNotFound(m ClaimLookup) {
 	}
 }
 
-// Interrupt ends a machine that EC2 is about to take, and marks its offering unavailable.
-func (tx *Txn) Interrupt(c *NodeClaim, reason TerminationReason, message string) {
-	if !c.Active() {
-		return
-	}
-	mark := Unavailable{Cause: compute.InsufficientCapacity, Code: string(reason)}
-	if reason == SpotInterrupted {
-		key := OfferingKey(compute.Spot, c.Labels[requirement.InstanceType], c.Zone(), c.Labels[requirement.PlacementGroupID])
-		tx.MarkUnavailable(map[UnavailableKey]Unavailable{key: mark})
-	} else if id := c.Labels[requirement.ReservationID]; reason == ReservationInterrupted && id != "" {
-		tx.MarkUnavailable(map[UnavailableKey]Unavailable{ReservationKey(id): mark})
-	}
-	tx.Drain(c, reason, message)
-}
-
-// Rebalance passes on EC2's advice, once, and does nothing else.
-func (tx *Txn) Rebalance(c *NodeClaim) {
-	if !c.Rebalanced {
-		c.Rebalanced = true
-		tx.Put(c)
-		tx.RecordEvent(api.NodeClaimRebalance, c)
-	}
-}
-
-// ApplyClaimTimeouts applies a machine's ready timeout, the end of its probation and its expiry.
+// ApplyClaimTimeouts applies a machine's ready timeout, the end of its probation, its maintenance, its expiry and the end of its drain.
 func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
 	if c.Active() && reached(c.ProbationEnd, tx.Now) {
 		tx.countGoodBoot(c)
 	}
+	tx.applyMaintenance(c)
 	switch {
 	case !c.Active():
+		tx.ApplyDeadline(c)
 	case c.MissedReadyTimeout(tx.Now) && tx.PodsOn && !tx.Cluster().sawAfter(c.readyBy()):
 		// Its Node may be initialized, and nobody has been able to look.
 	case c.MissedReadyTimeout(tx.Now):
@@ -179,7 +156,7 @@ func (tx *Txn) markReady(c *NodeClaim) {
 	}
 	tx.countGoodBoot(c)
 	tx.RecordEvent(api.NodeClaimReady, c)
-	tx.updateClaim(c, func() { c.Ready = tx.Now })
+	tx.updateClaim(c, func() { c.Phase, c.Ready = api.ClaimReady, tx.Now })
 }
 
 // updateClaim changes a claim and updates its pool's and its request's counts.
@@ -190,7 +167,7 @@ func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
 	onDemand.count(c, 1)
 	tx.Put(c)
 	tx.addCounts(c, c.counts().plus(before, -1))
-	tx.indexNode(c, 1)
+	tx.indexClaim(c, 1)
 	tx.updateOwnerPhase(c)
 }
 
@@ -198,16 +175,13 @@ func (tx *Txn) updateClaim(c *NodeClaim, change func()) {
 func (tx *Txn) countClaim(c *NodeClaim, sign int) {
 	tx.addCounts(c, ClaimCounts{}.plus(c.counts(), sign))
 	tx.UsageOf(c.Pool).OnDemand.count(c, sign)
-	tx.indexNode(c, sign)
+	tx.indexClaim(c, sign)
 }
 
 func (tx *Txn) addCounts(c *NodeClaim, delta ClaimCounts) {
 	if u := tx.UsageOf(c.Pool); delta != (ClaimCounts{}) {
 		if c.Owner == OwnedByStaticPool {
-			u.updateIndex(c, delta)
-		}
-		if c.Owner == OwnedByStandby {
-			tx.indexStandby(c, delta.Machines >= 0)
+			u.Static.count(c, delta.Active)
 		}
 		u.ClaimCounts = u.plus(delta, 1)
 		tx.Put(u)

@@ -14,7 +14,7 @@ import (
 func (l *Launch) claimOf(m compute.LaunchedInstance, now time.Time) *NodeClaim {
 	candidate, offering := l.offeringOf(m.Override)
 	c := &NodeClaim{
-		ID: m.ID, ClaimTemplate: l.ClaimTemplate, Template: offering.Template, Subnet: offering.Subnet,
+		ID: m.ID, Phase: api.ClaimBooting, ClaimTemplate: l.ClaimTemplate, Template: offering.Template, Subnet: offering.Subnet,
 		Size: Size(candidate.Capacity, offering.Price), Allocatable: candidate.Allocatable, Extended: candidate.Extended,
 		Extras: offering.Extras, Launched: now, NextDescribeAt: now.Add(firstDescribe),
 	}

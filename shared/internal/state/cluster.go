@@ -23,9 +23,8 @@ type ClusterStatus struct {
 	Problem   Reason    `json:"problem,omitzero"`
 	// BindDenied is set while the ClusterRole lacks pods/binding.
 	BindDenied bool `json:"bindDenied,omitempty"`
-	// Surveyed is when all machines were last compared with their Nodes, and StatusChecked with EC2's status checks.
-	Surveyed      time.Time `json:"surveyed,omitzero"`
-	StatusChecked time.Time `json:"statusChecked,omitzero"`
+	// Evaluated is when moves were last looked for.
+	Evaluated time.Time `json:"surveyed,omitzero"`
 
 	// Backoff holds, by shape, why nothing is launched for some pending pods before its RetryAt.
 	Backoff map[string]Reason `json:"backoff,omitempty"`

@@ -21,7 +21,7 @@ type InstanceList struct {
 // maxInstanceLog balances the size of the request, which every claim's change rewrites, against how often the list is.
 const maxInstanceLog = 64
 
-// InstancesOf returns the ids of a request's machines, sorted. They are not complete if it has machines from format 1.
+// InstancesOf returns the ids of a request's machines, sorted. It reports whether they are as many as the request counts.
 func (tx *Txn) InstancesOf(r *Request) (ids []string, complete bool) {
 	ids = slices.Clone(r.Instances.Added)
 	if r.Instances.Folded {

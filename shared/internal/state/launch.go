@@ -55,10 +55,9 @@ type Launch struct {
 
 // Allocation is a number of a launch's machines and who they are for. Allocations are served in order.
 type Allocation struct {
-	Request  string `json:"request,omitempty"`
-	UID      string `json:"uid,omitempty"`
-	Replaces string `json:"replaces,omitempty"`
-	Count    int    `json:"count"`
+	Request string `json:"request,omitempty"`
+	UID     string `json:"uid,omitempty"`
+	Count   int    `json:"count"`
 }
 
 // Candidate is an instance type that a launch may get.

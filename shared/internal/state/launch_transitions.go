@@ -110,7 +110,6 @@ func (tx *Txn) createClaim(l *Launch, m compute.LaunchedInstance, index *Instanc
 			r.InFlight[l.ID] = a
 		}
 	}
-	c.Replaces = allocation.Replaces
 	tx.noteLaunched(c)
 	tx.countClaim(c, 1)
 	tx.addRefs(c, 1)
@@ -145,7 +144,7 @@ func (tx *Txn) closeLaunch(l *Launch) {
 	for _, name := range l.RequestNames() {
 		if r := tx.Requests[name]; r != nil && slices.Contains(r.Launches(), l.ID) {
 			delete(r.InFlight, l.ID)
-			r.Format1Launch, r.LaunchError = "", ""
+			r.LaunchError = ""
 			tx.Put(r)
 			tx.updatePhase(r)
 		}

@@ -9,16 +9,40 @@ import (
 )
 
 const (
+	// MaxLaunching is longer than a launch and a boot should take.
+	MaxLaunching = 30 * time.Minute
 	// moveCooldown keeps the machines of a move that was undone out of the next, so that a lasting cause does not buy machines in a loop.
 	moveCooldown = 5 * time.Minute
-	// maxDoublings bounds how it grows with each move that is in vain.
+	// maxDoublings bounds how it grows with each wasted attempt.
 	maxDoublings = 3
-	// repairDrain bounds the drain of an unhealthy machine, whose kubelet may never confirm that its pods have gone.
+	// repairDrain bounds the drain of a machine whose kubelet may never confirm that its pods have gone.
 	repairDrain = 2 * time.Minute
 )
 
-// Move replaces some machines for pods. It is stored before the first taint, and any worker can finish or undo it.
-// Its replacements are the claims and launches whose ClaimTemplate names it.
+// MoveStage is how far a move has come.
+type MoveStage string
+
+// The stages. A move that is Launching can still be undone.
+const (
+	Launching MoveStage = "Launching"
+	Draining  MoveStage = "Draining"
+	Undone    MoveStage = "Undone"
+)
+
+// Room says how a move makes room for the work of its machines.
+type Room string
+
+// The kinds of room.
+const (
+	// NoRoom is for machines that hold no work, or that are no longer wanted.
+	NoRoom Room = ""
+	// RoomInReplicas is a new machine of the same static pool, which the pool launches itself.
+	RoomInReplicas Room = "replicas"
+	// RoomForPods is on other Nodes, and on the claims and launches whose ClaimTemplate names the move.
+	RoomForPods Room = "pods"
+)
+
+// Move ends some machines of one pool by our own choice. It is stored before it acts, and any worker can finish or undo it.
 type Move struct {
 	Versioned
 	ID           string            `json:"id"`
@@ -26,31 +50,39 @@ type Move struct {
 	Reason       TerminationReason `json:"reason"`
 	Message      string            `json:"message"`
 	Claims       []string          `json:"claims"`
+	Room         Room              `json:"room,omitempty"`
 	Replacements int               `json:"replacements,omitempty"`
 	// Before is the hourly price of Claims. After is that of the replacements: as planned, and from Draining on as launched.
 	Before int64 `json:"before"`
 	After  int64 `json:"after,omitempty"`
+	// RoomFirst is for the Termination of its machines.
+	RoomFirst bool `json:"roomFirst,omitempty"`
+	// AvoidsOutdated is set if its pods are to be kept off the Nodes that will be replaced too.
+	AvoidsOutdated bool `json:"avoidsOutdated,omitempty"`
+	// Unreachable is set if its machines cannot be expected to end their pods.
+	Unreachable bool `json:"unreachable,omitempty"`
 
-	Started  time.Time `json:"started"`
-	Draining time.Time `json:"draining,omitzero"`
-	Undone   time.Time `json:"undone,omitzero"`
+	Stage   MoveStage `json:"stage"`
+	Started time.Time `json:"started"`
+	// Since is when it reached its stage.
+	Since time.Time `json:"since"`
 	// Cause is why it was undone.
 	Cause string `json:"cause,omitempty"`
-	// InVain counts the moves of its machines, in a row, that were undone after their replacements had joined.
-	InVain int `json:"inVain,omitempty"`
+	// WastedAttempts counts the moves of its machines, in a row, that were undone after their replacements had joined.
+	WastedAttempts int `json:"wastedAttempts,omitempty"`
 }
 
-// Preparing reports whether the move is getting room ready, and so can still be undone.
-func (m *Move) Preparing() bool { return m.Draining.IsZero() && m.Undone.IsZero() }
+func (m *Move) cooldown() time.Duration {
+	return moveCooldown << min(max(m.WastedAttempts-1, 0), maxDoublings)
+}
 
-func (m *Move) cooldown() time.Duration { return moveCooldown << min(max(m.InVain-1, 0), maxDoublings) }
+// CooldownEnd is when the machines of a move that was undone may be moved again.
+func (m *Move) CooldownEnd() time.Time { return m.Since.Add(m.cooldown()) }
 
-// CooledDown reports whether the move was undone long enough ago for its machines to be moved again.
-func (m *Move) CooledDown(now time.Time) bool { return reached(after(m.Undone, m.cooldown()), now) }
-
-// CanBeForgotten reports whether the move has cooled down and, if it was in vain, the next has had time to take over its count.
-func (m *Move) CanBeForgotten(now time.Time) bool {
-	return m.CooledDown(now) && (m.InVain == 0 || reached(after(m.Undone, 2*m.cooldown()), now))
+// CanDelete reports whether an undone move's record can go. If it wasted a launch, it is kept for twice the cooldown, so that a retry inherits its count.
+func (m *Move) CanDelete(now time.Time) bool {
+	kept := m.cooldown() * time.Duration(1+min(m.WastedAttempts, 1))
+	return m.Stage == Undone && !now.Before(m.Since.Add(kept))
 }
 
 // Describe says what is moved, why, and what that saves.
@@ -69,38 +101,60 @@ func (m *Move) Describe() string {
 }
 
 // StartMove stores a move.
-func (tx *Txn) StartMove(m *Move) {
+func (tx *Txn) StartMove(m *Move, claims []*NodeClaim) {
 	m.Started, m.Message = tx.Now, truncate(m.Message)
-	tx.Put(m)
-	tx.RecordEvent(api.MoveStarted, m)
+	tx.setStage(m, Launching, api.MoveStarted)
+	if m.Room == RoomInReplicas {
+		u := tx.UsageOf(m.Pool)
+		put(&u.Static.Moves, claims[0].ID, IndexedMove{m.ID, claims[0].Zone()})
+		tx.Put(u)
+	}
 }
 
 // CommitMove is the point of no return: it drains the move's machines. The commit fails if their pool has been edited.
-func (tx *Txn) CommitMove(m *Move, claims []*NodeClaim, replacementsPrice int64) {
-	m.Draining, m.After = tx.Now, replacementsPrice
-	tx.Put(m)
+func (tx *Txn) CommitMove(m *Move, claims []*NodeClaim) {
+	tx.setStage(m, Draining, api.MoveDraining)
 	tx.Check(tx.PoolRecord(m.Pool))
-	tx.RecordEvent(api.MoveDraining, m)
 	for _, c := range claims {
-		tx.Drain(c, m.Reason, m.Describe())
-		if m.Reason == Unhealthy {
-			tx.limitDrain(c, tx.Now.Add(repairDrain))
+		t := Termination{Reason: m.reasonFor(c), Message: m.Describe(), RoomFirst: m.RoomFirst, Deadline: tx.deadline(c, m.Reason)}
+		switch {
+		case c.Owner == OwnedByStandby:
+			t.Deadline = tx.Now // it holds no work
+		case m.Reason == ScheduledMaintenance:
+			t.Deadline = c.Maintenance.Start
+		case m.Unreachable:
+			t.Deadline = earliest(t.Deadline, tx.Now.Add(repairDrain))
 		}
+		tx.beginDrain(c, t)
 	}
+}
+
+// reasonFor returns the reason that one of the move's machines shows. Those that a pool keeps at a count are Replaced.
+func (m *Move) reasonFor(c *NodeClaim) TerminationReason {
+	rolled := m.Reason == Drifted || m.Reason == Expired || m.Reason == Unhealthy && c.Owner == OwnedByStandby
+	if rolled && c.Owner != OwnedByPods {
+		return Replaced
+	}
+	return m.Reason
 }
 
 // UndoMove gives a move up. Its machines lose their taint, and its replacements are ended, in the steps that follow.
 func (tx *Txn) UndoMove(m *Move, cause string) {
-	m.Undone, m.Cause = tx.Now, truncate(cause)
-	tx.Put(m)
-	tx.RecordEvent(api.MoveUndone, m)
+	m.Cause = truncate(cause)
+	tx.setStage(m, Undone, api.MoveUndone)
 }
 
-// NeedsRoomFirst reports whether the machine is ending by our own choice, so that none of its pods may go before it has a place.
-func (c *NodeClaim) NeedsRoomFirst() bool {
-	if c.Owner != OwnedByPods || c.Active() {
-		return false
+// setStage keeps a move beyond Launching only if it has pods to bind, or machines to cool down. The claims say the rest.
+func (tx *Txn) setStage(m *Move, stage MoveStage, event api.EventType) {
+	m.Stage, m.Since = stage, tx.Now
+	tx.Put(m)
+	tx.RecordEvent(event, new(*m))
+	if stage == Launching || m.Room == RoomForPods {
+		return
 	}
-	r := c.Termination.Reason
-	return r == Empty || r == Underutilized || r == Drifted || r == Expired || r == DaemonSetDoesNotFit
+	if m.Room == RoomInReplicas {
+		delete(tx.UsageOf(m.Pool).Static.Moves, m.Claims[0])
+		tx.Put(tx.UsageOf(m.Pool))
+	}
+	tx.discard(m)
 }

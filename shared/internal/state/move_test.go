@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
 )
@@ -14,7 +15,7 @@ func withPodsOn(t *testing.T) (*fixture.World, *state.NodeClaim) {
 	w := fixture.New(t)
 	w.PodsOn = true
 	w.AddPool("p", "replicas: 1", "readyTimeout: 10m")
-	c := w.AddStaticClaim("p", "a", "")
+	c := w.AddStaticClaim("p", "a")
 	w.Commit()
 	return w, c
 }
@@ -45,40 +46,40 @@ func TestAReadyTimeoutWaitsUntilTheClusterHasBeenSeen(t *testing.T) {
 }
 
 func TestWhatACommittedMoveDoesToItsMachines(t *testing.T) {
-	for reason, want := range map[state.TerminationReason]struct {
-		roomFirst bool
-		deadline  time.Duration
+	for name, row := range map[string]struct {
+		move     state.Move
+		deadline time.Duration
 	}{
-		state.Underutilized: {roomFirst: true},
-		state.Drifted:       {roomFirst: true},
-		state.Expired:       {roomFirst: true},
-		state.Unhealthy:     {deadline: 2 * time.Minute},
+		"its pods take as long as they need":     {move: state.Move{Reason: state.Underutilized, RoomFirst: true}},
+		"on a Node that is faulty but Ready too": {move: state.Move{Reason: state.Unhealthy}},
+		"unless its kubelet cannot answer":       {state.Move{Reason: state.Unhealthy, Unreachable: true}, 2 * time.Minute},
 	} {
 		w, c := withPodsOn(t)
 		c.Owner = state.OwnedByPods
 		w.SetNode(c, state.NodeStatus{Name: "n", Initialized: w.Now, Opened: w.Now})
-		m := &state.Move{Pool: "p", Reason: reason, Claims: []string{c.ID}, Replacements: 2, Before: 400_000, After: 100_000}
-		w.StartMove(m)
-		w.CommitMove(m, []*state.NodeClaim{c}, 150_000)
+		m := &row.move
+		m.Pool, m.Room, m.Claims, m.Replacements, m.Before, m.After = "p", state.RoomForPods, []string{c.ID}, 2, 400_000, 150_000
+		w.StartMove(m, []*state.NodeClaim{c})
+		w.CommitMove(m, []*state.NodeClaim{c})
 		deadline := max(c.Termination.Deadline.Sub(w.Now), 0)
-		if m.Preparing() || c.NeedsRoomFirst() != want.roomFirst || deadline != want.deadline || len(w.UsageOf("p").Nodes.Leaving) != 1 {
-			t.Errorf("%s: the machine's ending is %+v", reason, c.Termination)
+		if m.Stage != state.Draining || c.Phase != api.ClaimDraining || c.Termination.RoomFirst != m.RoomFirst || deadline != row.deadline || len(w.UsageOf("p").Nodes.Leaving) != 1 {
+			t.Errorf("%s: the machine's ending is %+v", name, c.Termination)
 		}
 		if message := c.Termination.Message; !strings.Contains(message, "replacing 1 machine with 2 saves $0.25 of $0.4") {
-			t.Errorf("%s: %q does not give the saving at the replacements' real price", reason, message)
+			t.Errorf("%s: %q does not give the saving", name, message)
 		}
 	}
 }
 
 func TestAnUndoneMoveIsRememberedForFiveMinutes(t *testing.T) {
 	w, _ := withPodsOn(t)
-	m := &state.Move{Pool: "p"}
-	w.StartMove(m)
-	if m.CooledDown(w.Now.Add(time.Hour)) {
+	m := &state.Move{Pool: "p", Room: state.RoomForPods}
+	w.StartMove(m, nil)
+	if m.CanDelete(w.Now.Add(time.Hour)) {
 		t.Error("a move that is under way would be forgotten")
 	}
 	w.UndoMove(m, "a pod is protected")
-	if m.Preparing() || m.CooledDown(w.Now.Add(299*time.Second)) || !m.CooledDown(w.Now.Add(5*time.Minute)) {
+	if m.CanDelete(w.Now.Add(299*time.Second)) || !m.CanDelete(w.Now.Add(5*time.Minute)) {
 		t.Errorf("the move is %+v", m)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
 )
 
 // NodeStatus is how far a machine has come in its cluster.
@@ -19,6 +21,9 @@ type NodeStatus struct {
 	Emptied time.Time `json:"emptied,omitzero"`
 	// Waiting says what its initialization or its drain is waiting for.
 	Waiting string `json:"waiting,omitempty"`
+	// Blocked is since when its drain has been unable to evict any pod. Stuck is set once that needs a person.
+	Blocked time.Time `json:"blocked,omitzero"`
+	Stuck   bool      `json:"stuck,omitempty"`
 }
 
 // NodeIndex names those of a pool's claims that the pods function must look at, so that it does not read the rest.
@@ -42,6 +47,13 @@ func (c *NodeClaim) Joining() bool {
 // SetNode records a machine's progress in its cluster. An initialized Node counts as a ready Signal.
 func (tx *Txn) SetNode(c *NodeClaim, node NodeStatus) {
 	node.Waiting = truncate(node.Waiting)
+	if node.Stuck && !c.Node.Stuck {
+		tx.RecordEvent(api.NodeClaimDrainStuck, c)
+	}
+	if c.Owner == OwnedByStaticPool && c.Active() && !c.Joined() && node.Name != "" {
+		tx.UsageOf(c.Pool).Static.Joined++
+		tx.Put(tx.UsageOf(c.Pool))
+	}
 	if node != c.Node {
 		tx.updateClaim(c, func() { c.Node = node })
 	}
@@ -58,24 +70,30 @@ func (tx *Txn) SetShare(c *NodeClaim, share map[string]int) {
 	}
 }
 
-// SetImpaired records since when a machine has failed its status checks. A zero time means that it passes them.
-func (tx *Txn) SetImpaired(c *NodeClaim, since time.Time) {
-	if c.Impaired.IsZero() != since.IsZero() {
-		c.Impaired = since
-		tx.Put(c)
-		tx.Put(tx.UsageOf(c.Pool)) // its version tells a reader whether the pool's claims have changed
-		if c.Owner == OwnedByStandby {
-			tx.indexStandby(c, true)
-		}
+// SetImpaired records whether a machine fails its status checks.
+func (tx *Txn) SetImpaired(c *NodeClaim, impaired bool) {
+	switch {
+	case impaired && c.Impaired.IsZero():
+		tx.updateClaim(c, func() { c.Impaired = tx.Now })
+	case !impaired && !c.Impaired.IsZero():
+		tx.updateClaim(c, func() { c.Impaired = never })
 	}
 }
 
-// indexNode brings the pool's NodeIndex in line with a claim, or with sign -1 takes the claim out.
-func (tx *Txn) indexNode(c *NodeClaim, sign int) {
-	u := tx.UsageOf(c.Pool)
-	joining := setMember(&u.Nodes.Joining, c.ID, sign > 0 && c.Joining())
-	leaving := setMember(&u.Nodes.Leaving, c.ID, sign > 0 && c.Joined() && !c.Active())
-	if joining || leaving {
+// indexClaim brings the indexes in a pool's usage in line with a claim, or with sign -1 takes the claim out.
+func (tx *Txn) indexClaim(c *NodeClaim, sign int) {
+	u, active := tx.UsageOf(c.Pool), sign > 0 && c.Active()
+	static := active && c.Owner == OwnedByStaticPool
+	changed := []bool{
+		setMember(&u.Nodes.Joining, c.ID, sign > 0 && c.Joining()),
+		setMember(&u.Nodes.Leaving, c.ID, sign > 0 && c.Joined() && !active),
+		setMember(&u.Impaired, c.ID, active && !c.Impaired.IsZero()),
+		u.Static.Drifted.set(c.ID, static && c.Drift.Reason != ""),
+		u.Static.Expiring.set(c.ID, static && c.Expiring()),
+		c.Owner == OwnedByStandby && tx.indexStandby(c, sign > 0),
+		active && c.Owner == OwnedByPods && c.Maintenance.Imminent, // the usage's version tells a reader whether the pool's claims have changed
+	}
+	if slices.Contains(changed, true) {
 		tx.Put(u)
 	}
 }

@@ -93,6 +93,8 @@ type Pool struct {
 	CheckedBy int `json:"checkedBy,omitempty"`
 	// Tagged holds, by class, the generation whose tags all of the pool's machines have.
 	Tagged map[string]int64 `json:"tagged,omitempty"`
+	// DrainNow is set if the pool's Delete asked for all its Nodes to be drained at once.
+	DrainNow bool `json:"drainNow,omitempty"`
 	// TagProblem is why some do not have the latest.
 	TagProblem string `json:"tagProblem,omitempty"`
 }

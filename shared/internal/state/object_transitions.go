@@ -52,6 +52,9 @@ func (tx *Txn) Apply(doc manifest.Document, a ApplyOptions, hasher specdiff.Hash
 		if kind, isConfig := configKinds[m.Target.Kind]; isConfig {
 			kind.delete(tx, m.Target.Name, a.Sent)
 		}
+		if m.Now && tx.PoolRecord(m.Target.Name).Sent == a.Sent { // it is only for a pool, and a later message may have been there first
+			tx.PoolRecord(m.Target.Name).DrainNow = true
+		}
 	}
 	return nil
 }
@@ -115,6 +118,7 @@ func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
 	if p.apply(m.Metadata, a, edited) {
 		tx.RecordEvent(api.NodePoolApplied, p)
 	}
+	p.DrainNow = false
 	if stillChecked {
 		p.Checked.Pool = p.Revision()
 	}

@@ -21,21 +21,6 @@ const (
 	OwnedByPods OwnerKind = "pods"
 )
 
-// MigrateFromFormat1 implements Migratable. There, a machine without a request was a static pool's.
-func (c *NodeClaim) MigrateFromFormat1() { c.Owner = ownerInFormat1(c.Request != "") }
-
-// MigrateFromFormat1 implements Migratable.
-func (l *Launch) MigrateFromFormat1() {
-	l.ClaimTemplate.Owner = ownerInFormat1(len(l.RequestNames()) > 0)
-}
-
-func ownerInFormat1(hasRequest bool) OwnerKind {
-	if hasRequest {
-		return OwnedByRequest
-	}
-	return OwnedByStaticPool
-}
-
 // KeyPrefix returns the request in the claim's key: the one that it was launched for.
 func (c *NodeClaim) KeyPrefix() string { return *cmp.Or(c.LaunchedFor, &c.Request) }
 
@@ -46,7 +31,6 @@ func (tx *Txn) Transfer(c *NodeClaim, to *Request) {
 	tx.countClaim(c, -1)
 	tx.updateOwnerPhase(c)
 	c.LaunchedFor = new(c.KeyPrefix())
-	c.Replaces = ""
 	tx.assign(c, to)
 	tx.countClaim(c, 1)
 	tx.startBilling(c, tx.Now, c.Billing.Tags, to.Spec.Tags)

@@ -96,14 +96,33 @@ func (tx *Txn) PoolNeedsReconcile(p *Pool) bool {
 	return tx.statusOutdated(p) || tx.NeedsDriftCheck(p) || p.Deleting() && tx.UsageOf(p.Name).Idle()
 }
 
-// NeedsScalingOrRoll reports whether a static pool has machines to launch, end or replace.
+// NeedsScalingOrRoll reports whether a static pool may have machines to launch, end or replace.
 func (c *Snapshot) NeedsScalingOrRoll(p *Pool) bool {
 	u := c.UsageOf(p.Name)
-	rolling := u.Drifted > 0 && p.Spec.Disruption.OnDrift == api.Replace
-	return p.Static() && (u.Active != p.Replicas() || rolling || u.Blocked.Code != "")
+	rolling := u.Static.Drifted.Any() && p.Spec.Disruption.OnDrift == api.Replace
+	ending := rolling || u.Static.Expiring.Any() || len(u.Impaired)+len(u.Static.Moves) > 0
+	return p.Static() && (u.Active != p.Replicas() || ending || u.Blocked.Code != "" || u.Stalled.Code != "" || !u.Indexed())
 }
 
-// SetBlocked records why a static pool is blocked. A zero Reason clears it.
+// HasNodes reports whether a static pool's machines have joined the cluster. Only the pods function, which sees their Nodes, may then end them.
+func (tx *Txn) HasNodes(p *Pool) bool {
+	u := tx.UsageOf(p.Name)
+	return tx.PodsOn && p.Static() && u.Indexed() && u.Static.Joined > 0
+}
+
+// SetStalled records why a pool's roll or deletion stands still. A zero Reason clears it.
+func (tx *Txn) SetStalled(p *Pool, why Reason) {
+	u := tx.UsageOf(p.Name)
+	if why.Code != "" && why.Code != u.Stalled.Code {
+		tx.RecordEvent(api.NodePoolStalled, p)
+	}
+	if why != u.Stalled {
+		u.Stalled = why
+		tx.Put(u)
+	}
+}
+
+// SetBlocked records why a static pool cannot launch. A zero Reason clears it.
 func (tx *Txn) SetBlocked(p *Pool, why Reason) {
 	u := tx.UsageOf(p.Name)
 	why = why.after(u.Blocked, tx.Now)

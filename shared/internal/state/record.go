@@ -38,12 +38,6 @@ type Expiring interface {
 	Expires() time.Time
 }
 
-// Migratable is a record whose format 1 lacks something that can be derived.
-type Migratable interface {
-	// MigrateFromFormat1 fills that in.
-	MigrateFromFormat1()
-}
-
 // Retention is how long names stay taken and tombstones stand. It is SQS's
 // longest retention, so no late message outlives them.
 const Retention = 14 * 24 * time.Hour

@@ -39,8 +39,6 @@ type Request struct {
 	// InFlight holds, by launch, what its open launches may still add. LaunchError is why one of them is unsettled.
 	InFlight    map[string]InFlightAllocation `json:"inFlight,omitempty"`
 	LaunchError string                        `json:"launchError,omitempty"`
-	// Format1Launch is the one open launch that format 1 allowed.
-	Format1Launch string `json:"launch,omitempty"`
 	// Instances records which machines the request has.
 	Instances InstanceLog `json:"instances,omitzero"`
 	// Pools lists where the request's claims are.
@@ -73,14 +71,11 @@ type InFlightAllocation struct {
 
 // Launches lists the request's open launches.
 func (r *Request) Launches() []string {
-	if r.Format1Launch != "" {
-		return []string{r.Format1Launch}
-	}
 	return slices.Sorted(maps.Keys(r.InFlight))
 }
 
 // Launching reports whether the request has an open launch.
-func (r *Request) Launching() bool { return r.Format1Launch != "" || len(r.InFlight) > 0 }
+func (r *Request) Launching() bool { return len(r.InFlight) > 0 }
 
 // Pin fixes one type in one zone of one pool.
 type Pin struct {

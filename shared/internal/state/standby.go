@@ -39,15 +39,26 @@ type StandbyEntry struct {
 	Ending   bool             `json:"ending,omitempty"`
 }
 
-// indexStandby brings the index in line with a standby's claim, or takes the claim out.
-func (tx *Txn) indexStandby(c *NodeClaim, present bool) {
+// indexStandby brings the index in line with a standby's claim, or takes the claim out. It reports whether that changed the index.
+func (tx *Txn) indexStandby(c *NodeClaim, present bool) bool {
 	index := &tx.UsageOf(c.Pool).Standby
 	put(&tx.standbys, c.ID, c)
-	if present {
-		put(&index.Machines, c.ID, StandbyEntry{c.Launched, c.StandbyNeed, c.IsReady(), c.Drifted(), !c.Impaired.IsZero(), !c.Active()})
-	} else {
+	was, listed := index.Machines[c.ID]
+	if !present {
 		delete(index.Machines, c.ID)
+		return listed
 	}
+	put(&index.Machines, c.ID, c.standbyEntry())
+	return was != c.standbyEntry()
+}
+
+func (c *NodeClaim) standbyEntry() StandbyEntry {
+	return StandbyEntry{c.Launched, c.StandbyNeed, c.IsReady(), c.Drifted() || c.Expiring(), !c.Impaired.IsZero(), !c.Active()}
+}
+
+// WhyOutdated says why a standby machine must be replaced, or returns "".
+func (c *NodeClaim) WhyOutdated(spec *api.Standby, now time.Time) string {
+	return c.standbyEntry().whyOutdated(spec, now)
 }
 
 // Standbys returns the claims of a pool's standby machines, ending ones included, oldest first.
@@ -129,28 +140,6 @@ func (tx *Txn) NeedsStandbyUpdate(p *Pool) bool {
 		}
 	}
 	return tx.StandbyMissing(p) != 0 || index.Blocked.Code != ""
-}
-
-// TrimStandbys ends up to a number of the standby machines that are outdated or too many, and returns
-// them. They hold no work, so they get no grace period.
-func (tx *Txn) TrimStandbys(p *Pool, most int) (ended []*NodeClaim) {
-	entries, kept := tx.UsageOf(p.Name).Standby.Machines, 0
-	for _, c := range slices.Backward(ByUsefulness(tx.Standbys(p.Name))) {
-		switch why := entries[c.ID].whyOutdated(p.Spec.Standby, tx.Now); {
-		case !c.Active() || len(ended) == most:
-			continue
-		case why != "":
-			tx.Terminate(c, Replaced, why)
-		case kept >= tx.StandbyWanted(p):
-			tx.Terminate(c, ScaledDown, fmt.Sprintf("the pool now keeps %d on standby", tx.StandbyWanted(p)))
-		default:
-			kept++
-			continue
-		}
-		ended = append(ended, c)
-		tx.Check(p)
-	}
-	return ended
 }
 
 // ByUsefulness sorts standby machines, the least useful first: those that are not ready, then the oldest.

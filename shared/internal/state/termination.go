@@ -24,7 +24,7 @@ const (
 	NodeDeleted      TerminationReason = "NodeDeleted"
 )
 
-// Reasons of a move, besides Expired.
+// Reasons that only a move has.
 const (
 	Empty               TerminationReason = "Empty"
 	Underutilized       TerminationReason = "Underutilized"
@@ -45,13 +45,13 @@ const (
 
 func (r TerminationReason) failedBoot() bool { return r == BootFailed || r == ReadyTimeout }
 
-// Interruption reports whether EC2 takes the machine within minutes, whatever runs there.
-func (r TerminationReason) Interruption() bool {
-	return r == SpotInterrupted || r == ReservationInterrupted
+// Forced reports whether a move for the reason ends its machines even if no room can be found for their work.
+func (r TerminationReason) Forced() bool {
+	return r == Expired || r == ScheduledMaintenance || r == Unhealthy || r == Deleted
 }
 
 func (r TerminationReason) loss() bool {
-	return r.failedBoot() || r.Interruption() || r == ScheduledMaintenance || r == Lost
+	return r.failedBoot() || r == SpotInterrupted || r == ReservationInterrupted || r == ScheduledMaintenance || r == Lost
 }
 
 // Termination is the decision to end a machine. It is never taken back.
@@ -61,48 +61,98 @@ type Termination struct {
 	At      time.Time         `json:"at"`
 	// Deadline is the end of the grace period. It is zero while a Node without one is drained.
 	Deadline time.Time `json:"terminate,omitzero"`
+	// RoomFirst is set if no pod is to be evicted before it has a place.
+	RoomFirst bool `json:"roomFirst,omitempty"`
 	// Refusal is why EC2 will not terminate the machine.
 	Refusal string `json:"refusal,omitempty"`
 }
 
-// Drain starts draining a machine, unless it is already ending.
+// AwaitsRoom reports whether even the deadline waits until each pod has a place. The drain then enforces it, and not the clock.
+func (t *Termination) AwaitsRoom() bool { return t.RoomFirst && !t.Reason.Forced() }
+
+func (t *Termination) terminateAt() time.Time {
+	if t.AwaitsRoom() {
+		return never
+	}
+	return t.Deadline
+}
+
+// GracePeriod returns how long a drain may take. It lets an edit of the pool give a machine more time, but not take away what it was launched with.
+func (s *Snapshot) GracePeriod(c *NodeClaim) time.Duration {
+	grace := c.Spec.TerminationGracePeriod.Value()
+	if p := s.Pool(c.Pool); p != nil {
+		grace = max(grace, p.Spec.Template.Spec.TerminationGracePeriod.Value())
+	}
+	return grace
+}
+
+// Drain gives a machine its grace period, unless it is already ending.
 func (tx *Txn) Drain(c *NodeClaim, reason TerminationReason, message string) {
+	tx.beginDrain(c, Termination{Reason: reason, Message: message, Deadline: tx.deadline(c, reason)})
+}
+
+func (tx *Txn) deadline(c *NodeClaim, reason TerminationReason) time.Time {
+	grace := tx.GracePeriod(c)
+	if grace == 0 && tx.PodsOn && c.Joined() && !reason.failedBoot() {
+		return never // as in Karpenter, the pods take as long as they need
+	}
+	return tx.Now.Add(grace)
+}
+
+// DrainUntil gives a machine until a deadline that is not ours to choose, whatever its grace period. It also shortens a drain that is running.
+func (tx *Txn) DrainUntil(c *NodeClaim, reason TerminationReason, message string, deadline time.Time) {
+	if c.Owner == OwnedByStandby {
+		deadline = tx.Now // it holds no work
+	}
+	tx.beginDrain(c, Termination{Reason: reason, Message: message, Deadline: deadline})
+	if t := c.Termination; t.terminateAt().IsZero() || deadline.Before(t.Deadline) {
+		t.Deadline, t.RoomFirst = deadline, false
+		tx.Put(c)
+		tx.ApplyDeadline(c)
+	}
+}
+
+func (tx *Txn) beginDrain(c *NodeClaim, t Termination) {
 	if !c.Active() {
 		return
 	}
-	// An edit of the pool can give a machine more time, but not take away what it was launched with.
-	grace := c.Spec.TerminationGracePeriod.Value()
-	if p := tx.Pool(c.Pool); p != nil {
-		grace = max(grace, p.Spec.Template.Spec.TerminationGracePeriod.Value())
-	}
-	if reason != Done {
+	if t.Reason != Done {
 		tx.RecordEvent(api.NodeClaimDraining, c)
 	}
-	r := tx.Requests[c.Request]
-	if r != nil && reason.loss() {
-		tx.recordLoss(r, c, reason, message)
+	if r := tx.Requests[c.Request]; r != nil && t.Reason.loss() {
+		tx.recordLoss(r, c, t.Reason, t.Message)
 	}
-	tx.countIfFailedBoot(c, reason, message)
-	deadline := tx.Now.Add(grace)
-	if grace == 0 && tx.PodsOn && c.Joined() && !reason.failedBoot() {
-		deadline = never // as in Karpenter, the pods take as long as they need
-	}
-	tx.updateClaim(c, func() { c.Termination = &Termination{Reason: reason, Message: message, At: tx.Now, Deadline: deadline} })
+	tx.countIfFailedBoot(c, t.Reason, t.Message)
+	t.At = tx.Now
+	tx.updateClaim(c, func() { c.Phase, c.Termination = api.ClaimDraining, &t })
+	tx.ApplyDeadline(c)
 }
 
-// Terminate is Drain with no grace period. It also cuts short one that is running.
-func (tx *Txn) Terminate(c *NodeClaim, reason TerminationReason, message string) {
-	tx.Drain(c, reason, message)
-	if !c.ShouldTerminate(tx.Now) {
-		c.Termination.Deadline = tx.Now
+// PostponeDeadline gives the drain of a machine that AwaitsRoom more time.
+func (tx *Txn) PostponeDeadline(c *NodeClaim, until time.Time) {
+	if c.Termination.AwaitsRoom() && until.After(c.Termination.Deadline) {
+		c.Termination.Deadline = until
 		tx.Put(c)
 	}
 }
 
-// limitDrain brings forward the end of a machine that is draining.
-func (tx *Txn) limitDrain(c *NodeClaim, deadline time.Time) {
-	c.Termination.Deadline = earliest(c.Termination.Deadline, deadline)
-	tx.Put(c)
+// IsPastDeadline reports whether a machine's drain has had all its time.
+func (c *NodeClaim) IsPastDeadline(now time.Time) bool {
+	return c.Phase == api.ClaimDraining && reached(c.Termination.terminateAt(), now)
+}
+
+// ApplyDeadline ends a drain that has had all its time.
+func (tx *Txn) ApplyDeadline(c *NodeClaim) {
+	if c.IsPastDeadline(tx.Now) {
+		c.Phase = api.ClaimTerminating
+		tx.Put(c)
+	}
+}
+
+// Terminate ends a machine with no grace period. It also cuts short one that is running.
+func (tx *Txn) Terminate(c *NodeClaim, reason TerminationReason, message string) {
+	tx.DrainUntil(c, reason, message, tx.Now)
+	tx.ApplyDeadline(c)
 }
 
 // CannotTerminate shows, once, that a machine is billing on until somebody steps in.

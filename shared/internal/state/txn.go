@@ -99,3 +99,12 @@ func (tx *Txn) Flush() Change {
 func without(records []Record, r Record) []Record {
 	return slices.DeleteFunc(records, func(o Record) bool { return o == r })
 }
+
+// discard deletes a record, which this change may be the first to write.
+func (tx *Txn) discard(r Record) {
+	if r.Stored().Version > 0 {
+		tx.Delete(r)
+	} else {
+		tx.change.Puts = without(tx.change.Puts, r)
+	}
+}

@@ -41,11 +41,14 @@ type Usage struct {
 	Templates    map[string]int `json:"templates,omitempty"`
 	Profiles     map[string]int `json:"profiles,omitempty"`
 	BootFailures BootFailures   `json:"boots,omitzero"`
-	// Blocked is why a static pool is not at its count, or not rolling.
-	Blocked    Reason      `json:"wait,omitzero"`
-	Static     StaticIndex `json:"static,omitzero"`
-	Nodes      NodeIndex   `json:"nodes,omitzero"`
-	Contention Contention  `json:"contended,omitempty"`
+	// Blocked is why a static pool cannot launch the machines that it lacks. Stalled is why a pool's roll or deletion stands still.
+	Blocked Reason      `json:"wait,omitzero"`
+	Stalled Reason      `json:"stalled,omitzero"`
+	Static  StaticIndex `json:"staticIndex,omitzero"`
+	// Impaired lists the active machines that fail their status checks.
+	Impaired   []string   `json:"impaired,omitempty"`
+	Nodes      NodeIndex  `json:"nodes,omitzero"`
+	Contention Contention `json:"contended,omitempty"`
 	// Head is the oldest request that waits for the pool's own limits. It is kept only while pods wait for them too.
 	Head        Position    `json:"head,omitzero"`
 	PodsWaiting PodsWaiting `json:"podsWaiting,omitzero"`
@@ -93,8 +96,8 @@ func (u *Usage) Committed() resources.Vector {
 	return total
 }
 
-// Idle reports whether the pool has no machine and no open launch.
-func (u *Usage) Idle() bool { return u.Machines == 0 && len(u.InFlight) == 0 }
+// Idle reports whether the pool has no machine, open launch or move.
+func (u *Usage) Idle() bool { return u.Machines == 0 && len(u.InFlight)+len(u.Static.Moves) == 0 }
 
 // NeedsClass reports whether a machine or an open launch is of a class.
 func (u *Usage) NeedsClass(name string) bool {
@@ -144,6 +147,11 @@ var pauseBackoff = backoff.Policy{Base: 2 * time.Minute, Cap: 40 * time.Minute}
 // Failing reports whether machines launched from a version keep failing to boot.
 func (b BootFailures) Failing(version ConfigVersion) bool {
 	return b.Config.sameSpec(version) && b.Failed >= bootFailuresToPause
+}
+
+// Paused reports whether the pool is waiting before it tries another launch.
+func (b BootFailures) Paused(version ConfigVersion, now time.Time) bool {
+	return b.Failing(version) && now.Before(b.Resume)
 }
 
 // Describe says what is wrong and the way out.

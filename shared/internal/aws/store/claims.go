@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -63,25 +62,13 @@ func (s *Store) ClaimsByID(ctx context.Context, ids []string) ([]*state.NodeClai
 	return claims, err
 }
 
-// InstanceIDs returns the ids of a request's machines, sorted, as the transaction has them.
-func (s *Store) InstanceIDs(ctx context.Context, tx *state.Txn, r *state.Request) ([]string, error) {
+// InstanceIDs returns the ids of a request's machines, sorted, as the transaction has them. deleted is what it is about to delete.
+func (s *Store) InstanceIDs(ctx context.Context, tx *state.Txn, r *state.Request, deleted ...state.Record) ([]string, error) {
 	ids, complete := tx.InstancesOf(r)
 	if complete || tx.Err() != nil {
 		return ids, tx.Err()
 	}
-	// Machines from format 1 are found only by their keys.
-	for _, pool := range r.Pools {
-		for c, err := range records[state.NodeClaim](ctx, s, s.query(claimPartition+pool, startsWith, r.Name+"#")) {
-			if err != nil {
-				return nil, err
-			}
-			if c.Request == r.Name {
-				ids = append(ids, c.ID)
-			}
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), nil
+	return s.instancesOfFormat1(ctx, r, ids, deleted)
 }
 
 // CurrentInstanceIDs is InstanceIDs for a request that was read outside a transaction.

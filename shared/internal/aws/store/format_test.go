@@ -48,8 +48,14 @@ var renamed = map[string]string{
 	"*state.Unsent": "*state.OutboxEntry", "*state.Waiter": "*state.PendingEntry",
 }
 
+// migrated holds the fields that format 3 keeps elsewhere, or derives again. TestMigrations has what becomes of them.
+var migrated = []string{
+	"Claim.replaces", "Launch.shares[0].replaces", "NodeClaim.impaired", "Usage.static", "ClusterStatus.statusChecked", "Request.launch",
+	"Move.draining", "Move.undone", "Move.inVain", "next[0].draining", "next[0].undone", "next[0].inVain",
+}
+
 // TestEveryReleasedFormatOpensWhole fails when a stored field or key is renamed, retyped or dropped.
-// The samples are never edited: such a change needs a new Format, and a migration in decode.
+// The samples are never edited: such a change needs a new Format, and a case in migrate.
 func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	for format := 1; format <= Format; format++ {
 		file := fmt.Sprintf("testdata/format%d.jsonl", format)
@@ -96,7 +102,8 @@ func lost(was, is any, path string) string {
 	case map[string]any:
 		object, _ := is.(map[string]any)
 		for name, v := range was {
-			if p := lost(v, object[name], path+"."+name); p != "" {
+			isMigrated := slices.ContainsFunc(migrated, func(suffix string) bool { return strings.HasSuffix(path+"."+name, suffix) })
+			if p := lost(v, object[name], path+"."+name); p != "" && !isMigrated {
 				return p
 			}
 		}

@@ -18,7 +18,7 @@ import (
 )
 
 // Format is the version of the documents that this release writes, and the newest that it reads.
-const Format = 2
+const Format = 3
 
 const (
 	formatAttribute  = "format"
@@ -74,13 +74,13 @@ func decode(it item, r state.Record) error {
 	if err == nil {
 		err = json.Unmarshal(doc, r)
 	}
+	if format := integer(it, formatAttribute); err == nil && format < Format {
+		err = migrate(format, doc, r)
+	}
 	if err != nil {
 		return fmt.Errorf("decoding item %v: %w", keyOf(it), err)
 	}
 	r.Stored().Version = integer(it, versionAttribute)
-	if m, ok := r.(state.Migratable); ok && integer(it, formatAttribute) == 1 {
-		m.MigrateFromFormat1()
-	}
 	return nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -32,6 +34,20 @@ func (s *Store) Launches(ctx context.Context, ids ...string) (map[string]*state.
 // Moves lists the moves that are under way or have lately been undone.
 func (s *Store) Moves(ctx context.Context) ([]*state.Move, error) {
 	return Collect(records[state.Move](ctx, s, s.query(movePartition, "", "")))
+}
+
+// MovesOf reads a static pool's moves. One that is missing means that the usage is out of date: ErrConflict.
+func (s *Store) MovesOf(ctx context.Context, u *state.Usage) (moves []*state.Move, _ error) {
+	for _, claim := range slices.Sorted(maps.Keys(u.Static.Moves)) {
+		moves = append(moves, &state.Move{ID: u.Static.Moves[claim].ID})
+	}
+	if err := fill(ctx, s, moves); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(moves, func(m *state.Move) bool { return m.Version == 0 }) {
+		return nil, fmt.Errorf("a move of pool %q is gone: %w", u.Pool, ErrConflict)
+	}
+	return moves, nil
 }
 
 // Rejections reads the reasons of those of the messages that were rejected.

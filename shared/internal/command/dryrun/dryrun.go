@@ -40,11 +40,12 @@ type dryRun struct {
 	leaving  map[string]string
 	serial   int
 	launched launchedPrices
+	pods
 }
 
 // Run previews manifests against a deployment, and prices workloads, which may be nil.
 // An error that a worker would reject them with is an error here.
-func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment) resolve.Cloud, d deployment.Deployment, docs []manifest.Document, workloads *workload.Set) (*Result, error) {
+func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment) resolve.Cloud, d deployment.Deployment, docs []manifest.Document, workloads *workload.Set, readCluster ClusterReader) (*Result, error) {
 	tx, err := s.Begin(ctx, state.Scope{All: true})
 	if err != nil {
 		return nil, err
@@ -63,9 +64,13 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 			Drifted: []Machine{}, Cleared: []Machine{}, Retagged: []Machine{}, Replaced: []Machine{}, Ended: []Machine{},
 		},
 	}
+	tx.PodsOn = d.Pods
 	r.HourlyPriceBefore = r.cost()
+	if err := r.readPods(ctx, docs, readCluster); err != nil {
+		return nil, err
+	}
 	for _, step := range []func(context.Context, []manifest.Document) error{
-		r.applyClassesAndPools, r.enforceQuotas, r.reviewPrices, r.applyRequests, r.reviewPools, r.fill, r.keepStandbys,
+		r.applyClassesAndPools, r.enforceQuotas, r.reviewPrices, r.applyRequests, r.reviewPools, r.movePods, r.fill, r.keepStandbys,
 	} {
 		if err := step(ctx, docs); err != nil {
 			return nil, err
@@ -162,7 +167,7 @@ func (r *dryRun) readiness(class string) *api.Condition {
 // afterDeletion says what follows from deleting an object of each kind.
 var afterDeletion = map[api.Kind]string{
 	api.KindNodeClass:     "its templates and profiles go once it has no machines",
-	api.KindNodePool:      "it goes once it has no machines",
+	api.KindNodePool:      "its machines end, but for those of requests, and then it goes",
 	api.KindQuota:         "its pools are no longer limited by it",
 	api.KindRunnerProfile: "running jobs finish, and queued ones get no runner",
 	api.KindPricing:       "fees and commitments no longer count, so consolidation may move machines to spot",

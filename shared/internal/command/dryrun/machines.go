@@ -6,15 +6,12 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drift"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
-	"github.com/fleetwright/fleetwright/shared/internal/model/budget"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
-	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
 // reviewPools goes through the machines of each pool that the manifests touch.
@@ -53,7 +50,7 @@ func (r *dryRun) review(ctx context.Context, pool *state.Pool) error {
 	tx := r.tx
 	detector, retagger := drift.NewDetector(tx.Snapshot, pool, specdiff.Current()), drift.NewRetagger(r.deployment, tx.Snapshot, pool)
 	var members []*state.NodeClaim
-	for c, err := range r.store.Claims(ctx, pool.Name) {
+	for c, err := range r.claimsOf(ctx, pool) {
 		if err == nil {
 			err = drift.LoadRevisions(c, r.store.RevisionLoader(ctx), detector, retagger)
 		}
@@ -75,11 +72,15 @@ func (r *dryRun) review(ctx context.Context, pool *state.Pool) error {
 		}
 	}
 	pool.Checked = tx.ConfigVersionOf(pool)
-	if pool.Static() {
-		tx.RebuildIndex(pool.Name, members)
-		r.runStaticPool(pool, members)
+	if !pool.Static() {
+		return nil
 	}
-	return nil
+	tx.RebuildIndex(pool.Name, members)
+	moves, err := r.store.MovesOf(ctx, tx.UsageOf(pool.Name))
+	if err == nil {
+		r.runStaticPool(pool, &replicas{state.OwnedByStaticPool, members, moves})
+	}
+	return err
 }
 
 func (r *dryRun) checkDrift(c *state.NodeClaim, checkDrift *drift.Detector, retagger *drift.Retagger) {
@@ -89,9 +90,9 @@ func (r *dryRun) checkDrift(c *state.NodeClaim, checkDrift *drift.Detector, reta
 	switch {
 	case c.Drift.Same(was):
 	case c.Drift.Reason == "":
-		r.Cleared = append(r.Cleared, Machine{c.ID, c.Pool, was.Fields, was.Message})
+		r.Cleared = append(r.Cleared, Machine{Name: c.ID, NodePool: c.Pool, Fields: was.Fields, Message: was.Message})
 	default:
-		r.Drifted = append(r.Drifted, Machine{c.ID, c.Pool, c.Drift.Fields, c.Drift.Message})
+		r.Drifted = append(r.Drifted, Machine{Name: c.ID, NodePool: c.Pool, Fields: c.Drift.Fields, Message: c.Drift.Message})
 	}
 	if retag := retagger.For(c); retag != nil && retag.Refused != nil {
 		r.wait(api.KindNodePool, c.Pool, state.Reason{Code: provisioning.TooManyTags, Message: retag.Refused.Error()})
@@ -101,39 +102,6 @@ func (r *dryRun) checkDrift(c *state.NodeClaim, checkDrift *drift.Detector, reta
 			m.Fields = append(m.Fields, "spec.tags."+key)
 		}
 		r.Retagged = append(r.Retagged, m)
-	}
-}
-
-// runStaticPool plays a static pool forward until it is steady, or stands still.
-func (r *dryRun) runStaticPool(pool *state.Pool, members []*state.NodeClaim) {
-	if policy := &pool.Spec.Disruption; budget.Allowed(policy.Budgets, pool.Replicas(), r.tx.Now) > 0 {
-		policy.Budgets = []api.Budget{{Nodes: "100%"}} // an open budget sets a roll's pace, not where it ends
-	}
-	for {
-		s := disruption.PlanStaticPool(r.tx, pool, members)
-		for _, e := range s.Drain {
-			if e.Reason == state.Replaced {
-				r.end(&r.Replaced, e.Claim, view.NodeClaim(e.Claim).Status.Conditions.Get(api.Drifted).Message)
-			} else {
-				r.end(&r.Ended, e.Claim, e.Message)
-			}
-		}
-		members = slices.DeleteFunc(members, func(c *state.NodeClaim) bool { return !c.Active() })
-		if len(s.Drain) > 0 || r.assumeReady(members) {
-			continue
-		}
-		var l *state.Launch
-		if len(s.Launch) > 0 {
-			l, s.Blocked = r.planner.NextStatic(r.tx, pool, s, provisioning.History{})
-		}
-		if r.giveWay(s.Blocked) {
-			continue
-		}
-		if l == nil {
-			r.wait(api.KindNodePool, pool.Name, s.Blocked)
-			return
-		}
-		members = append(members, r.assumeLaunched(l, "")...)
 	}
 }
 
@@ -155,13 +123,19 @@ func (r *dryRun) assumeReady(members []*state.NodeClaim) (some bool) {
 	return some
 }
 
-func (r *dryRun) end(list *[]Machine, c *state.NodeClaim, why string) {
-	*list = append(*list, Machine{c.ID, c.Pool, c.Drift.Fields, why})
+// list adds a machine that would go to a list, with its pods.
+func (r *dryRun) list(to *[]Machine, c *state.NodeClaim, why string) {
+	*to = append(*to, Machine{Name: c.ID, NodePool: c.Pool, Fields: c.Drift.Fields, Message: why, Node: c.Node.Name, Pods: r.podsOn(c)})
+}
+
+func (r *dryRun) end(to *[]Machine, c *state.NodeClaim, why string) {
+	r.list(to, c, why)
 	r.assumeTerminated(c)
 }
 
 // assumeTerminated takes a machine out of the transaction, as if EC2 has terminated it.
 func (r *dryRun) assumeTerminated(c *state.NodeClaim) {
+	r.gone[c.ID] = true
 	r.tx.Terminate(c, state.Deleted, "")
 	r.tx.Observe(state.ClaimLookup{Index: &state.InstanceIndex{ID: c.ID}, Claim: c}, compute.Instance{State: compute.Terminated})
 	r.tx.Flush()

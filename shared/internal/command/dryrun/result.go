@@ -33,9 +33,12 @@ type Result struct {
 	Drifted  []Machine `json:"drifted"`
 	Cleared  []Machine `json:"cleared"`
 	Retagged []Machine `json:"retagged"`
-	// Replaced lists the machines that a static pool would roll, and Ended those that would go for any other cause.
+	// Replaced lists the machines that would be rolled or consolidated, and Ended those that would go for any other cause.
 	Replaced []Machine `json:"replaced"`
 	Ended    []Machine `json:"ended"`
+
+	// PodsUnknown says why their pods could not be listed.
+	PodsUnknown string `json:"podsUnknown,omitempty"`
 
 	// podLaunches counts the Launches that are for workloads.
 	podLaunches int
@@ -100,6 +103,9 @@ type Machine struct {
 	NodePool string   `json:"nodePool"`
 	Fields   []string `json:"fields,omitempty"`
 	Message  string   `json:"message,omitempty"`
+	// Node is set for one that would be replaced or ended, and Pods then names those that would be evicted, as "namespace/name".
+	Node string   `json:"node,omitempty"`
+	Pods []string `json:"pods,omitempty"`
 }
 
 // Changes reports whether applying would change anything. Workloads are only priced, and so are no change.

@@ -55,13 +55,7 @@ func (r *dryRun) keepStandbys(context.Context, []manifest.Document) error {
 }
 
 func (r *dryRun) refill(pool *state.Pool) state.Reason {
-	for _, c := range r.tx.TrimStandbys(pool, state.MaxLaunch) {
-		if c.Termination.Reason == state.Replaced {
-			r.end(&r.Replaced, c, c.Termination.Message)
-		} else {
-			r.end(&r.Ended, c, c.Termination.Message)
-		}
-	}
+	r.moveReplicas(pool, &replicas{owner: state.OwnedByStandby, claims: r.tx.Standbys(pool.Name)})
 	for {
 		l, why := r.planner.NextStandby(r.tx, pool, provisioning.History{})
 		if l == nil {

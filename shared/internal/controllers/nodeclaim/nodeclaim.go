@@ -53,17 +53,18 @@ func reconcileClaims(ctx context.Context, run *reconcile.Run, cloud Cloud, all m
 		if n.describe || c.IsDue(now) {
 			ours = append(ours, id)
 		}
-		if slices.ContainsFunc(n.events, func(e inbox.EC2Event) bool { return e.Type != deployment.StateChange }) {
+		if c.IsPastDeadline(now) || slices.ContainsFunc(n.events, func(e inbox.EC2Event) bool { return e.Type != deployment.StateChange }) {
 			warned = append(warned, id)
 		}
-		if c.ShouldTerminate(now) {
+		if c.Terminating() {
 			run.QueueTermination(id)
 		}
 	}
-	// A warning gives two minutes, so it does not wait for DescribeInstances.
+	// A warning gives two minutes, so it does not wait for DescribeInstances. Nor does the end of a drain.
 	err = run.UpdateClaims(ctx, warned, func(tx *state.Txn, m state.ClaimLookup) error {
 		if m.Claim != nil {
 			all[m.Claim.ID].applyWarnings(tx, m.Claim)
+			tx.ApplyDeadline(m.Claim)
 		}
 		return nil
 	})

@@ -86,7 +86,7 @@ func (n *observations) applyWarnings(tx *state.Txn, c *state.NodeClaim) {
 		case deployment.ReservationInterruption:
 			tx.Interrupt(c, state.ReservationInterrupted, "the reservation's owner takes it back within two minutes")
 		case deployment.Health:
-			tx.Interrupt(c, state.ScheduledMaintenance, "AWS Health has scheduled "+event.Code)
+			tx.ScheduleMaintenance(c, event.Maintenance[c.ID])
 		case deployment.Rebalance:
 			tx.Rebalance(c)
 		}

@@ -44,7 +44,7 @@ func drainEndingBlocks(ctx context.Context, run *reconcile.Run, tx *state.Txn, c
 	}
 	return run.UpdateClaims(ctx, ids, func(tx *state.Txn, m state.ClaimLookup) error {
 		if m.Claim != nil {
-			tx.Drain(m.Claim, state.ReservationInterrupted, "its Capacity Block is about to end")
+			tx.EndCapacityBlock(m.Claim)
 		}
 		return nil
 	})

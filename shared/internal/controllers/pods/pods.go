@@ -18,12 +18,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Cloud is what the controllers need of EC2, besides launches.
-type Cloud interface {
-	registration.Cloud
-	disruption.Cloud
-}
-
 // Controller is what a process remembers between cycles. All of it can be lost.
 type Controller struct {
 	connection   *cycle.Connection
@@ -33,11 +27,10 @@ type Controller struct {
 }
 
 // New makes no call.
-func New(cloud Cloud, launcher *launch.Launcher, connect func(context.Context) (*kube.Client, error)) *Controller {
+func New(cloud registration.Cloud, launcher *launch.Launcher, connect func(context.Context) (*kube.Client, error)) *Controller {
 	return &Controller{
 		connection:   cycle.NewConnection(connect, launcher),
 		registration: registration.Controller{Cloud: cloud},
-		disruption:   disruption.Controller{Cloud: cloud},
 	}
 }
 

@@ -4,9 +4,9 @@ package standby
 import (
 	"context"
 
-	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/launch"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/move"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -22,10 +22,8 @@ func Reconcile(ctx context.Context, run *reconcile.Run, names []string) (demands
 		if pool == nil || !tx.NeedsStandbyUpdate(pool) {
 			return tx.Err()
 		}
-		for len(tx.TrimStandbys(pool, provisioning.MaxStandbyChanges)) > 0 {
-			if err := run.Commit(ctx, tx); err != nil {
-				return err
-			}
+		if _, err := move.Reconcile(ctx, run, tx, move.Replicas{Pool: name, Owner: state.OwnedByStandby}); err != nil {
+			return err
 		}
 		demands = append(demands, d)
 		return nil

@@ -3,19 +3,16 @@ package staticpool
 
 import (
 	"context"
-	"slices"
+	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/launch"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/move"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-const drainsPerCommit = 60
-
-// Reconcile drains what the named pools no longer need, and returns what they need launched.
+// Reconcile starts and advances the named pools' moves, and returns what they need launched.
 func Reconcile(ctx context.Context, session *reconcile.Session, names []string) (demands []launch.Demand) {
 	session.ReconcileEach(ctx, reconcile.StaticPools, names, func(name string) error {
 		d := &demand{run: session.Run, pool: name}
@@ -27,7 +24,7 @@ func Reconcile(ctx context.Context, session *reconcile.Session, names []string) 
 		if pool == nil || !tx.NeedsScalingOrRoll(pool) {
 			return nil
 		}
-		if err := d.drain(ctx, tx, pool); err != nil {
+		if d.requeueAt, err = move.Reconcile(ctx, session.Run, tx, move.Replicas{Pool: name, Owner: state.OwnedByStaticPool}); err != nil {
 			return err
 		}
 		demands = append(demands, d)
@@ -40,69 +37,22 @@ func Reconcile(ctx context.Context, session *reconcile.Session, names []string) 
 type demand struct {
 	run  *reconcile.Run
 	pool string
-	// drainDue is set if more machines became due for draining while the pool was launching.
-	drainDue bool
-}
-
-// drain ends machines until none is left to end. The claims are read after the usage, so a change of any of them fails its version check.
-func (d *demand) drain(ctx context.Context, tx *state.Txn, pool *state.Pool) error {
-	for {
-		command, err := d.plan(ctx, tx, pool)
-		if err != nil {
-			return err
-		}
-		if len(command.Drain) == 0 {
-			return d.run.Commit(ctx, tx) // the index may have been rebuilt
-		}
-		// A claim and its event are about the same size, and a failed commit would spoil the transaction for the next.
-		size := min(drainsPerCommit, max(store.SafeBytes/(2*state.SizeOf(command.Drain[0].Claim)), 1))
-		for chunk := range slices.Chunk(command.Drain, size) {
-			for _, c := range chunk {
-				tx.Drain(c.Claim, c.Reason, c.Message)
-			}
-			tx.DependOn(pool)
-			if err := d.run.Commit(ctx, tx); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func (d *demand) plan(ctx context.Context, tx *state.Txn, pool *state.Pool) (disruption.Command, error) {
-	ids, all := disruption.ClaimsNeeded(tx, pool)
-	claims, err := d.run.Store.ClaimsByID(ctx, ids)
-	if err == nil && (all || !indexHolds(ids, claims)) {
-		claims, err = store.Collect(d.run.Store.Claims(ctx, pool.Name))
-		tx.RebuildIndex(pool.Name, claims)
-	}
-	if err != nil {
-		return disruption.Command{}, err
-	}
-	return disruption.PlanStaticPool(tx, pool, claims), nil
-}
-
-// indexHolds is false if the index names a machine that has ended, as when that happened while its replacement was launching.
-func indexHolds(ids []string, claims []*state.NodeClaim) bool {
-	return len(claims) == len(ids) && !slices.ContainsFunc(claims, func(c *state.NodeClaim) bool { return !c.Active() })
+	// requeueAt is when the passing of time could let a move go on.
+	requeueAt time.Time
 }
 
 func (d *demand) Scope() state.Scope { return state.Scope{Pools: []string{d.pool}} }
 
-func (d *demand) Next(ctx context.Context, turn launch.Turn) (*state.Launch, state.Reason, error) {
-	tx := turn.Txn
+func (d *demand) Next(_ context.Context, turn launch.Turn) (*state.Launch, state.Reason, error) {
+	tx, u := turn.Txn, turn.Txn.UsageOf(d.pool)
 	pool := tx.Pool(d.pool)
-	if pool == nil || !pool.Static() || len(turn.Calls) > 0 {
+	if pool == nil || len(turn.Calls) > 0 || u.Staying() >= pool.Replicas() {
 		return nil, state.Reason{}, nil
 	}
-	command, err := d.plan(ctx, tx, pool)
-	d.drainDue = len(command.Drain) > 0
-	if len(command.Launch) == 0 {
-		return nil, command.Blocked, err
+	if tx.Now.Before(u.Blocked.RetryAt) {
+		return nil, u.Blocked, nil
 	}
-	if why := tx.UsageOf(d.pool).Blocked; tx.Now.Before(why.RetryAt) {
-		return nil, why, nil
-	}
-	l, why := turn.Planner.NextStatic(tx, pool, command, turn.History)
+	l, why := turn.Planner.NextStatic(tx, pool, turn.History)
 	return l, why, nil
 }
 
@@ -119,12 +69,14 @@ func (d *demand) Finish(tx *state.Txn, why state.Reason) {
 	if queue := u.Blocked.Limits[0]; why.Limits != u.Blocked.Limits && queue != "" && queue != d.pool {
 		d.run.Requeue(reconcile.PendingRequests, queue) // it leaves a quota's queue
 	}
-	tx.SetBlocked(pool, why)
-	if d.drainDue {
-		d.run.Requeue(reconcile.StaticPools, d.pool)
-	} else {
-		d.run.RequeueAt(reconcile.StaticPools, d.pool, u.Blocked.RetryAt) // all else is done, or waits for an event
+	if why.Code != u.Blocked.Code && len(u.Static.Moves) > 0 {
+		d.requeueAt = tx.Now // a forced move may have to go on without its replacement
 	}
+	tx.SetBlocked(pool, why)
+	if at := u.Blocked.RetryAt; !at.IsZero() && (d.requeueAt.IsZero() || at.Before(d.requeueAt)) {
+		d.requeueAt = at
+	}
+	d.run.RequeueAt(reconcile.StaticPools, d.pool, d.requeueAt) // all else is done, or waits for an event
 }
 
 func (d *demand) Postpone() { d.run.RequeueWithBackoff(reconcile.StaticPools, d.pool) }

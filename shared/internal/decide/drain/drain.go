@@ -3,11 +3,12 @@ package drain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
@@ -17,23 +18,32 @@ import (
 const (
 	// minDrain lets a pod that was being bound as the Node was cordoned show up.
 	minDrain = 5 * time.Second
-	// stuckAfter is how long past its deletion time a pod is waited for. Its kubelet may be dead.
-	stuckAfter = time.Minute
+	// maxExit is how long past its deletion time a pod is waited for. Its kubelet may be dead.
+	maxExit = time.Minute
 	// maxDetach bounds the wait for volumes. Terminating the machine detaches them too, only later.
 	maxDetach = 5 * time.Minute
 	// deleteEarly is more than the time between two steps, so that a pod loses none of its grace period to that.
 	deleteEarly = 10 * time.Second
+	// postponeBy is how much a deadline that waits for room moves at a time.
+	postponeBy = time.Minute
 )
 
 // Input is one ending machine.
 type Input struct {
-	Claim *state.NodeClaim
-	// Pods are all that are bound to its Node, and Attachments counts the volumes that are attached there.
-	Pods        []*corev1.Pod
-	Attachments int
-	// WhyNoRoom says why a pod has nowhere to go yet, or returns "". It is asked only if the claim NeedsRoomFirst.
-	WhyNoRoom func(*corev1.Pod) string
-	Now       time.Time
+	Claim   *state.NodeClaim
+	Cluster *scheduling.Cluster
+	// Pods are all that the API server says are bound to its Node.
+	Pods []*corev1.Pod
+	// Room is asked only if the claim's termination has RoomFirst.
+	Room func(*corev1.Pod) Room
+	Now  time.Time
+}
+
+// Room says whether a pod's successor could start now. The zero Room is yes.
+type Room struct {
+	WhyNot string
+	// Unplaced is set if none is on its way either.
+	Unplaced bool
 }
 
 // Step is what to do now.
@@ -45,6 +55,10 @@ type Step struct {
 	NextDeletion time.Time
 	// Waiting says what is left. It is empty once the machine may be terminated.
 	Waiting string
+	// Refusal is why a pod that is next in turn stays.
+	Refusal Refusal
+	// Postpone, if set, is the deadline that the machine needs for its pods to have room first.
+	Postpone time.Time
 	// Emptied is for the claim's NodeStatus.
 	Emptied time.Time
 }
@@ -58,12 +72,12 @@ type Deletion struct {
 // Decide returns the next step of a drain.
 func Decide(in Input) Step {
 	var leaving []*corev1.Pod
-	attached := in.Attachments
+	var kept []string
 	for _, p := range in.Pods {
 		switch {
 		case p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed:
 		case in.stays(p):
-			attached -= claimedVolumes(p)
+			kept = append(kept, in.Cluster.VolumesOf(p)...)
 		default:
 			leaving = append(leaving, p)
 		}
@@ -71,6 +85,9 @@ func Decide(in Input) Step {
 	if len(leaving) > 0 {
 		return in.remove(leaving)
 	}
+	attached := len(slices.DeleteFunc(in.Cluster.Attachments(in.Claim.Node.Name), func(a *storagev1.VolumeAttachment) bool {
+		return slices.Contains(kept, *cmp.Or(a.Spec.Source.PersistentVolumeName, new("")))
+	}))
 	step := Step{Emptied: cmp.Or(in.Claim.Node.Emptied, in.Now)}
 	switch {
 	case attached > 0 && in.Now.Before(step.Emptied.Add(maxDetach)):
@@ -84,7 +101,7 @@ func Decide(in Input) Step {
 // stays reports whether a pod is left to end with its machine.
 func (in Input) stays(p *corev1.Pod) bool {
 	pod := &scheduling.Pod{Pod: p}
-	if stuck := p.DeletionTimestamp != nil && in.Now.After(p.DeletionTimestamp.Add(stuckAfter)); stuck || pod.IsMirror() {
+	if hung := p.DeletionTimestamp != nil && in.Now.After(p.DeletionTimestamp.Add(maxExit)); hung || pod.IsMirror() {
 		return true
 	}
 	// A job that tolerates every taint has not asked to be killed.
@@ -94,39 +111,69 @@ func (in Input) stays(p *corev1.Pod) bool {
 
 func (in Input) remove(pods []*corev1.Pod) (step Step) {
 	first := waveOf(slices.MinFunc(pods, func(x, y *corev1.Pod) int { return cmp.Compare(waveOf(x), waveOf(y)) }))
-	var obstacle string
 	for _, p := range pods {
 		switch at := in.deletionTime(p); {
 		case at.IsZero():
-		case !at.After(in.Now):
+		case at.After(in.Now):
+			if step.NextDeletion.IsZero() || at.Before(step.NextDeletion) {
+				step.NextDeletion = at
+			}
+		case in.needsMoreTime(p):
+			grace := min(time.Duration(gracePeriod(p))*time.Second, in.Claim.Spec.TerminationGracePeriod.Value())
+			step.Postpone = slices.MaxFunc([]time.Time{step.Postpone, in.Now.Add(grace + postponeBy)}, time.Time.Compare)
+		default:
 			step.Delete = append(step.Delete, Deletion{p, in.graceLeft(p)})
 			continue
-		case step.NextDeletion.IsZero() || at.Before(step.NextDeletion):
-			step.NextDeletion = at
 		}
 		if waveOf(p) != first || p.DeletionTimestamp != nil {
 			continue
 		}
-		if why := in.whyNotEvicted(p); why != "" {
-			obstacle = cmp.Or(obstacle, fmt.Sprintf("pod %s/%s %s", p.Namespace, p.Name, why))
+		if why := in.whyNotEvicted(p); why.Message != "" {
+			step.Refusal = step.Refusal.Or(why)
 		} else {
 			step.Evict = append(step.Evict, p)
 		}
 	}
-	step.Waiting = cmp.Or(obstacle, "its pods are being evicted")
+	step.Waiting = cmp.Or(step.Refusal.Message, "its pods are being evicted")
 	return step
 }
 
-func (in Input) whyNotEvicted(p *corev1.Pod) string {
+// needsMoreTime reports whether a pod that is due for deletion stays, because we chose to move it and it has no room yet,
+// or because the deadline has passed while nobody was draining.
+func (in Input) needsMoreTime(p *corev1.Pod) bool {
+	t := in.Claim.Termination
+	return t.AwaitsRoom() && p.DeletionTimestamp == nil && (in.whyNoRoom(p) != "" || !in.Now.Before(t.Deadline))
+}
+
+func (in Input) whyNotEvicted(p *corev1.Pod) Refusal {
+	name := "pod " + p.Namespace + "/" + p.Name
 	if protected, _ := scheduling.Protection(p, in.Now); protected {
-		return "has the annotation " + scheduling.DoNotDisrupt + ": remove that, or delete the pod"
+		return Refusal{name + " has the annotation " + scheduling.DoNotDisrupt + ": remove that, or delete the pod", true}
 	}
-	if in.Claim.NeedsRoomFirst() && !(&scheduling.Pod{Pod: p}).IsDaemon() {
-		if why := in.WhyNoRoom(p); why != "" {
-			return "stays until it has room: " + why
-		}
+	why := in.whyNoRoom(p)
+	if why == "" {
+		return Refusal{} // only the API server can say what a budget allows now
 	}
-	return ""
+	return cmp.Or(in.BudgetRefusal(p), Refusal{Message: name + " stays until it has room: " + why})
+}
+
+// BudgetRefusal says what the view knows of a pod's PodDisruptionBudgets.
+func (in Input) BudgetRefusal(p *corev1.Pod) Refusal {
+	pod := &scheduling.Pod{Pod: p}
+	return RefusalOf(pod, in.Cluster.Budgets(pod))
+}
+
+// whyNoRoom gives up on a pod that has no place in sight, once a drain for a forced reason has waited long enough.
+func (in Input) whyNoRoom(p *corev1.Pod) string {
+	t := in.Claim.Termination
+	if pod := (&scheduling.Pod{Pod: p}); !t.RoomFirst || pod.IsDaemon() {
+		return ""
+	}
+	room := in.Room(p)
+	if room.Unplaced && t.Reason.Forced() && in.Now.Sub(t.At) >= stuckAfter {
+		return ""
+	}
+	return room.WhyNot
 }
 
 // deletionTime returns when a pod must be deleted to end by the machine's deadline, or zero if it need not be.
@@ -161,13 +208,4 @@ func waveOf(p *corev1.Pod) (wave int) {
 		wave += 2
 	}
 	return wave
-}
-
-func claimedVolumes(p *corev1.Pod) (n int) {
-	for _, v := range p.Spec.Volumes {
-		if v.PersistentVolumeClaim != nil || v.Ephemeral != nil {
-			n++
-		}
-	}
-	return n
 }

@@ -9,7 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -34,8 +38,10 @@ func tolerant(p *corev1.Pod) {
 	p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 }
 
-func withVolume(p *corev1.Pod) {
-	p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}}
+func withVolume(claim string) trait {
+	return func(p *corev1.Pod) {
+		p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}}}
+	}
 }
 
 func protected(value string) trait {
@@ -81,7 +87,11 @@ func TestTheNextStepOfADrain(t *testing.T) {
 		"an interruption does not":     {pods: pods{pod("homeless")}, reason: state.SpotInterrupted, evict: "homeless", waiting: evicting},
 		"volumes are waited for":       {attached: 2, waiting: "2 volumes"},
 		"for five minutes":             {attached: 2, emptied: -5 * time.Minute},
-		"unless their pod stays":       {pods: pods{pod("a", tolerant, withVolume)}, attached: 1},
+		"unless their pod stays":       {pods: pods{pod("a", tolerant, withVolume("data"))}, attached: 1},
+		"which hides no other volume":  {pods: pods{pod("a", tolerant, withVolume("efs"))}, attached: 1, waiting: "1 volume"},
+		"expiry waits for room too":    {pods: pods{pod("homeless")}, reason: state.Expired, began: -time.Minute, waiting: "stays until it has room"},
+		"but not for ever":             {pods: pods{pod("homeless")}, reason: state.Expired, evict: "homeless", waiting: evicting},
+		"a roll's deadline does wait":  {pods: pods{pod("homeless")}, reason: state.Drifted, deadline: time.Second, waiting: "stays until it has room"},
 		"a late binding is waited for": {began: -4 * time.Second, waiting: "being drained"},
 		"an empty Node is done with":   {},
 		"a DaemonSet's pod needs none": {pods: pods{pod("homeless", daemon)}, reason: state.Drifted, evict: "homeless", waiting: evicting},
@@ -95,10 +105,18 @@ func TestTheNextStepOfADrain(t *testing.T) {
 			}
 			claim := &state.NodeClaim{
 				ClaimTemplate: state.ClaimTemplate{Owner: state.OwnedByPods}, Node: state.NodeStatus{Emptied: at(c.emptied, time.Time{})},
-				Termination: &state.Termination{Reason: c.reason, At: at(c.began, now.Add(-time.Hour)), Deadline: at(c.deadline, time.Time{})},
+				Phase: api.ClaimDraining, Termination: &state.Termination{Reason: c.reason, RoomFirst: c.reason != "" && c.reason != state.SpotInterrupted, At: at(c.began, now.Add(-time.Hour)), Deadline: at(c.deadline, time.Time{})},
 			}
-			whyNoRoom := func(p *corev1.Pod) string { return map[string]string{"homeless": "no pool holds it"}[p.Name] }
-			step := drain.Decide(drain.Input{Claim: claim, Pods: c.pods, Attachments: c.attached, WhyNoRoom: whyNoRoom, Now: now})
+			room := func(p *corev1.Pod) drain.Room {
+				return map[string]drain.Room{"homeless": {WhyNot: "no pool holds it", Unplaced: true}}[p.Name]
+			}
+			cluster := scheduling.NewCluster()
+			cluster.Set(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "pv-0"}})
+			for i := range c.attached {
+				name := fmt.Sprint("pv-", i)
+				cluster.Set(&storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: storagev1.VolumeAttachmentSpec{Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &name}}})
+			}
+			step := drain.Decide(drain.Input{Claim: claim, Pods: c.pods, Cluster: cluster, Room: room, Now: now})
 			var evicted, deleted []string
 			for _, p := range step.Evict {
 				evicted = append(evicted, p.Name)

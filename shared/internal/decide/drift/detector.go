@@ -79,7 +79,7 @@ func (det *Detector) Apply(tx *state.Txn, c *state.NodeClaim) {
 	}
 	tx.SetDrift(c, det.Drift(c))
 	if det.blockEnding(c) {
-		tx.Drain(c, state.ReservationInterrupted, "its Capacity Block is about to end")
+		tx.EndCapacityBlock(c)
 	}
 }
 

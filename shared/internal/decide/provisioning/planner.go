@@ -169,7 +169,7 @@ func poolBlocker(tx *state.Txn, pool *state.Pool) state.Reason {
 			u.FrozenUntil.Format("15:04:05 MST"))
 	case class.Status != api.True:
 		return state.Reasonf(PoolNotReady, "%s", class.Message)
-	case u.BootFailures.Failing(tx.ConfigVersionOf(pool)) && tx.Now.Before(u.BootFailures.Resume):
+	case u.BootFailures.Paused(tx.ConfigVersionOf(pool), tx.Now):
 		return state.Reasonf(PoolPaused, "paused until %s: %s", u.BootFailures.Resume.Format("15:04:05 MST"), u.BootFailures.Describe())
 	case len(u.InFlight) >= maxInFlight:
 		why := state.Reasonf(LaunchesInFlight, "%d launches are waiting for EC2 to answer; more follow as they settle", maxInFlight)

@@ -43,11 +43,11 @@ func TestHowManyStandbysARequestAdopts(t *testing.T) {
 		},
 		{
 			name: "none that is impaired", request: "count: 2", want: 1,
-			given: func(w *fixture.World, c *state.NodeClaim) { w.SetImpaired(c, w.Now) },
+			given: func(w *fixture.World, c *state.NodeClaim) { w.SetImpaired(c, true) },
 		},
 		{
 			name: "none that is ending", request: "count: 2", want: 1,
-			given: func(w *fixture.World, c *state.NodeClaim) { w.Interrupt(c, state.ScheduledMaintenance, "") },
+			given: func(w *fixture.World, c *state.NodeClaim) { w.Interrupt(c, state.SpotInterrupted, "") },
 		},
 		{name: "none until an edit has been compared", given: func(w *fixture.World, _ *state.NodeClaim) { w.AddClass("default", "userData: edited") }},
 		{name: "none of another pool", request: "nodePool: other", given: func(w *fixture.World, _ *state.NodeClaim) { w.AddPool("other", "", "") }},
@@ -96,15 +96,5 @@ func TestHowManyStandbysGiveWay(t *testing.T) {
 				t.Errorf("while they end, %v would give way too", again.InTheWay)
 			}
 		})
-	}
-}
-
-func TestAnImpairedStandbyIsReplaced(t *testing.T) {
-	w := fixture.New(t)
-	pool := w.AddPool("default", "standby: {count: 2}", "")
-	impaired := fillStandby(w, pool)[1]
-	w.SetImpaired(impaired, w.Now)
-	if ended := w.TrimStandbys(pool, 9); len(ended) != 1 || ended[0] != impaired || w.StandbyMissing(pool) != 1 {
-		t.Errorf("%d are ended, and %d missing", len(ended), w.StandbyMissing(pool))
 	}
 }

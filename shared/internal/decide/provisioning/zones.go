@@ -6,18 +6,19 @@ import (
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// NextStatic is Next for a static pool's command. It launches in the emptiest zone that can take machines.
-func (p *Planner) NextStatic(tx *state.Txn, pool *state.Pool, s disruption.Command, history History) (*state.Launch, state.Reason) {
-	d := Demand{Pool: pool.Name, Owner: state.OwnedByStaticPool, Allocations: s.Launch, History: history}
-	for _, allocation := range s.Launch {
-		d.Count += allocation.Count
+// NextStatic is Next for the machines that a static pool lacks, counting those in a move as gone. It launches in the emptiest zone that can take them.
+func (p *Planner) NextStatic(tx *state.Txn, pool *state.Pool, history History) (*state.Launch, state.Reason) {
+	u := tx.UsageOf(pool.Name)
+	missing := pool.Replicas() - u.Staying()
+	if missing <= 0 || len(u.InFlight) > 0 {
+		return nil, state.Reason{}
 	}
-	return p.nextInEmptiestZone(tx, pool, d, s.Zones)
+	d := Demand{Pool: pool.Name, Owner: state.OwnedByStaticPool, Count: missing, Allocations: []state.Allocation{{Count: missing}}, History: history}
+	return p.nextInEmptiestZone(tx, pool, d, u.Static.StayingZones())
 }
 
 // nextInEmptiestZone is Next for a demand that is spread over zones, which have some machines already.

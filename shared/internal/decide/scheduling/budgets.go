@@ -40,7 +40,7 @@ func (b budget) key() budgetKey {
 
 func (x *budgetIndex) set(full *policyv1.PodDisruptionBudget) (changed bool) {
 	b := budget{&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: full.Namespace, Name: full.Name}, Spec: full.Spec}, selectorOf(full.Spec.Selector)}
-	b.Status.DisruptionsAllowed = full.Status.DisruptionsAllowed
+	b.Status.DisruptionsAllowed, b.Status.DesiredHealthy, b.Status.ExpectedPods = full.Status.DisruptionsAllowed, full.Status.DesiredHealthy, full.Status.ExpectedPods
 	x.unlink(nameOf(b))
 	inner(x.byLabel, b.key())[b.Name] = b
 	return put(x.byName, nameOf(b), b)
@@ -57,7 +57,7 @@ func (x *budgetIndex) unlink(name types.NamespacedName) {
 	}
 }
 
-// Budgets returns the PodDisruptionBudgets that cover a pod, by name. Of their status they keep disruptionsAllowed.
+// Budgets returns the PodDisruptionBudgets that cover a pod, by name. Of their status they keep disruptionsAllowed, desiredHealthy and expectedPods.
 func (c *Cluster) Budgets(p *Pod) (covering []*policyv1.PodDisruptionBudget) {
 	match := func(key, value string) {
 		for _, b := range c.budgets.byLabel[budgetKey{p.Namespace, key, value}] {

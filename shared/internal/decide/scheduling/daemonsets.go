@@ -78,7 +78,7 @@ func (c *Cluster) daemonSetsFor(h *host) []*daemonSet {
 
 // isPassing reports whether a DaemonSet's pods come as soon as a taint goes, or tolerate it unasked.
 func isPassing(t corev1.Taint) bool {
-	return t.Key == api.TaintUnbound || strings.HasPrefix(t.Key, "node.kubernetes.io/") || IsTransient(t.Key)
+	return t.Key == api.TaintUnbound || t.Key == TaintDisrupted || strings.HasPrefix(t.Key, "node.kubernetes.io/") || IsTransient(t.Key)
 }
 
 func byName(x, y *daemonSet) int {

@@ -20,7 +20,7 @@ import (
 type Node struct {
 	*corev1.Node
 
-	// closed is set while the Node has our taint.
+	// closed is set while we keep kube-scheduler off the Node.
 	closed      bool
 	allocatable resources.Vector
 	extended    resources.Extended
@@ -138,7 +138,7 @@ func (c *Cluster) setNode(full *corev1.Node) (changed bool) {
 		return false
 	}
 	n.allocatable, n.extended = amountsOf(n.Status.Allocatable)
-	n.closed = slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound })
+	n.closed = slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound || t.Key == api.TaintOutdated })
 	n.residents.orphaned = false
 	c.matchDaemonSets(n)
 	return true

@@ -11,6 +11,9 @@ import (
 // DoNotDisrupt is Karpenter's annotation: "true", or on a pod also a duration from its start.
 const DoNotDisrupt = "karpenter.sh/do-not-disrupt"
 
+// TaintDisrupted is Karpenter's taint for a Node that is about to be drained.
+const TaintDisrupted = "karpenter.sh/disrupted"
+
 // Protection reports whether a pod may not be evicted now and, if it is known, until when.
 func Protection(p *corev1.Pod, now time.Time) (protected bool, until time.Time) {
 	value := p.Annotations[DoNotDisrupt]

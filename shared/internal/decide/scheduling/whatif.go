@@ -10,6 +10,8 @@ type Options struct {
 	Scatter bool
 	// NoSpareRoom leaves the room on open Nodes unused.
 	NoSpareRoom bool
+	// Avoid names Nodes whose room is left unused.
+	Avoid map[string]bool
 	// Surcharge is added to the price of each machine while packing, so that there are fewer.
 	Surcharge int64
 	// Machines, if set, tells which of the machines in flight are room.
@@ -83,7 +85,7 @@ func (r *run) applyReservations() {
 // isRoom reports whether pods may be placed on a host. A Node that has our taint is room only as one of the input's machines.
 func (r *run) isRoom(h *host) bool {
 	switch {
-	case h.node != nil && h.node.DeletionTimestamp != nil:
+	case h.node != nil && (h.node.DeletionTimestamp != nil || r.Avoid[h.node.Name]):
 		return false
 	case h.machine != nil:
 		return r.Machines == nil || r.Machines(h.machine)

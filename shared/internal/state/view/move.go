@@ -9,9 +9,9 @@ import (
 func Move(m *state.Move) api.Move {
 	message := m.Describe()
 	switch {
-	case !m.Undone.IsZero():
+	case m.Stage == state.Undone:
 		message = "undone: " + m.Cause
-	case m.Preparing() && !m.Started.IsZero():
+	case m.Stage == state.Launching:
 		message += "; waiting until room is ready"
 	}
 	return api.Move{

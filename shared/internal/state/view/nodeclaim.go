@@ -21,7 +21,7 @@ func NodeClaim(c *state.NodeClaim) *api.NodeClaim {
 	v := &api.NodeClaim{
 		TypeMeta: api.TypeOf(api.KindNodeClaim), Metadata: metadata(&identity, c.Versioned), Spec: c.Spec,
 		Status: api.NodeClaimStatus{
-			NodeName: c.Node.Name, ProviderID: "aws:///" + c.Zone() + "/" + c.ID, ImageID: c.Labels[api.LabelImageID], PrivateIP: c.PrivateIP,
+			Phase: c.Phase, NodeName: c.Node.Name, ProviderID: "aws:///" + c.Zone() + "/" + c.ID, ImageID: c.Labels[api.LabelImageID], PrivateIP: c.PrivateIP,
 			HourlyPrice: api.Price(c.Size[resources.HourlyPrice]), Capacity: capacity.QuantitiesWith(c.Extended),
 			Allocatable: c.Allocatable.QuantitiesWith(c.Extended), Workloads: c.Workloads, Conditions: conditions(c),
 		},
@@ -52,6 +52,10 @@ func conditions(c *state.NodeClaim) api.Conditions {
 		expired := fmt.Sprintf("spec.template.spec.expireAfter: older than %s", c.Spec.ExpireAfter)
 		cs = append(cs, trueCondition(api.Drifted, cmp.Or(c.Drift.Reason, string(state.Expired)), cmp.Or(c.Drift.Message, expired), c.DriftedSince()))
 	}
+	if m := c.Maintenance; !m.Start.IsZero() {
+		message := m.Describe() + "; the machine drains by " + seconds(m.DrainAt).Format(time.RFC3339)
+		cs = append(cs, trueCondition(api.MaintenanceScheduled, string(state.ScheduledMaintenance), message, m.Sent))
+	}
 	if !c.Active() {
 		message := fmt.Sprintf("%s; it is terminated when it signals drained, or at %s", c.Termination.Message, seconds(c.Termination.Deadline).Format(time.RFC3339))
 		if c.Joined() {
@@ -68,7 +72,9 @@ func conditions(c *state.NodeClaim) api.Conditions {
 
 func describeDrain(c *state.NodeClaim) string {
 	message := fmt.Sprintf("%s; %s", c.Termination.Message, cmp.Or(c.Node.Waiting, "its Node is being drained"))
-	if deadline := c.Termination.Deadline; !deadline.IsZero() {
+	if deadline := c.Termination.Deadline; !deadline.IsZero() && c.Termination.AwaitsRoom() {
+		return message + "; pods that have room elsewhere are deleted by " + seconds(deadline).Format(time.RFC3339)
+	} else if !deadline.IsZero() {
 		return message + "; it is terminated by " + seconds(deadline).Format(time.RFC3339)
 	}
 	return message + "; to end it regardless, signal drained"

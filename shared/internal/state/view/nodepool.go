@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,8 +24,8 @@ func Pool(s *state.Snapshot, p *state.Pool) *api.NodePool {
 	} else if u.Ready > 0 {
 		more = append(more, condition.True(api.NodeRegistrationHealthy))
 	}
-	if u.Blocked.Code != "" {
-		more = append(more, condition.False(api.Progressing, u.Blocked.Code, u.Blocked.Message))
+	if why := cmp.Or(u.Blocked, u.Stalled); why.Code != "" {
+		more = append(more, condition.False(api.Progressing, why.Code, why.Message))
 	} else if p.Static() {
 		more = append(more, trueCondition(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted)+describeLaunchError(u), time.Time{}))
 	}
@@ -32,7 +33,7 @@ func Pool(s *state.Snapshot, p *state.Pool) *api.NodePool {
 		more = append(more, condition.False(api.TagsApplied, "RetagFailed", p.TagProblem+"; it is tried again every minute"))
 	}
 	if p.Deleting() && !u.Idle() {
-		message := fmt.Sprintf("waiting for %s and %s; delete their requests to end them sooner",
+		message := fmt.Sprintf("waiting for %s and %s; to end them sooner, delete their requests, or the pool with --now",
 			plural.Count(u.Machines, "machine"), plural.Count(len(u.InFlight), "open call"))
 		more = append(more, trueCondition(api.Terminating, "WaitingOnNodeClaimTermination", message, p.Deleted))
 	}

@@ -58,7 +58,7 @@ var samples = map[string][]string{
 	"instance-state-terminated":         {claim("Terminated", "terminated", ": Lost"), "CapacityRequest Ended terminated"},
 	"instance-spot-interruption":        {claim("Draining", "ready", ": SpotInterrupted")},
 	"instance-reservation-interruption": {claim("Draining", "ready", ": ReservationInterrupted")},
-	"instance-health":                   {claim("Draining", "ready", ": ScheduledMaintenance")},
+	"instance-health":                   {claim("MaintenanceScheduled", "ready", "")},
 	"instance-rebalance":                {claim("RebalanceRecommended", "ready", "")},
 	"instance-wake":                     {claim("Terminated", "terminated", ": Lost")},
 	"instance-rejected":                 {"Message Rejected", "dead letter: forbidden: .* may only send a Signal about itself"},

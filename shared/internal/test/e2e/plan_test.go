@@ -17,6 +17,9 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/command/dryrun"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass/resolve"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
@@ -33,7 +36,7 @@ func (w world) plan(manifests ...string) *dryrun.Result {
 	})
 	d := deployment.Deployment{Name: w.Deployment.Name, Region: w.Deployment.Region}
 	docs := must(manifest.Read("plan", []byte(strings.Join(manifests, "---\n"))))
-	return must(dryrun.Run(w.T.Context(), store.New(cfg, d), func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(cfg, d) }, d, docs, nil))
+	return must(dryrun.Run(w.T.Context(), store.New(cfg, d), func(d deployment.Deployment) resolve.Cloud { return cloudprovider.New(cfg, d) }, d, docs, nil, w.readCluster))
 }
 
 // drawEdit returns manifests for one step. Deletes come alone: how a request and the capacity freed for it interleave is not for a plan to say.
@@ -171,4 +174,12 @@ func TestPlanSaysWhenItCouldNotCheckTheRole(t *testing.T) {
 		want(t, "Ready", ready.Status, api.True)
 		wantText(t, ready.Message, "not checked")
 	})
+}
+
+func (w world) readCluster(ctx context.Context, name string) (*scheduling.Cluster, error) {
+	client, err := kube.Connect(ctx, w.Cloud.Config("plan", nil), name, w.Cluster.Transport("plan", nil))
+	if err != nil {
+		return nil, err
+	}
+	return cycle.ReadCluster(ctx, client)
 }

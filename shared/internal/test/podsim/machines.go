@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/consolidation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
@@ -25,8 +27,8 @@ type Machine struct {
 
 	node *corev1.Node
 	free size
-	// move is the id of the one that ends the machine.
-	move string
+	// moving is set once a move is ending the machine.
+	moving bool
 }
 
 // Type returns the machine's instance type.
@@ -46,41 +48,40 @@ func (w *World) SchedulingInput() scheduling.Input {
 	for _, m := range w.Machines {
 		if m.Joining() {
 			in.Machines = append(in.Machines, scheduling.MachineOf(m.NodeClaim))
-		} else if m.move != "" || !m.Active() {
+		} else if m.moving || !m.Active() {
 			in.Leaving[m.ID] = true
 		}
 	}
 	return in
 }
 
-// ConsolidationInput returns what the product consolidates from.
-func (w *World) ConsolidationInput() consolidation.Input {
-	in := consolidation.Input{Cluster: w.Cluster, Machines: w.SchedulingInput().Machines, Busy: map[string]string{}}
+// DisruptionInput returns what the product decides on moves from.
+func (w *World) DisruptionInput() disruption.Input {
+	in := simulation.Input{Cluster: w.Cluster, Machines: w.SchedulingInput().Machines, Moves: w.Moves}
 	for _, m := range w.Machines {
 		in.Claims = append(in.Claims, m.NodeClaim)
-		if m.move != "" {
-			in.Busy[m.ID] = m.move
-		}
 	}
-	return in
+	sim := simulation.New(w.Planner, w.Txn, in)
+	input := sim.Disruption()
+	input.Consolidate = consolidation.Method(sim)
+	return input
 }
 
 // Decide returns the product's moves.
-func (w *World) Decide() consolidation.Plan {
-	return consolidation.Decide(w.Planner, w.Txn, w.ConsolidationInput())
-}
+func (w *World) Decide() disruption.Plan { return disruption.Decide(w.Txn, w.DisruptionInput()) }
 
 // Start shows a move as under way: its machines are tainted, and its replacements are booting.
-func (w *World) Start(move consolidation.Move) {
-	id := w.newName("move")
+func (w *World) Start(c disruption.Command) {
+	c.Apply(w.Txn, func() string { return w.newName("move") })
+	w.Moves = append(w.Moves, c.Move)
 	for _, m := range w.Machines {
-		if slices.Contains(move.Claims, m.ID) {
-			m.move = id
+		if slices.Contains(c.Claims, m.ID) {
+			m.moving = true
 			w.setTaint(m, taintDisrupted)
 		}
 	}
-	for _, d := range move.Replacements {
-		w.Launch(d, id)
+	for _, d := range c.Demands {
+		w.Launch(d, c.ID)
 	}
 }
 

@@ -27,6 +27,7 @@ type World struct {
 	Cluster *scheduling.Cluster
 	// Machines is ordered by launch.
 	Machines []*Machine
+	Moves    []*state.Move
 	// Apps holds the Deployments.
 	Apps []*App
 
@@ -90,6 +91,7 @@ func (w *World) AddDaemonSet(name string, spec corev1.PodSpec) { w.Add(NewDaemon
 func (w *World) SetBudget(a *App, allowed int) {
 	b := &policyv1.PodDisruptionBudget{ObjectMeta: meta(a.Name)}
 	b.Spec.Selector, b.Status.DisruptionsAllowed = &metav1.LabelSelector{MatchLabels: a.Template.Labels}, int32(allowed)
+	b.Status.ExpectedPods, b.Status.DesiredHealthy = int32(a.Replicas), int32(a.Replicas-allowed)
 	w.Cluster.Set(b)
 }
 

@@ -17,10 +17,11 @@ const maxClaimsAge = 10 * time.Minute
 type poolClaims struct {
 	claims  []*state.NodeClaim
 	version int64
+	checked state.ConfigVersion
 	read    time.Time
 }
 
-// AllClaims returns every claim by id. It reads only the pools for pods that have changed, and the others now and then.
+// AllClaims returns every claim by id. It reads only the pools for pods that have changed, and the others after an edit, and now and then.
 func (cy *Cycle) AllClaims(ctx context.Context) (map[string]*state.NodeClaim, error) {
 	pools, all := map[string]poolClaims{}, map[string]*state.NodeClaim{}
 	for _, pool := range cy.Config.AllPools() {
@@ -28,12 +29,12 @@ func (cy *Cycle) AllClaims(ctx context.Context) (map[string]*state.NodeClaim, er
 		if u.Machines == 0 {
 			continue
 		}
-		if time.Since(known.read) > maxClaimsAge || known.version != u.Version && cy.ServesPods(pool) {
+		if time.Since(known.read) > maxClaimsAge || known.checked != pool.Checked || known.version != u.Version && cy.MovesPods(pool) {
 			claims, err := store.Collect(cy.Run.Store.Claims(ctx, pool.Name))
 			if err != nil {
 				return nil, err
 			}
-			known = poolClaims{claims, u.Version, time.Now()}
+			known = poolClaims{claims, u.Version, pool.Checked, time.Now()}
 		}
 		pools[pool.Name] = known
 		for _, c := range known.claims {
@@ -45,9 +46,9 @@ func (cy *Cycle) AllClaims(ctx context.Context) (map[string]*state.NodeClaim, er
 	return all, nil
 }
 
-// ServesPods includes a pool that no longer takes pending pods, as long as it has machines for them.
-func (cy *Cycle) ServesPods(pool *state.Pool) bool {
-	return pool.Listing().Pods || slices.ContainsFunc(cy.pools[pool.Name].claims, IsForPods)
+// MovesPods reports whether a pool's moves need room for pods. That includes one that no longer takes pending pods, as long as it has machines for them.
+func (cy *Cycle) MovesPods(pool *state.Pool) bool {
+	return pool.Listing().Pods || pool.Deleting() || slices.ContainsFunc(cy.pools[pool.Name].claims, IsForPods)
 }
 
 // IsForPods reports whether a machine was launched or adopted for pods.

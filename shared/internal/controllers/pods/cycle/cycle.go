@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
@@ -50,9 +50,18 @@ func newCache() cache { return cache{scheduling.NewCluster()} }
 
 func (c cache) Set(o runtime.Object) {
 	if n, isNode := o.(*corev1.Node); isNode {
-		o = registration.ForPlanning(n)
+		o = drain.ForPlanning(n)
 	}
 	c.Cluster.Set(o)
+}
+
+// ReadCluster lists a cluster once, as a cycle would see it.
+func ReadCluster(ctx context.Context, client *kube.Client) (*scheduling.Cluster, error) {
+	view := kube.NewView(client, newCache, kube.Resources()...)
+	if err := view.Sync(ctx, ""); err != nil {
+		return nil, err
+	}
+	return view.Store.Cluster, nil
 }
 
 // Cycle is one turn at the cluster.

@@ -17,7 +17,7 @@ type Inventory struct {
 	Config *state.Txn
 	// Claims holds those that are joining, leaving or in a move, and those whose Nodes need attention.
 	Claims map[string]*state.NodeClaim
-	// Launches are the open ones for pods.
+	// Launches and Moves are those for pods.
 	Launches []*state.Launch
 	Moves    []*state.Move
 }
@@ -32,6 +32,7 @@ func (cy *Cycle) ReadInventory(ctx context.Context) error {
 		if in.Moves, err = cy.Run.Store.Moves(ctx); err != nil {
 			return err
 		}
+		in.Moves = slices.DeleteFunc(in.Moves, func(m *state.Move) bool { return m.Room != state.RoomForPods })
 		var ids, launchIDs []string
 		for _, name := range in.Config.PoolNames() {
 			u := in.Config.UsageOf(name)
@@ -43,7 +44,7 @@ func (cy *Cycle) ReadInventory(ctx context.Context) error {
 			}
 		}
 		for _, m := range in.Moves {
-			if m.Preparing() {
+			if m.Stage == state.Launching {
 				ids = append(ids, m.Claims...)
 			}
 		}
@@ -124,7 +125,7 @@ func AnyLaunch(*state.ClaimTemplate) bool { return true }
 // IsRoom is false for the replacements of a move that has not begun to drain. No other pod may take their room.
 func (in *Inventory) IsRoom(t *state.ClaimTemplate) bool {
 	m := in.Move(t.Move)
-	return m == nil || !m.Draining.IsZero()
+	return m == nil || m.Stage == state.Draining
 }
 
 // Move returns a move by its id, or nil.
@@ -135,9 +136,9 @@ func (in *Inventory) Move(id string) *state.Move {
 	return nil
 }
 
-// IsChosen reports whether a move that is being prepared would end a machine.
+// IsChosen reports whether a move that is launching would end a machine.
 func (in *Inventory) IsChosen(c *state.NodeClaim) bool {
-	return slices.ContainsFunc(in.Moves, func(m *state.Move) bool { return m.Preparing() && slices.Contains(m.Claims, c.ID) })
+	return slices.ContainsFunc(in.Moves, func(m *state.Move) bool { return m.Stage == state.Launching && slices.Contains(m.Claims, c.ID) })
 }
 
 // NodeOf returns a machine's Node, or nil. While the Node that it joined as exists, no other can pass for it.

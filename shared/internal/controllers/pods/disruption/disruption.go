@@ -2,22 +2,22 @@
 package disruption
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
-
-// Cloud is what the controller needs of EC2.
-type Cloud interface {
-	// Impaired lists the account's instances that fail a status check.
-	Impaired(ctx context.Context) ([]string, error)
-}
 
 // Controller is what a process remembers between cycles. All of it can be lost.
 type Controller struct {
-	Cloud Cloud
-
-	surveyed surveyResult
+	// inputs are those of the last evaluation, which holds until a time.
+	inputs inputs
+	until  time.Time
 }
 
 type reconciler struct {
@@ -25,16 +25,19 @@ type reconciler struct {
 	*cycle.Cycle
 }
 
-// Advance takes each move to its next stage.
-func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
-	return reconciler{ctl, c}.advanceMoves(ctx)
-}
-
-// Evaluate starts the moves that are worth making.
-func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
-	r := reconciler{ctl, c}
-	if err := r.checkStatus(ctx); err != nil {
-		return err
+// simulator prefers the claims given to those that were read before.
+func (r reconciler) simulator(ctx context.Context, tx *state.Txn, fresh ...*state.NodeClaim) (*simulation.Simulator, error) {
+	all, err := r.AllClaims(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return r.survey(ctx)
+	for _, c := range fresh {
+		all[c.ID] = c
+	}
+	planner, err := r.Run.Planner(ctx, tx.Catalog())
+	if err != nil {
+		return nil, err
+	}
+	claims := slices.SortedFunc(maps.Values(all), func(x, y *state.NodeClaim) int { return cmp.Compare(x.ID, y.ID) })
+	return simulation.New(planner, tx, simulation.Input{Cluster: r.Cluster(), Claims: claims, Moves: r.Moves, Machines: r.Machines(cycle.AnyLaunch)}), nil
 }

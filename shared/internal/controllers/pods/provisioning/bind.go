@@ -115,7 +115,7 @@ func (b *binder) staysClosed(c *state.NodeClaim, expected registration.Expected,
 func (r reconciler) closedSince(c *state.NodeClaim) time.Time {
 	times := []time.Time{c.Node.Initialized, c.Adopted}
 	if m := r.Move(c.Move); m != nil {
-		times = append(times, m.Draining)
+		times = append(times, m.Since)
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
 }

@@ -49,7 +49,7 @@ func (r reconciler) statusOf(c *state.NodeClaim, n *scheduling.Node, expected re
 
 // hasLostNode is false for a machine of another cluster, in case the deployment has been pointed elsewhere.
 func (r reconciler) hasLostNode(c *state.NodeClaim) bool {
-	return c.Node.Cluster == r.Run.Deployment.Cluster && c.Joined() && r.NodeOf(c) == nil && !c.ShouldTerminate(time.Now())
+	return c.Node.Cluster == r.Run.Deployment.Cluster && c.Joined() && r.NodeOf(c) == nil && !c.Terminating()
 }
 
 // endWithoutNode terminates the machines whose Nodes the API server itself says are gone.

@@ -5,17 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -29,130 +29,115 @@ const (
 
 // draining is one machine's step, and what came of it.
 type draining struct {
+	drain.Input
 	drain.Step
-	evicted bool
-	// read is false if its pods could not be listed.
-	read bool
+	// listed is set once its pods have been read. answers has the API server's to each of Evict.
+	listed  bool
+	answers []error
 }
 
-// drainNodes takes the next step on each ending machine, and terminates those that have no pod left.
-func (r reconciler) drainNodes(ctx context.Context) error {
+// Drain evicts what may be evicted from the cordoned Nodes, and terminates the machines that have no pod left.
+func Drain(ctx context.Context, c *cycle.Cycle) error {
+	r := reconciler{c}
 	claims := r.ClaimsWhere(func(c *state.NodeClaim) bool {
 		n := r.NodeOf(c)
-		return cycle.IsEnding(c) && !c.ShouldTerminate(time.Now()) && n != nil && drain.IsTainted(n.Node)
+		return c.Phase == api.ClaimDraining && n != nil && n.Spec.Unschedulable
 	})
 	if len(claims) == 0 {
 		return nil
 	}
 	r.RequeueAfter(drainPoll)
-	if r.Plan == nil {
-		r.Plan = &scheduling.Plan{} // planning has failed, so no pod is known to have room
-		defer func() { r.Plan = nil }()
-	}
-	confirmed, err := r.confirmRoom(ctx, claims)
+	all, err := r.decide(ctx, claims)
 	if err != nil {
 		return err
 	}
-	whyNoRoom := r.whyNoRoom(confirmed)
-	inputs, steps := make([]drain.Input, len(claims)), make([]draining, len(claims))
-	for i, c := range claims {
-		inputs[i] = drain.Input{Claim: c, Attachments: len(r.Cluster().Attachments(c.Node.Name)), WhyNoRoom: whyNoRoom}
-	}
-	err = r.UnderLease(ctx, len(claims), func(ctx context.Context, i int) (err error) {
-		steps[i], err = r.drainNode(ctx, inputs[i])
-		return err
-	})
-	if err != nil {
+	if err := r.UnderLease(ctx, len(all), func(ctx context.Context, i int) error { return r.removePods(ctx, all[i]) }); err != nil {
 		return err
 	}
-	changed := map[string]draining{}
-	for i, c := range claims {
-		if next := steps[i].NextDeletion; steps[i].evicted || !next.IsZero() && time.Until(next) < deletionNotice {
-			r.NoteProgress()
-		}
-		if s := steps[i]; s.read && (s.Waiting == "" || s.Waiting != c.Node.Waiting || !s.Emptied.Equal(c.Node.Emptied)) {
-			changed[c.ID] = s
-		}
-	}
-	claims = slices.DeleteFunc(claims, func(c *state.NodeClaim) bool { return !changed[c.ID].read })
-	return r.UpdateClaims(ctx, cycle.IDs(claims), func(tx *state.Txn, c *state.NodeClaim) {
-		status := c.Node
-		status.Waiting, status.Emptied = changed[c.ID].Waiting, changed[c.ID].Emptied
-		tx.SetNode(c, status)
-		if status.Waiting == "" {
-			tx.Terminate(c, c.Termination.Reason, c.Termination.Message)
-		}
-	})
+	return r.record(ctx, all)
 }
 
-// drainNode asks the API server for the Node's pods, since a cache that missed one would have it killed.
-func (r reconciler) drainNode(ctx context.Context, in drain.Input) (d draining, err error) {
-	if in.Pods, err = r.Client.PodsOn(ctx, in.Claim.Node.Name); err != nil {
-		return d, err
+// decide asks the API server for each Node's pods, since a view that missed one would have it killed.
+func (r reconciler) decide(ctx context.Context, claims []*state.NodeClaim) ([]*draining, error) {
+	room, err := r.roomFinder(ctx, claims)
+	if err != nil {
+		return nil, err
 	}
-	in.Now = time.Now().UTC()
-	d = draining{Step: drain.Decide(in), read: true}
+	all := make([]*draining, len(claims))
+	err = r.UnderLease(ctx, len(claims), func(ctx context.Context, i int) error {
+		pods, err := r.Client.PodsOn(ctx, claims[i].Node.Name)
+		all[i] = &draining{Input: drain.Input{Claim: claims[i], Pods: pods, Room: room}, listed: err == nil}
+		return err
+	})
+	all = slices.DeleteFunc(all, func(d *draining) bool { return d == nil || !d.listed })
+	for _, d := range all {
+		d.Cluster, d.Now = r.Cluster(), time.Now().UTC()
+		d.Step = drain.Decide(d.Input)
+	}
+	return all, err
+}
+
+func (r reconciler) removePods(ctx context.Context, d *draining) (err error) {
 	for _, deletion := range d.Delete {
 		err = errors.Join(err, r.Client.DeletePod(ctx, deletion.Pod, deletion.GraceSeconds))
 	}
-	var refusal string
 	for _, pod := range d.Evict {
-		switch failure := r.Client.Evict(ctx, pod); {
-		case failure == nil:
-			d.evicted = true
-		case apierrors.IsTooManyRequests(failure):
-			refusal = cmp.Or(refusal, fmt.Sprintf("pod %s/%s is held by its PodDisruptionBudget", pod.Namespace, pod.Name))
-		case apierrors.IsInternalError(failure), kube.IsRefused(failure): // as when it has two budgets, or by a webhook
-			refusal = cmp.Or(refusal, fmt.Sprintf("pod %s/%s cannot be evicted: %.200s", pod.Namespace, pod.Name, failure))
-		default:
-			err = errors.Join(err, fmt.Errorf("evicting pod %s/%s: %w", pod.Namespace, pod.Name, failure))
-		}
+		d.answers = append(d.answers, r.Client.Evict(ctx, pod))
 	}
-	d.Waiting = cmp.Or(refusal, d.Waiting)
-	return d, err
+	return err
 }
 
-// whyNoRoom returns a function that tells from the plan whether a pod's replacement could start now.
-func (r reconciler) whyNoRoom(confirmed map[string]bool) func(*corev1.Pod) string {
-	reasons := map[types.UID]string{}
-	for _, u := range r.Plan.Unplaced {
-		reasons[u.Pod.UID] = fmt.Sprintf("%.200s", u.Reason.Message)
-	}
-	for _, where := range r.Plan.Placed {
-		switch {
-		case !r.isReadyRoom(where):
-			reasons[where.Pod.UID] = "a machine for it is on its way"
-		case !confirmed[where.Node]:
-			reasons[where.Pod.UID] = "Node " + where.Node + " has just changed, and is looked at again"
-		default:
-			reasons[where.Pod.UID] = ""
+// refusalIn says why the API server has kept a pod. It returns no refusal for an answer that is not about the pod, such as its own throttling.
+func refusalIn(answer error, pod *corev1.Pod, known drain.Refusal) drain.Refusal {
+	switch {
+	case apierrors.HasStatusCause(answer, policyv1.DisruptionBudgetCause):
+		return cmp.Or(known, drain.Refusal{Message: fmt.Sprintf("pod %s/%s is held by its PodDisruptionBudget", pod.Namespace, pod.Name)})
+	case apierrors.IsTooManyRequests(answer):
+		if _, throttled := apierrors.SuggestsClientDelay(answer); throttled {
+			return drain.Refusal{}
 		}
+	case !apierrors.IsInternalError(answer) && !kube.IsRefused(answer):
+		return drain.Refusal{}
 	}
-	return func(pod *corev1.Pod) string {
-		if why, planned := reasons[pod.UID]; planned {
-			return why
-		}
-		return "it has only just arrived"
-	}
+	// It has two budgets, or a webhook objects.
+	return drain.Refusal{Message: fmt.Sprintf("pod %s/%s cannot be evicted: %.200s", pod.Namespace, pod.Name, answer), Lasting: known.Lasting}
 }
 
-// isReadyRoom reports whether a place could take its pod now.
-func (r reconciler) isReadyRoom(where scheduling.Placement) bool {
-	if where.Machine == "" {
-		return where.Node != ""
-	}
-	c := r.Claims[where.Machine]
-	return c != nil && c.Joining() && r.IsReadyForPods(c) && !where.Misfit
-}
-
-// cordonNodes closes the Nodes of ending machines for good.
-func (r reconciler) cordonNodes(ctx context.Context) error {
-	edits := map[*scheduling.Node]func(*corev1.Node){}
-	for _, n := range r.NodesWhere(cycle.IsEnding) {
-		edits[n] = func(n *corev1.Node) {
-			registration.Open(n)
-			drain.Cordon(n)
+// status returns the claim's NodeStatus after the step.
+func (r reconciler) status(d *draining) state.NodeStatus {
+	removed := len(d.Delete) > 0
+	for i, answer := range d.answers {
+		refusal := refusalIn(answer, d.Evict[i], d.BudgetRefusal(d.Evict[i]))
+		d.Refusal, removed = d.Refusal.Or(refusal), removed || answer == nil
+		if answer != nil && refusal.Message == "" && !apierrors.IsTooManyRequests(answer) {
+			r.NoteFailure(fmt.Errorf("evicting pod %s/%s: %w", d.Evict[i].Namespace, d.Evict[i].Name, answer))
 		}
 	}
-	return r.EditNodes(ctx, edits)
+	if removed || !d.NextDeletion.IsZero() && time.Until(d.NextDeletion) < deletionNotice {
+		r.NoteProgress()
+	}
+	return d.Status(d.Claim.Node, removed, d.Now)
+}
+
+// record stores how far each drain has come, and tells those who watch a Node that its drain is stuck.
+func (r reconciler) record(ctx context.Context, all []*draining) error {
+	var events []*corev1.Event
+	statuses, deadlines := map[string]state.NodeStatus{}, map[string]time.Time{}
+	for _, d := range all {
+		status := r.status(d)
+		if status != d.Claim.Node || status.Waiting == "" || !d.Postpone.IsZero() {
+			statuses[d.Claim.ID], deadlines[d.Claim.ID] = status, d.Postpone
+		}
+		if status.Stuck || d.Refusal.Lasting {
+			events = append(events, cycle.EventAbout(r.NodeOf(d.Claim).Node, "Node", corev1.EventTypeWarning, "FailedDraining", status.Waiting))
+		}
+	}
+	r.Announce(ctx, events...)
+	return r.UpdateClaims(ctx, slices.Sorted(maps.Keys(statuses)), func(tx *state.Txn, c *state.NodeClaim) {
+		tx.SetNode(c, statuses[c.ID])
+		tx.PostponeDeadline(c, deadlines[c.ID])
+		if statuses[c.ID].Waiting == "" {
+			tx.Terminate(c, c.Termination.Reason, c.Termination.Message)
+		}
+	})
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -40,54 +42,58 @@ type pacing struct {
 }
 
 // pacingOf also fills in each machine's worth.
-func (l *look) pacingOf(p *pool) pacing {
-	all := trialOf(slices.DeleteFunc(slices.Clone(p.machines), func(m *machine) bool { return m.node == nil || m.chosen }))
-	worths, worth := l.scheduler.Worths(all.nodes)
-	for i, m := range all.machines {
-		m.worth = api.Price(worths[i])
+func (s *search) pacingOf(p *disruption.Group) pacing {
+	all := s.sim.TrialOf(slices.DeleteFunc(slices.Clone(p.Candidates), func(m *disruption.Candidate) bool {
+		return m.Node == nil || m.Joining() || m.Chosen || m.Blocked.Code == disruption.Busy
+	}))
+	worths, worth := s.sim.Scheduler().Worths(all.Nodes)
+	for i, m := range all.Candidates {
+		s.worth[m] = api.Price(worths[i])
 	}
-	if float64(worth) <= float64(all.before)*(1-urgentWaste) || p.minimumSavings() == 0 {
+	if float64(worth) <= float64(all.Before)*(1-urgentWaste) || s.minimumSavings() == 0 {
 		return pacing{}
 	}
-	growing := l.isGrowing(p)
+	growing := s.isGrowing(p)
 	return pacing{
-		meanPod: float64(min(api.Price(worth), all.before)) / float64(max(all.pods, 1)), poolPrice: all.before,
-		growing: growing, merging: growing && api.Price(worth) <= p.mostAfter(all.before),
+		meanPod: float64(min(api.Price(worth), all.Before)) / float64(max(all.Pods, 1)), poolPrice: all.Before,
+		growing: growing, merging: growing && api.Price(worth) <= s.mostAfter(all.Before),
 	}
 }
 
 // options keeps the spare room out of a move if it is spoken for. In a growing pool the next pods will fill it, so using it would
 // save nothing. And kube-scheduler would not share it out between two moves as they were planned.
 func (s *search) options() scheduling.Options {
-	return scheduling.Options{Quick: true, Machines: noMachine, NoSpareRoom: s.growing || s.pool.spareRoomTaken}
+	options := s.sim.Options()
+	options.Quick, options.NoSpareRoom = true, s.growing || s.pool.SpareRoomTaken
+	return options
 }
 
-func (m *machine) isReplacement() bool { return m.Move != "" }
+func isReplacement(m *disruption.Candidate) bool { return m.Move != "" }
 
-func (l *look) isGrowing(p *pool) bool {
+func (s *search) isGrowing(p *disruption.Group) bool {
 	var launches []time.Time
-	for _, m := range p.machines {
-		if !m.isReplacement() && m.Launched.Add(growthWindow).After(l.tx.Now) {
+	for _, m := range p.Candidates {
+		if !isReplacement(m) && m.Launched.Add(growthWindow).After(s.sim.Txn.Now) {
 			launches = append(launches, m.Launched)
 		}
 	}
 	slices.SortFunc(launches, time.Time.Compare)
-	return len(launches) > 0 && launches[len(launches)-1].Sub(launches[0]) >= growthSpacing && l.lookAgainAt(launches[0].Add(growthWindow))
+	return len(launches) > 0 && launches[len(launches)-1].Sub(launches[0]) >= growthSpacing && s.RequeueAt(launches[0].Add(growthWindow))
 }
 
 // isPaced is false for mature machines, and for a move that saves minimumSavings of the whole pool.
-func (s *search) isPaced(t *trial) bool {
-	newest := slices.MaxFunc(t.machines, func(x, y *machine) int { return x.Launched.Compare(y.Launched) })
-	return t.before-t.after < s.poolPrice*s.pool.minimumSavings()/100 && s.lookAgainAt(newest.Launched.Add(matureAge))
+func (s *search) isPaced(t *simulation.Trial) bool {
+	newest := slices.MaxFunc(t.Candidates, func(x, y *disruption.Candidate) int { return x.Launched.Compare(y.Launched) })
+	return t.Before-t.After < s.poolPrice*s.minimumSavings()/100 && s.RequeueAt(newest.Launched.Add(matureAge))
 }
 
 // evictsTooMany holds back a move that saves little for each of its pods.
-func (s *search) evictsTooMany(t *trial) state.Reason {
+func (s *search) evictsTooMany(t *simulation.Trial) state.Reason {
 	least := leastYield
-	if s.merging && len(t.machines) > 1 && t.pods >= mergePods && !slices.ContainsFunc(t.machines, (*machine).isReplacement) {
+	if s.merging && len(t.Candidates) > 1 && t.Pods >= mergePods && !slices.ContainsFunc(t.Candidates, isReplacement) {
 		least = mergeYield
 	}
-	if t.yield() >= least*s.meanPod || !s.isPaced(t) {
+	if yield(t) >= least*s.meanPod || !s.isPaced(t) {
 		return state.Reason{}
 	}
 	return state.Reasonf(EvictsTooMany, "a move would save little for each pod that it evicts, and the pool wastes little as a whole, so it waits until the machine is a day old: "+

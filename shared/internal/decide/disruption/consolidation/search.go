@@ -7,15 +7,21 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// The packer takes most of a look's time. maxPacking bounds that for a pool, in pods. A run costs trialPods before its first.
+// The packer takes most of an evaluation's time. maxPacking bounds that for a pool, in pods. A run costs trialPods before its first.
 const maxPacking, trialPods = 8000, 50
 
 // search looks for savings in one pool. An estimate is cheap, so many sets of machines get one, and only the best go to the packer.
 type search struct {
-	*look
-	pool *pool
+	*disruption.Evaluation
+	sim  *simulation.Simulator
+	pool *disruption.Group
+	// worth is about the least that new machines for the pods of each could cost.
+	worth map[*disruption.Candidate]api.Price
 	pacing
 	// queue is ordered by yield, the highest first.
 	queue []prospect
@@ -23,39 +29,26 @@ type search struct {
 
 // prospect is a set of machines that may be worth repacking.
 type prospect struct {
-	machines []*machine
+	machines []*disruption.Candidate
 	// yield is the most that a move could save for each pod that it evicts. It was estimated when the plan had this many moves.
 	yield float64
 	moves int
 	paced bool
 }
 
-// save repacks the machines that cost more than their pods need.
-func (l *look) save(p *pool) {
-	machines := l.candidates(p, Underutilized, func(m *machine) bool {
-		return m.blocked.Code == "" || m.blocked.Code == BudgetClosed && !m.isEmpty() // the budget for drift may be the stricter
-	})
-	if most := min(l.allowed(p, Underutilized), MaxClaims); most > 0 && len(machines) > 0 {
-		s := &search{look: l, pool: p, pacing: l.pacingOf(p)}
-		for _, set := range s.setsOf(machines, most) {
-			s.enqueue(set)
-		}
-		s.run()
-	}
-	l.postpone(p, Underutilized, machines)
-}
-
 // setsOf returns those to estimate, of up to a size: each machine alone, and runs of those that waste most for each of their pods.
 // Pods that spread cannot change zones, so each zone has runs of its own too.
-func (s *search) setsOf(machines []*machine, most int) [][]*machine {
-	waste := func(m *machine) float64 { return (float64(m.price()) - float64(m.worth)) / float64(len(m.pods)+1) }
-	machines = slices.SortedStableFunc(slices.Values(machines), func(x, y *machine) int { return cmp.Compare(waste(y), waste(x)) })
+func (s *search) setsOf(machines []*disruption.Candidate, most int) [][]*disruption.Candidate {
+	waste := func(m *disruption.Candidate) float64 {
+		return (float64(m.Price) - float64(s.worth[m])) / float64(m.Node.Pods+1)
+	}
+	machines = slices.SortedStableFunc(slices.Values(machines), func(x, y *disruption.Candidate) int { return cmp.Compare(waste(y), waste(x)) })
 	sets := slices.Collect(slices.Chunk(machines, 1))
 	if s.growing {
-		machines = slices.DeleteFunc(slices.Clone(machines), (*machine).isReplacement)
+		machines = slices.DeleteFunc(slices.Clone(machines), isReplacement)
 	}
 	const anyZone = ""
-	byZone := map[string][]*machine{anyZone: machines}
+	byZone := map[string][]*disruption.Candidate{anyZone: machines}
 	for _, m := range machines {
 		byZone[m.Zone()] = append(byZone[m.Zone()], m)
 	}
@@ -66,7 +59,7 @@ func (s *search) setsOf(machines []*machine, most int) [][]*machine {
 				runs = runs[:min(len(runs), 2)]
 			}
 			for _, run := range runs {
-				if !slices.ContainsFunc(sets, func(known []*machine) bool { return slices.Equal(known, run) }) {
+				if !slices.ContainsFunc(sets, func(known []*disruption.Candidate) bool { return slices.Equal(known, run) }) {
 					sets = append(sets, run)
 				}
 			}
@@ -76,18 +69,18 @@ func (s *search) setsOf(machines []*machine, most int) [][]*machine {
 }
 
 // enqueue estimates a set, and keeps it if a move could pass.
-func (s *search) enqueue(set []*machine) {
-	t := trialOf(set)
-	why := s.expectation(set)
-	if why.Code == "" {
-		t.after = api.Price(s.scheduler.Estimate(t.nodes, s.options()))
+func (s *search) enqueue(set []*disruption.Candidate) {
+	t := s.sim.TrialOf(set)
+	why := disruption.Expecting
+	if !s.sim.IsExpected(t) {
+		t.After = api.Price(s.sim.Scheduler().Estimate(t.Nodes, s.options()))
 		why = s.savesTooLittle(t)
 	}
 	if why.Code != "" {
-		t.refuse(why)
+		refuse(t, why)
 		return
 	}
-	next := prospect{set, t.yield(), len(s.plan.Moves), s.isPaced(t)}
+	next := prospect{set, yield(t), s.Started(), s.isPaced(t)}
 	i, _ := slices.BinarySearchFunc(s.queue, next, func(x, y prospect) int { return cmp.Compare(y.yield, x.yield) })
 	s.queue = slices.Insert(s.queue, i, next)
 }
@@ -97,13 +90,13 @@ func (s *search) run() {
 		next := s.queue[0]
 		s.queue = s.queue[1:]
 		switch {
-		case len(next.machines) > s.allowed(s.pool, Underutilized), slices.ContainsFunc(next.machines, func(m *machine) bool { return m.chosen }):
-		case next.moves < len(s.plan.Moves): // a move has taken some of the spare room since
+		case len(next.machines) > s.Allowed(s.pool, state.Underutilized), slices.ContainsFunc(next.machines, func(m *disruption.Candidate) bool { return m.Chosen }):
+		case next.moves < s.Started(): // a move has taken some of the spare room since
 			s.enqueue(next.machines)
 		default:
 			s.attempt(next)
 			before := packed
-			packed += trialPods + trialOf(next.machines).pods
+			packed += trialPods + s.sim.TrialOf(next.machines).Pods
 			if before < maxPacking/2 && packed >= maxPacking/2 {
 				s.shuffle()
 			}
@@ -116,20 +109,20 @@ func (s *search) attempt(next prospect) {
 	if next.paced {
 		options.Surcharge = int64(machineSurcharge * s.meanPod)
 	}
-	t := s.try(next.machines, options)
-	why := cmp.Or(s.obstacle(t), s.savesTooLittle(t))
+	t := s.sim.Try(next.machines, options)
+	why := cmp.Or(s.Obstacle(s.pool, state.Underutilized, t.Candidates, s.sim.RoomOf(t)), s.savesTooLittle(t))
 	if why.Code == "" {
 		why = s.capPrices(t)
 	}
 	if why.Code != "" {
-		t.refuse(why)
+		refuse(t, why)
 		return
 	}
-	s.start(s.pool, Underutilized, t, t.describeSavings())
+	s.Start(s.pool, state.Underutilized, t.Candidates, s.sim.RoomOf(t), describeSavings(t))
 }
 
 // shuffle orders the queue by the hour, so that sets which only look good cannot keep the others from ever being tried.
 func (s *search) shuffle() {
-	random := rand.New(rand.NewPCG(uint64(s.tx.Now.Unix()/3600), 0))
+	random := rand.New(rand.NewPCG(uint64(s.sim.Txn.Now.Unix()/3600), 0))
 	random.Shuffle(len(s.queue), func(i, j int) { s.queue[i], s.queue[j] = s.queue[j], s.queue[i] })
 }

@@ -1,12 +1,14 @@
-package consolidation_test
+package disruption_test
 
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
 	"github.com/fleetwright/fleetwright/shared/internal/test/podsim"
 )
@@ -32,29 +34,29 @@ func shrunk(t *testing.T, seed uint64) *podsim.World {
 }
 
 // checkPlan holds a plan to what is promised of any.
-func checkPlan(t *testing.T, w *podsim.World, plan consolidation.Plan) {
+func checkPlan(t *testing.T, w *podsim.World, plan disruption.Plan) {
 	mentions, leaving, active := map[string]int{}, 0, 0
-	for _, move := range plan.Moves {
+	for _, move := range plan.Commands {
 		for _, id := range move.Claims {
 			mentions[id]++
 			leaving++
 		}
 		most := int64(0)
-		for _, d := range move.Replacements {
+		for _, d := range move.Demands {
 			most += int64(*d.MaxPrice) * int64(d.Count)
 		}
-		if move.Reason == consolidation.Underutilized && (most*10 > int64(move.Before)*9 || int64(move.After) > most) {
-			t.Errorf("a move from $%s to $%s may cost up to %d", move.Before, move.After, most)
+		if move.Reason == state.Underutilized && (most*10 > move.Before*9 || move.After > most) {
+			t.Errorf("a move from %d to %d may cost up to %d", move.Before, move.After, most)
 		}
 	}
 	for _, b := range plan.Blocked {
-		mentions[b.Claim]++
+		mentions[b.Claim.ID]++
 		if b.Reason.Code == "" || b.Reason.Message == "" {
-			t.Errorf("%s stays for no reason", b.Claim)
+			t.Errorf("%s stays for no reason", b.Claim.ID)
 		}
 	}
 	for _, m := range w.Machines {
-		if _, busy := w.ConsolidationInput().Busy[m.ID]; busy {
+		if slices.ContainsFunc(w.Moves, func(move *state.Move) bool { return slices.Contains(move.Claims, m.ID) }) {
 			leaving++
 		}
 		if m.Active() {
@@ -64,8 +66,8 @@ func checkPlan(t *testing.T, w *podsim.World, plan consolidation.Plan) {
 			t.Errorf("%s is in the plan %d times", m.ID, mentions[m.ID])
 		}
 	}
-	if len(plan.Moves) > 0 && leaving > budget || len(mentions) != active || !plan.NextLook.After(w.Now) {
-		t.Errorf("%d machines would be leaving; the plan names %d of %d, and the next look is at %s", leaving, len(mentions), active, plan.NextLook)
+	if len(plan.Commands) > 0 && leaving > budget || len(mentions) != active || !plan.RequeueAt.After(w.Now) {
+		t.Errorf("%d machines would be leaving; the plan names %d of %d, and the next look is at %s", leaving, len(mentions), active, plan.RequeueAt)
 	}
 }
 
@@ -78,7 +80,7 @@ func TestPlansForAShrunkClusterKeepToTheBudgetAndSave(t *testing.T) {
 			for range 3 {
 				plan := w.Decide()
 				checkPlan(t, w, plan)
-				for _, move := range plan.Moves {
+				for _, move := range plan.Commands {
 					w.Start(move)
 					moves++
 				}

@@ -1,4 +1,4 @@
-package consolidation_test
+package disruption_test
 
 import (
 	"fmt"
@@ -10,7 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetwright/fleetwright/shared/internal/decide/consolidation"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
@@ -38,23 +41,23 @@ func newWorld(t *testing.T, pool, template string, machines ...string) world {
 }
 
 // describe returns a plan as "Underutilized 0 1 for $0.1; 2 SavesTooLittle", in which machines are named by their index.
-func (w world) describe(plan consolidation.Plan) string {
+func (w world) describe(plan disruption.Plan) string {
 	index := func(id string) int {
 		return slices.IndexFunc(w.Machines, func(m *podsim.Machine) bool { return m.ID == id })
 	}
 	var parts []string
-	for _, move := range plan.Moves {
+	for _, move := range plan.Commands {
 		text := string(move.Reason)
 		for _, id := range move.Claims {
 			text += fmt.Sprint(" ", index(id))
 		}
-		if len(move.Replacements) > 0 {
-			text += " for $" + move.After.String()
+		if len(move.Demands) > 0 {
+			text += " for $" + api.Price(move.After).String()
 		}
 		parts = append(parts, text)
 	}
 	for _, b := range plan.Blocked {
-		parts = append(parts, fmt.Sprint(index(b.Claim), " ", b.Reason.Code))
+		parts = append(parts, fmt.Sprint(index(b.Claim.ID), " ", b.Reason.Code))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -65,7 +68,9 @@ func drift(w world) {
 	w.Machines[0].Drift = state.Drift{Reason: "AMIDrift", Message: "a new image", Since: w.Now}
 }
 
-func expire(w world) { w.Machines[0].Expired = true }
+func expire(w world) {
+	w.Machines[0].Expired, w.Machines[0].Spec.ExpireAfter = true, "1m"
+}
 
 func closeBudget(w world) { w.SetBudget(w.Apps[0], 0) }
 
@@ -89,6 +94,36 @@ func notReady(machines int, since time.Duration) func(world) {
 	}
 }
 
+// each applies a change of the first machine to them all.
+func each(change func(world)) func(world) {
+	return func(w world) {
+		for range w.Machines {
+			change(w)
+			w.Machines = append(w.Machines[1:], w.Machines[0])
+		}
+	}
+}
+
+func advance(d time.Duration) func(world) { return func(w world) { w.Advance(d) } }
+
+func addPool(spec string) func(world) { return func(w world) { w.AddPool("other", spec, "") } }
+
+func deletePool(now bool) func(world) {
+	return func(w world) {
+		w.DeletePool("default", state.Sent{Time: w.Now})
+		w.Pool("default").DrainNow = now
+	}
+}
+
+// terminate deletes the first pod, whose grace period ends after a while.
+func terminate(grace time.Duration) func(world) {
+	return func(w world) {
+		p := w.Cluster.Pod("default", w.Apps[0].Pods[0].Name).DeepCopy()
+		p.DeletionTimestamp = new(metav1.NewTime(w.Now.Add(grace)))
+		w.Cluster.Set(p)
+	}
+}
+
 func all(changes ...func(world)) func(world) {
 	return func(w world) {
 		for _, change := range changes {
@@ -100,7 +135,7 @@ func all(changes ...func(world)) func(world) {
 func TestTheNextMoves(t *testing.T) {
 	const full = "small 1900m"
 	failBoots := func(w world) {
-		w.UsageOf("default").BootFailures = state.BootFailures{Failed: 3, Config: w.ConfigVersionOf(w.Pool("default"))}
+		w.UsageOf("default").BootFailures = state.BootFailures{Failed: 3, Config: w.ConfigVersionOf(w.Pool("default")), Resume: w.Now.Add(2 * time.Minute)}
 	}
 	for _, row := range []struct {
 		name, limits, disruption, template, machines string
@@ -135,7 +170,7 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "a budget for another reason", machines: "small", disruption: `budgets: [{nodes: "0", reasons: [Drifted]}]`, want: "Empty 0"},
 		{name: "a budget on a schedule", machines: "small", disruption: `budgets: [{nodes: "0", schedule: "0 12 * * *", duration: 30m}]`, want: "0 BudgetClosed", next: 29 * time.Minute},
 		{name: "a Node that is not Ready uses the budget", machines: full + ", small", given: notReady(1, 0), want: "0 BudgetClosed; 1 BudgetClosed", next: 30 * time.Minute},
-		{name: "so does a move under way", machines: "large, small", given: func(w world) { w.Start(w.Decide().Moves[0]) }, want: "0 Busy; 1 BudgetClosed"},
+		{name: "so does a move under way", machines: "large, small", given: func(w world) { w.Start(w.Decide().Commands[0]) }, want: "0 Busy; 1 BudgetClosed"},
 		{name: "two moves do not count on the same room", machines: "small 1, small 1, small 500m 400m", disruption: anyNumber, given: func(w world) {
 			w.EditNode(w.Machines[2], func(n *corev1.Node) { n.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"} })
 		}, want: "Underutilized 1; 0 SavesTooLittle; 2 DoNotDisrupt"},
@@ -150,11 +185,45 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "drift that is only reported", machines: full, disruption: "onDrift: Report", given: drift, want: "0 SavesTooLittle"},
 		{name: "drift that an edit may have undone", machines: full, given: all(drift, func(w world) { w.Pool("default").Checked = state.ConfigVersion{} }), want: "0 SavesTooLittle"},
 		{name: "drift waits for a protected pod", machines: full, given: all(drift, protect), want: "0 DoNotDisrupt"},
-		{name: "unless there is a grace period", machines: full, template: "terminationGracePeriod: 1h", given: all(drift, protect), want: "Drifted 0 for $0.1"},
+		{name: "unless there is a grace period", machines: full, template: "terminationGracePeriod: 5m", given: all(drift, protect), want: "Drifted 0 for $0.1"},
+		{name: "a long one has no room stand idle", machines: full, template: "terminationGracePeriod: 1h", given: all(drift, protect), want: "Drifted 0"},
 		{name: "drift that must wait does not stop savings", machines: "large 1", disruption: `budgets: [{nodes: "0", reasons: [Drifted]}]`, given: drift, want: "Underutilized 0 for $0.1"},
 		{name: "drift waits for room", machines: full, limits: "cpu: 2", given: drift, want: "0 NoRoom"},
-		{name: "a roll halts when machines do not join", machines: full, given: all(drift, failBoots), want: "0 RollHalted"},
-		{name: "expiry heeds no budget or annotation", machines: full, disruption: `budgets: [{nodes: "0"}]`, given: all(expire, protect), want: "Expired 0"},
+		{name: "a roll halts when machines do not join", machines: full, given: all(drift, failBoots), want: "0 RollHalted", next: 2 * time.Minute},
+		{name: "expiry heeds no budget or annotation", machines: full, disruption: `budgets: [{nodes: "0"}]`, given: all(expire, protect), want: "Expired 0", next: 30 * time.Minute},
+		{name: "and at a limit goes one machine at a time", machines: full + ", " + full, limits: "cpu: 4", given: each(expire), want: "Expired 0; 1 NoRoom", next: 30 * time.Minute},
+		{name: "it waits a while for a pool that cannot launch", machines: full, given: all(expire, failBoots), want: "0 RollHalted", next: 2 * time.Minute},
+		{name: "but not for ever", machines: full, given: all(expire, advance(time.Hour), failBoots), want: "Expired 0", next: 2 * time.Minute},
+		{name: "after the pause one machine is tried", machines: full + ", " + full, disruption: anyNumber, given: all(each(drift), failBoots, advance(2*time.Minute)),
+			want: "Drifted 0 for $0.1; 1 RollHalted"},
+		{name: "a roll moves no pod onto a Node that has drifted too", machines: "small 500m, small 500m", given: each(drift), want: "Drifted 0 for $0.1; 1 BudgetClosed"},
+		{name: "unless the limits leave no other way", machines: "small 500m, small 500m", limits: "cpu: 4", given: each(drift), want: "Drifted 0; 1 BudgetClosed"},
+		{name: "maintenance heeds no budget", machines: full, disruption: `budgets: [{nodes: "0"}]`, want: "ScheduledMaintenance 0 for $0.1", given: func(w world) {
+			w.ScheduleMaintenance(w.Machines[0].NodeClaim, state.MaintenanceNotice{Code: "reboot", Start: w.Now.Add(40 * time.Minute)})
+		}},
+
+		{name: "a deleted pool retires with room first, within its budget", machines: "small 500m, small 500m", given: all(addPool(""), deletePool(false)), want: "Deleted 0 for $0.1; 1 BudgetClosed"},
+		{name: "its protected pods go last", machines: "small 1, small 1", given: all(addPool(""), deletePool(false), protect), want: "Deleted 1 for $0.1; 0 BudgetClosed"},
+		{name: "it gives a renamed pool time to arrive", machines: "small 1", given: deletePool(false), want: "0 NoRoom", next: 15 * time.Second},
+		{name: "pods that no pool can hold do not keep it", machines: "small 1", given: all(deletePool(false), advance(time.Minute)), want: "Deleted 0"},
+		{name: "but a new static pool that is booting does", machines: "small 1", given: all(addPool("replicas: 1"), deletePool(false), advance(time.Minute)), want: "0 NoRoom"},
+		{name: "with now, all go at once", machines: "small 1, small 1", given: all(addPool(""), deletePool(true)), want: "Deleted 0 1"},
+
+		{name: "empty Nodes that are not Ready go first", machines: "small, small, small, small", given: notReady(2, time.Hour), want: "Empty 0; 1 TooManyUnhealthy; 2 BudgetClosed; 3 BudgetClosed"},
+		{name: "but not while their pods may be running", machines: "small 1", given: all(terminate(-time.Minute), notReady(1, 0)), want: "0 BudgetClosed", next: 30 * time.Minute},
+		{name: "a protected pod that is terminating", machines: "small 1", given: all(protect, terminate(6*time.Hour)), want: "0 DoNotDisrupt"},
+		{name: "a pod whose grace period would be cut short", machines: "small 1", template: "terminationGracePeriod: 1m", given: terminate(10 * time.Minute), want: "0 Busy", next: 9 * time.Minute},
+		{name: "one that has the time it needs", machines: "small 1", template: "terminationGracePeriod: 1m", given: terminate(30 * time.Second), want: "Empty 0"},
+
+		{name: "a DaemonSet that holds headroom gives way", machines: full, want: "0 SavesTooLittle", given: func(w world) {
+			w.AddDaemonSet("spare", podsim.Spec("cpu: 1", "priority: -5"))
+			w.Advance(time.Minute)
+		}},
+		{name: "so does one that has been preempted", machines: "small 900m", want: "0 SavesTooLittle", given: func(w world) {
+			w.Place(w.Deploy("urgent", 0, podsim.Spec("cpu: 1", "priority: 1000")), w.Machines[0], 1)
+			w.AddDaemonSet("agent", podsim.Spec("cpu: 1", ""))
+			w.Advance(time.Minute)
+		}},
 		{name: "a new DaemonSet gets a minute", machines: full, given: func(w world) { w.AddDaemonSet("agent", podsim.Spec("cpu: 1", "")) }, want: "0 SavesTooLittle", next: time.Minute},
 		{name: "and then a larger machine", machines: full, want: "DaemonSetDoesNotFit 0 for $0.21", given: func(w world) {
 			w.AddDaemonSet("agent", podsim.Spec("cpu: 1", ""))
@@ -175,7 +244,7 @@ func TestTheNextMoves(t *testing.T) {
 			if got := w.describe(plan); got != row.want {
 				t.Errorf("got %q, want %q", got, row.want)
 			}
-			if got := plan.NextLook.Sub(w.Now); got != row.next && (row.next != 0 || got != time.Hour) {
+			if got := plan.RequeueAt.Sub(w.Now); got != row.next && (row.next != 0 || got != time.Hour) {
 				t.Errorf("the next look is in %s, want %s", got, row.next)
 			}
 		})
@@ -190,6 +259,7 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 		name, machines    string
 		before, meanwhile func(world)
 		notJoined         bool
+		setback           string
 		want              string
 	}{
 		{name: "nothing has changed", machines: "large 1"},
@@ -200,12 +270,19 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 		{name: "the spare room has been taken", machines: "small 500m, small 500m 500m", meanwhile: arrive(1, "900m"), want: "would have no place"},
 		{name: "a pod has been protected", machines: "large 1", meanwhile: protect, want: "do-not-disrupt"},
 		{name: "a PodDisruptionBudget has closed", machines: "large 1", want: "allows no eviction", meanwhile: closeBudget},
+		{name: "one that is only in use is waited for", machines: "large 1", want: "Launching", meanwhile: func(w world) {
+			b := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "in-use"}}
+			b.Spec.Selector, b.Status.ExpectedPods, b.Status.DesiredHealthy = &metav1.LabelSelector{}, 2, 1
+			w.Cluster.Set(b)
+		}},
+		{name: "an expired machine waits for another try", machines: "small 1", before: expire, setback: "no capacity", want: "Undone no capacity"},
+		{name: "until it is overdue", machines: "small 1", before: expire, meanwhile: advance(time.Hour), setback: "no capacity"},
 		{name: "the pool's budget has closed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", `disruption: {budgets: [{nodes: "0"}]}`, "") }, want: "budgets"},
 		{name: "the policy has changed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", "disruption: {consolidateAfter: Never}", "") }, want: "Never"},
-		{name: "an empty machine has a pod", machines: "small", meanwhile: arrive(0, "1"), want: "no longer empty"},
-		{name: "the drift has cleared", machines: "small 1", before: drift, meanwhile: func(w world) { w.Machines[0].Drift = state.Drift{} }, want: "drift"},
+		{name: "an empty machine has a pod", machines: "small", meanwhile: arrive(0, "1"), want: "no longer Empty"},
+		{name: "the drift has cleared", machines: "small 1", before: drift, meanwhile: func(w world) { w.Machines[0].Drift = state.Drift{} }, want: "no longer Drifted"},
 		{name: "a repair does not wait for room", machines: "small 1", before: notReady(1, time.Hour), notJoined: true},
-		{name: "the machine has recovered", machines: "small 1", before: notReady(1, time.Hour), want: "recovered", meanwhile: func(w world) {
+		{name: "the machine has recovered", machines: "small 1", before: notReady(1, time.Hour), want: "no longer Unhealthy", meanwhile: func(w world) {
 			w.EditNode(w.Machines[0], func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue })
 		}},
 	} {
@@ -214,7 +291,7 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 			if row.before != nil {
 				row.before(w)
 			}
-			move := w.Decide().Moves[0]
+			move := w.Decide().Commands[0]
 			w.Start(move)
 			if !row.notJoined {
 				w.JoinAll()
@@ -222,8 +299,9 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 			if row.meanwhile != nil {
 				row.meanwhile(w)
 			}
-			got := consolidation.Recheck(w.Planner, w.Txn, w.ConsolidationInput(), move.Reason, move.Claims)
-			if !strings.Contains(got, row.want) || row.want == "" && got != "" {
+			c := disruption.Recheck(w.Txn, w.DisruptionInput(), move.Move, disruption.Replacements{Setback: row.setback})
+			got := strings.TrimSpace(string(c.Next) + " " + c.Cause)
+			if !strings.Contains(got, row.want) || row.want == "" && c.Next != state.Draining {
 				t.Errorf("got %q, want %q", got, row.want)
 			}
 		})
@@ -246,7 +324,7 @@ func TestNoMoveCountsOnRoomThatTheLargestPodWouldTake(t *testing.T) {
 
 func TestAReplacementCannotBeLaunchedAtAPriceThatSavesTooLittle(t *testing.T) {
 	w := newWorld(t, "", "", "medium 1")
-	launch, _ := w.Planner.Next(w.Txn, w.Decide().Moves[0].Replacements[0])
+	launch, _ := w.Planner.Next(w.Txn, w.Decide().Commands[0].Demands[0])
 	if len(launch.Candidates) != 1 || launch.Candidates[0].Name != "m1.small" {
 		t.Errorf("EC2 may choose from %+v", launch.Candidates)
 	}
@@ -284,11 +362,11 @@ func TestAGrowingPoolKeepsItsSpareRoom(t *testing.T) {
 	w.Place(w.Apps[0], w.AddNode("default", "m1.small", "a"), 1)
 	w.Advance(time.Minute)
 	plan := w.Decide()
-	if len(plan.Moves) > 0 {
+	if len(plan.Commands) > 0 {
 		t.Errorf("while it grows: %.60s", w.describe(plan))
 	}
-	w.Now = plan.NextLook
-	if plan = w.Decide(); len(plan.Moves) != 1 {
+	w.Now = plan.RequeueAt
+	if plan = w.Decide(); len(plan.Commands) != 1 {
 		t.Errorf("at the next look: %.60s", w.describe(plan))
 	}
 }

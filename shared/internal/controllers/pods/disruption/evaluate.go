@@ -1,0 +1,142 @@
+package disruption
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/consolidation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/move"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+const (
+	// maxMoves bounds the moves that one cycle starts.
+	maxMoves = 50
+	// maxIdle bounds how long an evaluation holds while there is no machine.
+	maxIdle = 10 * time.Minute
+)
+
+// inputs is equal for two evaluations that would decide the same, but for the passing of time.
+type inputs struct {
+	cluster    *scheduling.Cluster
+	generation uint64
+	versions   string
+}
+
+func (r reconciler) currentInputs() inputs {
+	var versions strings.Builder
+	fmt.Fprintln(&versions, r.Config.Unavailable().Version)
+	for _, pool := range r.Config.AllPools() {
+		fmt.Fprintln(&versions, pool.UID, pool.Version, r.Config.ClassRecord(pool.ClassName()).Version)
+		if r.MovesPods(pool) || pool.Static() {
+			fmt.Fprintln(&versions, r.Config.UsageOf(pool.Name).Version)
+		}
+	}
+	for _, m := range r.Moves {
+		fmt.Fprintln(&versions, m.ID, m.Version)
+	}
+	return inputs{r.Cluster(), r.Cluster().Generation(), versions.String()}
+}
+
+// Evaluate starts the moves that are worth making. Its cost grows with the cluster, so it runs only if something has changed, and not too often.
+func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
+	r := reconciler{ctl, c}
+	due := r.Status.Evaluated.Add(r.ScanGap())
+	if r.currentInputs() == r.inputs && due.Before(r.until) {
+		due = r.until
+	}
+	if time.Now().Before(due) {
+		r.RequeueAt(due)
+		return nil
+	}
+	r.Status.Evaluated = time.Now().UTC()
+	if err := r.ReadInventory(ctx); err != nil {
+		return err
+	}
+	seen := r.currentInputs()
+	until, err := r.evaluate(ctx)
+	if err == nil {
+		r.inputs, r.until = seen, until
+		r.RequeueAt(until)
+	}
+	return err
+}
+
+func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
+	if !slices.ContainsFunc(r.Config.PoolNames(), func(pool string) bool { return r.Config.UsageOf(pool).Machines > 0 }) {
+		return time.Now().Add(maxIdle), r.report(ctx, disruption.Plan{}, nil)
+	}
+	if err := r.recordPodEvents(ctx); err != nil {
+		return until, err
+	}
+	r.Config.Now = time.Now().UTC()
+	sim, err := r.simulator(ctx, r.Config)
+	if err != nil {
+		return until, err
+	}
+	plan, next := decide(sim)
+	if err := r.Config.Err(); err != nil {
+		return until, err
+	}
+	if err := r.start(ctx, plan.Commands[:min(len(plan.Commands), maxMoves)]); err != nil {
+		return until, err
+	}
+	until, err = r.moveReplicas(ctx, sim, plan.RequeueAt)
+	return until, errors.Join(err, r.cordonOutdated(ctx, sim.Claims), r.report(ctx, plan, next[:min(len(next), maxMoves)]))
+}
+
+// decide returns the moves to start and, if there are none, those that only time or a budget holds back.
+func decide(sim *simulation.Simulator) (plan disruption.Plan, next []disruption.Command) {
+	in := sim.Disruption()
+	in.Consolidate = consolidation.Method(sim)
+	plan = disruption.Decide(sim.Txn, in)
+	if len(plan.Commands) == 0 && slices.ContainsFunc(plan.Blocked, func(b disruption.Blocked) bool {
+		return b.Reason.Code == disruption.BudgetClosed || b.Reason.Code == disruption.NotSettled
+	}) {
+		in.Preview = true
+		next = disruption.Decide(sim.Txn, in).Commands
+	}
+	return plan, next
+}
+
+// moveReplicas serves the static pools that have Nodes, and the standbys whose Nodes have a fault. It brings a time forward to when they next need it.
+func (r reconciler) moveReplicas(ctx context.Context, sim *simulation.Simulator, until time.Time) (time.Time, error) {
+	var errs []error
+	for _, pool := range r.Config.AllPools() {
+		replicas := move.Replicas{Pool: pool.Name, Owner: state.OwnedByStaticPool, Cluster: sim, Fence: r.Fence}
+		if r.hasFaultyStandby(pool) {
+			replicas.Owner = state.OwnedByStandby
+		} else if !r.Config.HasNodes(pool) {
+			continue
+		}
+		errs = append(errs, r.Run.RetryOnConflict(ctx, func() error {
+			tx, err := r.Run.Store.Begin(ctx, state.Scope{Pools: []string{pool.Name}})
+			if err != nil || tx.Pool(pool.Name) == nil {
+				return err
+			}
+			at, err := move.Reconcile(ctx, r.Run, tx, replicas)
+			if !at.IsZero() && at.Before(until) {
+				until = at
+			}
+			return err
+		}))
+	}
+	return until, errors.Join(errs...)
+}
+
+func (r reconciler) hasFaultyStandby(pool *state.Pool) bool {
+	for id, e := range r.Config.UsageOf(pool.Name).Standby.Machines {
+		if n := r.Cluster().NodeOf(id); n != nil && e.Ready && simulation.Fault(n).What != "" {
+			return true
+		}
+	}
+	return false
+}
