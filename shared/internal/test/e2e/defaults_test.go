@@ -100,3 +100,18 @@ func TestAPoolWorksUnderTheMostQuotasAndIsRefusedOneMore(t *testing.T) {
 		wantText(t, string(w.Events(api.MessageRejected)[0].Detail), "would be under 51 quotas")
 	})
 }
+
+func TestAPoolThatAnOlderReleasePutUnderTooManyQuotasIsToldSo(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.apply(class(), pool())
+		for i := range 96 {
+			tx := must(w.store.Begin(t.Context(), state.Scope{}))
+			m := &api.Quota{Metadata: api.ObjectMeta{Name: fmt.Sprint("q", i)}, Spec: api.QuotaSpec{Limits: api.Resources{"nodes": "5"}}}
+			tx.ApplyQuota(m, state.ApplyOptions{Sent: state.Sent{Time: time.Now()}, UID: m.Metadata.Name})
+			want(t, "the error in storing a quota", w.store.Commit(t.Context(), tx.Flush(), tx.Now), nil)
+		}
+		w.Advance(2 * time.Minute)
+		w.apply(request("job"))
+		w.wantRequest("job", api.Pending, "LaunchTooLarge", "put the pool under fewer")
+	})
+}
