@@ -30,10 +30,10 @@ func TestTheCommandLineShowsWhatThePodsFunctionStored(t *testing.T) {
 			{Machine: "i-1", Reason: "Joining", Message: "its machine is joining", Pods: []state.PodRecord{{Namespace: "shop", Name: "web"}}},
 			{Reason: "NothingFits", Message: "no pool has a GPU\x1b[2J", Pods: []state.PodRecord{{Namespace: "ml", Name: "train"}}},
 		}},
-		&state.Move{ID: "m", Pool: "default", Reason: state.Empty, Message: "it is empty", Claims: []string{"i-2"}, Before: 100000, Started: time.Now()},
+		&state.Move{ID: "m", Pool: "default", Reason: state.Empty, Message: "it is empty", Claims: []string{"i-2"}, Before: 100000, Stage: state.Launching, Started: time.Now()},
 		&state.SavingsReport{
 			Next:   []state.Move{{Pool: "default", Reason: state.Underutilized, Claims: []string{"i-3"}, Replacements: 2, Before: 400000, After: 150000}},
-			Groups: []state.BlockedGroup{{Pool: "default", Reason: "DoNotDisrupt", Message: "pod ml/job has the annotation", Machines: []string{"i-4"}}},
+			Groups: []state.BlockedGroup{{Pool: "default", Reason: "DoNotDisrupt", Message: "pod ml/job has the annotation", Machines: []string{"i-2", "i-3", "i-4"}}},
 		})
 
 	listed, notes := run(t, 0, "get pods", "")
@@ -43,6 +43,7 @@ func TestTheCommandLineShowsWhatThePodsFunctionStored(t *testing.T) {
 	has(t, fails(t, "get pod gone"), "not found")
 	moves, _ := run(t, 2, "plan --detailed-exitcode", "")
 	has(t, moves, "under way", "i-2", "next", "replacing 1 machine with 2", "DoNotDisrupt", "i-4", "2 moves, saving $0.3500 an hour")
+	has(t, moves, "1 machine of pool default kept") // the others are in moves
 	has(t, ok(t, "status"), "2 pending pods", "pods/binding")
 	if _, warnings := run(t, 0, "plan -f -", class+consolidating); strings.Contains(warnings, "consolidateAfter") {
 		t.Errorf("with pods on, it still warns: %s", warnings)

@@ -57,6 +57,8 @@ type Step struct {
 	Waiting string
 	// Refusal is why a pod that is next in turn stays.
 	Refusal Refusal
+	// endsSoon is set if a deadline will end the drain before anybody could step in.
+	endsSoon bool
 	// Postpone, if set, is the deadline that the machine needs for its pods to have room first.
 	Postpone time.Time
 	// Emptied is for the claim's NodeStatus.
@@ -111,6 +113,8 @@ func (in Input) stays(p *corev1.Pod) bool {
 
 func (in Input) remove(pods []*corev1.Pod) (step Step) {
 	first := waveOf(slices.MinFunc(pods, func(x, y *corev1.Pod) int { return cmp.Compare(waveOf(x), waveOf(y)) }))
+	t := in.Claim.Termination
+	step.endsSoon = !t.AwaitsRoom() && !t.Deadline.IsZero() && t.Deadline.Sub(t.At) <= stuckAfter
 	for _, p := range pods {
 		switch at := in.deletionTime(p); {
 		case at.IsZero():

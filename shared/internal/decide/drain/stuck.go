@@ -58,7 +58,7 @@ func (s Step) Status(was state.NodeStatus, removedPods bool, now time.Time) stat
 	if s.Refusal.Message != "" && !removedPods {
 		status.Blocked = cmp.Or(was.Blocked, now)
 		waited := now.Sub(status.Blocked)
-		status.Stuck = waited >= stuckAfter || s.Refusal.Lasting && waited >= surelyStuckAfter
+		status.Stuck = !s.endsSoon && (waited >= stuckAfter || s.Refusal.Lasting && waited >= surelyStuckAfter)
 	}
 	return status
 }

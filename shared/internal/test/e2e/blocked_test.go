@@ -96,7 +96,7 @@ func TestOnLossEndReleasesTheRestOfAGroup(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.apply(class(), pool("."+spotOnly, ".readyTimeout: 5m"), request("group", "count: 30", "onLoss: End", "lease: 1d"))
 		w.Cloud.EC2.InterruptSpot(w.live()[0].ID)
-		w.Settle()
+		w.Advance(121 * time.Second)
 		w.wantMachines(30, 31) // while it is Pending, the machine is replaced
 		for _, m := range w.live() {
 			w.send(signal(m.ID, api.SignalReady))
@@ -107,7 +107,7 @@ func TestOnLossEndReleasesTheRestOfAGroup(t *testing.T) {
 
 		lost := w.live()[0].ID
 		w.Cloud.EC2.InterruptSpot(lost)
-		w.Settle()
+		w.Advance(121 * time.Second)
 		w.wantMachines(0, 31)
 		want(t, "the lease's end", w.wantRequest("group", api.Ended, "MachineLost", lost, "SpotInterrupted").LeaseEnd, time.Time{})
 		want(t, "the Degraded events", len(w.Events(api.RequestDegraded)), 1)

@@ -97,8 +97,11 @@ func TestMachinesDrainBeforeEC2TakesTheirReservation(t *testing.T) {
 		w.apply(class("capacityReservationSelectorTerms: [{tags: {for: ci}}]"), pool("."+anyCapacity), request("job", "count: 2"))
 		w.Cloud.EC2.InterruptReservation(w.live()[1].ID)
 		w.Advance(time.Minute)
+		want(t, "the number draining", len(w.draining()), 1)
+		w.Advance(24 * time.Minute)
+		want(t, "the number draining", len(w.draining()), 1)
 		w.wantMachines(1, 2)
-		w.Advance(25 * time.Minute) // EC2 starts on a block 30 minutes before its end
+		w.Advance(6 * time.Minute) // EC2 starts on a block 30 minutes before its end
 		w.wantRequest("job", api.Ended, "ReservationInterrupted", "Capacity Block")
 		want(t, "the number of Draining events", len(w.Events(api.NodeClaimDraining)), 2)
 	})

@@ -82,9 +82,22 @@ func TestThreeFailedBootsPauseThePoolWithBackoff(t *testing.T) {
 
 func TestAMachineLostAfterFulfilmentIsReportedAndNotReplaced(t *testing.T) {
 	for reason, lose := range map[string]func(world, string){
-		"SpotInterrupted":      func(w world, id string) { w.Cloud.EC2.InterruptSpot(id) },
-		"ScheduledMaintenance": func(w world, id string) { w.Cloud.EC2.ScheduleRetirement(id, 24*time.Hour) },
-		"Lost":                 func(w world, id string) { w.Cloud.EC2.Stop(id) },
+		"SpotInterrupted": func(w world, id string) {
+			w.Cloud.EC2.InterruptSpot(id)
+			w.Advance(110 * time.Second)
+			w.wantMachines(2, 2) // it keeps EC2's two minutes, although its pool has no grace period
+			w.Advance(15 * time.Second)
+		},
+		"ScheduledMaintenance": func(w world, id string) {
+			w.Cloud.EC2.ScheduleRetirement(id, time.Hour)
+			w.Advance(45 * time.Minute)
+			wantCondition(w.T, w.claim(id).Status.Conditions, api.MaintenanceScheduled, api.True, "ScheduledMaintenance", "13:00:0", "drains by")
+			want(w.T, "the phase", w.claim(id).Status.Phase, api.ClaimReady)
+			w.Advance(10 * time.Minute)
+			want(w.T, "the phase", w.claim(id).Status.Phase, api.ClaimDraining)
+			w.apply(signal(id, api.SignalDrained))
+		},
+		"Lost": func(w world, id string) { w.Cloud.EC2.Stop(id) },
 	} {
 		t.Run(reason, func(t *testing.T) {
 			scenario(t, func(t *testing.T, w world) {
@@ -107,7 +120,7 @@ func TestASpotInterruptionSteersLaunchesAway(t *testing.T) {
 		w.Cloud.EC2.InterruptSpot(taken.ID)
 		w.Settle()
 		w.apply(request("second"))
-		if next := w.live()[0]; next.Type == taken.Type && next.Zone == taken.Zone {
+		if next := w.launched()[1]; next.Type == taken.Type && next.Zone == taken.Zone {
 			t.Errorf("launched %s in %s again", next.Type, next.Zone)
 		}
 	})

@@ -30,13 +30,15 @@ func TestADeletedMachineIsDrainedWithinItsPodsBudget(t *testing.T) {
 }
 
 func TestASpotWarningLaunchesRoomAtOnce(t *testing.T) {
-	podScenario(t, func(_ *testing.T, w world) {
+	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool("." + spotOnly))
 		w.deploy(protected(app("web", 3, "500m")), webBudget(0))
 		w.Cloud.EC2.InterruptSpot(w.live()[0].ID)
-		w.Advance(time.Second)
-		w.wantMachines(2, 2)
+		warned := time.Now()
 		w.Advance(2 * boot)
+		want(t, "whether room was launched within a second", w.launched()[1].Launched.Sub(warned) < time.Second, true)
+		want(t, "the number of pods that were deleted in time for their grace periods", w.Count("pods", "delete pods"), 3)
+		want(t, "the number of stuck drains", len(w.Events(api.NodeClaimDrainStuck)), 0)
 		w.wantAtRest()
 		w.wantMachines(1, 2)
 	})

@@ -138,13 +138,13 @@ func TestARollHaltsWhenReplacementsDoNotJoin(t *testing.T) {
 		w.Advance(2 * time.Hour)
 		wantCondition(t, w.pool("default").Status.Conditions, api.Progressing, api.False, "RollHalted", "access entry")
 		want(t, "the number of evictions", w.Count("pods", "create pods/eviction"), 0)
-		w.wantAtRest()
+		want(t, "the number of ready pods", w.readyPods("web"), 2)
 
 		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.NoJoin = false })
-		w.apply(class("userData: echo mended"))
-		w.Advance(10 * time.Minute)
+		w.Advance(90 * time.Minute) // with no edit, one machine is tried after the pause
+		w.wantAtRest()
 		want(t, "the number of finished moves", len(w.Events(api.MoveDraining)), 1)
-		want(t, "the halt", w.config().UsageOf("default").Blocked.Code, "")
+		want(t, "the halt", w.config().UsageOf("default").Stalled.Code, "")
 	})
 }
 

@@ -72,6 +72,8 @@ func TestCapacityBlockMachinesAreWarnedWhateverBecomesOfTheirClass(t *testing.T)
 				want(t, "the number of allocation strategies", len(fleetValues(w.Calls("capacity", "CreateFleet")[0], ".AllocationStrategy")), 0)
 				w.apply(change...)
 				w.Advance(25 * time.Minute) // EC2 starts on a block 30 minutes before its end
+				want(t, "the number draining", len(w.draining()), 2)
+				w.Advance(6 * time.Minute)
 				w.wantRequest("job", api.Ended, "ReservationInterrupted", "Capacity Block")
 			})
 		})

@@ -97,7 +97,7 @@ func TestAnInterruptedStaticMachineIsReplacedWhileItDrains(t *testing.T) {
 
 func TestByDefaultDriftIsOnlyReported(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
-		w.apply(class(), pool("replicas: 2", ".expireAfter: 5m"))
+		w.apply(class(), pool("replicas: 2"))
 		w.apply(class(disk("50Gi")))
 		w.Advance(20 * time.Minute)
 		want(t, "the number drifted", len(w.drifted()), 2)
@@ -140,8 +140,8 @@ func TestABrokenImageHaltsTheRollAndKeepsTheOldMachines(t *testing.T) {
 			w.Cloud.EC2.FailImage(image, ec2sim.InternalFailure)
 		}
 		w.Advance(time.Hour)
-		wantCondition(t, w.pool("default").Status.Conditions, api.Progressing, api.False, "RollHalted", "3 machines in a row", "Server.InternalError")
-		w.wantMachines(3, 6)
+		wantCondition(t, w.pool("default").Status.Conditions, api.Progressing, api.False, "RollHalted", "machines in a row", "Server.InternalError")
+		w.wantMachines(3, 3+2+len(w.Events(api.NodePoolPaused))) // after the first three, one is tried for each pause
 		want(t, "the first machine", w.live()[0].ID, old[0].ID)
 
 		must(w.Cloud.PublishImages("al2023", "v20270102"))
@@ -178,18 +178,47 @@ func TestUndoingAnEditEndsTheReplacementAndNotTheOriginal(t *testing.T) {
 	})
 }
 
-func TestStaticMachinesExpireWithinBudgetsAndSchedules(t *testing.T) {
-	scenario(t, func(t *testing.T, w world) { // it is noon
-		w.apply(class(), rolling("3", `[{nodes: "1"}, {nodes: "0", schedule: "0 9 * * *", duration: 4h}]`, ".expireAfter: 40m"))
-		w.cooperate()
-		w.Advance(58 * time.Minute)
-		wantCondition(t, w.claims()[0].Status.Conditions, api.Drifted, api.True, "Expired")
-		wantCondition(t, w.pool("default").Status.Conditions, api.Progressing, api.False, "BudgetClosed")
-		w.wantMachines(3, 3)
-		w.Advance(3 * time.Minute)
-		w.wantMachines(4, 4)
-		w.cooperate()
-		w.wantMachines(3, 6)
+func TestStaticMachinesExpireAtTheirBudgetsPace(t *testing.T) {
+	for name, row := range map[string]struct {
+		more            []string
+		atOnce, minLive int
+	}{
+		"room first":                            {[]string{`disruption: {budgets: [{nodes: "2"}]}`}, 2, 4},
+		"one at a time if the budget is closed": {[]string{`disruption: {budgets: [{nodes: "0"}]}`}, 1, 4},
+		"and at a limit, with no room first":    {[]string{`disruption: {budgets: [{nodes: "2"}]}`, "limits: {nodes: 4}"}, 1, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T, w world) {
+				w.apply(class(), pool(append(row.more, "replicas: 4", readyTimeout, grace, fewTypes, ".expireAfter: 40m")...))
+				w.cooperate()
+				w.Advance(41 * time.Minute)
+				want(t, "the number booting or draining", len(w.booting())+len(w.draining()), row.atOnce)
+				for len(w.booting())+len(w.draining()) > 0 {
+					if ready := w.pool("default").Status.ReadyNodes; ready < row.minLive {
+						t.Fatalf("only %d machines are ready", ready)
+					}
+					w.signalAll(slices.Concat(w.draining(), w.booting())[:1], map[bool]api.SignalState{true: api.SignalDrained, false: api.SignalReady}[len(w.draining()) > 0])
+				}
+				w.wantMachines(4, 8)
+			})
+		})
+	}
+}
+
+func TestMachinesThatFailTheirStatusChecksAreReplacedUnlessARequestHoldsThem(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.apply(class(), namedPool("static", "replicas: 1", fewTypes), pool(fewTypes), request("job"))
+		w.apply(pool(fewTypes, standby(1)))
+		idle := w.standbys()
+		for _, m := range w.live() {
+			w.Cloud.EC2.SetImpaired(m.ID, ec2sim.SystemCheck, true)
+		}
+		w.Advance(2 * time.Minute)
+		w.wantMachines(3, 4)
+		want(t, "whether the standby is live", w.instance(idle[0]).Live(), false)
+		w.Advance(11 * time.Minute)
+		w.wantMachines(3, 5)
+		w.wantFilled("job")
 	})
 }
 

@@ -12,14 +12,13 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
-// replayFormat1 repeats, byte for byte, every write that the workers of commit 572d9d8 made to DynamoDB, EC2 and IAM.
-// They leave a static pool of two, a packed request, and in a pool limited to four machines: "held" with two and
-// a lease, "open" whose worker died just after CreateFleet, and "first" and "second" waiting for two each.
-func (w world) replayFormat1() {
-	file := must(os.Open("testdata/format1-calls.jsonl.gz"))
+// replay repeats, byte for byte, every write that the workers of an older release made to DynamoDB, EC2 and IAM.
+func (w world) replay(format string) {
+	file := must(os.Open("testdata/" + format + "-calls.jsonl.gz"))
 	defer file.Close()
 	for calls := json.NewDecoder(must(gzip.NewReader(file))); calls.More(); {
 		var call struct {
@@ -44,9 +43,11 @@ func (w world) replayFormat1() {
 	}
 }
 
+// The workers of commit 572d9d8 leave a static pool of two, a packed request, and in a pool limited to four machines: "held"
+// with two and a lease, "open" whose worker died just after CreateFleet, and "first" and "second" waiting for two each.
 func TestATableOfFormat1GoesOnWhereItWas(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
-		w.replayFormat1()
+		w.replay("format1")
 		w.wantMachines(7, 8)
 
 		w.Advance(15 * time.Minute)
@@ -76,4 +77,25 @@ func TestATableOfFormat1GoesOnWhereItWas(t *testing.T) {
 		w.wantMachines(0, 10)
 		want(t, "the templates and profiles left", len(w.templates())+len(w.profiles()), 0)
 	}, testenv.WithEmptyTable())
+}
+
+// The workers of commit 7aea363 leave, just after an edit of the class: a move for the pods of "web" and a static pool's
+// roll, each with its replacement booting; a standby that has been replaced; and the machine of request "job".
+func TestATableOfFormat2GoesOnWhereItWas(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Boot = time.Minute })
+		w.replay("format2")
+		w.Cluster.Step()
+		launched, held := len(w.launched()), w.wantFilled("job")
+		w.kubectl(app("web", 2, "500m"))
+		w.during(20*time.Minute, func() {
+			if ready := w.pool("static").Status.ReadyNodes; ready < 2 {
+				t.Fatalf("the static pool has %d machines ready", ready)
+			}
+		})
+		want(t, "the number of ready pods", w.readyPods("web"), 2)
+		want(t, "the drifted machines, of which only the request's may stay", strings.Join(w.drifted(), " "), held[0])
+		w.wantMachines(5, launched+1) // the replacements that were booting have been used, and the second static machine has got one
+		want(t, "the number of stored moves", len(must(w.store.Moves(t.Context()))), 0)
+	}, testenv.WithEmptyTable(), testenv.WithPods())
 }

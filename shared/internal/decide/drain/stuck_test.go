@@ -1,0 +1,30 @@
+package drain_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+func TestWhenADrainCountsAsStuck(t *testing.T) {
+	passing, lasting := drain.Refusal{Message: "in use"}, drain.Refusal{Message: "never", Lasting: true}
+	for name, row := range map[string]struct {
+		refusal        drain.Refusal
+		blocked        time.Duration
+		removed, stuck bool
+	}{
+		"pods that take long to end":             {blocked: time.Hour},
+		"a budget that is in use":                {refusal: passing, blocked: 9 * time.Minute},
+		"and stays so":                           {refusal: passing, blocked: 10 * time.Minute, stuck: true},
+		"a budget that never opens, at first":    {refusal: lasting, blocked: 59 * time.Second},
+		"and a minute later":                     {refusal: lasting, blocked: time.Minute, stuck: true},
+		"an eviction starts the count once more": {refusal: lasting, blocked: time.Hour, removed: true},
+	} {
+		status := drain.Step{Refusal: row.refusal}.Status(state.NodeStatus{Blocked: now.Add(-row.blocked), Stuck: true}, row.removed, now)
+		if status.Stuck != row.stuck || status.Blocked.IsZero() != (row.removed || row.refusal.Message == "") {
+			t.Errorf("%s: the status is %+v", name, status)
+		}
+	}
+}
