@@ -12,7 +12,7 @@ import (
 func TestAMachineGoesByItsNodesNameAndAStuckDrainIsAProblem(t *testing.T) {
 	const node = "ip-10-0-0-1.ec2.internal"
 	_, cfg := start(t, sandbox.Options{})
-	run(t, 0, "apply --wait -f -", class+pool("default", "")+request("job", ""))
+	run(t, 0, "apply --wait -f -", class+pool("default", "")+request("name: job", "resources: {cpu: 1}"))
 	table := store.New(cfg, sandbox.Demo)
 	claims, err := store.Collect(table.Claims(t.Context(), "default"))
 	check(t, err)
