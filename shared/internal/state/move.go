@@ -115,6 +115,10 @@ func (tx *Txn) StartMove(m *Move, claims []*NodeClaim) {
 func (tx *Txn) CommitMove(m *Move, claims []*NodeClaim) {
 	tx.setStage(m, Draining, api.MoveDraining)
 	tx.Check(tx.PoolRecord(m.Pool))
+	if u := tx.UsageOf(m.Pool); m.Room == RoomForPods && m.Reason.Forced() && !m.RoomFirst {
+		u.Stranded = tx.Now
+		tx.Put(u)
+	}
 	for _, c := range claims {
 		t := Termination{Reason: m.reasonFor(c), Message: m.Describe(), RoomFirst: m.RoomFirst, Deadline: tx.deadline(c, m.Reason)}
 		switch {

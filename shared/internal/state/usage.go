@@ -45,6 +45,8 @@ type Usage struct {
 	Blocked Reason      `json:"wait,omitzero"`
 	Stalled Reason      `json:"stalled,omitzero"`
 	Static  StaticIndex `json:"staticIndex,omitzero"`
+	// Stranded is when a move last began to evict pods for which there was no room.
+	Stranded time.Time `json:"stranded,omitzero"`
 	// Impaired lists the active machines that fail their status checks.
 	Impaired   []string   `json:"impaired,omitempty"`
 	Nodes      NodeIndex  `json:"nodes,omitzero"`

@@ -192,6 +192,8 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "a roll halts when machines do not join", machines: full, given: all(drift, failBoots), want: "0 RollHalted", next: 2 * time.Minute},
 		{name: "expiry heeds no budget or annotation", machines: full, disruption: `budgets: [{nodes: "0"}]`, given: all(expire, protect), want: "Expired 0", next: 30 * time.Minute},
 		{name: "and at a limit goes one machine at a time", machines: full + ", " + full, limits: "cpu: 4", given: each(expire), want: "Expired 0; 1 NoRoom", next: 30 * time.Minute},
+		{name: "and only once the last one's pods have a machine", machines: full, limits: "cpu: 2", want: "0 NoRoom", next: 10 * time.Minute,
+			given: all(expire, func(w world) { w.UsageOf("default").Stranded = w.Now })},
 		{name: "it waits a while for a pool that cannot launch", machines: full, given: all(expire, failBoots), want: "0 RollHalted", next: 2 * time.Minute},
 		{name: "but not for ever", machines: full, given: all(expire, advance(time.Hour), failBoots), want: "Expired 0", next: 2 * time.Minute},
 		{name: "after the pause one machine is tried", machines: full + ", " + full, disruption: anyNumber, given: all(each(drift), failBoots, advance(2*time.Minute)),

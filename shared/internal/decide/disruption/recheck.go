@@ -47,7 +47,7 @@ func (e *Evaluation) whyUnfit(m *state.Move, set []*Candidate, r Replacements) s
 func (e *Evaluation) commitOrUndo(g *Group, c Command, set []*Candidate, lack string) Command {
 	switch {
 	case lack == "" && !g.DrainNow:
-	case g.DrainNow, c.Reason.Forced() && !c.RoomFirst, len(set) == 1 && g.forcedDrains == 0 && e.isOverdue(set[0], c.Reason):
+	case g.DrainNow, c.Reason.Forced() && !c.RoomFirst, len(set) == 1 && e.hasRecovered(g) && e.isOverdue(set[0], c.Reason):
 		c.RoomFirst = false
 	default:
 		return c.undo(lack)

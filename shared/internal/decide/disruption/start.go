@@ -92,7 +92,7 @@ var Expecting = state.Reasonf(ExpectsPods, "pods that are pending or moving are 
 // goesWithoutRoom reports whether a forced move should start although some pods will have no place.
 func (e *Evaluation) goesWithoutRoom(g *Group, reason state.TerminationReason, set []*Candidate, shortage Shortage) bool {
 	// A machine that goes frees room under the limit, so the next may not have to go without.
-	inTurn := e.Preview || len(set) == 1 && g.forcedDrains == 0 && !slices.ContainsFunc(g.launching, func(m *state.Move) bool { return m.Reason.Forced() })
+	inTurn := e.Preview || len(set) == 1 && e.hasRecovered(g) && !slices.ContainsFunc(g.launching, func(m *state.Move) bool { return m.Reason.Forced() })
 	switch {
 	case reason == state.Unhealthy: // it is of no use to its pods, and may be what holds the pool at its limits
 		return true
@@ -102,6 +102,14 @@ func (e *Evaluation) goesWithoutRoom(g *Group, reason state.TerminationReason, s
 		return inTurn && (shortage != Temporary || e.isOverdue(set[0], reason))
 	}
 	return false
+}
+
+// hasRecovered reports whether the last forced move is over: its machine has gone and, if its pods had no room, another has opened since.
+// It does not wait for longer than a slow drain would take.
+func (e *Evaluation) hasRecovered(g *Group) bool {
+	stranded := e.tx.UsageOf(g.Name).Stranded
+	replaced := slices.ContainsFunc(e.Claims, func(c *state.NodeClaim) bool { return c.Launched.After(stranded) && !c.Node.Opened.IsZero() })
+	return g.forcedDrains == 0 && (replaced || !e.RequeueAt(stranded.Add(slowDrain)))
 }
 
 // isOverdue reports whether an expired machine has waited long enough for room. Maintenance has a time of its own.

@@ -86,9 +86,11 @@ func TestAnExpiryShorterThanABootHaltsTheRoll(t *testing.T) {
 	scenario(t, func(t *testing.T, w world) {
 		w.apply(class(), pool("replicas: 1", "disruption: {onDrift: Replace}", ".expireAfter: 30s", ".readyTimeout: 10m", ".terminationGracePeriod: 0s"))
 		w.apply(signal(w.live()[0].ID, api.SignalReady))
-		w.Advance(time.Hour)
+		w.Advance(2 * time.Minute)
 		w.wantMachines(1, 4)
 		wantCondition(t, w.pool("default").Status.Conditions, api.Progressing, api.False, "RollHalted", "expireAfter of 30s")
+		w.Advance(time.Hour)
+		want(t, "whether the first machine, which has had its time to get room, is live", w.launched()[0].Live(), false)
 	})
 }
 

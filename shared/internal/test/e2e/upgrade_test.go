@@ -7,11 +7,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
@@ -86,7 +89,7 @@ func TestATableOfFormat2GoesOnWhereItWas(t *testing.T) {
 		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Boot = time.Minute })
 		w.replay("format2")
 		w.Cluster.Step()
-		launched, held := len(w.launched()), w.wantFilled("job")
+		held := w.wantFilled("job")
 		w.kubectl(app("web", 2, "500m"))
 		w.during(20*time.Minute, func() {
 			if ready := w.pool("static").Status.ReadyNodes; ready < 2 {
@@ -95,7 +98,9 @@ func TestATableOfFormat2GoesOnWhereItWas(t *testing.T) {
 		})
 		want(t, "the number of ready pods", w.readyPods("web"), 2)
 		want(t, "the drifted machines, of which only the request's may stay", strings.Join(w.drifted(), " "), held[0])
-		w.wantMachines(5, launched+1) // the replacements that were booting have been used, and the second static machine has got one
+		want(t, "the number of machines", len(w.live()), 5)
+		static := slices.DeleteFunc(w.launched(), func(m ec2sim.Instance) bool { return m.Tags[tags.NodePool] != "static" })
+		want(t, "the static pool's launches, with the replacement that was booting put to use", len(static), 4)
 		want(t, "the number of stored moves", len(must(w.store.Moves(t.Context()))), 0)
 	}, testenv.WithEmptyTable(), testenv.WithPods())
 }
