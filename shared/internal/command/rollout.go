@@ -92,7 +92,7 @@ func rolloutProgress(s *state.Snapshot, pool *state.Pool) (client.Progress, erro
 	case u.Static.Drifted.Any() && pool.Static() && pool.Spec.Disruption.OnDrift != api.Replace:
 		return client.Progress{}, fmt.Errorf("%s, and nothing replaces them: set spec.disruption.onDrift to Replace, or delete them", counts)
 	}
-	if why := cmp.Or(u.Blocked, u.Stalled); why.Code != "" {
+	if why := u.WhyNotProgressing(pool); why.Code != "" {
 		return client.Progress{Reason: why.Code, Message: counts + ": " + why.Message}, nil
 	}
 	return client.Progress{Reason: "Rolling", Message: counts}, nil

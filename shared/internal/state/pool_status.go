@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -142,4 +143,12 @@ func (tx *Txn) SetBlocked(p *Pool, why Reason) {
 // AcknowledgesClass reports whether a pool has been reconciled against its class as the snapshot has it.
 func (tx *Txn) AcknowledgesClass(p *Pool) bool {
 	return !tx.statusOutdated(p) && p.Checked == tx.ConfigVersionOf(p)
+}
+
+// WhyNotProgressing says why a pool stands still, or returns the zero Reason. A lack of replicas matters more than a roll.
+func (u *Usage) WhyNotProgressing(p *Pool) Reason {
+	if u.Active < p.Replicas() {
+		return cmp.Or(u.Blocked, u.Stalled)
+	}
+	return cmp.Or(u.Stalled, u.Blocked)
 }

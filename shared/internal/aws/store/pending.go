@@ -12,7 +12,7 @@ import (
 )
 
 // The pending queues share a partition. The entries of a pool's own queue have this prefix. Those of the
-// shared queue start with their time, as all did in format 1, and so sort before them.
+// shared queue start with their time, and so sort before them.
 const poolQueuePrefix = "pool#"
 
 // pendingPage keeps a look at the head of a long queue from reading all of it.

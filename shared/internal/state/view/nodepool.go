@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,7 +23,7 @@ func Pool(s *state.Snapshot, p *state.Pool) *api.NodePool {
 	} else if u.Ready > 0 {
 		more = append(more, condition.True(api.NodeRegistrationHealthy))
 	}
-	if why := cmp.Or(u.Blocked, u.Stalled); why.Code != "" {
+	if why := u.WhyNotProgressing(p); why.Code != "" {
 		more = append(more, condition.False(api.Progressing, why.Code, why.Message))
 	} else if p.Static() {
 		more = append(more, trueCondition(api.Progressing, api.Progressing, fmt.Sprintf("%d of %d ready, %d drifted", u.Ready, p.Replicas(), u.Drifted)+describeLaunchError(u), time.Time{}))
