@@ -89,11 +89,11 @@ conformance-github: ## Check the simulated GitHub and the webhook function again
 	$(OFFLINE) tools/octokit.sh
 
 # The tests that run on the newest Kubernetes too. The others mostly wait for our own timers; ON_NEWEST=^TestKube runs them all.
-ON_NEWEST ?= ^TestKube(APIServer|SchedulerAgrees|EachSituation|EveryKindOfPod)
+ON_NEWEST ?= ^TestKube(APIServer|SchedulerAgrees|EachSituation)
 
 conformance-kubernetes: ## Check pods against a real control plane, of Kubernetes 1.34 and of the newest
 	$(OFFLINE) tools/kubernetes.sh go test -p 1 -count 1 -timeout 30m -run '^TestKube' ./shared/internal/test/controlplane ./shared/internal/test/realcluster
-	$(OFFLINE) KUBERNETES=newest tools/kubernetes.sh go test -p 2 -count 1 -timeout 30m -run '$(ON_NEWEST)' ./shared/internal/test/controlplane ./shared/internal/test/realcluster
+	$(OFFLINE) KUBERNETES=newest FLEETWRIGHT_SEEDS=3 tools/kubernetes.sh go test -p 2 -count 1 -timeout 30m -run '$(ON_NEWEST)' ./shared/internal/test/controlplane ./shared/internal/test/realcluster
 
 validate-terraform: ## Check the Terraform module's format and validity; needs micromamba
 	rm -rf build/terraform && mkdir -p build/terraform && cp -R terraform/*.tf terraform/generated build/terraform

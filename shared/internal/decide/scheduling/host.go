@@ -149,10 +149,14 @@ func (r *rules) suits(h *host) refusal {
 	return ""
 }
 
+func (h *host) holdsPortOf(s *shape) bool {
+	return len(s.ports()) > 0 && slices.ContainsFunc(h.shapes(), func(other *shape) bool { return slices.ContainsFunc(s.ports(), other.holdsPort) })
+}
+
 // shares runs the filters about what a pod must share with the host's others, but for the room that free counts.
 func (c *Cluster) shares(h *host, p *Pod) refusal {
 	s := p.shape
-	if len(s.ports()) > 0 && slices.ContainsFunc(h.shapes(), func(other *shape) bool { return slices.ContainsFunc(s.ports(), other.holdsPort) }) {
+	if h.holdsPortOf(s) {
 		return refusedByPort
 	}
 	if !h.hasExtendedFor(s) {

@@ -25,6 +25,8 @@ type Node struct {
 	allocatable resources.Vector
 	extended    resources.Extended
 	residents   *residents
+	// joiningTaints are those that it last had before it was initialized, or when it was first seen.
+	joiningTaints []corev1.Taint
 	// daemonSets belong on the Node, whether or not their pods are there.
 	daemonSets []*daemonSet
 }
@@ -139,6 +141,9 @@ func (c *Cluster) setNode(full *corev1.Node) (changed bool) {
 	}
 	n.allocatable, n.extended = amountsOf(n.Status.Allocatable)
 	n.closed = slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound || t.Key == api.TaintOutdated })
+	if was.Name == "" || n.Labels[LabelInitialized] == "" {
+		n.joiningTaints = n.Spec.Taints
+	}
 	n.residents.orphaned = false
 	c.matchDaemonSets(n)
 	return true

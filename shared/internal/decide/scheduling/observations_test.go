@@ -142,7 +142,11 @@ func TestAWrongMachineIsNotBoughtAgain(t *testing.T) {
 			w.EditNode(w.Machines[0], func(n *corev1.Node) { n.Status.Allocatable["cpu"] = resource.MustParse("1") })
 		}, "m1.medium", ""},
 		"poor health is bad luck": {taint(corev1.TaintNodeDiskPressure), "m1.small", ""},
-		"and so is another pod":   {func(w *podsim.World) { w.Place(w.Deploy("other", 0, podsim.Spec("cpu: 1", "")), w.Machines[0], 1) }, "m1.small", ""},
+		"and a taint that came later": {func(w *podsim.World) {
+			w.EditNode(w.Machines[0], func(n *corev1.Node) { n.Labels[scheduling.LabelInitialized] = "true" })
+			taint("example.com/retiring")(w)
+		}, "m1.small", ""},
+		"and so is another pod": {func(w *podsim.World) { w.Place(w.Deploy("other", 0, podsim.Spec("cpu: 1", "")), w.Machines[0], 1) }, "m1.small", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := podsim.Spec("cpu: 1500m", "nodeSelector: {kubernetes.io/os: linux}")
@@ -166,7 +170,7 @@ func TestAWrongMachineIsNotBoughtAgain(t *testing.T) {
 	}
 }
 
-func TestARefusalEndsOnceThePodRunsThereAfterAll(t *testing.T) {
+func TestARefusalEndsOnceALaterNodeDisprovesIt(t *testing.T) {
 	w := newWorld(t)
 	older, m := w.AddNode("default", "m1.small", "a"), w.AddNode("default", "m1.small", "a")
 	w.EditNode(m, func(n *corev1.Node) {
@@ -178,7 +182,8 @@ func TestARefusalEndsOnceThePodRunsThereAfterAll(t *testing.T) {
 	w.Cluster.ObserveRefusal(m.NodeClaim, w.Cluster.NodeOf(m.ID), w.Cluster.Pending()[0])
 	w.Cluster.Observe(w.Txn)
 	wantPlan(t, w.Schedule(), "; 1 "+scheduling.NodeUnsuitable)
-	w.Place(web, m, 1)
+	w.EditNode(w.AddNode("default", "m1.small", "a"), func(n *corev1.Node) { n.CreationTimestamp = metav1.NewTime(w.Now) })
+	w.Place(w.Deploy("other", 0, podsim.Spec("cpu: 1", "")), w.Machines[2], 1)
 	w.Cluster.Observe(w.Txn)
 	wantPlan(t, w.Schedule(), "m1.small")
 }

@@ -64,14 +64,15 @@ func (c *Cluster) asNew(n *Node) *host {
 	return &h
 }
 
-// lastingTaints leaves out ours, and those that tell of a Node's health.
+// lastingTaints returns those that the next Node would have too: not ours, nor those that came after it joined or tell of its health or its end.
 func lastingTaints(n *Node) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool {
-		return isPassing(t) || strings.HasPrefix(t.Key, "karpenter.sh/")
+		joinedWith := slices.ContainsFunc(n.joiningTaints, func(early corev1.Taint) bool { return early.MatchTaint(&t) })
+		return !joinedWith || isPassing(t) || strings.HasPrefix(t.Key, "karpenter.sh/") || strings.HasPrefix(t.Key, "aws-node-termination-handler/")
 	})
 }
 
-// KeepsOffByTaint reports whether a taint that is neither ours nor Kubernetes' keeps a pod off the Node.
+// KeepsOffByTaint reports whether a taint that the Node joined with keeps a pod off it.
 func (n *Node) KeepsOffByTaint(p *Pod) bool {
 	return untolerated(p.shape, lastingTaints(n), false) != nil
 }
@@ -101,14 +102,19 @@ func isLike(r *state.Refusal, n *corev1.Node) bool {
 	return n.Labels[requirement.NodePool] == r.Pool && (r.InstanceType == "" || n.Labels[requirement.InstanceType] == r.InstanceType)
 }
 
-// disproves reports whether the refused pod now runs on that machine after all, or on a later one like it.
+// disproves reports whether that machine after all, or a later one like it, runs the refused pod or no longer rules it out.
 func (c *Cluster) disproves(r state.Refusal) bool {
-	if s := c.shapes.byKey[r.Shape]; s != nil {
-		for name := range s.bound {
-			if n := c.nodes[name]; n != nil && isLike(&r, n.Node) && !n.CreationTimestamp.Time.Before(r.Joined) {
-				return true
-			}
+	s := c.shapes.byKey[r.Shape]
+	return s != nil && slices.ContainsFunc(c.sortedNodes, func(n *Node) bool {
+		switch {
+		case !isLike(&r, n.Node) || n.CreationTimestamp.Time.Before(r.Joined):
+			return false
+		case s.bound[n.Name].all > 0:
+			return true
+		case r.InstanceType != "" || n.closed:
+			return false
 		}
-	}
-	return false
+		h := c.asNew(n)
+		return c.requiredRules(s).suits(h) == "" && !h.holdsPortOf(s)
+	})
 }

@@ -17,8 +17,9 @@ func (r reconciler) observe() {
 	r.retryUnsuitableAfterEdit()
 	r.Config.Now = time.Now().UTC()
 	r.Cluster().Observe(r.Config)
-	for _, c := range r.ClaimsWhere((*state.NodeClaim).Joining) {
-		if n := r.NodeOf(c); n != nil && !c.Node.Initialized.IsZero() {
+	for _, c := range r.ClaimsWhere(cycle.IsForPods) {
+		// A replacement that was too small is ending already, and has the most to show.
+		if n := r.NodeOf(c); n != nil && !c.Node.Initialized.IsZero() && c.Node.Opened.IsZero() {
 			r.Cluster().ObserveNode(c, n)
 		}
 	}
