@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
@@ -46,6 +47,9 @@ type Refusal struct {
 	Pool  string `json:"pool"`
 	// InstanceType is empty if the pool's other types would do no better.
 	InstanceType string `json:"instanceType,omitempty"`
+	// Taint is set if the cause was one. It then keeps any pod that does not tolerate it from the pool's machines that are as Accelerated.
+	Taint       *api.Taint `json:"taint,omitempty"`
+	Accelerated bool       `json:"accelerated,omitempty"`
 	// Joined is when its Node was created.
 	Joined  time.Time `json:"joined"`
 	Message string    `json:"message"`

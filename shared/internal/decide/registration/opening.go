@@ -13,8 +13,8 @@ const (
 	DaemonSetWait = 30 * time.Second
 	// MaxClosed is how long a Node that could take its share stays closed, whatever it waits for.
 	MaxClosed = 5 * time.Minute
-	// taintWait is how long a taint that no pool names gets to go, before the machine counts as the wrong one.
-	taintWait = 2 * time.Minute
+	// surpriseWait is how long a taint that no pool names gets to go, or a local volume to come, before the machine counts as the wrong one.
+	surpriseWait = 2 * time.Minute
 	// agentWait is how long after its pod is ready a driver may take to register, or a provisioner to show the Node's disks.
 	agentWait = 10 * time.Second
 )
@@ -82,7 +82,11 @@ func (e Expected) AwaitsAgents(n *scheduling.Node, share map[string]int, closed 
 	since, allReady := n.DaemonSetsReady()
 	starting := !allReady || now.Sub(since) < agentWait
 	for shape := range n.Lacks(share) {
-		if p := e.pending[shape]; p != nil && (starting && e.cluster.AwaitsStorage(p, n) || closed < taintWait && n.KeepsOffByTaint(p)) {
+		p := e.pending[shape]
+		if p == nil {
+			continue
+		}
+		if starting && e.cluster.AwaitsDriver(p, n) || (starting || closed < surpriseWait) && e.cluster.AwaitsLocalVolume(p, n) || closed < surpriseWait && n.KeepsOffByTaint(p) {
 			return true
 		}
 	}
@@ -104,7 +108,7 @@ func (e Expected) StaysClosed(n *scheduling.Node, share map[string]int, others A
 	stays := others == MoreToCome && e.spreading
 	for shape := range n.Lacks(share) {
 		pending, moving := e.pending[shape], e.moving[shape]
-		if pending != nil && (!e.cluster.CanBind(pending) || e.cluster.AwaitsStorage(pending, n)) {
+		if pending != nil && (!e.cluster.CanBind(pending) || e.cluster.AwaitsDriver(pending, n)) {
 			return false
 		}
 		stays = stays || pending != nil && others == MoreToCome || moving != nil && e.cluster.CanBind(moving)

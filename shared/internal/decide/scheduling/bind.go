@@ -32,7 +32,7 @@ func Bindable(c *Cluster, node *Node, share map[string]int, machines []Machine) 
 	var bindable []*Pod
 	for _, band := range byPriority(sim.candidatesFor(target, share)) {
 		untilStuck(band, func(w *workload) {
-			t, binds := sim.topologyOf(w.required), c.CanBind(w.pods[0]) && !c.AwaitsStorage(w.pods[0], node)
+			t, binds := sim.topologyOf(w.required), c.CanBind(w.pods[0]) && !c.AwaitsDriver(w.pods[0], node)
 			for len(w.pods) > 0 && sim.refuses(target, w.pods[0], t) == "" {
 				p := w.take()
 				if binds {

@@ -82,22 +82,19 @@ func (r *run) explainIn(p *pool, w *workload) state.Reason {
 	}
 	everything := func(*provisioning.Offering) bool { return true }
 	var topologyRefusal refusal
-	var precedent *state.Refusal
 	switch {
-	case noneLeft(func(k *kind) bool { why := rules.suits(&k.host); return why == "" || why == refusedByPrecedent }):
+	case noneLeft(func(k *kind) bool { return rules.suitsOnPaper(&k.host) }):
 		return no("it launches nowhere that the pod's volumes can be used: allow their zone in the pool, and give the class a subnet there")
 	case noneLeft(func(k *kind) bool { return k.hasExtendedFor(w.shape) }):
 		return no("no instance type that suits the pod is known to have %s, counting DaemonSets: %s", p.kinds[0].needExtended(w.shape.extended), provisioning.ExtendedAdvice)
 	case noneLeft(func(k *kind) bool { return r.shares(&k.host, w.pods[0]) == "" }):
 		return no("on a new machine, with its DaemonSets, %s: change the pod's ports or volumes", r.shares(&p.kinds[0].host, w.pods[0]))
+	case rules.precedentAmong(kinds) != nil:
+		return state.Reasonf(NodeUnsuitable, "pool %q: %s, so no other like it is launched: compare its Node with the pool and the class, and edit them",
+			p.Name, rules.precedentAmong(kinds).Message)
 	case noneLeft(func(k *kind) bool {
-		refusal := rules.refusalOf(&k.host)
-		precedent = cmp.Or(precedent, refusal)
-		return refusal == nil && k.cheapest(w.shape.requests, everything) != nil
+		return rules.refusalOf(&k.host) == nil && k.cheapest(w.shape.requests, everything) != nil
 	}):
-		if precedent != nil {
-			return state.Reasonf(NodeUnsuitable, "pool %q: %s, so no other like it is: compare its Node with the pool and the class, and edit them", p.Name, precedent.Message)
-		}
 		return no("no instance type that suits the pod has %s, counting DaemonSets: ask for less, or allow other types", p.kinds[0].need(w.shape.requests))
 	case noneLeft(func(k *kind) bool {
 		why := t.refuses(&k.host)

@@ -71,11 +71,10 @@ func countPods(workloads []*workload) (n int) {
 
 // tiers returns a function that gives the tier of some capacity types.
 func (r *run) tiers(p *pool, workloads []*workload) func(...compute.CapacityType) tier {
-	// Metal and accelerated types are for the pods that no plain type suits, even one that is unavailable.
+	// Metal and accelerated types are for the pods that no plain type suits, even one that is unavailable or has refused them.
 	special := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool {
 		return slices.ContainsFunc(p.kinds, func(k *kind) bool {
-			return w.rules().suits(&k.host) == "" && k.hasExtendedFor(w.shape) &&
-				k.cheapest(w.shape.requests, func(o *provisioning.Offering) bool { return !o.Exotic }) != nil
+			return w.rules().suitsOnPaper(&k.host) && k.hasExtendedFor(w.shape) && k.cheapest(w.shape.requests, isPlain) != nil
 		})
 	})
 	needed := map[*provisioning.Offering]bool{}
@@ -92,6 +91,8 @@ func (r *run) tiers(p *pool, workloads []*workload) func(...compute.CapacityType
 		}
 	}
 }
+
+func isPlain(o *provisioning.Offering) bool { return !o.Exotic }
 
 func (r *run) mayLaunch(o *provisioning.Offering) bool {
 	return o.Available && (o.Reservation == nil || r.slots[o.Reservation.ID] < o.Reservation.AvailableInstanceCount)

@@ -61,6 +61,17 @@ func (s *storage) localVolumesPerNode(class string) (most int, known bool) {
 	return most, len(s.staticVolumes[class]) > 0
 }
 
+// AwaitsLocalVolume reports whether a pod needs a local volume, and a Node has brought none of that class.
+func (c *Cluster) AwaitsLocalVolume(p *Pod, n *Node) bool {
+	return c.bringsNoVolume(n, c.needsOf(p.shape))
+}
+
+func (s *storage) bringsNoVolume(n *Node, needs volumeNeeds) bool {
+	return slices.ContainsFunc(needs.static, func(c claim) bool {
+		return len(s.staticVolumes[c.class][n.Labels[corev1.LabelHostname]])+len(s.staticVolumes[c.class][""]) == 0
+	})
+}
+
 // lacksStaticVolume reports whether a host's free volumes are too few for a pod's claims, after those of the pods that are to come there.
 func (s *storage) lacksStaticVolume(h *host, p *Pod) bool {
 	own := s.staticClaimsOf(p)

@@ -187,3 +187,23 @@ func TestARefusalEndsOnceALaterNodeDisprovesIt(t *testing.T) {
 	w.Cluster.Observe(w.Txn)
 	wantPlan(t, w.Schedule(), "m1.small")
 }
+
+func TestATaintThatAPoolsNodesJoinWithHoldsForEveryPod(t *testing.T) {
+	w := newWorld(t)
+	w.Deploy("first", 1, podsim.Spec("cpu: 1", ""))
+	w.LaunchPlanned()
+	w.JoinAll()
+	w.EditNode(w.Machines[0], func(n *corev1.Node) {
+		n.Spec.Taints = []corev1.Taint{{Key: "surprise", Effect: corev1.TaintEffectNoSchedule}}
+	})
+	w.Cluster.ObserveRefusal(w.Machines[0].NodeClaim, w.Cluster.NodeOf(w.Machines[0].ID), w.Cluster.Pending()[0])
+	for want, spec := range map[string]corev1.PodSpec{
+		"; 1 NodeUnsuitable": podsim.Spec("cpu: 5", ""),
+		"m1.small":           podsim.Spec("cpu: 1", "tolerations: [{key: surprise, operator: Exists}]"),
+		"g1.medium":          podsim.Spec("nvidia.com/gpu: 1", ""),
+	} {
+		next := restarted(t, w)
+		next.Deploy("second", 1, spec)
+		wantPlan(t, next.Schedule(), want)
+	}
+}

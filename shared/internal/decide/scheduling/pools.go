@@ -60,6 +60,13 @@ func (m mentions) add(key string, values ...string) {
 	}
 }
 
+// addPoolAndAccelerators adds the labels by which what Nodes have shown is applied to new machines.
+func (m mentions) addPoolAndAccelerators() {
+	m.add(requirement.NodePool)
+	m.add(requirement.GPUCount)
+	m.add(requirement.AcceleratorCount)
+}
+
 func (c *Cluster) mentionsOf(workloads []*workload) mentions {
 	m := mentions{}
 	for _, w := range workloads {
@@ -76,7 +83,7 @@ func (c *Cluster) mentionsOf(workloads []*workload) mentions {
 			m.add(ebsAttachments)
 		}
 		for _, refusal := range w.required.refusals {
-			m.add(requirement.NodePool)
+			m.addPoolAndAccelerators()
 			if refusal.InstanceType != "" {
 				m.add(requirement.InstanceType)
 			}
@@ -88,9 +95,7 @@ func (c *Cluster) mentionsOf(workloads []*workload) mentions {
 		}
 	}
 	if len(c.observed.Labels) > 0 {
-		m.add(requirement.NodePool)
-		m.add(requirement.GPUCount)
-		m.add(requirement.AcceleratorCount)
+		m.addPoolAndAccelerators()
 	}
 	return m
 }

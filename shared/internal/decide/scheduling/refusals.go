@@ -2,50 +2,62 @@ package scheduling
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // ObserveRefusal notes a machine that could not take a pod even if it had only its DaemonSets, so that no other like it is launched
-// for that pod's shape. It reports false if the machine was only unlucky, as when other pods have taken its room.
+// for such pods. It reports false if the machine was only unlucky, as when other pods have taken its room.
 func (c *Cluster) ObserveRefusal(claim *state.NodeClaim, n *Node, p *Pod) bool {
 	h, r := c.asNew(n), c.requiredRules(p.shape)
 	refusal := state.Refusal{Shape: p.Shape, Pool: claim.Pool, Joined: n.CreationTimestamp.UTC()}
-	why := r.suits(h)
-	if taint := untolerated(p.shape, h.taints, false); taint != nil {
-		why = refusalByTaint(taint)
+	if t := untolerated(p.shape, h.taints, false); t != nil {
+		refusal.Shape, refusal.Accelerated = "", isAccelerated(n.Labels)
+		refusal.Taint = &api.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
+	}
+	why := c.refusesAnyType(h, r)
+	if why == refusedByVolume {
+		return false // its claim has been bound elsewhere since the launch
 	}
 	if why == "" {
+		refusal.InstanceType = claim.Labels[requirement.InstanceType]
 		if why = c.shares(h, p); !covers(&h.free, &p.shape.requests) {
 			why = refusedByRoom
 		}
-		if why == refusedByLocalVolume && !c.AwaitsStorage(p, n) {
-			return false // another claim has taken the volume
-		}
-		if why != refusedByPort {
-			refusal.InstanceType = claim.Labels[requirement.InstanceType]
+		if why == "" || why == refusedByLocalVolume { // other claims have taken the volumes that it brought
+			return false
 		}
 	}
-	if why == "" {
-		return false
-	}
-	refusal.Message = fmt.Sprintf("%s, of type %s, was launched for it and could not take it (%.200s)", claim.ID, claim.Labels[requirement.InstanceType], why)
+	refusal.Message = fmt.Sprintf("%s, of type %s, could not take the pod that it was launched for (%.200s)", claim.ID, claim.Labels[requirement.InstanceType], why)
 	o := c.observed
 	o.Refusals = withObservation(without(o.Refusals, func(old state.Refusal) bool {
-		return old.Shape == refusal.Shape && old.Pool == refusal.Pool && old.InstanceType == refusal.InstanceType
+		return old.Shape == refusal.Shape && old.Pool == refusal.Pool && old.InstanceType == refusal.InstanceType &&
+			old.Accelerated == refusal.Accelerated && reflect.DeepEqual(old.Taint, refusal.Taint)
 	}), refusal)
 	c.SetObservations(o)
 	return true
 }
 
-func refusalByTaint(t *corev1.Taint) refusal {
-	return refusal("it has the taint " + t.ToString() + ", which the pod does not tolerate")
+// refusesAnyType runs the filters that a larger type would not help a Node to pass.
+func (c *Cluster) refusesAnyType(h *host, r *rules) refusal {
+	switch taint := untolerated(r.shape, h.taints, false); {
+	case taint != nil:
+		return refusal("it has the taint " + taint.ToString() + ", which the pod does not tolerate")
+	case h.holdsPortOf(r.shape):
+		return refusedByPort
+	case c.bringsNoVolume(h.node, r.volumes):
+		return refusedByLocalVolume
+	}
+	return r.suits(h)
 }
 
 // asNew returns a Node as the next machine of its pool and type would be: with the pods that come with it, and in good health.
@@ -85,7 +97,12 @@ func (c *Cluster) ForgetRefusals() {
 }
 
 func (c *Cluster) refusalsOf(s *shape) []state.Refusal {
-	return without(c.observed.Refusals, func(r state.Refusal) bool { return r.Shape != s.key })
+	return without(c.observed.Refusals, func(r state.Refusal) bool {
+		if r.Taint != nil {
+			return untolerated(s, taintsOf([]api.Taint{*r.Taint}), false) == nil
+		}
+		return r.Shape != s.key
+	})
 }
 
 // refusalOf returns the refusal that rules out a machine which has not been launched yet, or nil.
@@ -98,23 +115,48 @@ func (r *rules) refusalOf(h *host) *state.Refusal {
 	return nil
 }
 
+// suitsOnPaper is suits without the refusals.
+func (r *rules) suitsOnPaper(h *host) bool {
+	why := r.suits(h)
+	return why == "" || why == refusedByPrecedent
+}
+
+// precedentAmong returns a refusal if they rule out all the kinds that could hold a pod. Metal and accelerated types do not stand in for plain ones.
+func (r *rules) precedentAmong(kinds []*kind) (precedent *state.Refusal) {
+	holding := func(eligible func(*provisioning.Offering) bool) []*kind {
+		return slices.DeleteFunc(slices.Clone(kinds), func(k *kind) bool { return k.cheapest(r.requests, eligible) == nil })
+	}
+	candidates := holding(isPlain)
+	if len(candidates) == 0 {
+		candidates = holding(func(*provisioning.Offering) bool { return true })
+	}
+	for _, k := range candidates {
+		if precedent = r.refusalOf(&k.host); precedent == nil {
+			break
+		}
+	}
+	return precedent
+}
+
 func isLike(r *state.Refusal, n *corev1.Node) bool {
-	return n.Labels[requirement.NodePool] == r.Pool && (r.InstanceType == "" || n.Labels[requirement.InstanceType] == r.InstanceType)
+	return n.Labels[requirement.NodePool] == r.Pool && (r.InstanceType == "" || n.Labels[requirement.InstanceType] == r.InstanceType) &&
+		(r.Taint == nil || isAccelerated(n.Labels) == r.Accelerated)
 }
 
 // disproves reports whether that machine after all, or a later one like it, runs the refused pod or no longer rules it out.
 func (c *Cluster) disproves(r state.Refusal) bool {
 	s := c.shapes.byKey[r.Shape]
-	return s != nil && slices.ContainsFunc(c.sortedNodes, func(n *Node) bool {
+	return (s != nil || r.Taint != nil) && slices.ContainsFunc(c.sortedNodes, func(n *Node) bool {
 		switch {
 		case !isLike(&r, n.Node) || n.CreationTimestamp.Time.Before(r.Joined):
 			return false
+		case r.Taint != nil:
+			return !n.closed && !slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == r.Taint.Key })
 		case s.bound[n.Name].all > 0:
 			return true
 		case r.InstanceType != "" || n.closed:
 			return false
 		}
-		h := c.asNew(n)
-		return c.requiredRules(s).suits(h) == "" && !h.holdsPortOf(s)
+		return c.refusesAnyType(c.asNew(n), c.requiredRules(s)) == ""
 	})
 }

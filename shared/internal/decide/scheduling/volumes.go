@@ -34,15 +34,14 @@ func (s *storage) ebsVolumesOf(h *host) int {
 	return len(volumes)
 }
 
-// AwaitsStorage reports whether a Node has yet to show what a pod's volumes need: a driver with its attach limit, or a local volume.
-func (c *Cluster) AwaitsStorage(p *Pod, n *Node) bool {
-	needs := c.needsOf(p.shape)
-	for driver := range needs.attached {
+// AwaitsDriver reports whether a Node has yet to register the driver of one of a pod's volumes, and so to report its attach limit.
+func (c *Cluster) AwaitsDriver(p *Pod, n *Node) bool {
+	for driver := range c.needsOf(p.shape).attached {
 		if _, registered := c.attachLimits[n.Name][driver]; !registered {
 			return true
 		}
 	}
-	return slices.ContainsFunc(needs.static, func(cl claim) bool { return len(c.staticVolumes[cl.class][n.Labels[corev1.LabelHostname]]) == 0 })
+	return false
 }
 
 // volumeNeeds is what a shape's volumes ask of a Node.

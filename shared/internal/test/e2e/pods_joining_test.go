@@ -160,3 +160,17 @@ func TestAPodWithAVolumeWaitsForItsDriverToRegister(t *testing.T) {
 		want(t, "the number of bindings", w.Count("pods", "create pods/binding"), 1)
 	})
 }
+
+func TestAPoolWhoseNodesBringNoLocalVolumeGetsOneMachineAndAReason(t *testing.T) {
+	podScenario(t, func(_ *testing.T, w world) {
+		w.apply(pool(neverMoved))
+		w.kubectl(app("db", 1, "1", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"), `
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local}, provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: local}}
+`)
+		w.Advance(time.Hour)
+		w.wantMachines(1, 1)
+		w.wantPending("NodeUnsuitable", "PersistentVolume")
+	})
+}
