@@ -66,7 +66,7 @@ func TestTheGenerationRisesOnlyForWhatMatters(t *testing.T) {
 		"a heartbeat":            {node(func(n *corev1.Node) { n.ResourceVersion, n.Status.Conditions[0].LastHeartbeatTime = "2", metav1.Now() }), false},
 		"a pulled image":         {node(func(n *corev1.Node) { n.Status.Images = []corev1.ContainerImage{{}} }), false},
 		"a new scheduler report": {unschedulable("p", func(p *corev1.Pod) { p.ResourceVersion, p.Status.Conditions[0].Message = "2", "0/9 nodes" }), false},
-		"a budget's other count": {budget(policyv1.PodDisruptionBudgetStatus{ExpectedPods: 3}), false},
+		"a budget's other count": {budget(policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 3}), false},
 		"a Node that fails":      {node(func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse }), true},
 		"a binding":              {unschedulable("p", func(p *corev1.Pod) { p.Spec.NodeName = "n" }), true},
 		"an annotation":          {unschedulable("p", func(p *corev1.Pod) { p.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"} }), true},

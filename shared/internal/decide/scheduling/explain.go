@@ -3,11 +3,13 @@ package scheduling
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -36,7 +38,11 @@ func (r *run) explain(w *workload) state.Reason {
 		return state.Reasonf(provisioning.PoolNotFound, `no pool serves pods: apply one without replicas, and without the annotation fleetwright/pods: "false"`)
 	}
 	// Combine leads with the reasons that it has no rank for, which are EC2's: the nearest to a launch.
-	return provisioning.Combine(reasons)
+	why := provisioning.Combine(reasons)
+	if hidden := slices.DeleteFunc(reasons, func(other state.Reason) bool { return strings.Contains(why.Message, other.Message) }); len(hidden) > 0 {
+		why.Message += "\nand " + plural.Count(len(hidden), "other pool") + " cannot take it either"
+	}
+	return why
 }
 
 // couldUse reports whether a pod tolerates a pool's taints and selects any of its machines.

@@ -72,6 +72,7 @@ func TestInBindingPriorityComesBeforeTheShare(t *testing.T) {
 func TestAReasonSpeaksOfThePoolsThatThePodCouldUse(t *testing.T) {
 	for name, row := range map[string]struct{ requests, fields, says string }{
 		"the one that it selects": {"cpu: 99", "nodeSelector: {karpenter.sh/nodepool: a}", `pool "a": no instance type`},
+		"or several":              {"cpu: 99", "", "and 2 other pools cannot take it either"},
 		"and does not tolerate":   {"", "nodeSelector: {karpenter.sh/nodepool: a-tainted}", `pool "a-tainted": the pod does not tolerate`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -82,7 +83,7 @@ func TestAReasonSpeaksOfThePoolsThatThePodCouldUse(t *testing.T) {
 			w.AddPool("a-tainted", "", "taints: [{key: team, effect: NoSchedule}]")
 			w.AddPool("z-unready", "", "requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [x9.large]}]")
 			w.Deploy("web", 1, podsim.Spec(row.requests, row.fields))
-			if got := w.Schedule().Unplaced[0].Reason.Message; !strings.HasPrefix(got, row.says) {
+			if got := w.Schedule().Unplaced[0].Reason.Message; !strings.HasPrefix(got, row.says) && !strings.HasSuffix(got, row.says) {
 				t.Errorf("the reason is %q", got)
 			}
 		})

@@ -80,7 +80,7 @@ func (c *Cluster) asNew(n *Node) *host {
 func lastingTaints(n *Node) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool {
 		joinedWith := slices.ContainsFunc(n.joiningTaints, func(early corev1.Taint) bool { return early.MatchTaint(&t) })
-		return !joinedWith || isPassing(t) || strings.HasPrefix(t.Key, "karpenter.sh/") || strings.HasPrefix(t.Key, "aws-node-termination-handler/")
+		return !joinedWith || isPassing(t) || t.Key == api.TaintOutdated || strings.HasPrefix(t.Key, "aws-node-termination-handler/")
 	})
 }
 
