@@ -40,7 +40,7 @@ func (p *Pool) Listing() PoolListing {
 	}
 }
 
-// listings reads the directory. A table of format 1 has none until the next sweep, so it is then derived.
+// listings reads the directory, or derives it while none is stored.
 func (s *Snapshot) listings() map[string]PoolListing {
 	d := read(s, wantSingleton(s, &s.directory))
 	if d.Pools == nil {
