@@ -118,8 +118,8 @@ func checkDisruption(pool strict.Field, spec *api.NodePoolSpec) {
 	if d.OnDrift != api.Replace {
 		if len(d.Budgets) > 0 && !pool.Key("replicas").Set() {
 			at.Key("budgets").Warn(noEffectWithoutPods+": a request's machines are never replaced", "deploy with pods=true, or remove them")
-		} else if len(d.Budgets) > 0 {
-			at.Key("budgets").Warn("has no effect: a static pool's budgets only pace the replacement of its drifted machines", "set onDrift: Replace, or remove them")
+		} else if len(d.Budgets) > 0 && !pool.Key("template", "spec", "expireAfter").Set() {
+			at.Key("budgets").Warn(noEffectWithoutPods+": this pool's machines neither roll nor expire", "set onDrift: Replace, or remove them")
 		}
 		return
 	}

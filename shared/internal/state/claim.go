@@ -157,7 +157,7 @@ func (c *NodeClaim) Due(now time.Time) time.Time {
 		// The invocation that marked it calls TerminateInstances. Check again in case that crashed, or EC2's event is lost.
 		return now.Add(90 * time.Second)
 	case !c.Active():
-		return earliest(c.Termination.terminateAt(), c.NextDescribeAt)
+		return earliest(c.Termination.terminateAt(), c.maintenanceCutsDrainAt(), c.NextDescribeAt)
 	default:
 		return earliest(c.NextDescribeAt, c.readyBy(), c.ProbationEnd, c.expiry(), c.Maintenance.next())
 	}

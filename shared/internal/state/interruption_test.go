@@ -35,6 +35,7 @@ func TestWhenAMachineThatEC2WillTakeDrainsAndEnds(t *testing.T) {
 		{"maintenance counts from its start", "", []step{notice("reboot", 0, 14*day)}, 14*day - 10*time.Minute, 14 * day},
 		{"and leaves the grace period", "1h", []step{notice("reboot", 0, day)}, day - time.Hour, day},
 		{"or what there is of it", "1h", []step{notice("reboot", 0, time.Minute)}, 0, time.Minute},
+		{"it ends a longer drain", "48h", []step{deleted, notice("reboot", 0, day)}, 0, day},
 		{"it can be put off", "", []step{notice("reboot", 0, day), notice("reboot", 1, 2*day)}, 2*day - 10*time.Minute, 2 * day},
 		{"or called off", "", []step{notice("reboot", 0, day), notice("reboot", 1, 0)}, never, never},
 		{"in any order", "", []step{notice("reboot", 1, 0), notice("reboot", 0, day)}, never, never},

@@ -40,6 +40,14 @@ func (m Maintenance) next() time.Time {
 	return after(m.DrainAt, -MaxLaunching)
 }
 
+// maintenanceCutsDrainAt returns when a drain that could outlast the start of maintenance is given that as its deadline.
+func (c *NodeClaim) maintenanceCutsDrainAt() time.Time {
+	if end := c.Termination.terminateAt(); end.IsZero() || end.After(c.Maintenance.Start) {
+		return c.Maintenance.DrainAt
+	}
+	return never
+}
+
 // ScheduleMaintenance takes in a notice. Of two kinds of maintenance, the earlier holds.
 func (tx *Txn) ScheduleMaintenance(c *NodeClaim, n MaintenanceNotice) {
 	known := c.Maintenance
@@ -60,10 +68,10 @@ func (tx *Txn) ScheduleMaintenance(c *NodeClaim, n MaintenanceNotice) {
 
 func (tx *Txn) applyMaintenance(c *NodeClaim) {
 	switch m := c.Maintenance; {
-	case !c.Active():
+	case c.Terminating():
 	case reached(m.DrainAt, tx.Now):
 		tx.DrainUntil(c, ScheduledMaintenance, m.Describe(), m.Start)
-	case reached(m.next(), tx.Now):
+	case c.Active() && reached(m.next(), tx.Now):
 		tx.updateClaim(c, func() { c.Maintenance.Imminent = true })
 	}
 }

@@ -33,7 +33,7 @@ func (g *Group) whyBusy(c *Candidate, reason state.TerminationReason) state.Reas
 		return state.Reasonf(Busy, "move %s is ending it", c.move.ID)
 	case c.Node != nil && c.Node.Deleting:
 		return state.Reasonf(Busy, "its Node is being deleted")
-	case g.Deleting() && (g.DrainNow || !c.IsReady()): // nothing is worth waiting for
+	case reason == state.Deleted && g.endsAtOnce(c):
 	case c.cooling && reason != state.Unhealthy:
 		return state.Reasonf(Busy, "its last move was undone, and it is left alone for a while")
 	case g.room == state.RoomForPods && (c.Node == nil || c.Joining()):
@@ -118,8 +118,10 @@ func (e *Evaluation) whyStalled(g *Group) state.Reason {
 		switch {
 		case failing && (outdated || why.Code == RollHalted):
 			return state.Reasonf(RollHalted, "keeping the old machines, and trying one after each pause: %s", boots.Describe())
+		case outdated && g.room == state.RoomInReplicas && !c.Expiring() && e.budget(g, state.Drifted) == 0:
+			return state.Reasonf(BudgetClosed, "keeping the drifted machines until spec.disruption.budgets allow a replacement")
 		case !outdated || g.leaving > g.stuck || !g.Static() && !g.Deleting():
-		case why.Code == BudgetClosed && (g.Deleting() || e.budget(g, state.Drifted) == 0), why.Code == DoNotDisrupt, why.Code == PodBudget, why.Code == NoRoom:
+		case why.Code == BudgetClosed && g.Deleting(), why.Code == DoNotDisrupt, why.Code == PodBudget, why.Code == NoRoom:
 			return state.Reasonf(why.Code, "keeping %s: %s", c.ID, why.Message)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// maxReplacing bounds a static pool's moves, whatever its budget, so that its usage item stays small.
+// maxReplacing bounds a static pool's forced moves, and its others, whatever its budget, so that its usage item stays small.
 const maxReplacing = state.MaxShortlist / 2
 
 // budget returns how many of a group's machines may be out of service for a reason. Budgets know only Karpenter's three.
@@ -26,14 +26,22 @@ func (e *Evaluation) Allowed(g *Group, reason state.TerminationReason) int {
 	case e.Preview, g.idle, g.DrainNow, reason == state.Unhealthy, reason == state.ScheduledMaintenance, reason == state.Unwanted:
 	case reason == state.Expired && g.room == state.RoomInReplicas:
 		// Machines that were launched together expire together. A budget sets their pace, but cannot stop them.
-		allowed = max(left, 1-g.leaving+g.stuck)
+		allowed = max(left, 1-(g.leaving-g.stuck-g.waiting(false)))
 	case reason != state.Expired:
 		allowed = left
 	}
 	if g.room == state.RoomInReplicas {
-		return min(allowed, maxReplacing-len(g.launching))
+		return min(allowed, maxReplacing-g.waiting(reason.Forced()))
 	}
 	return allowed
+}
+
+// waiting counts the moves that wait for room, either those with a forced reason or the others.
+func (g *Group) waiting(forced bool) (moves int) {
+	for _, m := range g.launching {
+		moves += count(m.Reason.Forced() == forced)
+	}
+	return moves
 }
 
 // allowedAmong is Allowed for some machines. Ending a Node that is not Ready takes no more out of service.

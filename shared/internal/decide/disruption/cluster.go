@@ -81,6 +81,13 @@ type Room struct {
 	Reserve func()
 }
 
+func (r Room) machines() (count int) {
+	for _, d := range r.Demands {
+		count += d.Count
+	}
+	return count
+}
+
 // Shortage says whether waiting could find stranded pods a place. Of several, the greatest counts.
 type Shortage int
 

@@ -47,12 +47,19 @@ func (e *Evaluation) cause(g *Group, c *Candidate, reason state.TerminationReaso
 		return "its pool was deleted"
 	case reason == state.Drifted && g.idle:
 		return c.WhyOutdated(g.Spec.Standby, e.tx.Now)
+	case reason == state.Drifted && g.Static() && e.mustGo(g, c): // a roll waits for room for ever, and would hold the machine back
 	case reason == state.Drifted && e.isDrifted(g, c):
 		return "it has drifted: " + c.Drift.Message
 	case reason == state.DaemonSetDoesNotFit && n != nil && n.StrandedDaemonSet != "":
 		return "it has no room for DaemonSet " + n.StrandedDaemonSet
 	}
 	return ""
+}
+
+// mustGo reports whether a forced reason is due for a machine.
+func (e *Evaluation) mustGo(g *Group, c *Candidate) bool {
+	fault := g.fault(c)
+	return c.Expiring() || fault.What != "" && !e.RequeueAt(fault.Due) && g.tooManyUnhealthy().Code == ""
 }
 
 // candidatesFor returns the machines that a reason applies to, and that may go.
@@ -108,12 +115,15 @@ func longestFirst(candidates []*Candidate) []*Candidate {
 	return candidates
 }
 
+// endsAtOnce reports whether nothing is worth waiting for, on a machine of a deleted pool.
+func (g *Group) endsAtOnce(c *Candidate) bool { return g.DrainNow || !c.IsReady() || !c.Joined() }
+
 // retire ends the machines of a deleted pool. Those that ask to stay go last, since a drain that waits uses up the budget.
 func (e *Evaluation) retire(g *Group) {
 	var atOnce, free, protected []*Candidate
 	for _, c := range e.candidatesFor(g, state.Deleted) {
 		switch {
-		case g.DrainNow || !c.IsReady() || c.Node == nil:
+		case g.endsAtOnce(c):
 			atOnce = append(atOnce, c)
 		case isProtected(e.Cluster, c.ID, c.Node):
 			protected = append(protected, c)

@@ -372,3 +372,28 @@ func TestAGrowingPoolKeepsItsSpareRoom(t *testing.T) {
 		t.Errorf("at the next look: %.60s", w.describe(plan))
 	}
 }
+
+func TestAMoveLaunchesNoMoreThanOneTransactionCanCheck(t *testing.T) {
+	w := newWorld(t, "", "", slices.Repeat([]string{"large" + strings.Repeat(" 1900m", 8)}, 12)...)
+	each(expire)(w)
+	ending := 0
+	for _, c := range w.Decide().Commands {
+		if ending += len(c.Claims); c.Replacements > disruption.MaxReplacements {
+			t.Errorf("a move has %d replacements", c.Replacements)
+		}
+	}
+	if ending != 12 {
+		t.Errorf("%d machines end", ending)
+	}
+}
+
+func TestADeletedPoolsMachineWithNoNodeEndsWhateverElseAilsIt(t *testing.T) {
+	w := newWorld(t, "", "", "small 1900m")
+	w.Apps[0].Replicas++
+	w.LaunchPlanned()
+	w.Machines[1].Expired = true
+	deletePool(false)(w)
+	if got := w.describe(w.Decide()); !strings.HasPrefix(got, "Deleted 1;") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -35,12 +35,14 @@ func (e *Evaluation) advanceReplicas(g *Group) {
 	forcedFirst := func(x, y *state.Move) int {
 		return cmp.Or(count(y.Reason.Forced())-count(x.Reason.Forced()), x.Started.Compare(y.Started), cmp.Compare(x.Claims[0], y.Claims[0]))
 	}
-	for _, m := range slices.SortedFunc(slices.Values(g.launching), forcedFirst) {
+	for i, m := range slices.SortedFunc(slices.Values(g.launching), forcedFirst) {
 		_, set := e.machinesOf(m)
 		c, settled := e.recheck(g, m, set)
 		forced, hasRoom := m.Reason.Forced(), spare > 0 || settled && !set[0].IsReady()
 		switch {
 		case c.Next == state.Undone:
+		case !forced && i >= g.Replicas():
+			c = c.undo("its pool has been scaled down")
 		case !forced && !hasRoom && u.BootFailures.Paused(e.tx.ConfigVersionOf(g.Pool), e.tx.Now):
 			c = c.undo("its replacement has failed to boot, and the pool is paused")
 		case !settled, !forced && draining >= e.budget(g, m.Reason):
@@ -62,7 +64,7 @@ func ClaimsNeeded(tx *state.Txn, p *state.Pool, cluster Cluster) (ids []string, 
 	if cluster != nil {
 		nodes = cluster.Nodes(p.Name)
 	}
-	next := len(u.Static.Moves) + 1 + min(budget.Allowed(p.Spec.Disruption.Budgets, p.Replicas(), tx.Now), maxReplacing)
+	next := 1 + max(len(u.Static.Moves), min(budget.Allowed(p.Spec.Disruption.Budgets, p.Replicas(), tx.Now), maxReplacing))
 	expiring, complete := u.Static.Expiring.First(next)
 	ids = slices.Concat(expiring, u.Impaired, u.Nodes.Leaving, slices.Collect(maps.Keys(u.Static.Moves)))
 	all = !u.Indexed() || !complete

@@ -81,7 +81,8 @@ func TestTheNextCommandsOfAStaticPool(t *testing.T) {
 		{"the old machine waits for it", roll(1, "1"), []machine{rolling, booting}, nil, ""},
 		{"and goes once that is ready", roll(1, "1"), []machine{rolling, ready}, nil, "drain #1 Drifted"},
 		{"unless that would leave too few ready", roll(2, "2"), []machine{rolling, booting, ready}, nil, ""},
-		{"or the budget has closed", roll(1, "0"), []machine{rolling, ready}, nil, ""},
+		{"or the budget has closed", roll(1, "0"), []machine{rolling, ready}, nil, "stalled: BudgetClosed"},
+		{"the move is undone if the pool is scaled to nothing", roll(0, "10%"), []machine{rolling}, nil, "undo #1 Drifted"},
 		{"the move is undone if the drift clears", roll(1, "1"), []machine{{moving: state.Drifted}, booting}, nil, "undo #1 Drifted"},
 		{"or if the Node has been protected", roll(1, "1"), []machine{on(rolling, protected), ready}, nil, "undo #1 Drifted"},
 		{"a replacement goes if it drifts before it is ready", roll(1, "1"), []machine{rolling, {booting: true, drifted: true}}, nil, "drain #2 Unwanted"},
@@ -93,7 +94,9 @@ func TestTheNextCommandsOfAStaticPool(t *testing.T) {
 		{"expiry needs no onDrift", "replicas: 1", []machine{expired}, nil, "replace #1 Expired"},
 		{"a closed budget slows it to one at a time", roll(2, "0"), []machine{expired, expired}, nil, "replace #1 Expired"},
 		{"at a limit it drains first, one at a time", roll(2, "2"), []machine{expiring, expiring}, atLimit, "drain #1 Expired"},
-		{"a roll does not", roll(1, "1"), []machine{rolling}, atLimit, "launch 1"},
+		{"a roll that waits there does not hold expiry up", roll(2, "1"), []machine{rolling, expired}, atLimit, "replace #2 Expired"},
+		{"and lets go of a machine that expires", roll(1, "1"), []machine{{drifted: true, expired: true, moving: state.Drifted}}, atLimit, "undo #1 Drifted"},
+		{"a roll does not drain first", roll(1, "1"), []machine{rolling}, atLimit, "launch 1"},
 
 		{"failed status checks get ten minutes", "replicas: 1", []machine{{impaired: true}}, nil, ""},
 		{"and then a replacement", "replicas: 1", []machine{{impaired: true}}, func(w *fixture.World) { w.Advance(10 * time.Minute) }, "replace #1 Unhealthy"},
@@ -231,5 +234,43 @@ func TestScalingDownFromTheIndexEndsWhatReadingEveryClaimWould(t *testing.T) {
 				t.Errorf("%d claims gave %q; want %d, and %q", len(read), describe(got, claims), row.reads, describe(want, claims))
 			}
 		})
+	}
+}
+
+func TestALargeRollReadsOnlyItsNextMachines(t *testing.T) {
+	w := fixture.New(t)
+	pool := w.AddPool("static", "replicas: 5000, disruption: {onDrift: Replace}", "readyTimeout: 10m, terminationGracePeriod: 5m")
+	u := w.UsageOf("static")
+	u.Machines, u.Active, u.Ready, u.Static.Zones, u.Static.Moves = 5000, 5000, 5000, map[string]int{"a": 5000}, map[string]state.IndexedMove{}
+	u.Static.Drifted.Truncated = true
+	for i := range state.MaxShortlist {
+		u.Static.Drifted.IDs = append(u.Static.Drifted.IDs, fmt.Sprint("i-", i))
+	}
+	for _, id := range u.Static.Drifted.IDs[:250] {
+		u.Static.Moves[id] = state.IndexedMove{ID: id, Zone: "a"}
+	}
+	if ids, all := disruption.ClaimsNeeded(w.Txn, pool, nil); all || len(ids) != 251 {
+		t.Errorf("it needs %d claims, or all: %t", len(ids), all)
+	}
+}
+
+func TestWhenAStaticRollCordonsItsOtherNodes(t *testing.T) {
+	drifted, rolling := machine{drifted: true}, machine{drifted: true, moving: state.Drifted}
+	for name, row := range map[string]struct {
+		budget   string
+		machines []machine
+		want     int
+	}{
+		"not before it has begun":      {"1", []machine{drifted, drifted}, 0},
+		"while a replacement boots":    {"1", []machine{rolling, drifted, {booting: true}}, 2},
+		"while a machine drains":       {"0", []machine{{draining: true}, drifted, {}}, 1},
+		"not while it has been paused": {"0", []machine{rolling, drifted, {}}, 0},
+	} {
+		w := fixture.New(t)
+		w.AddPool("static", fmt.Sprintf("replicas: 9, disruption: {onDrift: Replace, budgets: [{nodes: %q}]}", row.budget), "readyTimeout: 10m, terminationGracePeriod: 5m")
+		in := launch(w, row.machines)
+		if got := disruption.ToCordon(w.Txn, in.Claims, nil); len(got) != row.want {
+			t.Errorf("%s: it cordons %v", name, got)
+		}
 	}
 }

@@ -11,6 +11,8 @@ const (
 	// MaxClaims bounds a move, so that one transaction can end all its machines. maxClaimBytes does so for large claims.
 	MaxClaims     = 20
 	maxClaimBytes = 1 << 20
+	// MaxReplacements does so for the machines that it launches, unless it ends only one.
+	MaxReplacements = 50
 	// maxEffort bounds the machines whose pods one method plans for. Its moves bring on the next evaluation, which does the rest.
 	maxEffort = 300
 	// renameWait lets a pool arrive that was sent along with another's Delete.
@@ -74,6 +76,8 @@ func (e *Evaluation) Obstacle(g *Group, reason state.TerminationReason, set []*C
 		halted = e.whyHalted(g, len(set))
 	}
 	switch {
+	case len(set) > 1 && room.machines() > MaxReplacements:
+		return state.Reasonf(Busy, "its pods need too many machines for one move")
 	case room.Expected && !reason.Forced():
 		return Expecting
 	case room.Shortage != NoShortage && e.goesWithoutRoom(g, reason, set, room.Shortage):
@@ -92,7 +96,7 @@ var Expecting = state.Reasonf(ExpectsPods, "pods that are pending or moving are 
 // goesWithoutRoom reports whether a forced move should start although some pods will have no place.
 func (e *Evaluation) goesWithoutRoom(g *Group, reason state.TerminationReason, set []*Candidate, shortage Shortage) bool {
 	// A machine that goes frees room under the limit, so the next may not have to go without.
-	inTurn := e.Preview || len(set) == 1 && e.hasRecovered(g) && !slices.ContainsFunc(g.launching, func(m *state.Move) bool { return m.Reason.Forced() })
+	inTurn := e.Preview || len(set) == 1 && e.hasRecovered(g) && g.waiting(true) == 0
 	switch {
 	case reason == state.Unhealthy: // it is of no use to its pods, and may be what holds the pool at its limits
 		return true
@@ -128,9 +132,7 @@ func (e *Evaluation) awaitsSuccessor(g *Group) bool {
 func (e *Evaluation) Start(g *Group, reason state.TerminationReason, set []*Candidate, room Room, message string) {
 	c := e.command(g, reason, set, message)
 	c.Demands, c.Stranded, c.After, c.AvoidsOutdated = room.Demands, room.Stranded, int64(room.Price), room.AvoidsOutdated
-	for _, d := range room.Demands {
-		c.Replacements += d.Count
-	}
+	c.Replacements = room.machines()
 	switch g.room {
 	case state.RoomForPods:
 		c.RoomFirst = room.Shortage == NoShortage && reason != state.Unhealthy

@@ -34,6 +34,8 @@ type Input struct {
 	Cluster *scheduling.Cluster
 	// Pods are all that the API server says are bound to its Node.
 	Pods []*corev1.Pod
+	// Grace is the machine's grace period, as its pool now has it.
+	Grace time.Duration
 	// Room is asked only if the claim's termination has RoomFirst.
 	Room func(*corev1.Pod) Room
 	Now  time.Time
@@ -123,7 +125,7 @@ func (in Input) remove(pods []*corev1.Pod) (step Step) {
 				step.NextDeletion = at
 			}
 		case in.needsMoreTime(p):
-			grace := min(time.Duration(gracePeriod(p))*time.Second, in.Claim.Spec.TerminationGracePeriod.Value())
+			grace := min(time.Duration(gracePeriod(p))*time.Second, in.Grace)
 			step.Postpone = slices.MaxFunc([]time.Time{step.Postpone, in.Now.Add(grace + postponeBy)}, time.Time.Compare)
 		default:
 			step.Delete = append(step.Delete, Deletion{p, in.graceLeft(p)})

@@ -31,13 +31,18 @@ func Reconcile(ctx context.Context, run *reconcile.Run, tx *state.Txn, r Replica
 		if reconcile.NearDeadline(ctx) {
 			return time.Time{}, reconcile.ErrOutOfTime
 		}
-		in, err := r.read(ctx, run.Store, tx, pool)
-		if err != nil {
-			return time.Time{}, err
+		if r.Owner == state.OwnedByStaticPool && !tx.UsageOf(r.Pool).Indexed() {
+			if _, err := r.read(ctx, run.Store, tx, pool); err != nil { // only a rebuilt index says whether the pool has Nodes
+				return time.Time{}, err
+			}
 		}
 		if r.Owner == state.OwnedByStaticPool && tx.HasNodes(pool) && r.Cluster == nil {
 			run.RequeueCluster(reconcile.WholeCluster)
 			return time.Time{}, run.Commit(ctx, tx) // the index may have been rebuilt
+		}
+		in, err := r.read(ctx, run.Store, tx, pool)
+		if err != nil {
+			return time.Time{}, err
 		}
 		plan := disruption.DecideReplicas(tx, in, pool, r.Owner)
 		if why, decided := plan.Stalled[pool.Name]; decided {

@@ -110,6 +110,7 @@ func decide(sim *simulation.Simulator) (plan disruption.Plan, next []disruption.
 // moveReplicas serves the static pools that have Nodes, and the standbys whose Nodes have a fault. It brings a time forward to when they next need it.
 func (r reconciler) moveReplicas(ctx context.Context, sim *simulation.Simulator, until time.Time) (time.Time, error) {
 	var errs []error
+	changed := false
 	for _, pool := range r.Config.AllPools() {
 		replicas := move.Replicas{Pool: pool.Name, Owner: state.OwnedByStaticPool, Cluster: sim, Fence: r.Fence}
 		if r.hasFaultyStandby(pool) {
@@ -123,11 +124,15 @@ func (r reconciler) moveReplicas(ctx context.Context, sim *simulation.Simulator,
 				return err
 			}
 			at, err := move.Reconcile(ctx, r.Run, tx, replicas)
+			changed = changed || tx.UsageOf(pool.Name).Version != r.Config.UsageOf(pool.Name).Version
 			if !at.IsZero() && at.Before(until) {
 				until = at
 			}
 			return err
 		}))
+	}
+	if changed { // or the Nodes of a roll would be reopened between two of its moves
+		errs = append(errs, r.ReadInventory(ctx))
 	}
 	return until, errors.Join(errs...)
 }

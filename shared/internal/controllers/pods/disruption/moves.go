@@ -156,12 +156,17 @@ func (r reconciler) decideAgain(ctx context.Context, tx *state.Txn, m *state.Mov
 	replacements := slices.DeleteFunc(fresh, func(c *state.NodeClaim) bool { return c.Move != m.ID || !c.Active() })
 	for _, claim := range replacements {
 		price += sim.Price(claim)
-		tx.Check(claim)
 	}
 	if len(replacements) < m.Replacements {
 		setback = cmp.Or(setback, "a replacement has ended")
 	}
-	return disruption.Recheck(tx, sim.Disruption(), m, disruption.Replacements{Setback: setback, Price: price}), nil
+	c = disruption.Recheck(tx, sim.Disruption(), m, disruption.Replacements{Setback: setback, Price: price})
+	if c.Next == state.Draining { // the drain itself checks each pod's room too, so one machine's many replacements need not all be
+		for _, claim := range replacements[:min(len(replacements), disruption.MaxReplacements)] {
+			tx.Check(claim)
+		}
+	}
+	return c, nil
 }
 
 // clearAway ends the replacements of a move that was undone, and deletes a move that nothing refers to any more.

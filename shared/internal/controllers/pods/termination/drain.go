@@ -71,7 +71,7 @@ func (r reconciler) decide(ctx context.Context, claims []*state.NodeClaim) ([]*d
 	})
 	all = slices.DeleteFunc(all, func(d *draining) bool { return d == nil || !d.listed })
 	for _, d := range all {
-		d.Cluster, d.Now = r.Cluster(), time.Now().UTC()
+		d.Cluster, d.Grace, d.Now = r.Cluster(), r.Config.GracePeriod(d.Claim), time.Now().UTC()
 		d.Step = drain.Decide(d.Input)
 	}
 	return all, err

@@ -48,7 +48,7 @@ func (s *Simulator) Node(c *state.NodeClaim) *disruption.Node {
 func (s *Simulator) Nodes(pool string) map[string]*disruption.Node {
 	nodes := map[string]*disruption.Node{}
 	for _, n := range s.Cluster.Nodes() {
-		if n.Labels[api.LabelNodePool] == pool {
+		if n.Labels[api.LabelNodePool] == pool && s.Cluster.NodeOf(n.InstanceID()) == n {
 			nodes[n.InstanceID()] = s.describe(n)
 		}
 	}
