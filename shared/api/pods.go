@@ -23,18 +23,21 @@ const (
 	MoveUndone   EventType = "Move Undone"
 )
 
+// AnnotationDisplacedFrom is on a machine that a move launched because a heavier pool could not. It names that pool.
+const AnnotationDisplacedFrom = "fleetwright/displaced-from"
+
 // Move ends some of a pool's machines by our own choice, once there is room for their work.
 type Move struct {
 	ID       string `json:"id,omitempty"`
 	NodePool string `json:"nodePool"`
-	// Reason is Empty, Underutilized, Drifted, DaemonSetDoesNotFit, Expired, ScheduledMaintenance, Unhealthy, ScaledDown, Unwanted or Deleted.
+	// Reason is Empty, Underutilized, Drifted, DaemonSetDoesNotFit, Displaced, Expired, ScheduledMaintenance, Unhealthy, ScaledDown, Unwanted or Deleted.
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
 	Started time.Time `json:"started,omitzero"`
 	// Machines are the instances to end, and Replacements counts those that are launched for their work.
 	Machines     []string `json:"machines"`
 	Replacements int      `json:"replacements"`
-	// HourlyPrice is that of Machines, and HourlySavings what the replacements cost less.
+	// HourlyPrice is the list price of Machines at launch. HourlySavings is what the bill falls by, disks and commitments included.
 	HourlyPrice   Price `json:"hourlyPrice"`
 	HourlySavings Price `json:"hourlySavings"`
 }

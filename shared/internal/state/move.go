@@ -52,9 +52,14 @@ type Move struct {
 	Claims       []string          `json:"claims"`
 	Room         Room              `json:"room,omitempty"`
 	Replacements int               `json:"replacements,omitempty"`
-	// Before is the hourly price of Claims. After is that of the replacements: as planned, and from Draining on as launched.
+	// Before is the hourly price of Claims. After is that of the replacements, as planned and from Draining on as launched,
+	// plus what commitments cover less. So the bill falls by the difference.
 	Before int64 `json:"before"`
 	After  int64 `json:"after,omitempty"`
+	// AboveList is how far Before is above the list prices of Claims at launch.
+	AboveList int64 `json:"aboveList,omitempty"`
+	// Displaces is set if its pods must go to a lighter pool. That is no saving, since the user prefers the heavier.
+	Displaces bool `json:"displaces,omitempty"`
 	// RoomFirst is for the Termination of its machines.
 	RoomFirst bool `json:"roomFirst,omitempty"`
 	// AvoidsOutdated is set if its pods are to be kept off the Nodes that will be replaced too.
@@ -85,14 +90,22 @@ func (m *Move) CanDelete(now time.Time) bool {
 	return m.Stage == Undone && !now.Before(m.Since.Add(kept))
 }
 
+// Savings is what the move takes off each hour's bill.
+func (m *Move) Savings() api.Price {
+	if m.Displaces {
+		return 0
+	}
+	return api.Price(max(m.Before-m.After, 0))
+}
+
 // Describe says what is moved, why, and what that saves.
 func (m *Move) Describe() string {
 	text := "ending " + plural.Count(len(m.Claims), "machine")
 	if m.Replacements > 0 {
 		text = fmt.Sprintf("replacing %s with %d", plural.Count(len(m.Claims), "machine"), m.Replacements)
 	}
-	if m.After < m.Before {
-		text += fmt.Sprintf(" saves $%s of $%s an hour", api.Price(m.Before-m.After), api.Price(m.Before))
+	if m.Savings() > 0 {
+		text += fmt.Sprintf(" saves $%s of $%s an hour", m.Savings(), api.Price(m.Before))
 	}
 	if m.Reason == Underutilized {
 		return text // which is all the reason there is
@@ -100,13 +113,16 @@ func (m *Move) Describe() string {
 	return m.Message + "; " + text
 }
 
+// DisplacedFrom names the heavier pool that the machine's pods had to leave, if any.
+func (o *ClaimTemplate) DisplacedFrom() string { return o.Annotations[api.AnnotationDisplacedFrom] }
+
 // StartMove stores a move.
 func (tx *Txn) StartMove(m *Move, claims []*NodeClaim) {
 	m.Started, m.Message = tx.Now, truncate(m.Message)
 	tx.setStage(m, Launching, api.MoveStarted)
 	if m.Room == RoomInReplicas {
 		u := tx.UsageOf(m.Pool)
-		put(&u.Static.Moves, claims[0].ID, IndexedMove{m.ID, claims[0].Zone()})
+		put(&u.Static.Moves, claims[0].ID, indexedMove(m, claims[0]))
 		tx.Put(u)
 	}
 }

@@ -3,6 +3,9 @@ package state
 import (
 	"maps"
 	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 // StaticIndex summarizes a static pool's active machines, so that replacing or removing one does not read them all.
@@ -23,6 +26,16 @@ type IndexedMove struct {
 	ID string `json:"id"`
 	// Zone is empty if the machine has ended for another reason.
 	Zone string `json:"zone,omitempty"`
+	// OnDemandType is its instance type, if it is on-demand. The replacement may have what it takes from commitments.
+	OnDemandType string `json:"onDemandType,omitempty"`
+}
+
+func indexedMove(m *Move, c *NodeClaim) IndexedMove {
+	indexed := IndexedMove{ID: m.ID, Zone: c.Zone()}
+	if c.CapacityType() == compute.OnDemand {
+		indexed.OnDemandType = c.Labels[requirement.InstanceType]
+	}
+	return indexed
 }
 
 // Shortlist names the machines that have been in some state for longest.

@@ -31,6 +31,7 @@ const (
 	Drifted             TerminationReason = "Drifted"
 	Unhealthy           TerminationReason = "Unhealthy"
 	DaemonSetDoesNotFit TerminationReason = "DaemonSetDoesNotFit"
+	Displaced           TerminationReason = "Displaced"
 )
 
 // Reasons for which a machine is lost.

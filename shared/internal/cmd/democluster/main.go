@@ -38,7 +38,7 @@ func run() error {
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	fmt.Println("Fleetwright's workers, on a real Kubernetes control plane. AWS and the kubelets are simulated.")
+	fmt.Println("Fleetwright's workers, on a real Kubernetes control plane. AWS, its prices and the kubelets are simulated.")
 	plane, err := controlplane.Start(ctx, controlplane.Whole)
 	if err != nil {
 		return err

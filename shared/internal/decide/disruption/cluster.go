@@ -13,7 +13,7 @@ type Cluster interface {
 	// Node returns a machine's Node, or nil. Nodes returns those of a pool, by instance id.
 	Node(c *state.NodeClaim) *Node
 	Nodes(pool string) map[string]*Node
-	// Price returns what a machine costs today.
+	// Price returns a machine's effective price today, were no commitment to cover it.
 	Price(c *state.NodeClaim) api.Price
 	// PodBlocker names the first pod that may not be evicted from a machine now. passing is set if that should soon change by itself.
 	PodBlocker(instanceID string) (why state.Reason, passing bool)
@@ -63,16 +63,20 @@ type RoomOptions struct {
 	Quick bool
 	// UseOutdated lets pods go to Nodes that will be replaced too, and so be evicted twice.
 	UseOutdated bool
+	// MinNodeWeight keeps pods off the Nodes of lighter pools, and MinLaunchWeight keeps such pools from launching for them.
+	MinNodeWeight, MinLaunchWeight int
 }
 
 // Room is where the work of some machines would go.
 type Room struct {
-	// Demands are the machines to launch, and Price is theirs at the cheapest offerings.
+	// Demands are the machines to launch, and Price is the move's After at the cheapest offerings.
 	Demands []provisioning.Demand
 	Price   api.Price
 	// Expected is set if other pods are about to land on the machines.
 	Expected       bool
 	AvoidsOutdated bool
+	// Displaces is set if some of it is in a lighter pool than theirs.
+	Displaces bool
 	// Stranded names the pods that would have no place. WhyStranded explains the first.
 	Stranded    []string
 	WhyStranded string

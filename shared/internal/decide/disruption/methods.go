@@ -24,6 +24,7 @@ var methods = []struct {
 	{state.Deleted, (*Evaluation).retire},
 	{state.Drifted, (*Evaluation).replaceDrifted},
 	{state.DaemonSetDoesNotFit, (*Evaluation).replaceCrowded},
+	{state.Displaced, (*Evaluation).returnDisplaced},
 	{state.ScaledDown, (*Evaluation).scaleDown},
 	{state.Underutilized, func(e *Evaluation, g *Group) { e.Consolidate(e, g) }},
 }
@@ -52,6 +53,8 @@ func (e *Evaluation) cause(g *Group, c *Candidate, reason state.TerminationReaso
 		return "it has drifted: " + c.Drift.Message
 	case reason == state.DaemonSetDoesNotFit && n != nil && n.StrandedDaemonSet != "":
 		return "it has no room for DaemonSet " + n.StrandedDaemonSet
+	case reason == state.Displaced && e.tx.WeightOf(c.DisplacedFrom()) > e.tx.WeightOf(g.Name):
+		return fmt.Sprintf("its pods came from the heavier pool %q, which has room again", c.DisplacedFrom())
 	}
 	return ""
 }

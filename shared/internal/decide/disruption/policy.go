@@ -33,7 +33,7 @@ func policyOf(p *state.Pool, owner state.OwnerKind, inCluster bool) policy {
 	case owner == state.OwnedByStaticPool:
 		return policy{reasons: ailing(state.Unwanted, state.Drifted, state.ScaledDown), room: state.RoomInReplicas}
 	}
-	return policy{reasons: ailing(state.Unwanted, state.Empty, state.Drifted, state.DaemonSetDoesNotFit, state.Underutilized), room: state.RoomForPods}
+	return policy{reasons: ailing(state.Unwanted, state.Empty, state.Drifted, state.DaemonSetDoesNotFit, state.Displaced, state.Underutilized), room: state.RoomForPods}
 }
 
 // MovesPods reports whether a machine in a cluster is one for Decide. The others are for DecideReplicas, or are never moved.

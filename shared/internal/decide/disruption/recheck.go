@@ -13,7 +13,8 @@ import (
 type Replacements struct {
 	// Setback says why they will not all come. Without one, they are ready.
 	Setback string
-	Price   api.Price
+	// Price is the move's After, as they were launched.
+	Price api.Price
 }
 
 // Recheck decides whether a move for pods drains now, waits, or is undone. Its Nodes must have been tainted.
@@ -36,7 +37,7 @@ func Recheck(tx *state.Txn, in Input, m *state.Move, r Replacements) Command {
 func (e *Evaluation) whyUnfit(m *state.Move, set []*Candidate, r Replacements) string {
 	switch {
 	case m.Reason == state.Underutilized && int64(r.Price) >= m.Before:
-		return fmt.Sprintf("the replacements that EC2 chose cost $%s an hour, which saves nothing", r.Price)
+		return fmt.Sprintf("the replacements that EC2 chose come to $%s an hour, which saves nothing", r.Price)
 	case m.RoomFirst && r.Setback == "":
 		return e.Cluster.WhyNoRoom(m, set)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -60,7 +61,7 @@ func (e *Evaluation) findRoom(g *Group, reason state.TerminationReason, set []*C
 	if g.room != state.RoomForPods {
 		return Room{}
 	}
-	room := e.Cluster.Room(set, reason, RoomOptions{Quick: quick})
+	room := e.findRoomByWeight(g, reason, set, quick)
 	if room.Shortage == AtLimit && len(set) == 1 && g.leaving <= g.stuck && !g.Deleting() {
 		if second := e.Cluster.Room(set, reason, RoomOptions{Quick: quick, UseOutdated: true}); second.Shortage == NoShortage {
 			return second
@@ -131,11 +132,11 @@ func (e *Evaluation) awaitsSuccessor(g *Group) bool {
 // Start adds a move to the plan.
 func (e *Evaluation) Start(g *Group, reason state.TerminationReason, set []*Candidate, room Room, message string) {
 	c := e.command(g, reason, set, message)
-	c.Demands, c.Stranded, c.After, c.AvoidsOutdated = room.Demands, room.Stranded, int64(room.Price), room.AvoidsOutdated
+	c.Demands, c.Stranded, c.AvoidsOutdated, c.Displaces = room.Demands, room.Stranded, room.AvoidsOutdated, room.Displaces
 	c.Replacements = room.machines()
 	switch g.room {
 	case state.RoomForPods:
-		c.RoomFirst = room.Shortage == NoShortage && reason != state.Unhealthy
+		c.After, c.RoomFirst = int64(room.Price), room.Shortage == NoShortage && reason != state.Unhealthy
 		g.SpareRoomTaken = g.SpareRoomTaken || !e.Preview && slices.ContainsFunc(set, func(c *Candidate) bool { return c.Node.Pods > 0 })
 		room.Reserve()
 	case state.RoomInReplicas:
@@ -165,6 +166,10 @@ func (e *Evaluation) command(g *Group, reason state.TerminationReason, set []*Ca
 	for _, machine := range set {
 		machine.Chosen = true
 		c.Claims, c.Machines, c.Before = append(c.Claims, machine.ID), append(c.Machines, machine.NodeClaim), c.Before+int64(machine.Price)
+		c.AboveList += int64(machine.Price) - int64(machine.ListPrice())
+		if machine.CapacityType() == compute.OnDemand && len(e.tx.Pricing().Spec.Commitments) > 0 {
+			c.After += int64(machine.Price) // it may be covered, so no saving is claimed unless room is found for pods
+		}
 		g.leaving++
 		if machine.nodeNotReady() {
 			g.unready = max(g.unready-1, 0)

@@ -85,11 +85,18 @@ func (a *Appraiser) Coverage() *commitment.Coverage {
 	_ = a.tx.Prefetch(state.Scope{Pools: pools}) // an error fails the commit
 	for _, pool := range pools {
 		for _, machines := range a.tx.UsageOf(pool).OnDemandUses() {
-			if t, place := a.locate(pool, machines.InstanceType, compute.OnDemand, machines.Zone); t != nil {
-				list, _, _ := t.instancePrice(place)
-				coverage.Add(t.useIn(place, list), machines.Count)
-			}
+			coverage.Add(a.useOf(pool, machines.InstanceType, machines.Zone), machines.Count)
 		}
 	}
 	return coverage
+}
+
+// useOf returns what one of a pool's on-demand machines takes from commitments.
+func (a *Appraiser) useOf(pool, instanceType, zone string) commitment.Use {
+	t, place := a.locate(pool, instanceType, compute.OnDemand, zone)
+	if t == nil {
+		return commitment.Use{}
+	}
+	list, _, _ := t.instancePrice(place)
+	return t.useIn(place, list)
 }

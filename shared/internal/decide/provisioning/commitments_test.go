@@ -124,3 +124,15 @@ func TestMachinesOfAnEarlierReleaseAreCounted(t *testing.T) {
 		t.Errorf("%d is covered", got)
 	}
 }
+
+func TestAStaticPoolsReplacementTakesOverACommitment(t *testing.T) {
+	w := fixture.New(t)
+	w.Add(api.KindPricing, api.PricingName, plan(0.1, ""))
+	pool := w.AddPool("static", "replicas: 1", "requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}]")
+	old := w.Fill(w.Planner.NextStatic(w.Txn, pool, provisioning.History{}))
+	w.StartMove(&state.Move{ID: "m", Pool: pool.Name, Reason: state.Drifted, Claims: []string{old[0].ID}, Room: state.RoomInReplicas}, old)
+	replacement := w.Fill(w.Planner.NextStatic(w.Txn, pool, provisioning.History{}))
+	if got := tally(append(old, replacement...)); got != "2 on-demand m1.small" {
+		t.Errorf("the machine and its replacement are %s", got)
+	}
+}

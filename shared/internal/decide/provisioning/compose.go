@@ -167,10 +167,20 @@ func (s *search) claimTemplate(p *placement) state.ClaimTemplate {
 			NodeClassRef: template.Spec.NodeClassRef, Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
 			ExpireAfter: template.Spec.ExpireAfter, TerminationGracePeriod: template.Spec.TerminationGracePeriod, ReadyTimeout: s.readyTimeout(),
 		},
-		Labels: labels, Annotations: template.Metadata.Annotations, Workloads: s.demand.Replicas,
+		Labels: labels, Annotations: s.annotations(), Workloads: s.demand.Replicas,
 		SecurityGroups: s.class.SecurityGroupIDs(), Profile: status.InstanceProfile, OwnTemplate: status.LaunchTemplate,
 		Tagged: s.class.Generation, RequestTags: slices.Sorted(maps.Keys(s.demand.Tags)),
 	}
+}
+
+func (s *search) annotations() map[string]string {
+	annotations := s.pool.Spec.Template.Metadata.Annotations
+	if s.demand.DisplacedFrom == "" {
+		return annotations
+	}
+	marked := map[string]string{api.AnnotationDisplacedFrom: s.demand.DisplacedFrom}
+	maps.Copy(marked, annotations)
+	return marked
 }
 
 // joinTimeout is Karpenter's. A machine for pods always has one, since it is of no use without a Node.

@@ -43,6 +43,8 @@ type Demand struct {
 	AllOrNothing bool
 	// Replaces holds what the machines that are about to go take from commitments, which these may have instead.
 	Replaces []commitment.Use
+	// DisplacedFrom names the heavier pool that the machines stand in for, if any.
+	DisplacedFrom string
 	// Allocations says who gets the machines.
 	Allocations []state.Allocation
 

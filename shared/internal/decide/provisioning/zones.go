@@ -18,6 +18,12 @@ func (p *Planner) NextStatic(tx *state.Txn, pool *state.Pool, history History) (
 		return nil, state.Reason{}
 	}
 	d := Demand{Pool: pool.Name, Owner: state.OwnedByStaticPool, Count: missing, Allocations: []state.Allocation{{Count: missing}}, History: history}
+	appraiser := p.Appraiser(tx)
+	for _, m := range u.Static.Moves {
+		if m.OnDemandType != "" {
+			d.Replaces = append(d.Replaces, appraiser.useOf(pool.Name, m.OnDemandType, m.Zone))
+		}
+	}
 	return p.nextInEmptiestZone(tx, pool, d, u.Static.StayingZones())
 }
 

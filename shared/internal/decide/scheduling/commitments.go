@@ -5,6 +5,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/binpack"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 )
 
 // fillCommitments packs what it can into machines that are wholly covered, for each commitment in turn.
@@ -63,4 +64,18 @@ func (r *run) cover(p *pool, onDemand tier, h *host) {
 	if best.offering != nil {
 		r.become(h, h.labelled.Name, best.kind, best.offering)
 	}
+}
+
+// Release lets later calls of Without and Estimate have what some machines take from commitments, since those are about to go.
+func (s *Scheduler) Release(uses []commitment.Use) {
+	s.reserved.released = append(s.reserved.released, uses...)
+}
+
+// Coverage returns that of the commitments once the reserved plans are carried out. The caller may change it.
+func (s *Scheduler) Coverage() *commitment.Coverage {
+	coverage := s.covered().Without(s.reserved.released...)
+	for _, h := range s.reserved.planned {
+		coverage.Add(h.planned.offering.Use(), 1)
+	}
+	return coverage
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -46,8 +47,8 @@ type kind struct {
 	host
 	// offerings is ordered by price.
 	offerings []*provisioning.Offering
-	// frontier caches sizes.
-	frontier []size
+	// frontiers caches sizes.
+	frontiers map[commitment.Set][]size
 }
 
 // mentions holds the labels that pods and DaemonSets refer to, each with the values that they name.

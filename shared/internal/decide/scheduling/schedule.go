@@ -309,7 +309,7 @@ func (r *run) poolNames() []string {
 	if r.NoLaunch {
 		return nil
 	}
-	return r.tx.PodPools()
+	return slices.DeleteFunc(r.tx.PodPools(), func(pool string) bool { return r.tx.WeightOf(pool) < r.MinWeight })
 }
 
 // launchable returns the kinds of machine that some pool could launch now.

@@ -1,6 +1,10 @@
 package scheduling
 
-import "github.com/fleetwright/fleetwright/shared/internal/model/commitment"
+import (
+	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
+)
 
 // Options narrow what a Scheduler may use.
 type Options struct {
@@ -12,6 +16,8 @@ type Options struct {
 	NoSpareRoom bool
 	// Avoid names Nodes whose room is left unused.
 	Avoid map[string]bool
+	// MinWeight keeps lighter pools from launching.
+	MinWeight int
 	// Surcharge is added to the price of each machine while packing, so that there are fewer.
 	Surcharge int64
 	// Machines, if set, tells which of the machines in flight are room.
@@ -28,10 +34,13 @@ type reservations struct {
 	// pods is by the name of their host. planned holds the machines that the plans would launch.
 	pods    map[string][]*Pod
 	planned []*host
+	// released holds what was given to Release.
+	released []commitment.Use
 }
 
 // Without plans for the pods of some Nodes, were they to leave too.
 func (s *Scheduler) Without(nodes []*Node, options Options) Plan {
+	options.Replaces = slices.Concat(s.reserved.released, options.Replaces)
 	plan := s.schedule(podsOf(nodes), nodes, options)
 	plan.vacated = nodes
 	return plan

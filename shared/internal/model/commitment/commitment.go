@@ -19,6 +19,9 @@ const Max = 64
 // Set is some of a Coverage's commitments. Its lowest bit is the one that applies first.
 type Set uint64
 
+// All holds every commitment.
+const All = ^Set(0)
+
 // Use is what one on-demand machine would take from commitments. The zero Use takes nothing.
 type Use struct {
 	// Eligible holds the commitments whose requirements the machine meets.

@@ -133,7 +133,7 @@ func (c *Coverage) WithRoom() (sets []Set) {
 		return nil
 	}
 	c.apply()
-	for i := range c.each(^Set(0)) {
+	for i := range c.each(All) {
 		sets = append(sets, 1<<i)
 	}
 	return sets

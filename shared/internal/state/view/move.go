@@ -16,6 +16,6 @@ func Move(m *state.Move) api.Move {
 	}
 	return api.Move{
 		ID: m.ID, NodePool: m.Pool, Reason: string(m.Reason), Message: message, Started: seconds(m.Started),
-		Machines: m.Claims, Replacements: m.Replacements, HourlyPrice: api.Price(m.Before), HourlySavings: api.Price(max(m.Before-m.After, 0)),
+		Machines: m.Claims, Replacements: m.Replacements, HourlyPrice: api.Price(m.Before - m.AboveList), HourlySavings: m.Savings(),
 	}
 }

@@ -33,6 +33,8 @@ const (
 	interruptedADay  = 6
 	mostAboveBound   = 15
 	mostEvictionsDay = 2
+	// leastCommitmentUse is in percent.
+	leastCommitmentUse = 98
 )
 
 const doNotDisrupt = "karpenter.sh/do-not-disrupt"
@@ -119,7 +121,7 @@ type job struct {
 
 // play starts three hours early, so that the day does not begin with a fresh packing.
 func play(c *cluster, of scenario, bounds *podsim.World) day {
-	s := &script{cluster: c, random: rand.New(rand.NewPCG(of.seed, 24)), spot: of.capacity == "spot", bound: map[types.UID]bool{}}
+	s := &script{cluster: c, random: rand.New(rand.NewPCG(of.seed, 24)), spot: of.capacity != "on-demand", bound: map[types.UID]bool{}}
 	c.addPool("default", of.capacity, "", "")
 	c.apply(podsim.Agents()...)
 	bounds.Add(podsim.Agents()...)
@@ -213,4 +215,31 @@ func (s *script) happen() {
 		id := machines[int(which*float64(len(machines)))].ID
 		s.interrupted[id] = s.Cloud.EC2.InterruptSpot(id)
 	}
+}
+
+// TestDayWithACommitment has a Compute Savings Plan for less than the night's machines would cost on-demand.
+func TestDayWithACommitment(t *testing.T) {
+	if !*days {
+		t.Skip("-days is not set")
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	plan := savingsPlan{hourly: 5, discount: 0.28}
+	bounds, a := newSnapshot(t, "on-demand"), account{plans: []savingsPlan{plan}}
+	run(t, func(c *cluster) {
+		c.setPricing(a)
+		d := play(c, scenario{peakPods: 900, capacity: anyCapacity, seed: 3}, bounds)
+		if night := slices.Min(d.bounds); plan.hourly/(1-plan.discount) > night {
+			t.Fatalf("the night needs only $%.2f an hour", night)
+		}
+		var used []float64
+		for hour := range 24 {
+			_, unused := a.charge(c.usageIn(time.Now().Add(time.Duration(hour-24) * time.Hour)))
+			used = append(used, 100*(1-unused/plan.hourly))
+		}
+		t.Logf("the night needs $%.2f an hour; the plan is %.1f%% used in its worst hour, and %.1f%% over the day; %.2f evictions a pod; %d moves, %d undone",
+			slices.Min(d.bounds), slices.Min(used), sum(used)/24, float64(d.evictions)/d.pods, d.moves, d.undone)
+		if slices.Min(used) < leastCommitmentUse {
+			t.Errorf("the target is %d%% in each hour: %.1f", leastCommitmentUse, used)
+		}
+	}, realCatalog(t))
 }

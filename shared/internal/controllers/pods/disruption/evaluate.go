@@ -33,10 +33,10 @@ type inputs struct {
 
 func (r reconciler) currentInputs() inputs {
 	var versions strings.Builder
-	fmt.Fprintln(&versions, r.Config.Unavailable().Version)
+	fmt.Fprintln(&versions, r.Config.Unavailable().Version, r.Config.Pricing().UID, r.Config.Pricing().Version, r.Config.OverlayIndex().Version, r.Config.Catalog().ID)
 	for _, pool := range r.Config.AllPools() {
 		fmt.Fprintln(&versions, pool.UID, pool.Version, r.Config.ClassRecord(pool.ClassName()).Version)
-		if r.MovesPods(pool) || pool.Static() {
+		if r.MovesPods(pool) || pool.Static() || len(r.Config.Pricing().Spec.Commitments) > 0 {
 			fmt.Fprintln(&versions, r.Config.UsageOf(pool.Name).Version)
 		}
 	}

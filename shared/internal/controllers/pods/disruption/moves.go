@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
@@ -152,15 +151,11 @@ func (r reconciler) decideAgain(ctx context.Context, tx *state.Txn, m *state.Mov
 	if err != nil {
 		return c, err
 	}
-	var price api.Price
 	replacements := slices.DeleteFunc(fresh, func(c *state.NodeClaim) bool { return c.Move != m.ID || !c.Active() })
-	for _, claim := range replacements {
-		price += sim.Price(claim)
-	}
 	if len(replacements) < m.Replacements {
 		setback = cmp.Or(setback, "a replacement has ended")
 	}
-	c = disruption.Recheck(tx, sim.Disruption(), m, disruption.Replacements{Setback: setback, Price: price})
+	c = disruption.Recheck(tx, sim.Disruption(), m, disruption.Replacements{Setback: setback, Price: sim.PriceAfter(m, replacements)})
 	if c.Next == state.Draining { // the drain itself checks each pod's room too, so one machine's many replacements need not all be
 		for _, claim := range replacements[:min(len(replacements), disruption.MaxReplacements)] {
 			tx.Check(claim)

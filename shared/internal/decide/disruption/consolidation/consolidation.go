@@ -3,7 +3,6 @@
 package consolidation
 
 import (
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -23,7 +22,7 @@ func Method(sim *simulation.Simulator) disruption.Method {
 			return c.Blocked.Code == "" || c.Blocked.Code == disruption.BudgetClosed && !c.Node.Empty // the budget for drift may be the stricter
 		})
 		if most := min(e.Allowed(g, state.Underutilized), disruption.MaxClaims); most > 0 && len(candidates) > 0 {
-			s := &search{Evaluation: e, sim: sim, pool: g, worth: map[*disruption.Candidate]api.Price{}}
+			s := &search{Evaluation: e, sim: sim, pool: g, waste: map[*disruption.Candidate]float64{}}
 			s.pacing = s.pacingOf(g)
 			for _, set := range s.setsOf(candidates, most) {
 				s.enqueue(set)

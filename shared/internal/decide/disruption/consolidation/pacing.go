@@ -41,29 +41,37 @@ type pacing struct {
 	growing, merging bool
 }
 
-// pacingOf also fills in each machine's worth.
+// pacingOf also fills in each machine's waste.
 func (s *search) pacingOf(p *disruption.Group) pacing {
 	all := s.sim.TrialOf(slices.DeleteFunc(slices.Clone(p.Candidates), func(m *disruption.Candidate) bool {
 		return m.Node == nil || m.Joining() || m.Chosen || m.Blocked.Code == disruption.Busy
 	}))
-	worths, worth := s.sim.Scheduler().Worths(all.Nodes)
-	for i, m := range all.Candidates {
-		s.worth[m] = api.Price(worths[i])
+	worth := s.sim.Scheduler().WorthOf(all.Nodes, s.sim.Options(s.weight()))
+	// What a commitment covers counts as much as the spot that it stands in for. Otherwise every covered machine would look wasteful.
+	value := func(t *simulation.Trial) api.Price {
+		return t.Before - api.Price(float64(s.sim.Covered(t))*(1-worth.OfOnDemand))
 	}
-	if float64(worth) <= float64(all.Before)*(1-urgentWaste) || s.minimumSavings() == 0 {
+	for i, m := range all.Candidates {
+		s.waste[m] = float64(value(s.sim.TrialOf([]*disruption.Candidate{m}))) - float64(worth.Each[i])
+	}
+	poolPrice, least := value(all), api.Price(worth.Together)
+	if float64(least) <= float64(poolPrice)*(1-urgentWaste) || s.minimumSavings() == 0 {
 		return pacing{}
 	}
 	growing := s.isGrowing(p)
 	return pacing{
-		meanPod: float64(min(api.Price(worth), all.Before)) / float64(max(all.Pods, 1)), poolPrice: all.Before,
-		growing: growing, merging: growing && api.Price(worth) <= s.mostAfter(all.Before),
+		meanPod: float64(min(least, poolPrice)) / float64(max(all.Pods, 1)), poolPrice: poolPrice,
+		growing: growing, merging: growing && least <= s.mostAfter(poolPrice),
 	}
 }
+
+// weight is the pool's. No saving takes pods to a lighter one.
+func (s *search) weight() int { return s.sim.Txn.WeightOf(s.pool.Name) }
 
 // options keeps the spare room out of a move if it is spoken for. In a growing pool the next pods will fill it, so using it would
 // save nothing. And kube-scheduler would not share it out between two moves as they were planned.
 func (s *search) options() scheduling.Options {
-	options := s.sim.Options()
+	options := s.sim.Options(s.weight())
 	options.Quick, options.NoSpareRoom = true, s.growing || s.pool.SpareRoomTaken
 	return options
 }
@@ -81,10 +89,10 @@ func (s *search) isGrowing(p *disruption.Group) bool {
 	return len(launches) > 0 && launches[len(launches)-1].Sub(launches[0]) >= growthSpacing && s.RequeueAt(launches[0].Add(growthWindow))
 }
 
-// isPaced is false for mature machines, and for a move that saves minimumSavings of the whole pool.
+// isPaced is false for mature machines, for a move that saves minimumSavings of the whole pool, and for one that fills an idle commitment.
 func (s *search) isPaced(t *simulation.Trial) bool {
 	newest := slices.MaxFunc(t.Candidates, func(x, y *disruption.Candidate) int { return x.Launched.Compare(y.Launched) })
-	return t.Before-t.After < s.poolPrice*s.minimumSavings()/100 && s.RequeueAt(newest.Launched.Add(matureAge))
+	return t.Uncovered >= 0 && t.Before-t.After < s.poolPrice*s.minimumSavings()/100 && s.RequeueAt(newest.Launched.Add(matureAge))
 }
 
 // evictsTooMany holds back a move that saves little for each of its pods.

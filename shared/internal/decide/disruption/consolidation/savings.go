@@ -53,10 +53,10 @@ func (s *search) capPrices(t *simulation.Trial) state.Reason {
 	// As in Karpenter, a merge needs no choice of types: it cannot be repeated for ever.
 	needsChoice := t.Machines() >= len(t.Candidates) &&
 		slices.ContainsFunc(t.Candidates, func(m *disruption.Candidate) bool { return m.Labels[requirement.CapacityType] == string(compute.Spot) })
-	slack := float64(s.mostAfter(t.Before)) / float64(max(t.After, 1))
+	slack := float64(s.mostAfter(t.Before)-t.After) / float64(max(t.HourlyPrice(), 1))
 	for i := range t.Demands {
 		d := &t.Demands[i]
-		d.MaxPrice = new(price.Effective(float64(t.Offerings[i].Price) * slack))
+		d.MaxPrice = new(t.Dearest[i] + price.Effective(float64(t.Offerings[i].Price)*slack))
 		launch, why := s.sim.Planner.Next(s.sim.Txn, *d)
 		switch {
 		case launch == nil:

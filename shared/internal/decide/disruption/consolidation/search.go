@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -20,8 +19,8 @@ type search struct {
 	*disruption.Evaluation
 	sim  *simulation.Simulator
 	pool *disruption.Group
-	// worth is about the least that new machines for the pods of each could cost.
-	worth map[*disruption.Candidate]api.Price
+	// waste is about how much more each costs than new machines for its pods would.
+	waste map[*disruption.Candidate]float64
 	pacing
 	// queue is ordered by yield, the highest first.
 	queue []prospect
@@ -39,9 +38,7 @@ type prospect struct {
 // setsOf returns those to estimate, of up to a size: each machine alone, and runs of those that waste most for each of their pods.
 // Pods that spread cannot change zones, so each zone has runs of its own too.
 func (s *search) setsOf(machines []*disruption.Candidate, most int) [][]*disruption.Candidate {
-	waste := func(m *disruption.Candidate) float64 {
-		return (float64(m.Price) - float64(s.worth[m])) / float64(m.Node.Pods+1)
-	}
+	waste := func(m *disruption.Candidate) float64 { return s.waste[m] / float64(m.Node.Pods+1) }
 	machines = slices.SortedStableFunc(slices.Values(machines), func(x, y *disruption.Candidate) int { return cmp.Compare(waste(y), waste(x)) })
 	sets := slices.Collect(slices.Chunk(machines, 1))
 	if s.growing {
@@ -73,7 +70,7 @@ func (s *search) enqueue(set []*disruption.Candidate) {
 	t := s.sim.TrialOf(set)
 	why := disruption.Expecting
 	if !s.sim.IsExpected(t) {
-		t.After = api.Price(s.sim.Scheduler().Estimate(t.Nodes, s.options()))
+		t.After = s.sim.Estimate(t, s.options())
 		why = s.savesTooLittle(t)
 	}
 	if why.Code != "" {

@@ -4,7 +4,6 @@ package simulation
 import (
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
@@ -28,12 +27,16 @@ type Simulator struct {
 	Planner *provisioning.Planner
 	Txn     *state.Txn
 
-	claims map[string]*state.NodeClaim
+	claims    map[string]*state.NodeClaim
+	appraiser *provisioning.Appraiser
+	prices    map[string]provisioning.MachinePrice
 	// stuck holds the machines whose drains are.
 	stuck []*state.NodeClaim
 	// outdated names the Nodes that will be replaced too. avoiding is set once a move has been started that has them cordoned.
 	outdated map[string]bool
 	avoiding bool
+	// avoidances caches avoid.
+	avoidances map[avoidance]map[string]bool
 	// scheduler is made on first use, since many evaluations need none.
 	scheduler *scheduling.Scheduler
 	next      time.Time
@@ -41,7 +44,10 @@ type Simulator struct {
 
 // New returns a simulator.
 func New(planner *provisioning.Planner, tx *state.Txn, in Input) *Simulator {
-	s := &Simulator{Input: in, Planner: planner, Txn: tx, claims: map[string]*state.NodeClaim{}, outdated: map[string]bool{}}
+	s := &Simulator{
+		Input: in, Planner: planner, Txn: tx, claims: map[string]*state.NodeClaim{}, outdated: map[string]bool{},
+		appraiser: planner.Appraiser(tx), prices: map[string]provisioning.MachinePrice{}, avoidances: map[avoidance]map[string]bool{},
+	}
 	for _, c := range in.Claims {
 		s.claims[c.ID] = c
 		if c.Node.Stuck && !c.Active() {
@@ -92,12 +98,12 @@ func (s *Simulator) newScheduler(except *state.Move, options scheduling.Options)
 	}
 	scheduler := scheduling.NewScheduler(s.Planner, s.Txn, in)
 	scheduler.Reserve(new(scheduler.Schedule(options)))
+	for _, m := range s.Moves {
+		if m.Stage == state.Launching {
+			scheduler.Release(s.usesOf(m.Claims...))
+		}
+	}
 	return scheduler
-}
-
-// Price implements disruption.Cluster.
-func (s *Simulator) Price(c *state.NodeClaim) api.Price {
-	return api.Price(s.Planner.Appraiser(s.Txn).PriceOf(c).Price())
 }
 
 // NextChange implements disruption.Cluster.

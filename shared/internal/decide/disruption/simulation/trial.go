@@ -8,6 +8,8 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -16,8 +18,14 @@ type Trial struct {
 	Candidates []*disruption.Candidate
 	Nodes      []*scheduling.Node
 	scheduling.Plan
-	Pods          int
-	Before, After api.Price
+	Pods int
+	// Before and After are as in a move. Uncovered is the part of After that commitments would no longer cover, and is negative if they would cover more.
+	Before, After, Uncovered api.Price
+	// Dearest has, for each demand, the most that one of its machines would add to the bill.
+	Dearest []price.Effective
+
+	// uses holds what the candidates take from commitments.
+	uses []commitment.Use
 }
 
 // TrialOf returns a trial that has placed no pod yet.
@@ -27,22 +35,42 @@ func (s *Simulator) TrialOf(candidates []*disruption.Candidate) *Trial {
 		t.Nodes = append(t.Nodes, s.Cluster.NodeOf(c.ID))
 		t.Pods += c.Node.Pods
 		t.Before += c.Price
+		t.uses = append(t.uses, s.usesOf(c.ID)...)
 	}
 	return t
 }
 
-// Options keeps a move from counting on machines in flight, which may never join, and on Nodes that are about to be cordoned.
-func (s *Simulator) Options() scheduling.Options {
-	options := scheduling.Options{Machines: func(*scheduling.Machine) bool { return false }}
-	if s.avoiding {
-		options.Avoid = s.outdated
+// Options keeps a move out of the pools below a weight. It also keeps it from counting on machines in flight,
+// which may never join, and on Nodes that are about to be cordoned.
+func (s *Simulator) Options(minWeight int) scheduling.Options {
+	return scheduling.Options{Machines: func(*scheduling.Machine) bool { return false }, MinWeight: minWeight, Avoid: s.avoid(avoidance{minWeight, s.avoiding})}
+}
+
+// avoidance stands for the Nodes of the pools below a weight, and perhaps the outdated ones.
+type avoidance struct {
+	minWeight int
+	outdated  bool
+}
+
+// avoid names an avoidance's Nodes.
+func (s *Simulator) avoid(a avoidance) map[string]bool {
+	if s.avoidances[a] == nil {
+		names := map[string]bool{}
+		for _, c := range s.Claims {
+			n := s.Cluster.NodeOf(c.ID)
+			if n != nil && (a.outdated && s.outdated[n.Name] || c.Owner == state.OwnedByPods && s.Txn.WeightOf(c.Pool) < a.minWeight) {
+				names[n.Name] = true
+			}
+		}
+		s.avoidances[a] = names
 	}
-	return options
+	return s.avoidances[a]
 }
 
 // Try places the pods of some machines elsewhere.
 func (s *Simulator) Try(candidates []*disruption.Candidate, options scheduling.Options) *Trial {
 	t := s.TrialOf(candidates)
+	options.Replaces = t.uses
 	scattered := options
 	scattered.Scatter = true
 	t.Plan = s.Scheduler().Without(t.Nodes, scattered)
@@ -52,8 +80,20 @@ func (s *Simulator) Try(candidates []*disruption.Candidate, options scheduling.O
 			t.Plan = packed
 		}
 	}
-	t.After = api.Price(t.HourlyPrice())
+	s.price(t)
 	return t
+}
+
+// Estimate returns about the least that a trial's After could be.
+func (s *Simulator) Estimate(t *Trial, options scheduling.Options) api.Price {
+	options.Replaces = t.uses
+	return api.Price(s.Scheduler().Estimate(t.Nodes, options))
+}
+
+// reserve makes later trials take one as done.
+func (s *Simulator) reserve(t *Trial) {
+	s.Scheduler().Reserve(&t.Plan)
+	s.Scheduler().Release(t.uses)
 }
 
 // IsExpected reports whether other pods are about to land on a trial's Nodes.
@@ -63,25 +103,25 @@ func (s *Simulator) IsExpected(t *Trial) bool {
 
 // Room implements disruption.Cluster.
 func (s *Simulator) Room(candidates []*disruption.Candidate, reason state.TerminationReason, o disruption.RoomOptions) disruption.Room {
-	options := s.Options()
-	options.Quick, options.NoLaunch = o.Quick, reason == state.Empty
+	options := s.Options(o.MinNodeWeight)
+	options.Quick, options.NoLaunch, options.MinWeight = o.Quick, reason == state.Empty, o.MinLaunchWeight
 	avoids := !o.UseOutdated && reason != state.Unhealthy && s.outdated[s.Cluster.NodeOf(candidates[0].ID).Name]
 	if avoids {
-		options.Avoid = s.outdated
+		options.Avoid = s.avoid(avoidance{o.MinNodeWeight, true})
 	}
 	t := s.Try(candidates, options)
 	room := s.RoomOf(t)
 	room.AvoidsOutdated = avoids && len(t.Placed) > 0
 	room.Reserve = func() {
 		s.avoiding = s.avoiding || room.AvoidsOutdated
-		s.Scheduler().Reserve(&t.Plan)
+		s.reserve(t)
 	}
 	return room
 }
 
 // RoomOf sums a trial up.
 func (s *Simulator) RoomOf(t *Trial) disruption.Room {
-	room := disruption.Room{Demands: t.Demands, Price: t.After, Expected: s.IsExpected(t), Reserve: func() { s.Scheduler().Reserve(&t.Plan) }}
+	room := disruption.Room{Demands: t.Demands, Price: t.After, Expected: s.IsExpected(t), Reserve: func() { s.reserve(t) }}
 	for _, u := range t.Unplaced {
 		room.Stranded = append(room.Stranded, u.Pod.Namespace+"/"+u.Pod.Name)
 		if shortage := shortageOf(u.Reason); shortage > room.Shortage {
