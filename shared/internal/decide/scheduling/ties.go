@@ -84,13 +84,14 @@ func (r *run) tieTogether(workloads []*workload) []*workload {
 
 // lead makes a workload heed its followers, and as a last resort go without them.
 func (w *workload) lead(f *followers) {
-	var relaxations []*rules
-	for _, r := range w.relaxations {
+	plain := w.relaxations
+	w.relaxations = nil
+	for _, r := range plain {
 		leading := *r
 		leading.followers = f
-		relaxations = append(relaxations, &leading)
+		w.relaxations = append(w.relaxations, &leading)
 	}
-	w.relaxations = append(relaxations, w.required)
+	w.relaxations = append(w.relaxations, w.required)
 }
 
 // keepsTogether reports whether the shape's own pods attract each other, so that the first decides for all.
