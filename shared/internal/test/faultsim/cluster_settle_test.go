@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -19,19 +20,55 @@ const atRest = 2 * time.Minute
 // joinTimeout is the readyTimeout of a machine for pods whose pool sets none.
 const joinTimeout = 15 * time.Minute
 
-// unserved returns an app that lacks running pods, though machines exist that could hold them.
-func (c *cluster) unserved() *app {
-	return find(c.apps, func(a *app) bool {
+// unserved returns an app that lacks running pods, though machines exist that could hold them. The oldest pods
+// go first, so it returns none while the pool's limit leaves no room for the pods of any.
+func (w *world) unserved() *app {
+	c := w.cluster
+	lacking := those(c.apps, func(a *app) bool {
 		running := those(c.pods, func(p *pod) bool { return p.app == a && p.gone.IsZero() && kubesim.IsReady(p.Pod) })
 		return len(running) < a.replicas && a.millicores != tooLarge
 	})
+	if len(lacking) == 0 || slices.ContainsFunc(lacking, func(a *app) bool { return !w.limitAllows(a.millicores, a.mebibytes, true) }) {
+		return nil
+	}
+	return lacking[0]
+}
+
+// limitAllows reports whether the pool's limit leaves room for a machine that holds some requests.
+func (w *world) limitAllows(millicores, mebibytes int64, standbysGiveWay bool) bool {
+	const reservedMillicores, reservedMebibytes = 80, 1000
+	spec := w.cluster.pool.last().spec
+	if spec.limited == nil {
+		return true
+	}
+	left := spec.limit
+	for _, m := range those(w.machinesOf(w.cluster.pool), func(m *machine) bool { return m.running() && (!standbysGiveWay || !m.onStandby()) }) {
+		left -= spec.limited.of(m)
+	}
+	for _, daemon := range w.cluster.daemonMillicores {
+		millicores += daemon
+	}
+	return slices.ContainsFunc(w.cloud.Catalog.Types(), func(t *ec2sim.InstanceType) bool {
+		m := &machine{Instance: ec2sim.Instance{VCPUs: t.VCPUs, MemoryMiB: t.MemoryMiB, HourlyPrice: t.OnDemand}}
+		holds := cpu.of(m)*1000-reservedMillicores >= millicores && memory.of(m)-reservedMebibytes >= mebibytes
+		return holds && t.GPUs == 0 && spec.limited.of(m) <= left
+	})
+}
+
+// limitAllowsReplacing reports whether the limit leaves room for one machine that holds all of another's pods.
+func (w *world) limitAllowsReplacing(m *machine) bool {
+	var millicores, mebibytes int64
+	for _, p := range w.cluster.podsOn(m) {
+		millicores, mebibytes = millicores+p.app.millicores, mebibytes+p.app.mebibytes
+	}
+	return w.limitAllows(millicores, mebibytes, false) // only pods that are pending displace a standby
 }
 
 // checkPodsStartPromptly gives the pods a fixed time from the end of the faults. A machine that was bought for them may first have to time out.
 func (w *world) checkPodsStartPromptly(s *stack) {
-	for w.violation == nil && w.cluster.unserved() != nil {
+	for w.violation == nil && w.unserved() != nil {
 		if time.Since(w.deadline(s)) > joinTimeout {
-			w.fail(prompt, "the pods of %s are not all running %s after the faults stopped", w.cluster.unserved().name, time.Since(w.calmSince))
+			w.fail(prompt, "the pods of %s are not all running %s after the faults stopped", w.unserved().name, time.Since(w.calmSince))
 		}
 		w.sweep()
 		w.run(time.Minute)
@@ -48,13 +85,14 @@ func (w *world) clusterLeft(s *stack) *violation {
 		switch m := w.machineOf(n); {
 		case !m.running():
 			return undone(noLeak, "Node %s has outlived %s", n.Name, m.ID)
+		case m.onStandby():
 		case hasTaint(n, api.TaintUnbound) || hasTaint(n, disruptedTaint) || n.Spec.Unschedulable:
 			return undone(taintLifted, "the Node of %s is still closed: %v", m.ID, n.Spec.Taints)
 		case !isReady(n):
 			return undone(settles, "the Node of %s is not Ready, and is not replaced", m.ID)
 		}
 	}
-	if a := c.unserved(); a != nil {
+	if a := w.unserved(); a != nil {
 		return undone(settles, "the pods of %s are not all running", a.name)
 	}
 	for _, p := range those(c.pods, func(p *pod) bool { return p.gone.IsZero() && p.app.millicores == tooLarge }) {
@@ -62,11 +100,12 @@ func (w *world) clusterLeft(s *stack) *violation {
 			return undone(explained, "no event says why pod %s has no machine", p.Name)
 		}
 	}
-	if m := find(w.machinesOf(c.pool), func(m *machine) bool { return m.running() && len(c.podsOn(m)) == 0 }); m != nil {
+	if m := find(w.podMachines(), func(m *machine) bool { return m.running() && !m.onStandby() && len(c.podsOn(m)) == 0 }); m != nil {
 		return undone(noLeak, "%s has no pod, and still runs: %s", m.ID, w.whyKept(s, m.ID))
 	}
 	for _, claim := range must(store.Collect(s.table.Claims(w.ctx, c.pool.name))) {
-		if !claim.Drifted() {
+		m := find(w.machines, func(m *machine) bool { return m.ID == claim.ID })
+		if !claim.Drifted() || !w.limitAllowsReplacing(m) {
 			continue
 		}
 		// A roll that failed boots have halted waits for an edit.

@@ -25,6 +25,15 @@ var (
 	evictionsRefused  = countedInCluster("evictions that a budget refused")
 	podsDeleted       = rareInCluster("pods deleted at the end of a grace period")
 	joinsTimedOut     = rareInCluster("machines that never joined")
+	expiriesTimed     = rareInCluster("expiries timed after the faults")
+	podsRolled        = rareInCluster("pods evicted for drift, with room to choose from")
+	gracePeriodsCut   = rareInCluster("grace periods cut short")
+	stuckDrains       = rareInCluster("drains left stuck")
+	staticInCluster   = countedInCluster("seeds with a static pool in the cluster")
+	nodesProtected    = countedInCluster("Nodes given do-not-disrupt")
+	busyScaledDown    = rareInCluster("static machines with work that were scaled down")
+	renames           = countedInCluster("pools renamed")
+	limitsKept        = countedInCluster("seeds that settle under a limit")
 
 	clusterOutages      = countedInCluster("outages of the API server")
 	stalledWatches      = countedInCluster("spells of stale watches")
@@ -33,12 +42,16 @@ var (
 	nodesDeleted        = countedInCluster("Nodes deleted by a user")
 
 	movesByReason = map[string]counter{
-		"Empty":               countedInCluster("moves of empty machines"),
-		"Underutilized":       countedInCluster("moves of underused machines"),
-		"Drifted":             countedInCluster("moves of drifted machines"),
-		"Expired":             rareInCluster("moves of expired machines"),
-		"Unhealthy":           rareInCluster("moves of unhealthy machines"),
-		"DaemonSetDoesNotFit": rareInCluster("moves to make room for a DaemonSet"),
+		"Empty":                countedInCluster("moves of empty machines"),
+		"Underutilized":        countedInCluster("moves of underused machines"),
+		"Drifted":              countedInCluster("moves of drifted machines"),
+		"Expired":              rareInCluster("moves of expired machines"),
+		"Unhealthy":            rareInCluster("moves of unhealthy machines"),
+		"Deleted":              countedInCluster("moves of a deleted pool's machines"),
+		"ScheduledMaintenance": rareInCluster("moves ahead of maintenance"),
+		"ScaledDown":           countedInCluster("moves that scale down"),
+		"Unwanted":             rareInCluster("moves that call a replacement off"),
+		"DaemonSetDoesNotFit":  rareInCluster("moves to make room for a DaemonSet"),
 	}
 	movesWithReplacements = countedInCluster("moves that launch replacements")
 	movesUndone           = countedInCluster("moves undone")

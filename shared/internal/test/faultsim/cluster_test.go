@@ -19,8 +19,11 @@ const disruptedTaint = "karpenter.sh/disrupted"
 // cluster is the deployment's Kubernetes cluster, and all that the test knows about it.
 type cluster struct {
 	*kubesim.EKS
+	// pool is the one that users edit. After a rename, the deleted one is among the deployment's too.
 	pool *pool
 	apps []*app
+	// daemonMillicores totals the DaemonSets' requests, by name.
+	daemonMillicores map[string]int64
 
 	// version is the cluster's when it was last looked at.
 	version uint64
@@ -54,32 +57,39 @@ type pod struct {
 	machine, boundTo *machine
 	// Each is zero until it happens. A pod is leaving from when it is deleted, and gone once it has ended.
 	created, bound, protected, leaving, gone time.Time
+	// deleted is when a worker deleted it, or shortened its grace period.
+	deleted time.Time
 	// moved is set if it was evicted for price or drift.
 	moved bool
 }
 
 // member is a machine's life as a Node. Each time is zero until it happens.
 type member struct {
-	// ready, opened and tainted are when its Node was first Ready, first open to kube-scheduler, and first had the disruptedTaint.
-	ready, opened, tainted time.Time
+	// ready and opened are when its Node was first Ready, and first open to kube-scheduler.
+	ready, opened time.Time
 	// used is when it got its first pod, and chosen when a move first named it.
 	used, chosen time.Time
 	// crowded is when its Node was first seen with pods that were bound to an earlier Node of that name, and take its room.
 	crowded time.Time
-	// nodeDeleted and kubeletCrashed are the test's doing.
-	nodeDeleted, kubeletCrashed time.Time
+	// protected and unprotected are when a user gave its Node do-not-disrupt, and took that away.
+	protected, unprotected time.Time
 	// share is how many pods it was launched for: none, for a standby.
 	share int
 }
 
 // playCluster is the scenario with pods on.
 func (w *world) playCluster() {
-	w.cluster = &cluster{EKS: kubesim.Attach(w.cloud), byUID: map[types.UID]*pod{}, firstMachine: map[string]*machine{}, members: map[string]*member{}, moves: map[string]counter{}}
+	w.cluster = &cluster{
+		EKS: kubesim.Attach(w.cloud), byUID: map[types.UID]*pod{}, daemonMillicores: map[string]int64{},
+		firstMachine: map[string]*machine{}, members: map[string]*member{}, moves: map[string]counter{},
+	}
 	s := w.deploy("demo")
 	w.cluster.watcher = w.newFunction(s, "watcher")
 	w.sweep()
 	w.runWithFaults(w.drawClusterWorkload(s))
 	w.stopClusterFaults()
+	w.checkExpiry(s)
+	w.checkStuckDrain(s)
 	w.removeObstacles(s)
 	w.checkPodsStartPromptly(s)
 	w.settle()
@@ -89,8 +99,17 @@ func (w *world) playCluster() {
 		}
 		w.deleteEverything()
 	}
+	w.checkEndings()
 	w.checkLaunchedOnce()
 	w.checkCost()
+}
+
+func (w *world) podPools() []*pool {
+	return those(w.stacks[0].pools, func(p *pool) bool { return p.forPods })
+}
+
+func (w *world) podMachines() []*machine {
+	return those(w.machines, func(m *machine) bool { return m.stack != nil && m.pool.forPods })
 }
 
 func (c *cluster) member(m *machine) *member {
@@ -176,7 +195,9 @@ func (w *world) observeNode(m *machine, n *corev1.Node) {
 	}
 	first(&member.ready, isReady(n), "Ready")
 	first(&member.opened, !member.ready.IsZero() && !hasTaint(n, api.TaintUnbound), "open")
-	first(&member.tainted, hasTaint(n, disruptedTaint), "tainted")
+	if m.pool.static && len(m.ready) == 0 && isReady(n) {
+		m.ready = copies{{sent: time.Now()}} // its Node stands for its Signal
+	}
 }
 
 func (w *world) observePod(now *corev1.Pod, on *machine) {

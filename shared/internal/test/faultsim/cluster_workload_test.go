@@ -1,7 +1,10 @@
 package faultsim
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -37,7 +40,10 @@ type app struct {
 	// mostReplicas is the most that it has ever had.
 	replicas, mostReplicas int
 	release                int
-	budgeted               bool
+	// grace is its pods' grace period. If that is long, they use most of it.
+	grace            time.Duration
+	budgeted         bool
+	mayBeUnavailable int
 }
 
 func metaOf(name string) metav1.ObjectMeta {
@@ -70,6 +76,10 @@ func (w *world) applyApp(a *app) {
 	w.log("user applies %+v", *a)
 	a.mostReplicas = max(a.mostReplicas, a.replicas)
 	template := podTemplate(a.name, a.release, a.millicores, a.mebibytes)
+	template.Spec.TerminationGracePeriodSeconds = new(int64(a.grace.Seconds()))
+	if a.grace > time.Minute {
+		template.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: int64(a.grace.Seconds()) - 30}}}
+	}
 	if a.apart {
 		term := corev1.PodAffinityTerm{LabelSelector: a.selector(), TopologyKey: corev1.LabelHostname}
 		template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}}}
@@ -92,6 +102,7 @@ func (w *world) addApp() {
 	d := w.dice
 	a := &app{name: fmt.Sprint("app", len(w.cluster.apps)), millicores: oneOf[int64](d, 400, 800, 800, 1500, 1500, 3000), replicas: d.between(1, 3)}
 	a.index, a.mebibytes, a.apart, a.spread = len(w.cluster.apps), oneOf[int64](d, 256, 256, 1800, 4000), d.chance(0.15), d.chance(0.15)
+	a.grace = cmp.Or(maybe(d, 0.2, 150*time.Second), corev1.DefaultTerminationGracePeriodSeconds*time.Second)
 	if d.chance(0.03) {
 		a.millicores = tooLarge
 	}
@@ -109,7 +120,7 @@ func (w *world) scaleApp(a *app, replicas int) {
 
 func (w *world) setBudget(a *app, unavailable int) {
 	w.log("user lets %d pods of %s be unavailable", unavailable, a.name)
-	a.budgeted = true
+	a.budgeted, a.mayBeUnavailable = true, unavailable
 	w.put(&policyv1.PodDisruptionBudget{
 		ObjectMeta: metaOf(a.name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: a.selector(), MaxUnavailable: new(intstr.FromInt(unavailable))},
 	})
@@ -125,7 +136,8 @@ func (w *world) annotate(p *pod, annotations map[string]string) {
 // addDaemonSet adds one that either tolerates our taint, as the network plugin does, or does not.
 func (w *world) addDaemonSet(name string) {
 	w.log("user adds DaemonSet %s", name)
-	template := podTemplate(name, 0, oneOf[int64](w.dice, 50, 450), 0)
+	w.cluster.daemonMillicores[name] = oneOf[int64](w.dice, 50, 450)
+	template := podTemplate(name, 0, w.cluster.daemonMillicores[name], 0)
 	template.Spec.Tolerations = maybe(w.dice, 0.5, []corev1.Toleration{{Operator: corev1.TolerationOpExists}})
 	w.put(&appsv1.DaemonSet{ObjectMeta: metaOf(name), Spec: appsv1.DaemonSetSpec{Selector: (&app{name: name}).selector(), Template: template}})
 }
@@ -149,6 +161,9 @@ func (w *world) drawClusterWorkload(s *stack) (length time.Duration) {
 		s.PodStart, s.PodStop = d.span(time.Second, 10*time.Second), d.span(time.Second, 20*time.Second)
 	})
 	w.startPodsPool(s)
+	if d.chance(0.25) {
+		w.startStaticPool(s)
+	}
 	if d.chance(0.3) {
 		w.addDaemonSet("first")
 	}
@@ -170,7 +185,7 @@ func (w *world) drawClusterWorkload(s *stack) (length time.Duration) {
 func (w *world) startPodsPool(s *stack) {
 	d, c := w.dice, &class{name: "default"}
 	p := &pool{name: "pods", class: c, forPods: true, capacityTypes: oneOf(d, []string{"on-demand"}, []string{"on-demand"}, []string{"spot", "on-demand"})}
-	p.readyTimeout, p.grace, p.expireAfter = maybe(d, 0.5, 3*time.Minute), maybe(d, 0.2, time.Minute), maybe(d, 0.08, 5*time.Minute)
+	p.readyTimeout, p.grace, p.expireAfter = maybe(d, 0.5, 3*time.Minute), maybe(d, 0.2, time.Minute), maybe(d, 0.1, 6*time.Minute)
 	p.consolidateAfter = maybe(d, 0.3, 30*time.Second)
 	s.classes, s.pools, w.cluster.pool = append(s.classes, c), append(s.pools, p), p
 	w.applyClass(s, c, func(*classSpec) {})
@@ -185,12 +200,70 @@ func (w *world) startPodsPool(s *stack) {
 	}
 }
 
+// startStaticPool adds a pool whose Nodes take pods too.
+func (w *world) startStaticPool(s *stack) {
+	d := w.dice
+	p := &pool{name: "static", class: s.classes[0], static: true, capacityTypes: []string{"on-demand"}}
+	p.readyTimeout, p.grace, p.expireAfter = 5*time.Minute, oneOf(d, 30*time.Second, 3*time.Minute), maybe(d, 0.1, 8*time.Minute)
+	s.pools = append(s.pools, p)
+	w.tally[staticInCluster]++
+	w.applyPool(s, p, func(s *poolSpec) { s.replicas, s.replace, s.budget = d.between(1, 3), true, d.between(1, 2) })
+}
+
+// renamePool applies the pool under another name, and deletes it under the old one.
+func (w *world) renamePool(s *stack) {
+	old, spec := w.cluster.pool, w.cluster.pool.last().spec
+	renamed := *old
+	renamed.name, renamed.history, renamed.pauses = "renamed", nil, 0
+	s.pools, w.cluster.pool = append(s.pools, &renamed), &renamed
+	w.tally[renames]++
+	w.applyPool(s, &renamed, func(s *poolSpec) { *s = spec })
+	w.after(oneOf(w.dice, 0, 80*time.Second, 80*time.Second), func() { w.deletePool(s, old) })
+}
+
+func (w *world) deletePool(s *stack, p *pool) {
+	revise(w, s, &p.history, func() (revision[poolSpec], api.Manifest) {
+		r, m := revision[poolSpec]{spec: p.last().spec, deleted: true}, deletion(api.KindNodePool, p.name)
+		m.Now = w.chance(0.25)
+		r.spec.deletedNow = m.Now
+		return r, m
+	})
+}
+
+// protectNode gives a Node do-not-disrupt, or takes it away.
+func (w *world) protectNode(m *machine, on bool) {
+	w.log("user sets %s on the Node of %s to %t", doNotDisrupt, m.ID, on)
+	member := w.cluster.member(m)
+	if on {
+		w.tally[nodesProtected]++
+		note(&member.protected)
+	} else {
+		note(&member.unprotected)
+	}
+	err := kubesim.Edit(w.cluster.Cluster, w.cluster.nodeOf(m), func(n *corev1.Node) {
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, doNotDisrupt, strconv.FormatBool(on))
+	})
+	if err != nil {
+		panic(err)
+	}
+}
+
+// blockDrain protects a pod, and deletes its Node.
+func (w *world) blockDrain(p *pod) {
+	w.annotate(p, map[string]string{doNotDisrupt: "true"})
+	w.deleteNode(p.machine)
+}
+
 func (w *world) clusterActs(s *stack) []act {
 	d, c, p := w.dice, w.cluster, w.cluster.pool
 	a := oneOf(d, c.apps...)
 	joined := those(w.machines, func(m *machine) bool { return m.stack == s && m.Live() && c.nodeOf(m) != nil })
 	recorded := those(joined, func(m *machine) bool { return m.announced })
-	crashed := find(w.machines, func(m *machine) bool { return !c.member(m).kubeletCrashed.IsZero() })
+	running := those(c.pods, func(p *pod) bool { return p.leaving.IsZero() && slices.Contains(joined, p.machine) })
+	sound, static := w.mayFail(s), s.pool("static")
+	standbys := those(sound, (*machine).onStandby)
+	// A deleted pool retires within its budget, so one that is closed could keep it for ever.
+	mayRename := len(w.podPools()) == 1 && !slices.ContainsFunc(p.history, func(r revision[poolSpec]) bool { return r.deleted || r.spec.budget == 0 })
 	return append(w.interferences(s), []act{
 		{4, len(c.apps) < mostApps, w.addApp},
 		{24, a.replicas > 1, func() { w.scaleApp(a, d.between(1, a.replicas-1)) }},
@@ -204,12 +277,19 @@ func (w *world) clusterActs(s *stack) []act {
 		{14, true, func() { w.applyPool(s, p, func(s *poolSpec) { s.label ^= 1 }) }},
 		{2, true, func() { w.applyClass(s, p.class, func(c *classSpec) { c.disk ^= 1 }) }},
 		{1, true, func() { w.applyPool(s, p, func(s *poolSpec) { w.drawLimit(p, s) }) }},
-		{1, true, func() { remove(w, s, &p.history, api.KindNodePool, p.name) }},
+		{1, true, func() { w.deletePool(s, p) }},
+		{5, mayRename, func() { w.renamePool(s) }},
+		{12, static != nil, func() { w.startRoll(s, static) }},
+		{12, static != nil, func() { w.applyPool(s, static, func(s *poolSpec) { s.replicas = d.between(0, 3) }) }},
 
 		{1, len(recorded) > 0, func() { w.deleteClaim(oneOf(d, recorded...)) }},
 		{2, len(joined) > 0, func() { w.deleteNode(oneOf(d, joined...)) }},
-		{1, len(joined) > 0 && crashed == nil, func() { w.crashKubelet(oneOf(d, joined...)) }},
-		{1, true, func() { w.cloud.EC2.FailBoots(oneOf(d, 1, 2), ec2sim.InternalFailure) }},
+		{5, len(joined) > 0, func() { w.protectNode(oneOf(d, joined...), true) }},
+		{1, len(running) > 0, func() { w.blockDrain(oneOf(d, running...)) }},
+		{2, len(sound) > 0, func() { w.crashKubelet(oneOf(d, sound...)) }},
+		{1, len(sound) > 0, func() { w.impair(oneOf(d, sound...)) }},
+		{8, len(standbys) > 0, func() { w.impair(oneOf(d, standbys...)) }},
+		{2, true, func() { w.cloud.EC2.FailBoots(oneOf(d, 1, 2, 3, 5), ec2sim.InternalFailure) }},
 		{1, true, w.refuseJoins},
 	}...)
 }
@@ -252,14 +332,14 @@ func (w *world) deletePod(p *pod) {
 func (w *world) deleteNode(m *machine) {
 	w.log("user deletes the Node of %s", m.ID)
 	w.tally[nodesDeleted]++
-	note(&w.cluster.member(m).nodeDeleted)
+	note(&m.nodeDeleted)
 	w.cluster.Delete(w.cluster.nodeOf(m))
 }
 
 func (w *world) crashKubelet(m *machine) {
 	if w.cluster.Kubelets.Crash(m.ID) {
 		w.log("the kubelet of %s crashes", m.ID)
-		note(&w.cluster.member(m).kubeletCrashed)
+		note(&m.unhealthy)
 	}
 }
 
@@ -270,15 +350,28 @@ func (w *world) refuseJoins() {
 	w.after(time.Minute, func() { w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.NoJoin = false }) })
 }
 
-// removeObstacles takes away whatever may rightly keep a pod pending or a move waiting for ever.
+// removeObstacles takes away the budgets and annotations that may rightly keep a move waiting for ever.
+// Limits and standbys stay, and so does the expiry of the machines that there are.
 func (w *world) removeObstacles(s *stack) {
 	c := w.cluster
-	w.applyPool(s, c.pool, func(s *poolSpec) { s.limited, s.ageless, s.standby, s.budget = nil, true, 0, max(s.budget, 1) })
+	w.applyPool(s, c.pool, func(s *poolSpec) { s.budget, s.longLived = max(s.budget, 1), true })
+	if p := s.pool("static"); p != nil {
+		w.applyPool(s, p, func(s *poolSpec) { s.longLived = true })
+	}
+	s.unblocked = time.Now()
+	w.tally.countIf(limitsKept, c.pool.last().spec.limited != nil)
+	for _, m := range those(w.machines, func(m *machine) bool { return !c.member(m).protected.IsZero() && c.nodeOf(m) != nil }) {
+		w.protectNode(m, false)
+	}
 	for _, q := range s.quotas {
 		remove(w, s, &q.history, api.KindQuota, q.name)
 	}
 	for _, a := range those(c.apps, func(a *app) bool { return a.budgeted }) {
-		w.setBudget(a, 1)
+		if c.pool.last().spec.limited == nil {
+			w.setBudget(a, 1)
+		} else {
+			w.setBudget(a, a.mostReplicas) // the pods that the limit keeps pending would use a smaller one up
+		}
 	}
 	for _, p := range those(c.pods, func(p *pod) bool { return !p.protected.IsZero() && p.gone.IsZero() }) {
 		w.annotate(p, nil)

@@ -57,7 +57,7 @@ type pool struct {
 	name   string
 	class  *class
 	static bool
-	// forPods is set on the pool that serves the cluster.
+	// forPods is set on a pool that serves the cluster.
 	forPods          bool
 	consolidateAfter time.Duration
 	// keepsStandby is set if edits vary its standby count.
@@ -90,8 +90,10 @@ type poolSpec struct {
 	standby  int
 	// quota is the label by which one selects the pool.
 	quota string
-	// ageless takes expireAfter away, or a static pool would never come to rest.
-	ageless bool
+	// longLived raises expireAfter for new machines, since those that live a few minutes never come to rest.
+	longLived bool
+	// deletedNow is set on a Delete that drains the pool's Nodes at once.
+	deletedNow bool
 	// budget is a count or, if percent is set, a percentage.
 	budget  int
 	percent bool
@@ -152,8 +154,8 @@ func (p *pool) manifest(s poolSpec) api.Manifest {
 		},
 	}}
 	template := &spec.Template
-	if s.ageless {
-		template.Spec.ExpireAfter = ""
+	if s.longLived && p.expireAfter > 0 {
+		template.Spec.ExpireAfter = "12h"
 	}
 	if p.padding != "" {
 		template.Metadata.Annotations = map[string]string{"padding": p.padding}
@@ -265,7 +267,7 @@ func (w *world) applyClass(s *stack, c *class, edit func(*classSpec)) {
 func (w *world) applyPool(s *stack, p *pool, edit func(*poolSpec)) {
 	revise(w, s, &p.history, func() (r revision[poolSpec], _ api.Manifest) {
 		if len(p.history) > 0 {
-			r.spec = p.last().spec
+			r.spec, r.spec.deletedNow = p.last().spec, false
 		}
 		edit(&r.spec)
 		return r, p.manifest(r.spec)

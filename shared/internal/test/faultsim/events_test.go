@@ -56,7 +56,7 @@ func (w *world) hear(e eventsim.Event) {
 		w.hearOfMachine(s, what, d, e.Time)
 	case what == api.NodePoolReady && s.sharesQuota() && len(s.requests) < 6 && w.strikes(0.5):
 		w.askEveryPool(s)
-	case kind == "Move":
+	case kind == "Move" && w.cluster != nil:
 		var move api.Move
 		_ = json.Unmarshal(e.Detail, &move) // it has been read once
 		w.hearOfMove(s, what, move)
@@ -133,6 +133,7 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 	}
 	note(&m.firstHeard)
 	owner := s.request(d.Metadata.Labels[api.LabelRequest])
+	m.standby = m.standby || m.pool.forPods && d.Metadata.Labels[api.LabelStandby] != ""
 	if m.standby && owner != nil {
 		m.workloads = d.Status.Workloads
 		w.checkAdoption(m, owner)
@@ -142,16 +143,26 @@ func (w *world) hearOfMachine(s *stack, what api.EventType, d detail, at time.Ti
 	}
 	switch m.announced = true; what {
 	case api.NodeClaimReady:
-		if m.standby && !m.heardReady && len(s.requests) < 6 && w.strikes(0.5) {
+		if m.standby && w.cluster == nil && !m.heardReady && len(s.requests) < 6 && w.strikes(0.5) {
 			w.raceForStandby(s, m.pool)
 		}
 		m.heardReady = true
+		if w.cluster != nil && len(m.ready) > 0 {
+			m.ready[0].acknowledged = at
+		}
+	case api.NodeClaimAdopted:
+		m.adopted = true
+		w.checkHealthyAdoption(m, at)
+	case api.NodeClaimDrifted:
+		m.drifted = earliest(m.drifted, at)
+	case api.NodeClaimDriftCleared:
+		m.driftCleared = earliest(m.driftCleared, at)
 	case api.NodeClaimTerminated:
 		if m.released = at; m.State != ec2sim.Terminated {
 			w.fail(noLeak, "%s is said to be terminated, and is %s", m.ID, m.State)
 		}
 	case api.NodeClaimDraining:
-		if m.draining.IsZero() && !m.pool.forPods && w.chance(0.7) {
+		if m.draining.IsZero() && w.cluster == nil && w.chance(0.7) {
 			w.after(w.span(100*time.Millisecond, 20*time.Second), func() { w.signal(m, api.SignalDrained) })
 		}
 		reason := d.Status.Conditions.Get(api.Draining).Reason

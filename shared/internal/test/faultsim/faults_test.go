@@ -129,11 +129,6 @@ func (w *world) stopFaults() {
 	w.cloud.EC2.Configure(func(s *ec2sim.Settings) { s.InstanceDelay, s.TemplateDelay, s.SpotRoleMissing = 0, 0, false })
 	w.cloud.EC2.ClearBootFailures()
 	w.endShortages()
-	for _, s := range w.stacks {
-		if p := s.pool("static"); p != nil && p.expireAfter > 0 && !p.last().deleted {
-			w.applyPool(s, p, func(s *poolSpec) { s.ageless = true })
-		}
-	}
 }
 
 func (w *world) endShortages() {
@@ -240,6 +235,8 @@ func (w *world) serve(k *worker, c *call) *http.Response {
 		w.tally.countIf(replays, w.called[token])
 		w.replayRefused = w.replayRefused || w.calm && w.called[token] && response.StatusCode == http.StatusBadRequest
 		w.called[token] = true
+	case c.Action == "DescribeInstanceStatus":
+		w.noteStatus(c.invocation, peek(response))
 	case c.Action == "DescribeInstances":
 		w.tally.countIf(tagSettlements, bytes.Contains(c.Body, []byte("fleetwright%3Alaunch")))
 	}

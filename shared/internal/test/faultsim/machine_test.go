@@ -28,14 +28,21 @@ type machine struct {
 	// befallen is when EC2 or an outsider first did something that must end it. Halted means that it stopped running.
 	befallen time.Time
 	halted   bool
+	// takenAt is when EC2 has said that it will take it, and maintenance the start of its maintenance.
+	takenAt, maintenance time.Time
+	// unhealthy is when it failed a status check, or its kubelet crashed. knownImpaired is when a worker had read the first, and finished.
+	unhealthy, knownImpaired time.Time
+	// nodeDeleted is when a user deleted its Node.
+	nodeDeleted time.Time
 
 	// What the bus has said. Its times are in whole seconds.
-	announced, heardReady bool
-	request               *request
-	workloads             map[string]int
-	draining              time.Time
-	drainReason           string
-	firstHeard, released  time.Time
+	announced, heardReady, adopted bool
+	drifted, driftCleared          time.Time
+	request                        *request
+	workloads                      map[string]int
+	draining                       time.Time
+	drainReason                    string
+	firstHeard, released           time.Time
 }
 
 func signal(id string, state api.SignalState) *api.Signal {
@@ -69,7 +76,7 @@ func (w *world) boot(m *machine) {
 	if m.pool.name == queuePool {
 		w.finishJob(m)
 	}
-	if m.pool.readyTimeout > 0 && !w.strikes(0.08) {
+	if m.pool.readyTimeout > 0 && w.cluster == nil && !w.strikes(0.08) {
 		w.after(w.span(300*time.Millisecond, time.Minute), func() { w.signal(m, api.SignalReady) })
 	}
 }
@@ -80,28 +87,6 @@ func (w *world) deleteClaim(m *machine) {
 		queue = deployment.NodeClassQueue
 	}
 	m.deletes = append(m.deletes, w.send(m.stack, queue, deletion(api.KindNodeClaim, m.ID)))
-}
-
-func (w *world) befall(m *machine) {
-	ec2, what, applied := w.cloud.EC2, "", false
-	switch roll := w.IntN(4); {
-	case m.CapacityType == ec2sim.Spot && roll == 0:
-		w.log("EC2 recommends rebalancing %s", m.ID)
-		ec2.RecommendRebalance(m.ID) // which is no reason to end it
-	case m.CapacityType == ec2sim.Spot:
-		what, applied = "interrupted", ec2.InterruptSpot(m.ID)
-	case roll == 0:
-		what, applied = "stopped", ec2.Stop(m.ID)
-	case roll == 1 && m.State == ec2sim.Running:
-		what, applied = "to be retired", ec2.ScheduleRetirement(m.ID, 5*time.Minute)
-	default:
-		what, applied = "terminated by an outsider", ec2.Terminate(m.ID)
-	}
-	if applied {
-		w.log("%s is %s", m.ID, what)
-		w.tally[interruptions]++
-		note(&m.befallen)
-	}
 }
 
 // timesOutAt returns when the machine may be given up for not signalling ready, or zero if it may not.
@@ -117,13 +102,21 @@ func (m *machine) timesOutAt() time.Time {
 func (m *machine) lostAt() time.Time { return earliest(m.befallen, m.timesOutAt()) }
 
 // excusedAt returns from when the machine has had a reason of its own to end.
-func (m *machine) excusedAt() time.Time {
-	at := earliest(m.lostAt(), m.done.sent(), m.deletes.sent())
-	if m.pool.expireAfter > 0 && !m.pool.static { // a static pool replaces it as it does a drifted one
+func (m *machine) excusedAt() time.Time { return earliest(m.befallen, m.givenUpAt()) }
+
+// givenUpAt is excusedAt without what EC2 does to it.
+func (m *machine) givenUpAt() time.Time {
+	at := earliest(m.timesOutAt(), m.done.sent(), m.deletes.sent(), m.nodeDeleted)
+	if m.pool.static {
+		return earliest(at, m.unhealthy) // for expiry, it gets a replacement first
+	}
+	if m.pool.expireAfter > 0 {
 		at = earliest(at, m.Launched.Add(m.pool.expireAfter))
 	}
 	return at
 }
+
+func (m *machine) onStandby() bool { return m.standby && m.lot == nil && !m.adopted }
 
 func (w *world) machinesOf(p *pool) []*machine {
 	return those(w.machines, func(m *machine) bool { return m.pool == p })

@@ -110,6 +110,9 @@ func (w *world) checkLaunch(launched []*machine) {
 // snapshotAge is how long before its token was drawn a launch may have read its class: a few stalled calls.
 const snapshotAge = 90 * time.Second
 
+// refusalMemory is how long a launch may still avoid an offering that EC2 has refused.
+const refusalMemory = 5*time.Minute + snapshotAge
+
 // checkDestroyed requires a teardown that has succeeded to have left no machine.
 func (w *world) checkDestroyed(s *stack) {
 	w.tally[destroys]++
@@ -131,8 +134,7 @@ func (w *world) checkVariety(s *stack, call url.Values) {
 			p = s.pool(call.Get(strings.TrimSuffix(key, "Key") + "Value"))
 		}
 	}
-	const remembered = 5*time.Minute + snapshotAge
-	afterRefusal := slices.Contains(p.capacityTypes, "spot") && w.refused.Add(remembered).After(w.minted[call.Get("ClientToken")].planned)
+	afterRefusal := slices.Contains(p.capacityTypes, "spot") && w.refused.Add(refusalMemory).After(w.minted[call.Get("ClientToken")].planned)
 	if p.minTypes == 0 || p.class.reserves || call.Has("OnDemandOptions.MinTargetCapacity") || afterRefusal {
 		return
 	}
@@ -220,14 +222,16 @@ func (w *world) checkLimits(launched []*machine) {
 // checkEnding requires a cause, and the grace period after it, of a machine that its deployment has terminated.
 // It runs again as the bus says more. No edit and no upgrade is a cause for a request's machine.
 func (w *world) checkEnding(m *machine) {
-	if m.pool.forPods {
+	if w.cluster != nil {
 		w.checkPodsEnding(m)
+	}
+	if m.pool.forPods {
 		return
 	}
-	if m.standby && m.lot == nil {
+	if m.onStandby() {
 		return // it holds no work, unless the bus has yet to tell of its adoption
 	}
-	cause := m.excusedAt()
+	cause := m.givenUpAt()
 	if m.pool.static {
 		cause = earliest(cause, m.mayBeDisruptedAt(w.newImage))
 	} else {
@@ -241,12 +245,16 @@ func (w *world) checkEnding(m *machine) {
 			}
 		}
 	}
+	drained := m.halted || w.cluster != nil || by(m.done.sent(), m.Ended) || by(m.drained.sent(), m.Ended)
+	graceOver := by(cause, m.Ended.Add(-m.pool.grace)) && (m.draining.IsZero() || by(m.draining, m.Ended.Add(-m.pool.grace)))
 	switch {
-	case !by(cause, m.Ended):
+	case !by(earliest(cause, m.befallen), m.Ended) && (!m.pool.static || !m.maintenanceNear(m.Ended)):
 		w.fail(heldIsKept, "%s of %s was terminated with no cause", m.ID, m.pool)
-	case m.halted || by(m.done.sent(), m.Ended) || by(m.drained.sent(), m.Ended):
-	case !by(cause.Add(m.pool.grace), m.Ended) || !m.draining.IsZero() && !by(m.draining.Add(m.pool.grace), m.Ended):
+	case drained || graceOver || by(m.takenAt, m.Ended.Add(time.Second)):
+	case by(cause, m.Ended):
 		w.fail(heldIsKept, "%s of %s was terminated within its grace period", m.ID, m.pool)
+	default:
+		w.fail(heldIsKept, "%s of %s was terminated before it had drained, and before EC2's own time", m.ID, m.pool)
 	}
 }
 

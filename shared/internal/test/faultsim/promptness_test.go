@@ -24,9 +24,10 @@ func (p *pool) notePause() {
 }
 
 // deadline returns when a deployment must have met the demand that it can. The time counts from when the faults, its pools'
-// pauses and its launch freeze are all over. A refused replay says nothing of the attempts that went unanswered, so it adds a token's life.
+// pauses, its launch freeze and its users' obstacles are all over.
+// A refused replay says nothing of the attempts that went unanswered, so it adds a token's life.
 func (w *world) deadline(s *stack) time.Time {
-	from := latest(w.calmSince, s.thaws)
+	from := latest(w.calmSince, s.thaws, s.unblocked)
 	for _, p := range s.pools {
 		from = latest(from, p.resumes)
 	}

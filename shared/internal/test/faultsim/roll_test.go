@@ -22,7 +22,7 @@ func (s poolSpec) shape() int { return s.label }
 // mayHaveDrifted reports whether anything that replaces machines has changed since the machine's launch was decided.
 func (w *world) mayHaveDrifted(m *machine) bool {
 	return w.newImage != "" && m.Image != w.newImage ||
-		m.pool.expireAfter > 0 && (time.Since(m.Launched) >= m.pool.expireAfter || w.calm) ||
+		m.expiredBy(time.Now()) ||
 		m.pool.class.during(m.decided, time.Now()).varies(classSpec.shape) ||
 		m.pool.during(m.decided, time.Now()).varies(poolSpec.shape)
 }
@@ -37,7 +37,10 @@ func (w *world) checkSurge(p *pool) {
 		}
 		scaledUp += max(replicas-before, 0)
 	}
-	up := those(w.machinesOf(p), func(m *machine) bool { return m.State != ec2sim.Terminated && !by(m.excusedAt(), time.Now()) })
+	now := time.Now()
+	up := those(w.machinesOf(p), func(m *machine) bool {
+		return m.State != ec2sim.Terminated && !by(m.excusedAt(), now) && !m.expiredBy(now) && !m.maintenanceNear(now)
+	})
 	if budget := int(p.most(poolSpec.allowed)); len(up) > scaledUp+budget {
 		w.fail(rollBudget, "%s has %d sound machines, for %d replicas and a budget of %d", p, len(up), scaledUp, budget)
 	}
@@ -67,7 +70,7 @@ func (m *machine) revisionsAtDrain() history[poolSpec] {
 }
 
 func (w *world) checkReadyCount(m *machine, machines []*machine) {
-	if !m.heardReady {
+	if due := m.mustEndFrom(m.draining); !m.heardReady || !due.IsZero() && w.roomMayLack(m, due) {
 		return
 	}
 	before := m.draining.Add(-time.Second)
@@ -87,11 +90,14 @@ func (w *world) checkReplacement(m *machine, machines []*machine) {
 	if !w.mayHaveDrifted(m) {
 		w.fail(heldIsKept, "%s was replaced, though nothing about it had changed", m.ID)
 	}
+	if m.expiredBy(m.draining) {
+		return // no budget holds expiry back
+	}
 	if m.draining.Before(m.pool.closedUntil) {
 		w.fail(rollBudget, "%s was replaced while the budget's schedule allowed nothing", m.ID)
 	}
 	disrupted := those(machines, func(o *machine) bool {
-		return o.drainReason == "Replaced" && by(o.draining, m.draining) && !by(o.Ended, m.draining.Add(time.Second))
+		return o.drainReason == "Replaced" && !o.expiredBy(o.draining) && by(o.draining, m.draining) && !by(o.Ended, m.draining.Add(time.Second))
 	})
 	if budget := m.revisionsAtDrain().most(poolSpec.allowed); int64(len(disrupted)) > budget {
 		w.fail(rollBudget, "with %s, %s was replacing %d machines at once, on a budget of %d", m.ID, m.pool, len(disrupted), budget)

@@ -114,6 +114,12 @@ func (w *world) requestsLeft(s *stack) *violation {
 
 func (m *machine) running() bool { return m.State != ec2sim.Terminated }
 
+// mustNotLast reports whether a machine has a lifetime that began before the faults stopped, or needs a repair.
+func (m *machine) mustNotLast(calmSince time.Time) bool {
+	expires := m.pool.expireAfter > 0 && (m.lot != nil || by(m.Launched, calmSince))
+	return expires || !m.unhealthy.IsZero() && m.lot == nil
+}
+
 func (w *world) machinesLeft(s *stack) *violation {
 	now := time.Now()
 	for _, m := range w.machines {
@@ -130,7 +136,7 @@ func (w *world) machinesLeft(s *stack) *violation {
 			}
 		case !m.announced:
 			return undone(noLeak, "%s runs, and no event has named it", m.ID)
-		case !m.befallen.IsZero() || !m.draining.IsZero() || m.pool.expireAfter > 0 && m.lot != nil || m.done.acknowledgedBy(now) || m.deletes.acknowledgedBy(now):
+		case !m.befallen.IsZero() || !m.draining.IsZero() || m.mustNotLast(w.calmSince) || m.done.acknowledgedBy(now) || m.deletes.acknowledgedBy(now):
 			return undone(noLeak, "%s should have been ended, and is %s", m.ID, m.State)
 		case !m.heardReady:
 			return undone(settles, "%s is neither ready nor ended", m.ID)

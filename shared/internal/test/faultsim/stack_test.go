@@ -20,7 +20,9 @@ type stack struct {
 	// destroyed is when a teardown last succeeded.
 	destroyed time.Time
 	// thaws is when the launch freeze of its last teardown is over at the latest.
-	thaws     time.Time
+	thaws time.Time
+	// unblocked is when its users took their budgets and quotas out of the way.
+	unblocked time.Time
 	upgrading bool
 	// table is read only once the faults have stopped.
 	table *store.Store

@@ -70,7 +70,7 @@ func hasChanged[S any](h history[S], shape func(S) int, launch, since time.Time)
 
 // standbyLeft requires a pool to have its standbys or a limit to blame, and adopted ones to have their requests' tags.
 func standbyLeft(p *pool, spec poolSpec, live []*machine, usage *state.Usage) *violation {
-	idle := those(live, func(m *machine) bool { return m.lot == nil })
+	idle := those(live, (*machine).onStandby)
 	if len(idle) > spec.standby || len(idle) < spec.standby && !isLimited(usage.Standby.Blocked, spec, usage) {
 		return undone(settles, "%s has %d standbys of %d (%s)", p, len(idle), spec.standby, usage.Standby.Blocked.Code)
 	}
@@ -79,7 +79,7 @@ func standbyLeft(p *pool, spec poolSpec, live []*machine, usage *state.Usage) *v
 	}
 	for _, m := range live {
 		switch {
-		case m.lot == nil && hasChanged(p.history, poolSpec.shape, m.decided, time.Now()):
+		case m.onStandby() && hasChanged(p.history, poolSpec.shape, m.decided, time.Now()):
 			return undone(settles, "standby %s has drifted, and is not replaced", m.ID)
 		case m.lot != nil && m.Tags[lotTag] != m.lot.tag:
 			return undone(settles, "%s lacks its request's tags", m.ID)

@@ -128,7 +128,7 @@ func (w *world) poolLeft(s *stack, p *pool, snapshot *state.Snapshot) *violation
 		return undone(noLeak, "%s runs %v, and has claims for %v", p, ids, claimed)
 	case usage.Machines != len(live) || usage.Ready != len(live) || usage.Used[resources.CPU] != runs[resources.CPU] || usage.Used[resources.HourlyPrice] != dollars:
 		return undone(withinLimits, "%s runs %d machines with %d vCPUs for %d, and its usage is %+v", p, len(live), vcpus, dollars, usage.ClaimCounts)
-	case stored != nil && stored.Deleting() && (p.static || len(live) == 0):
+	case stored != nil && stored.Deleting() && (p.static || p.forPods || len(live) == 0):
 		return undone(settles, "the deletion of %s has not finished", p)
 	case gone || snapshot.ClassReadiness(p.class.name).Status != api.True:
 		return nil
@@ -141,7 +141,7 @@ func (w *world) poolLeft(s *stack, p *pool, snapshot *state.Snapshot) *violation
 			return undone(settles, "%s is of another edition of %s, and is not marked as drifted", c.ID, p)
 		}
 	}
-	if p.keepsStandby {
+	if p.keepsStandby || p.forPods {
 		return standbyLeft(p, sent.spec, live, usage)
 	}
 	return staticLeft(p, sent.spec, usage)

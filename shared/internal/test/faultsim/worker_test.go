@@ -51,7 +51,9 @@ type invocation struct {
 	kill  context.CancelCauseFunc
 	began time.Time
 	// evicted holds the pods that it has moved for price or drift.
-	evicted               []*pod
+	evicted []*pod
+	// impaired holds the machines that EC2 has told it fail a status check.
+	impaired              []*machine
 	watchedPods, metFault bool
 
 	finished bool
@@ -247,6 +249,11 @@ func (w *world) finish(k *worker) {
 	in := k.current
 	k.current = nil
 	in.kill(nil)
+	for _, m := range in.impaired {
+		if m.stack == k.stack && by(m.firstHeard, in.began) && !in.metFault && in.err == nil {
+			note(&m.knownImpaired)
+		}
+	}
 	if in.watchedPods && !in.metFault && !w.cluster.wasStale(interval{in.began, time.Now()}) {
 		k.synced = in.began
 	}

@@ -63,6 +63,8 @@ func (w *world) act(s *stack, first bool) {
 	accepted := those(s.requests, func(r *request) bool { return r.has(api.RequestAccepted) })
 	live := those(w.machines, func(m *machine) bool { return m.stack == s && m.Live() })
 	recorded := those(live, func(m *machine) bool { return m.announced })
+	sound := w.mayFail(s)
+	standbys := those(sound, (*machine).onStandby)
 	if first && takesRequests {
 		w.ask(s)
 		return
@@ -100,6 +102,8 @@ func (w *world) act(s *stack, first bool) {
 		{1, static != nil && w.newImage == "", func() { w.newImage = must(w.cloud.PublishImages("al2023", "v20261201"))[0] }},
 
 		{6, len(live) > 0, func() { w.befall(oneOf(d, live...)) }},
+		{3, len(sound) > 0, func() { w.impair(oneOf(d, sound...)) }},
+		{8, len(standbys) > 0, func() { w.impair(oneOf(d, standbys...)) }},
 		{3, len(live) > 0, func() { w.signal(oneOf(d, live...), api.SignalDone) }},
 		{1, len(recorded) > 0, func() { w.deleteClaim(oneOf(d, recorded...)) }},
 		{1, len(recorded) > 0, func() { w.plantOrphan(oneOf(d, recorded...)) }},

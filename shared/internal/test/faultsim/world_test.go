@@ -36,13 +36,17 @@ const (
 	inOrder       invariant = "the oldest request goes first"
 	withinQuota   invariant = "3: no launch passes a quota"
 	adoptedOnce   invariant = "a standby has one adopter"
-	adoptedFresh  invariant = "a drifted standby is never adopted"
+	adoptedFresh  invariant = "a drifted or impaired standby is never adopted"
+	endsInTime    invariant = "an expired machine drains"
 	billedOnce    invariant = "each machine's time is counted once"
 	noPanic       invariant = "no handler panics"
 
 	roomFirst        invariant = "7: a pod is moved only once it has room"
 	withinBudget     invariant = "7: a pod is moved only within budgets"
 	podsKept         invariant = "a machine for pods is ended only for a cause"
+	graceKept        invariant = "a pod's grace period is cut only by a deadline"
+	rolledOnce       invariant = "a roll moves no pod onto a drifted Node"
+	emptiestFirst    invariant = "a static pool scales the emptiest down first"
 	taintLifted      invariant = "no Node keeps our taint"
 	boundWhereItFits invariant = "a pod is bound only where it fits"
 )
@@ -150,6 +154,7 @@ func (w *world) playRequests() {
 	}
 	w.runWithFaults(workload)
 	w.checkPromptness()
+	w.checkExpiry(w.stacks[0])
 	w.settle()
 	if w.chance(0.4) {
 		w.deleteEverything()
