@@ -49,8 +49,8 @@ type pod struct {
 	// admitted is zero until the pod has been judged, and refusal is then empty unless it failed.
 	admitted time.Time
 	refusal  string
-	// stopping is when its deletion was first seen.
-	stopping time.Time
+	// stops is when its containers end, once it has been deleted.
+	stops time.Time
 	// due is when to look at it again, and zero if only a change calls for that.
 	due time.Time
 }
@@ -155,14 +155,16 @@ func (f *Fleet) syncPod(ctx context.Context, m *machine, p *pod) error {
 	return nil
 }
 
-// stop removes a deleted pod once its containers have ended, or its grace period has.
+// stop removes a deleted pod once its containers have ended, or its grace period has. A period that is shortened counts from then.
 func (f *Fleet) stop(ctx context.Context, p *pod) error {
-	p.stopping = cmp.Or(p.stopping, time.Now())
-	takes := f.settings.PodStop
+	takes, grace := f.settings.PodStop, time.Duration(*p.DeletionGracePeriodSeconds)*time.Second
 	if p.Status.Phase == corev1.PodRunning {
 		takes += preStopTime(p.Pod)
 	}
-	if grace := time.Duration(*p.DeletionGracePeriodSeconds) * time.Second; grace > 0 && p.reached(p.stopping.Add(min(takes, grace))) {
+	if at := time.Now().Add(min(takes, grace)); p.stops.IsZero() || at.Before(p.stops) {
+		p.stops = at
+	}
+	if grace > 0 && p.reached(p.stops) {
 		return f.client.DeletePod(ctx, p.Pod, 0)
 	}
 	return nil
