@@ -68,7 +68,7 @@ func (w *world) hear(e eventsim.Event) {
 }
 
 // wayOut matches advice to the user, or a promise to go on without them.
-var wayOut = regexp.MustCompile(`\b(apply|raise|loosen|fix|free|edit|send it again|tried again|repeated until|is being resolved|allow|run|check that)\b`)
+var wayOut = regexp.MustCompile(`\b(apply|remove|raise|loosen|fix|free|edit|send it again|tried again|repeated until|is being resolved|allow|run|check that)\b`)
 
 // explanation returns an event's reason and message, and whether it owes any.
 func (d detail) explanation(what api.EventType) (reason, text string, due bool) {
