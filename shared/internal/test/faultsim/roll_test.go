@@ -27,7 +27,8 @@ func (w *world) mayHaveDrifted(m *machine) bool {
 		m.pool.during(m.decided, time.Now()).varies(poolSpec.shape)
 }
 
-// checkSurge allows a static pool its replicas and its budget. Machines that were scaled away may still be draining.
+// checkSurge allows a static pool its replicas and its budget. Machines that were scaled away may still be draining,
+// and so may those that drifted before they were ready, which hold no work.
 func (w *world) checkSurge(p *pool) {
 	scaledUp, replicas := 0, 0
 	for _, r := range p.history {
@@ -39,7 +40,8 @@ func (w *world) checkSurge(p *pool) {
 	}
 	now := time.Now()
 	up := those(w.machinesOf(p), func(m *machine) bool {
-		return m.State != ec2sim.Terminated && !by(m.excusedAt(), now) && !m.expiredBy(now) && !m.maintenanceNear(now)
+		calledOff := m.drainReason == "Unwanted" || !m.heardReady && w.mayHaveDrifted(m)
+		return m.State != ec2sim.Terminated && !calledOff && !by(m.excusedAt(), now) && !m.expiredBy(now) && !m.maintenanceNear(now)
 	})
 	if budget := int(p.most(poolSpec.allowed)); len(up) > scaledUp+budget {
 		w.fail(rollBudget, "%s has %d sound machines, for %d replicas and a budget of %d", p, len(up), scaledUp, budget)
