@@ -191,7 +191,7 @@ func checkPreconditions(o Object, options *metav1.DeleteOptions) error {
 }
 
 // delete removes an object, or marks it if it has finalizers or a grace period. A nil grace is the object's own.
-// A second deletion can only shorten the period.
+// A second deletion can only shorten the period, which still counts from the first. If that is over, a second is left.
 func (c *Cluster) delete(o Object, grace *int64) {
 	var seconds int64
 	if pod, ok := o.(*corev1.Pod); ok && pod.Spec.NodeName != "" && !isFinished(pod) {
@@ -205,8 +205,12 @@ func (c *Cluster) delete(o Object, grace *int64) {
 		}
 		began = deadline.Add(-time.Duration(was) * time.Second)
 	}
+	ends := began.Add(time.Duration(seconds) * time.Second)
+	if ends.Before(now().Time) {
+		ends, seconds = now().Time, min(seconds, 1)
+	}
 	marked := clone(o)
-	marked.SetDeletionTimestamp(new(metav1.NewTime(began.Add(time.Duration(seconds) * time.Second))))
+	marked.SetDeletionTimestamp(new(metav1.NewTime(ends)))
 	marked.SetDeletionGracePeriodSeconds(&seconds)
 	if isRemovable(marked) {
 		marked = nil
