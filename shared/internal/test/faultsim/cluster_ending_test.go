@@ -173,7 +173,9 @@ func (w *world) checkDrainReason(m *machine) {
 		deleted, _ := m.deletedAt()
 		holds = !deleted.IsZero() || len(m.deletes) > 0 || m.pool.class.last().deleted
 	case "Unwanted":
-		holds = member.used.IsZero()
+		holds = !slices.ContainsFunc(w.cluster.pods, func(p *pod) bool {
+			return p.boundTo == m && by(p.bound, m.draining) && !by(p.gone, m.draining.Add(time.Second))
+		})
 	}
 	if !holds {
 		w.fail(podsKept, "%s was ended as %s, which it was not", m.ID, m.drainReason)
