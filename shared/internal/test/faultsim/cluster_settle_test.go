@@ -2,7 +2,6 @@ package faultsim
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -105,12 +104,8 @@ func (w *world) clusterLeft(s *stack) *violation {
 	}
 	for _, claim := range must(store.Collect(s.table.Claims(w.ctx, c.pool.name))) {
 		m := find(w.machines, func(m *machine) bool { return m.ID == claim.ID })
-		if !claim.Drifted() || !w.limitAllowsReplacing(m) {
-			continue
-		}
-		// A roll that failed boots have halted waits for an edit.
-		if why := w.whyKept(s, claim.ID); c.pool.pauses == 0 || !strings.HasPrefix(why, "RollHalted") {
-			return undone(settles, "%s has drifted, and is not replaced: %s", claim.ID, why)
+		if claim.Drifted() && w.limitAllowsReplacing(m) {
+			return undone(settles, "%s has drifted, and is not replaced: %s", claim.ID, w.whyKept(s, claim.ID))
 		}
 	}
 	if moves := must(s.table.Moves(w.ctx)); len(moves) > 0 {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/tags"
@@ -144,7 +143,7 @@ func (w *world) poolLeft(s *stack, p *pool, snapshot *state.Snapshot) *violation
 	if p.keepsStandby || p.forPods {
 		return standbyLeft(p, sent.spec, live, usage)
 	}
-	return staticLeft(p, sent.spec, usage)
+	return staticLeft(p, sent.spec, usage, usage.WhyNotProgressing(stored))
 }
 
 // isLimited reports whether a pool says that a limit holds it back, and has one.
@@ -153,13 +152,13 @@ func isLimited(why state.Reason, spec poolSpec, usage *state.Usage) bool {
 }
 
 // staticLeft requires a static pool to be at its count and rolled, or to say why it cannot be.
-func staticLeft(p *pool, spec poolSpec, usage *state.Usage) *violation {
-	why := usage.Blocked.Code
+func staticLeft(p *pool, spec poolSpec, usage *state.Usage, stalled state.Reason) *violation {
+	why := stalled.Code
 	switch {
 	case !p.static || isLimited(usage.Blocked, spec, usage):
 	case usage.Machines != spec.replicas && (usage.Machines < spec.replicas || spec.allowed() > 0):
 		return undone(settles, "%s has %d machines of %d (%s)", p, usage.Machines, spec.replicas, why)
-	case usage.Drifted > 0 && spec.allowed() > 0 && why != disruption.RollHalted:
+	case usage.Drifted > 0 && spec.allowed() > 0:
 		return undone(settles, "%s has not replaced %d drifted machines (%s)", p, usage.Drifted, why)
 	case usage.Drifted > 0 && spec.replace && why == "":
 		return undone(explained, "%s does not say why its roll stands still", p)
