@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -108,8 +109,12 @@ func (c *Client) Evict(ctx context.Context, pod *corev1.Pod) error {
 	}))
 }
 
-// DeletePod deletes a pod whatever its budget says. It succeeds if the pod is gone already.
+// DeletePod deletes a pod whatever its budget says, and gives it some seconds from now. It succeeds if the pod is gone already.
 func (c *Client) DeletePod(ctx context.Context, pod *corev1.Pod, graceSeconds int64) error {
+	if period := pod.DeletionGracePeriodSeconds; period != nil && graceSeconds > 0 {
+		// The server counts a shortened period from the first deletion, and leaves one second if that is over.
+		graceSeconds += max(*period+int64(time.Since(pod.DeletionTimestamp.Time)/time.Second), 0)
+	}
 	options := deleteOptions(pod.UID)
 	options.GracePeriodSeconds = &graceSeconds
 	return unlessGone(c.send(ctx, "DELETE", PodPath(pod), options))

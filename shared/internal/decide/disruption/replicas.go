@@ -37,6 +37,7 @@ func (e *Evaluation) advanceReplicas(g *Group) {
 	}
 	for i, m := range slices.SortedFunc(slices.Values(g.launching), forcedFirst) {
 		_, set := e.machinesOf(m)
+		m = e.escalated(g, m, set)
 		c, settled := e.recheck(g, m, set)
 		forced, hasRoom := m.Reason.Forced(), spare > 0 || settled && !set[0].IsReady()
 		switch {
@@ -54,6 +55,24 @@ func (e *Evaluation) advanceReplicas(g *Group) {
 		}
 		e.plan.Commands = append(e.plan.Commands, c)
 	}
+}
+
+// escalated returns a static pool's move with a forced reason, if one has come to apply to its machine. A roll may
+// wait for ever for a replacement or a budget, and must not keep a machine that has expired or failed meanwhile.
+func (e *Evaluation) escalated(g *Group, m *state.Move, set []*Candidate) *state.Move {
+	if m.Reason.Forced() || len(set) == 0 {
+		return m
+	}
+	for _, reason := range ailments {
+		cause := e.cause(g, set[0], reason)
+		if cause == "" || reason == state.Unhealthy && (e.RequeueAt(g.fault(set[0]).Due) || g.tooManyUnhealthy().Code != "") {
+			continue
+		}
+		forced := *m
+		forced.Reason, forced.Message = reason, cause
+		return &forced
+	}
+	return m
 }
 
 // ClaimsNeeded names the claims of a static pool that DecideReplicas must be given: those in a move, and the next to be repaired,
