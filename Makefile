@@ -25,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters bench bench-github bench-pods load synth deploy destroy dist validate-terraform invoke
+.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters check-boot bench bench-github bench-pods load synth deploy destroy dist validate-terraform invoke
 .PHONY: conformance conformance-aws conformance-github conformance-kubernetes
 
 help: ## List the targets
@@ -64,6 +64,9 @@ check-data: ## Check against the reference data in DATA
 
 check-clusters: ## Run the clusters in DATA on a real control plane; needs micromamba
 	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) tools/kubernetes.sh go test ./shared/internal/test/realcluster -count 1 -timeout 0 -v -run '^TestData'
+
+check-boot: ## Run the runners' boot script in a throwaway Debian root; needs root and debootstrap
+	$(OFFLINE) tools/bootscript.sh -v
 
 bench: ## Measure cost, time and calls against the reference data in DATA
 	$(OFFLINE) go run ./shared/internal/cmd/bench -data $(abspath $(DATA)) $(BENCH_ARGS)

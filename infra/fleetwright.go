@@ -25,8 +25,8 @@ type Props struct {
 	// Pods adds the functions that give the Cluster's pending pods their machines, and their access entries.
 	// An administrator must also apply what `fleetwright cluster-role` prints.
 	Pods bool
-	// Subnets and SecurityGroups are ids. They put those functions in a VPC, for a cluster whose
-	// endpoint is private or restricted. The subnets must also reach AWS's APIs.
+	// Subnets and SecurityGroups are ids. They put those functions, and the one that calls GitHub, in a VPC,
+	// for a cluster or a GitHub that is private or restricted. The subnets must also reach AWS's APIs.
 	Subnets, SecurityGroups []string
 	// NodeRoles are the only roles that machines may be given.
 	NodeRoles []awsiam.IRole

@@ -26,6 +26,7 @@ func (f *Fleetwright) addGitHub() {
 		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
 		RemovalPolicy:       awscdk.RemovalPolicy_DESTROY,
 	})
+	f.joinVPC(f.Functions["github"])
 	// GitHub cannot sign for IAM. The function checks GitHub's own signature.
 	url := f.Functions["webhook"].AddFunctionUrl(&awslambda.FunctionUrlOptions{AuthType: awslambda.FunctionUrlAuthType_NONE})
 	f.WebhookURL = url.Url()

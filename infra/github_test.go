@@ -34,6 +34,7 @@ func TestGitHubIsOffUnlessTurnedOn(t *testing.T) {
 	}
 	stack := awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir())}), new("GitHub"), nil)
 	props := infra.Props{Name: "ci", GitHub: true, Binaries: filepath.Join(filepath.Dir(outdir), "binaries")}
+	props.Subnets, props.SecurityGroups = []string{"subnet-0a"}, []string{"sg-0a"}
 	if _, err := infra.New(stack, "Fleetwright", props); err != nil {
 		t.Fatal(err)
 	}
@@ -49,6 +50,18 @@ func TestGitHubIsOffUnlessTurnedOn(t *testing.T) {
 	got := slices.DeleteFunc(githubResources(all), func(s string) bool { return strings.Contains(s, "EventInvokeConfig") })
 	if !slices.Equal(got, want) {
 		t.Errorf("with GitHub on, there are\n%s", strings.Join(got, "\n"))
+	}
+	for name, f := range podsFunctions(all) {
+		if inVPC := slices.Equal(f.Subnets, props.Subnets); inVPC != (name == "github") {
+			t.Errorf("function %s has the subnets %v", name, f.Subnets)
+		}
+	}
+	alarmed := false
+	for _, r := range all {
+		alarmed = alarmed || r.Type == "AWS::CloudWatch::Alarm" && r.Properties["MetricName"] == "StuckJobs"
+	}
+	if !alarmed {
+		t.Error("no alarm watches StuckJobs")
 	}
 	if ids := infratest.Unguarded(all); len(ids) > 0 {
 		t.Errorf("the teardown does not depend on %v", ids)

@@ -37,6 +37,11 @@ func (f *Fleetwright) MetricOldestPending() awscloudwatch.Metric {
 	return f.metric(f.topology.Metrics.OldestPending, "Maximum")
 }
 
+// MetricStuckJobs counts the GitHub Actions jobs that were refused, or have been queued for ten minutes.
+func (f *Fleetwright) MetricStuckJobs() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.StuckJobs, "Maximum")
+}
+
 // MetricConflicts counts the transactions that were repeated because another worker wrote first.
 func (f *Fleetwright) MetricConflicts() awscloudwatch.Metric {
 	return f.metric(f.topology.Metrics.Conflicts, "Sum")
@@ -87,6 +92,11 @@ func (f *Fleetwright) addAlarms() {
 		Metric:    awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{Expression: &sum, UsingMetrics: &failures}),
 		Threshold: new(1.0), EvaluationPeriods: new(4.0), DatapointsToAlarm: new(2.0),
 	})
+	if f.props.GitHub {
+		add("stuck-jobs", "GitHub Actions jobs were refused, or have been queued for ten minutes. fleetwright status says why.", awscloudwatch.AlarmProps{
+			Metric: f.MetricStuckJobs(), Threshold: new(1.0), EvaluationPeriods: new(1.0),
+		})
+	}
 	add("silent-sweep", "The sweep is not running, so leases and deadlines may pass unnoticed. Check its schedule and log.", awscloudwatch.AlarmProps{
 		Metric: f.MetricSweeps(), Threshold: new(1.0), EvaluationPeriods: new(2.0),
 		ComparisonOperator: awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD, TreatMissingData: awscloudwatch.TreatMissingData_BREACHING,

@@ -24,6 +24,7 @@ var features = []struct {
 	{"pods", "cluster", func(p *infra.Props) { p.Pods = true }},
 	{"vpc", "pods", func(p *infra.Props) { p.Subnets, p.SecurityGroups = []string{"subnet-0a"}, []string{"sg-0a"} }},
 	{"github", "base", func(p *infra.Props) { p.GitHub = true }},
+	{"github-vpc", "github", func(p *infra.Props) { p.Subnets, p.SecurityGroups = []string{"subnet-0a"}, []string{"sg-0a"} }},
 }
 
 var placeholders = strings.NewReplacer(

@@ -37,7 +37,7 @@ type topology struct {
 		SecretsTable, Partitions string
 		Parameters               struct{ WebhookURL, WebhookSecret, App string }
 	}
-	Metrics struct{ Namespace, Dimension, Launched, Failures, Conflicts, QueueDelay, TimeToLaunch, OldestPending string }
+	Metrics struct{ Namespace, Dimension, Launched, Failures, Conflicts, QueueDelay, TimeToLaunch, OldestPending, StuckJobs string }
 }
 
 type function struct {

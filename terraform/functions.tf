@@ -29,7 +29,7 @@ resource "aws_lambda_function" "this" {
     )
   }
   dynamic "vpc_config" {
-    for_each = local.in_vpc && can(local.cluster_functions[each.key]) ? [true] : []
+    for_each = local.in_vpc && (can(local.cluster_functions[each.key]) || each.key == "github") ? [true] : []
     content {
       subnet_ids         = var.subnets
       security_group_ids = var.security_groups

@@ -16,6 +16,15 @@ locals {
   ordered     = [for f in local.topology.Functions : f if contains(keys(local.functions), f.Name)]
   work_queues = [for f in local.ordered : f.Queue if f.Queue != ""]
 
+  job_alarms = { for name, alarm in {
+    stuck-jobs = {
+      description = "GitHub Actions jobs were refused, or have been queued for ten minutes. fleetwright status says why."
+      metric      = [local.metrics.Namespace, local.metrics.StuckJobs, local.metrics.Dimension, var.name, "Maximum"]
+      comparison  = "GreaterThanOrEqualToThreshold"
+      periods     = 1
+      missing     = "notBreaching"
+    }
+  } : name => alarm if var.github }
   metric_alarms = {
     dead-letters = {
       description = "Messages were rejected or kept failing. Read the dead queue: a rejected one has the attribute reason."
@@ -53,7 +62,7 @@ locals {
 }
 
 resource "aws_cloudwatch_metric_alarm" "metric" {
-  for_each            = local.metric_alarms
+  for_each            = merge(local.metric_alarms, local.job_alarms)
   alarm_name          = "${local.prefix}-${each.key}"
   alarm_description   = each.value.description
   namespace           = each.value.metric[0]

@@ -3,7 +3,7 @@ locals {
   statements = jsondecode(file("${path.module}/generated/policies.json"))
   grants     = ["GrantRequest", "GrantConfigure", "GrantSignal", "GrantRead", "GrantRunner"]
   # These settings add only rights. They are not among the features, since a plan may not know them yet.
-  sections = concat(local.features, var.cluster != "" ? ["cluster"] : [], local.in_vpc ? ["vpc"] : [])
+  sections = concat(local.features, var.cluster != "" ? ["cluster"] : [], local.in_vpc ? ["vpc", "github-vpc"] : [])
 
   # Each of these resources stands for a list. A statement that is left with none is dropped.
   resource_lists = {

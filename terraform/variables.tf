@@ -32,13 +32,13 @@ variable "pods" {
 }
 
 variable "subnets" {
-  description = "Ids of subnets for the two functions that pods adds, if the cluster's endpoint is private or restricted. They must also reach AWS's APIs."
+  description = "Ids of subnets for the functions that call the cluster or GitHub, if either is private or restricted. They must also reach AWS's APIs."
   type        = list(string)
   default     = []
   nullable    = false
   validation {
-    condition     = var.pods || length(var.subnets) == 0
-    error_message = "These are for the functions that pods adds: turn pods on, or leave them out. Machines get theirs from their class."
+    condition     = var.pods || var.github || length(var.subnets) == 0
+    error_message = "These are for the functions that call the cluster or GitHub: turn pods on, or github, or leave them out. Machines get theirs from their class."
   }
   validation {
     condition     = length(var.subnets) <= 16 && alltrue([for id in var.subnets : can(regex("^subnet-[0-9a-f]+$", id))])

@@ -5,7 +5,7 @@ import "time"
 // KindJob is the kind of a Job, which is only ever read.
 const KindJob Kind = "Job"
 
-// Job is a GitHub Actions job that names a RunnerProfile. Its name is GitHub's id for it.
+// Job is a GitHub Actions job that is meant for a RunnerProfile, or that one of its runners took. Its name is GitHub's id for it.
 type Job struct {
 	TypeMeta
 	Metadata ObjectMeta `json:"metadata"`
@@ -37,9 +37,12 @@ const (
 
 // JobStatus says where a job ran and what it cost, or why it has no runner.
 type JobStatus struct {
-	Phase   JobPhase `json:"phase"`
-	Reason  string   `json:"reason,omitempty"`
-	Message string   `json:"message,omitempty"`
+	Phase JobPhase `json:"phase"`
+	// Reason says why the job has no runner, or why its machine was ended under it.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Profile names the RunnerProfile that serves it.
+	Profile string `json:"profile,omitempty"`
 	// Conclusion is GitHub's, such as success or cancelled.
 	Conclusion  string    `json:"conclusion,omitempty"`
 	StartedAt   time.Time `json:"startedAt,omitzero"`
@@ -51,6 +54,6 @@ type JobStatus struct {
 	InstanceType string `json:"instanceType,omitempty"`
 	CapacityType string `json:"capacityType,omitempty"`
 	HourlyPrice  Price  `json:"hourlyPrice,omitempty"`
-	// Cost is in dollars: the launch price, from when the machine became a runner's until the job ended, or until now.
+	// Cost is in dollars: the launch price, from when the machine became a runner's until it ended, or until now.
 	Cost Price `json:"cost,omitempty"`
 }

@@ -34,6 +34,8 @@ type RequestSpec struct {
 	Deadline Duration `json:"deadline,omitempty"`
 	// Lease ends the machines this long after the later of first launch and last send. Never takes a lease away.
 	Lease Duration `json:"lease,omitempty"`
+	// RunnerImage boots the machines as GitHub Actions runners. A RunnerProfile of NodePool must have that image.
+	RunnerImage RunnerImage `json:"runnerImage,omitempty"`
 	// OnLoss is Report, the default, or End, which ends the rest of a Fulfilled request that loses a machine.
 	OnLoss LossPolicy `json:"onLoss,omitempty"`
 }
@@ -113,6 +115,8 @@ func (s *Signal) Ref() Ref { return Ref{KindSignal, s.Spec.InstanceID} }
 type SignalSpec struct {
 	InstanceID string      `json:"instanceID"`
 	State      SignalState `json:"state"`
+	// Message says, with SignalFailed, what went wrong.
+	Message string `json:"message,omitempty"`
 }
 
 // SignalState is what a machine reports.
@@ -124,6 +128,10 @@ const (
 	SignalReady SignalState = "ready"
 	// SignalDrained lets a draining machine be terminated before its grace period ends.
 	SignalDrained SignalState = "drained"
+	// SignalBusy says that a runner has taken its job.
+	SignalBusy SignalState = "busy"
+	// SignalFailed terminates the machine, as one that failed to boot.
+	SignalFailed SignalState = "failed"
 	// SignalDone terminates the machine.
 	SignalDone SignalState = "done"
 )

@@ -1,7 +1,7 @@
 package api
 
-// RunnerProfile says which GitHub Actions jobs get runners, and on what. A job asks
-// for it with the one label fleetwright/NAME, which may go on as in /cpu=8/memory=32Gi.
+// RunnerProfile says which GitHub Actions jobs get runners, and on what. A job asks for it
+// with the label fleetwright/NAME, which may go on as in /cpu=8/memory=32Gi, or with its Labels.
 type RunnerProfile struct {
 	TypeMeta
 	Metadata ObjectMeta          `json:"metadata"`
@@ -18,11 +18,17 @@ type RunnerProfileSpec struct {
 	NodePool string `json:"nodePool"`
 	// Repositories may cause launches. Each is OWNER/NAME, where * in NAME matches anything.
 	Repositories []string `json:"repositories"`
+	// Image has Fleetwright choose the AMI and write the boot script. Unset: the class's own start the runner.
+	Image RunnerImage `json:"image,omitempty"`
+	// Labels serve a job whose runs-on is all among them, unless it has only those that every self-hosted runner has.
+	Labels []string `json:"labels,omitempty"`
+	// Spot allows spot machines. Unset: only with RerunInterrupted, or if the pool allows nothing else.
+	Spot *bool `json:"spot,omitempty"`
 	// AllowPublic admits public repositories, whose forks can run code on the machines.
 	AllowPublic bool `json:"allowPublic,omitempty"`
 	// Resources is the least size of a machine, where the label names none.
 	Resources Resources `json:"resources,omitempty"`
-	// MaxResources is the most that a label may ask for. What it leaves out is capped at Resources.
+	// MaxResources is the most that a label may ask for. What it leaves out is capped at Resources, but for the disk at 500Gi.
 	MaxResources Resources `json:"maxResources,omitempty"`
 	// MaxHourlyPrice caps the price of each machine, in dollars.
 	MaxHourlyPrice Price `json:"maxHourlyPrice,omitempty"`
@@ -37,6 +43,20 @@ type RunnerProfileSpec struct {
 	// RerunInterrupted reruns a run's failed jobs, once, if EC2 took back the machine of one of them.
 	RerunInterrupted bool `json:"rerunInterrupted,omitempty"`
 }
+
+// RunnerImage is a system for runners, with Docker, sudo and build tools.
+type RunnerImage string
+
+// The images.
+const (
+	Ubuntu2404 RunnerImage = "ubuntu-24.04"
+	Ubuntu2204 RunnerImage = "ubuntu-22.04"
+	// Ubuntu2404GPU has NVIDIA's driver and CUDA.
+	Ubuntu2404GPU RunnerImage = "ubuntu-24.04-gpu"
+)
+
+// LabelRunnerImage is on each claim that was launched from a RunnerImage.
+const LabelRunnerImage = "fleetwright/runner-image"
 
 // RunnerScope says whose jobs a runner can take.
 type RunnerScope string

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -56,6 +57,11 @@ func (c *Client) Job(ctx context.Context, name string) (*api.Job, error) {
 
 // Jobs lists the newest GitHub Actions jobs, up to a limit, oldest first. Each is kept for 14 days.
 func (c *Client) Jobs(ctx context.Context, limit int) ([]*api.Job, error) {
+	return c.JobsOf(ctx, "", limit)
+}
+
+// JobsOf is Jobs for one repository, as OWNER/NAME. An empty one stands for all.
+func (c *Client) JobsOf(ctx context.Context, repository string, limit int) ([]*api.Job, error) {
 	var jobs []*state.Job
 	for job, err := range c.store.JobsSince(ctx, time.Time{}) {
 		if err != nil {
@@ -64,7 +70,9 @@ func (c *Client) Jobs(ctx context.Context, limit int) ([]*api.Job, error) {
 		if len(jobs) >= limit {
 			break
 		}
-		jobs = append(jobs, job)
+		if repository == "" || strings.EqualFold(job.Repository, repository) {
+			jobs = append(jobs, job)
+		}
 	}
 	slices.Reverse(jobs)
 	return c.viewJobs(ctx, jobs)
@@ -79,10 +87,15 @@ func (c *Client) viewJobs(ctx context.Context, jobs []*state.Job) ([]*api.Job, e
 		return nil, err
 	}
 	now, waiting := time.Now(), map[int64]state.Reason{}
+	machines := map[int64]state.RunnerMachine{}
 	for _, set := range sets {
+		maps.Copy(machines, set.Machines())
 		maps.Copy(waiting, runners.Set{RunnerSet: set, Config: config, Now: now}.Explain(budget))
 	}
-	return views(jobs, func(j *state.Job) *api.Job { return runners.ViewJob(j, waiting[j.ID], now) }), nil
+	return views(jobs, func(j *state.Job) *api.Job {
+		j.Machine = cmp.Or(machines[j.ID], j.Machine)
+		return runners.ViewJob(j, waiting[j.ID], now)
+	}), nil
 }
 
 // countRunners fills in the numbers of profiles' jobs and runners.

@@ -117,7 +117,7 @@ func (s *snapshot) signalProgress(signal api.SignalSpec) Progress {
 	switch c := s.machines[signal.InstanceID].Claim; {
 	case c == nil && signal.State == api.SignalReady:
 		return Progress{Reason: "NotFound", Message: "no machine has this id; a Signal is kept for an hour in case one appears"}
-	case signal.State == api.SignalReady && c.IsReady():
+	case signal.State == api.SignalReady && c.IsReady(), signal.State == api.SignalBusy && c != nil && c.Busy:
 		return ready
 	case signal.State == api.SignalDrained && c != nil && c.Active():
 		return Progress{Done: true, Reason: "NotDraining", Message: "the machine is not being ended"}

@@ -40,9 +40,9 @@ func (a *app) costCommand() *cobra.Command {
 		Example: "  fleetwright cost\n  fleetwright cost --since 7d --by tag:team\n  fleetwright cost --since 2026-12-01 --by request -o json",
 	}
 	sinceText := cmd.Flags().String("since", "30d", "a span such as 7d or 12h, or a date; it counts from the start of that UTC day")
-	byText := cmd.Flags().String("by", string(state.ByPool), "pool, request, instance-type or tag:KEY")
+	byText := cmd.Flags().String("by", string(state.ByPool), "pool, request, instance-type, repository, workflow or tag:KEY")
 	_ = cmd.RegisterFlagCompletionFunc("by",
-		cobra.FixedCompletions([]string{"pool", "request", "instance-type", "tag:"}, cobra.ShellCompDirectiveNoFileComp))
+		cobra.FixedCompletions([]string{"pool", "request", "instance-type", "repository", "workflow", "tag:"}, cobra.ShellCompDirectiveNoFileComp))
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		since, err := parseFirstDay(*sinceText, time.Now())
@@ -112,8 +112,12 @@ func parseDimension(text string) (state.Dimension, error) {
 		return state.ByRequest, nil
 	case slices.Contains(kindTable[kindInstanceType].spellings, word):
 		return state.ByInstanceType, nil
+	case word == "repository", word == "repositories":
+		return state.ByRepository, nil
+	case word == "workflow", word == "workflows":
+		return state.ByWorkflow, nil
 	}
-	return "", fmt.Errorf("--by %.40q is not pool, request, instance-type or tag:KEY", text)
+	return "", fmt.Errorf("--by %.40q is not pool, request, instance-type, repository, workflow or tag:KEY", text)
 }
 
 func (r costReport) drawItems(p *page) {

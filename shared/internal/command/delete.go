@@ -32,7 +32,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		ctx := cmd.Context()
 		var targets []api.Ref
 		if len(files.paths) == 0 {
-			targets, err = parseNamed(args)
+			targets, err = parseNamed(args, objectKinds)
 		} else if err = noArgs(cmd, args); err == nil {
 			targets, err = a.targetsIn(ctx, *files)
 		}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,14 +28,14 @@ func (a *app) describeCommand() *cobra.Command {
 		Example: `  fleetwright describe request build-4812
   fleetwright describe nodeclass default --user-data --nodepool gpu
   fleetwright describe nodeclaim i-0123456789abcdef0 --user-data`,
-		ValidArgsFunction: a.completeRefs(objectKinds),
+		ValidArgsFunction: a.completeRefs(describedKinds),
 	}
 	var pool string
 	since := sinceFlag(cmd)
 	userData := cmd.Flags().Bool("user-data", false, "print only the boot data of a nodeclass or a nodeclaim, which may hold secrets")
 	a.nameFlag(cmd, &pool, "nodepool", api.KindNodePool, "with a class's --user-data: add this pool's labels and taints")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		refs, err := parseNamed(args)
+		refs, err := parseNamed(args, describedKinds)
 		switch {
 		case err != nil:
 			return err
@@ -97,6 +98,10 @@ func (r *remote) describe(ctx context.Context, p *page, ref api.Ref, since time.
 	case *api.RunnerProfile:
 		describeProfile(p, o)
 		spec = o.Spec
+	case *api.Job:
+		describeJob(p, o)
+		// A job has no events of its own, and its machine's say what became of that.
+		spec, ref = o.Spec, api.Ref{Kind: api.KindNodeClaim, Name: cmp.Or(o.Status.Machine, ref.Name)}
 	case *api.NodeClaim:
 		describeClaim(p, o)
 		spec = o.Spec

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -17,7 +18,7 @@ import (
 // query holds the flags that narrow a list.
 type query struct {
 	client.ClaimFilter
-	nodeClass, cpu, memory, selector string
+	nodeClass, cpu, memory, selector, repository string
 	// labels is selector, parsed.
 	labels labels.Selector
 }
@@ -25,7 +26,8 @@ type query struct {
 // flagKinds names the kind that each of get's narrower flags is for.
 var flagKinds = map[string]api.Kind{
 	"request": api.KindNodeClaim, "nodepool": api.KindNodeClaim,
-	"nodeclass": kindInstanceType, "cpu": kindInstanceType, "memory": kindInstanceType,
+	"repository": api.KindJob,
+	"nodeclass":  kindInstanceType, "cpu": kindInstanceType, "memory": kindInstanceType,
 }
 
 func (a *app) getCommand() *cobra.Command {
@@ -46,6 +48,7 @@ func (a *app) getCommand() *cobra.Command {
 	a.nameFlag(cmd, &q.Request, "request", api.KindRequest, "nodeclaims: only this request's")
 	a.nameFlag(cmd, &q.NodePool, "nodepool", api.KindNodePool, "nodeclaims: only this pool's")
 	a.nameFlag(cmd, &q.nodeClass, "nodeclass", api.KindNodeClass, "instance-types: only those that this class can use, sized as it would launch them")
+	cmd.Flags().StringVar(&q.repository, "repository", "", "jobs: only those of this repository, as OWNER/NAME")
 	cmd.Flags().StringVar(&q.cpu, "cpu", "", "instance-types: at least this many vCPUs")
 	cmd.Flags().StringVar(&q.memory, "memory", "", "instance-types: at least this much advertised memory, such as 16Gi")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -68,6 +71,9 @@ func (a *app) getCommand() *cobra.Command {
 		}
 		if refs[0].Name != "" && q != (query{nodeClass: q.nodeClass}) {
 			return errors.New("give names or filters, not both")
+		}
+		if q.repository != "" && strings.Count(q.repository, "/") != 1 {
+			return fmt.Errorf("--repository %.60q is not OWNER/NAME, such as acme/api", q.repository)
 		}
 		if q.labels, err = labels.Parse(q.selector); err != nil {
 			return fmt.Errorf("--selector: %w", err)
@@ -127,7 +133,7 @@ func (r *remote) listClaims(ctx context.Context, q query) ([]object, error) {
 }
 
 func (r *remote) listJobs(ctx context.Context, q query) ([]object, error) {
-	jobs, err := r.Jobs(ctx, listedJobs)
+	jobs, err := r.JobsOf(ctx, q.repository, listedJobs)
 	return each(jobs, jobObject), err
 }
 

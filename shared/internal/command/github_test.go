@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"context"
+	"fmt"
 	"html"
 	"io"
 	"net/http"
@@ -48,6 +49,45 @@ func TestJobsRunInTheSandboxAndAreListed(t *testing.T) {
 	}
 	_, stderr = run(t, 1, "get job 5", "")
 	has(t, stderr, "not found")
+}
+
+func TestJobsAreDescribedFilteredCostedAndCancelled(t *testing.T) {
+	s, _ := start(t, sandbox.Options{})
+	run(t, 0, "apply --wait -f "+githubRecipe, "")
+	run(t, 0, "sandbox jobs --label self-hosted --label fleetwright/linux --repository demo/web --duration 0s", "")
+	run(t, 1, "sandbox jobs --label fleetwright/linux/cpu=64", "")
+	ran, refused := fmt.Sprint(s.GitHub.Jobs()[0].ID), fmt.Sprint(s.GitHub.Jobs()[1].ID)
+	for line, texts := range map[string][]string{
+		"describe job " + ran:     {"success", "Profile:", "on-demand", "NodeClaim Launched"},
+		"describe job " + refused: {"Why:", "TooLarge"},
+		"cost --by repository":    {"REPOSITORY", "demo/web"},
+		"cost --by workflow":      {"demo/web/CI"},
+		"status":                  {"1 job refused", refused, "raise its maxResources"},
+	} {
+		stdout, _ := run(t, 0, line, "")
+		has(t, stdout, texts...)
+	}
+	if stdout, _ := run(t, 0, "get jobs --repository DEMO/web", ""); !strings.Contains(stdout, ran) || strings.Contains(stdout, "demo/app") {
+		t.Errorf("the jobs of demo/web are:\n%s", stdout)
+	}
+	for line, want := range map[string]string{
+		"get jobs --repository web": "OWNER/NAME", "sandbox jobs --cancel 7": "no job 7", "sandbox jobs --cancel 7 --count 2": "cancel",
+	} {
+		_, stderr := run(t, 1, line, "")
+		has(t, stderr, want)
+	}
+	run(t, 0, "sandbox jobs --cancel "+refused, "")
+	eventually(t, "a healthy status", func() bool {
+		stdout, _ := run(t, 0, "status", "")
+		return !strings.Contains(stdout, "refused")
+	})
+}
+
+func TestDoctorLaunchBootsAsARunner(t *testing.T) {
+	start(t, sandbox.Options{})
+	run(t, 0, "apply --wait -f "+githubRecipe, "")
+	stdout, _ := run(t, 0, "doctor --launch --nodepool github", "")
+	has(t, stdout, "runner-secret", "denied it another machine's")
 }
 
 func fetch(t *testing.T, do func() (*http.Response, error)) (status int, body string) {
@@ -106,7 +146,7 @@ func TestGitHubSetupCreatesAnAppThatRunsJobs(t *testing.T) {
 }
 
 func TestDoctorChecksTheGitHubApp(t *testing.T) {
-	s, _ := start(t, sandbox.Options{})
+	s, cfg := start(t, sandbox.Options{})
 	run(t, 0, "apply --wait -f "+githubRecipe, "")
 	expect := func(status int, texts ...string) {
 		t.Helper()
@@ -114,6 +154,13 @@ func TestDoctorChecksTheGitHubApp(t *testing.T) {
 		has(t, stdout, texts...)
 	}
 	expect(0, "has the permissions of 1 profile")
+	table, contact := store.New(cfg, sandbox.Demo), &state.GitHubContact{}
+	for _, problem := range []string{"i/o timeout", ""} {
+		check(t, table.Fill(t.Context(), contact))
+		contact.At, contact.Problem = time.Now(), problem
+		check(t, table.Commit(t.Context(), state.Change{Puts: []state.Record{contact}}, time.Now()))
+		expect(min(len(problem), 1), "the github function's last call", problem)
+	}
 	s.GitHub.PutGroup("demo", githubsim.Group{Name: "Default", AllowPublic: true, Selected: []string{}})
 	expect(0, "a fork's job can take a runner", "leaves out 1 of the profile's repositories, such as demo/app")
 	s.GitHub.Grant("organization_self_hosted_runners", "read")
@@ -125,7 +172,7 @@ func TestDoctorChecksTheGitHubApp(t *testing.T) {
 	expect(1, "GitHub is off", "github=true")
 }
 
-// stockImage plays the programs of Amazon Linux that the recipe's boot script runs, but for the AWS CLI. None reaches a network.
+// stockImage plays the programs of Amazon Linux that a class's own boot script runs, but for the AWS CLI. None reaches a network.
 var stockImage = map[string]string{
 	"cloud-init": `[ "$2" = region ] && echo us-east-1 || echo "$AWS_ACCESS_KEY_ID"`,
 	"dnf":        `true`,
@@ -137,13 +184,13 @@ var stockImage = map[string]string{
 	"shutdown":   `echo "shut down" >>"$NOTES"`,
 }
 
-func TestTheGitHubRecipesBootScript(t *testing.T) {
+func TestAClassesOwnBootScriptGetsItsSecret(t *testing.T) {
 	for _, tool := range []string{"bash", "aws"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("the recipe needs %s", tool)
+			t.Skipf("the script needs %s", tool)
 		}
 	}
-	text, err := os.ReadFile(githubRecipe)
+	text, err := os.ReadFile("../test/actions/testdata/own-script.yaml")
 	check(t, err)
 	manifests, err := client.Parse(text)
 	check(t, err)

@@ -35,6 +35,9 @@ type health struct {
 	OpenLaunches    int            `json:"openLaunches"`
 	Waiting         map[string]int `json:"waitingRequests"`
 	UnreadyMachines int            `json:"unreadyMachines"`
+	// RefusedJobs are still queued on GitHub, and SlowJobs have been queued for ten minutes.
+	RefusedJobs int `json:"refusedJobs"`
+	SlowJobs    int `json:"slowJobs"`
 	// These say since when the oldest of each has been so.
 	OpenSince      time.Time `json:"oldestOpenLaunch,omitzero"`
 	WaitingSince   time.Time `json:"oldestWaitingRequest,omitzero"`
@@ -139,7 +142,7 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 			return nil, err
 		}
 	}
-	return h, h.checkDrains(ctx, r.store, c)
+	return h, cmp.Or(h.checkDrains(ctx, r.store, c), h.checkJobs(ctx, r, c, now))
 }
 
 // checkDrains looks for drains that can evict nothing more. Their machines bill on, and use up their pools' budgets.

@@ -103,8 +103,9 @@ func listing[T any](read func(*remote, context.Context) ([]T, error), convert fu
 }
 
 var (
-	objectKinds = slices.Concat(manifest.ConfigurationKinds, []api.Kind{api.KindRequest, api.KindNodeClaim})
-	allKinds    = append(slices.Clone(objectKinds), api.KindJob, kindPod, kindInstanceType)
+	objectKinds    = slices.Concat(manifest.ConfigurationKinds, []api.Kind{api.KindRequest, api.KindNodeClaim})
+	describedKinds = append(slices.Clone(objectKinds), api.KindJob)
+	allKinds       = append(slices.Clone(objectKinds), api.KindJob, kindPod, kindInstanceType)
 )
 
 func usualName(k api.Kind) string { return kindTable[k].spellings[0] }
@@ -148,8 +149,8 @@ func parseRefs(args []string, kinds []api.Kind) ([]api.Ref, error) {
 }
 
 // parseNamed is parseRefs for commands that need a name.
-func parseNamed(args []string) ([]api.Ref, error) {
-	refs, err := parseRefs(args, objectKinds)
+func parseNamed(args []string, kinds []api.Kind) ([]api.Ref, error) {
+	refs, err := parseRefs(args, kinds)
 	if err == nil && refs[0].Name == "" {
 		err = fmt.Errorf("give a name too: `fleetwright get %s` lists them", usualName(refs[0].Kind))
 	}

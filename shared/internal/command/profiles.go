@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 )
@@ -16,9 +17,12 @@ func profileObject(p *api.RunnerProfile) object {
 }
 
 func describeProfile(p *page, profile *api.RunnerProfile) {
-	s := profile.Status
+	s, runsOn := profile.Status, "fleetwright/"+profile.Metadata.Name
+	if labels := profile.Spec.Labels; len(labels) > 0 {
+		runsOn += ", or [" + strings.Join(labels, ", ") + "]"
+	}
 	summarizeReadiness(p, profile.Kind, profile.Metadata, s.Conditions,
-		[]string{"Runs on:", "fleetwright/" + profile.Metadata.Name},
+		[]string{"Runs on:", runsOn},
 		[]string{"Queued jobs:", strconv.Itoa(s.QueuedJobs)},
 		[]string{"Runners:", fmt.Sprintf("%d, of which %d busy", s.Runners, s.BusyRunners)})
 }

@@ -31,7 +31,7 @@ func (a *app) waitCommand() *cobra.Command {
 	timeout := timeoutFlag(cmd, "10m; for ever for requests, which have deadlines")
 	text := cmd.Flags().String("for", "", "delete, condition=TYPE, condition=TYPE=False, or a request's phase=Fulfilled, Ended or Failed")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		refs, err := parseNamed(args)
+		refs, err := parseNamed(args, objectKinds)
 		if err != nil {
 			return err
 		}

@@ -55,8 +55,9 @@ type App struct {
 // installation is the app's access to one organization or user.
 type installation struct {
 	*gh.Client
-	listing singleflight.Group
-	groups  atomic.Pointer[groupList]
+	listing   singleflight.Group
+	groups    atomic.Pointer[groupList]
+	downloads atomic.Pointer[downloadList]
 }
 
 // Open returns the app whose Credentials are in a JSON document. A nil transport is the network. It makes no call.

@@ -3,20 +3,50 @@ package github
 import (
 	"context"
 	"path"
+	"time"
 
 	gh "github.com/google/go-github/v93/github"
 
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Job asks where a job stands now.
+// Job asks where a job stands now. One that is still queued after its run has ended counts as cancelled.
 func (a *App) Job(ctx context.Context, known state.JobReport) (state.JobReport, error) {
+	report, err := a.readJob(ctx, known)
+	if err != nil || !runners.MayBeOrphaned(report, time.Now()) {
+		return report, err
+	}
+	owner, name := split(known.Repository)
+	run, _, err := a.installation(known.Installation).Actions.GetWorkflowRunByID(ctx, owner, name, report.RunID)
+	if err != nil {
+		return state.JobReport{}, translate(err)
+	}
+	if attempt := int64(run.GetRunAttempt()); attempt > report.RunAttempt || attempt == report.RunAttempt && run.GetStatus() == "completed" {
+		return a.orphaned(ctx, report)
+	}
+	return report, nil
+}
+
+// orphaned reads a job again, since it may have run, and so ended its run, between the two reads.
+func (a *App) orphaned(ctx context.Context, known state.JobReport) (state.JobReport, error) {
+	report, err := a.readJob(ctx, known)
+	if report.Phase == api.JobQueued {
+		report.Phase, report.Conclusion, report.Completed = api.JobCompleted, "cancelled", time.Now().UTC()
+	}
+	return report, err
+}
+
+func (a *App) readJob(ctx context.Context, known state.JobReport) (state.JobReport, error) {
 	owner, name := split(known.Repository)
 	job, _, err := a.installation(known.Installation).Actions.GetWorkflowJobByID(ctx, owner, name, known.ID)
 	if err != nil {
 		return state.JobReport{}, translate(err)
 	}
-	return reportOf(job, Repository{Installation: known.Installation, Name: known.Repository, Public: known.Public}), nil
+	report := reportOf(job, Repository{Installation: known.Installation, Name: known.Repository, Public: known.Public})
+	report.Profile = known.Profile
+	return report, nil
 }
 
 // RerunFailed reruns the failed jobs of a job's run, unless the run has been repeated already.

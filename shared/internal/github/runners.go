@@ -11,6 +11,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
+	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -29,7 +30,7 @@ type Registration struct {
 // Register makes a runner that takes one job. Group is ignored if the target is a repository.
 func (a *App) Register(ctx context.Context, target state.RunnerTarget, group, name string) (_ Registration, err error) {
 	in := a.installation(target.Installation)
-	request := gh.CreateJITConfigRequest{Name: name, RunnerGroupID: defaultGroupID, Labels: []string{target.Label}}
+	request := gh.CreateJITConfigRequest{Name: name, RunnerGroupID: defaultGroupID, Labels: runnerlabel.Split(target.Label)}
 	var config *gh.JITRunnerConfig
 	if owner, repository, found := strings.Cut(target.Scope, "/"); found {
 		config, _, err = in.Actions.CreateRepoJITConfig(ctx, owner, repository, request)
@@ -37,12 +38,16 @@ func (a *App) Register(ctx context.Context, target state.RunnerTarget, group, na
 		config, _, err = in.Actions.CreateOrgJITConfig(ctx, owner, request)
 	}
 	if err = translate(err); errors.Is(err, ErrNotFound) {
-		err = fmt.Errorf("%w: it shows the app no runners of %s, and a user's repositories need scope: Repository", ErrRefused, target.Scope)
+		err = noRunners(target.Scope)
 	}
 	return Registration{config.GetRunner().GetID(), config.GetEncodedJITConfig()}, err
 }
 
-// Deregister removes a runner. It fails with ErrConflict if that is busy. An id of zero is looked up by the name.
+func noRunners(scope string) error {
+	return fmt.Errorf("%w: it shows the app no runners of %s, and a user's repositories need scope: Repository", ErrRefused, scope)
+}
+
+// Deregister removes a runner. It fails with ErrConflict if GitHub knows that it is busy. An id of zero is looked up by the name.
 func (a *App) Deregister(ctx context.Context, target state.RunnerTarget, id int64, name string) (err error) {
 	in := a.installation(target.Installation)
 	if id == 0 {

@@ -18,8 +18,8 @@ import (
 // JobEvent is the one event that the app subscribes to.
 const JobEvent = "workflow_job"
 
-// ErrNotOurs means that a job names no runner of Fleetwright's.
-var ErrNotOurs = errors.New("the job has no label that starts with " + runnerlabel.Prefix)
+// ErrNotOurs means that a job can be for no profile, and is on no runner of Fleetwright's.
+var ErrNotOurs = errors.New("the job is for another fleet's runners")
 
 // What a workflow's author can make as long as they like is cut to these, which are past GitHub's own limits on labels.
 const (
@@ -37,8 +37,14 @@ var (
 		"requested": api.JobWaiting, "pending": api.JobWaiting, "waiting": api.JobWaiting,
 		"queued": api.JobQueued, "in_progress": api.JobRunning, "completed": api.JobCompleted,
 	}
+	instanceID     = regexp.MustCompile(`^i-[0-9a-f]{8,17}$`)
 	repositoryName = regexp.MustCompile(`^[-\w]{1,100}/[-\w.]{1,100}$`)
 )
+
+// MayMatter reports whether a job may be for a profile, or has taken a runner that is named as ours are.
+func MayMatter(labels []string, runner string) bool {
+	return runnerlabel.MayBeOurs(labels) || instanceID.MatchString(runner)
+}
 
 // ReadJobEvent reads the payload of a JobEvent.
 func ReadJobEvent(payload []byte) (state.JobReport, error) {
@@ -50,7 +56,9 @@ func ReadJobEvent(payload []byte) (state.JobReport, error) {
 	switch {
 	case job.GetID() <= 0 || !repositoryName.MatchString(event.GetRepo().GetFullName()):
 		return state.JobReport{}, errors.New("the event lacks workflow_job.id or repository.full_name")
-	case !runnerlabel.Ours(job.Labels):
+	case !MayMatter(job.Labels, job.GetRunnerName()):
+		return state.JobReport{}, ErrNotOurs
+	case event.GetInstallation().GetID() <= 0 && !runnerlabel.NamesProfile(job.Labels):
 		return state.JobReport{}, ErrNotOurs
 	case event.GetInstallation().GetID() <= 0:
 		return state.JobReport{}, errors.New("the event lacks installation.id: send it from the GitHub App, not from a repository's or organization's webhook")

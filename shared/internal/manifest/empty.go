@@ -39,10 +39,11 @@ var ifEmpty = map[string][]string{
 	"standby machines never age":       {"Standby.maxAge"},
 	"standby machines are always kept": {"Standby.schedule", "Standby.duration"},
 
-	"machines may cost any price": {"RunnerProfileSpec.maxHourlyPrice"},
+	"machines may cost any price":               {"RunnerProfileSpec.maxHourlyPrice"},
+	"the class's own image and script are used": {"RunnerProfileSpec.image", "RequestSpec.runnerImage"},
 	"the profile's default applies": {
 		"RunnerProfileSpec.allowPublic", "RunnerProfileSpec.scope", "RunnerProfileSpec.runnerGroup",
-		"RunnerProfileSpec.maxRunners", "RunnerProfileSpec.jobTimeout", "RunnerProfileSpec.rerunInterrupted",
+		"RunnerProfileSpec.maxRunners", "RunnerProfileSpec.jobTimeout", "RunnerProfileSpec.rerunInterrupted", "RunnerProfileSpec.spot",
 	},
 	"it does not narrow the term": {
 		"SubnetSelectorTerm.id", "SecurityGroupSelectorTerm.id", "SecurityGroupSelectorTerm.name",

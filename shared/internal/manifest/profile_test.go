@@ -14,7 +14,7 @@ func profile(fields string) string {
 func TestAProfileWithEveryFieldIsRead(t *testing.T) {
 	doc := read(t, profile(`nodePool: github, repositories: ["demo/*", Acme/a.b], allowPublic: true, resources: {cpu: 2, memory: 8Gi},
 		maxResources: {cpu: 32, memory: 128Gi}, maxHourlyPrice: 1.5, scope: Organization, runnerGroup: Default, maxRunners: 100,
-		jobTimeout: 6h, rerunInterrupted: true`))[0]
+		image: ubuntu-24.04, labels: [self-hosted, Linux, x64, big], spot: false, jobTimeout: 6h, rerunInterrupted: true`))[0]
 	if len(doc.Warnings) > 0 {
 		t.Errorf("warnings: %v", doc.Warnings)
 	}
@@ -34,6 +34,10 @@ func TestProfileRefusals(t *testing.T) {
 		"only an organization has runner":      valid + "scope: Repository, runnerGroup: g",
 		"did you mean Organization?":           valid + "scope: organisation",
 		"longer than GitHub lets a job run":    valid + "jobTimeout: 121h",
+		"did you mean ubuntu-24.04?":           valid + "image: ubuntu-2404",
+		"label of GitHub's own runners":        valid + "labels: [big, ubuntu-latest]",
+		"which names a profile":                valid + "labels: [fleetwright/big]",
+		"with no comma":                        valid + `labels: ["linux, big"]`,
 		"spec.maxRunners":                      valid + "maxRunners: 0",
 		"maxHourlyPrice: must be more than ze": valid + "maxHourlyPrice: 0",
 	} {

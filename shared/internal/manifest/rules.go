@@ -133,6 +133,9 @@ var Rules = warnIfEmpty(strict.Rules{
 	"RunnerProfileSpec.repositories":   repositoryPatterns,
 	"RunnerProfileSpec.maxHourlyPrice": {Like: dollars},
 	"RunnerProfileSpec.scope":          oneOf(api.OrganizationScope, api.RepositoryScope),
+	"RunnerProfileSpec.image":          runnerImages,
+	"RunnerProfileSpec.labels":         runnerLabels,
+	"RequestSpec.runnerImage":          runnerImages,
 	"RunnerProfileSpec.maxRunners":     {Min: 1, Max: maxRunners},
 
 	"Quota.metadata":         required,
@@ -173,7 +176,8 @@ var Rules = warnIfEmpty(strict.Rules{
 	"Ref.kind":                   needed(oneOf(slices.Concat(ConfigurationKinds, []api.Kind{api.KindRequest, api.KindNodeClaim})...)),
 	"Ref.name":                   required,
 	"SignalSpec.instanceID":      needed(instanceID),
-	"SignalSpec.state":           needed(oneOf(api.SignalReady, api.SignalDrained, api.SignalDone)),
+	"SignalSpec.message":         {Verbatim: true},
+	"SignalSpec.state":           needed(oneOf(api.SignalReady, api.SignalBusy, api.SignalDrained, api.SignalDone, api.SignalFailed)),
 })
 
 const (

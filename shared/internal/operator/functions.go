@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/metrics"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/apply"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/billing"
@@ -111,7 +112,7 @@ func (op *Operator) Sweep(ctx context.Context) error {
 		return err
 	}
 	longestWait, err := resync.Run(ctx, run, tx, op.hasher)
-	op.emit(seconds(deployment.MetricOldestPending, longestWait))
+	op.metrics.Emit(metrics.Seconds(deployment.MetricOldestPending, longestWait))
 	if prices.IsDue(tx.Snapshot) {
 		err = errors.Join(err, prices.Reconcile(ctx, run))
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/cloudprovider"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/eventbus"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/metrics"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
@@ -42,7 +43,7 @@ type Operator struct {
 	cloud    *cloudprovider.Client
 	hasher   specdiff.Hasher
 	launcher *launch.Launcher
-	metrics  io.Writer
+	metrics  metrics.Writer
 }
 
 // New returns cold workers. It makes no call.
@@ -59,7 +60,7 @@ func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
 			Events: eventbus.New(persistent, d), Terminator: c,
 			Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), Random: random,
 		},
-		cloud: c, metrics: cmp.Or(o.Metrics, io.Discard),
+		cloud: c, metrics: metrics.Writer{Out: o.Metrics, Deployment: d.Name},
 		hasher: o.Hasher, launcher: launch.New(c),
 	}
 }
@@ -76,10 +77,10 @@ func (op *Operator) Serve(ctx context.Context, q deployment.Queue, batch events.
 		handle(ctx, run, messages)
 	})
 	run.Flush(ctx)
-	op.emit(
-		count(deployment.MetricLaunched, run.Stats.Launched), count(deployment.MetricFailures, len(response.BatchItemFailures)),
-		count(deployment.MetricConflicts, int(run.Stats.Conflicts.Load())),
-		seconds(deployment.MetricQueueDelay, queueDelay), seconds(deployment.MetricTimeToLaunch, run.Stats.TimesToLaunch...),
+	op.metrics.Emit(
+		metrics.Count(deployment.MetricLaunched, run.Stats.Launched), metrics.Count(deployment.MetricFailures, len(response.BatchItemFailures)),
+		metrics.Count(deployment.MetricConflicts, int(run.Stats.Conflicts.Load())),
+		metrics.Seconds(deployment.MetricQueueDelay, queueDelay), metrics.Seconds(deployment.MetricTimeToLaunch, run.Stats.TimesToLaunch...),
 	)
 	return response
 }

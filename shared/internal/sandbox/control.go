@@ -42,6 +42,7 @@ func (s *Sandbox) controls() http.Handler {
 	ImpairControl.register(mux, s)
 	PublishImageControl.register(mux, s)
 	JobsControl.register(mux, s)
+	CancelJobsControl.register(mux, s)
 	return mux
 }
 

@@ -12,8 +12,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/client"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // maxJobs is far more than GitHub's 256 for a matrix.
@@ -21,6 +23,20 @@ const maxJobs = 5000
 
 // JobsControl runs jobs, and answers once they have run.
 var JobsControl = Control[Jobs]{"jobs", (*Sandbox).RunJobs}
+
+// CancelJobsControl cancels jobs, by their ids.
+var CancelJobsControl = Control[[]int64]{"cancel-jobs", (*Sandbox).CancelJobs}
+
+// CancelJobs cancels jobs as a user of GitHub would, queued or running. One that has ended stays as it is.
+func (s *Sandbox) CancelJobs(ids []int64) error {
+	for _, id := range ids {
+		if len(s.GitHub.Jobs(id)) == 0 {
+			return fmt.Errorf("GitHub has no job %d: `fleetwright get jobs` lists them", id)
+		}
+	}
+	s.GitHub.Cancel(ids...)
+	return nil
+}
 
 // Jobs is a workflow run on the simulated GitHub.
 type Jobs struct {
@@ -38,8 +54,6 @@ var repositoryName = regexp.MustCompile(`^\w[-\w]{0,38}/[-\w.]{1,100}$`)
 
 func (j Jobs) check() error {
 	switch {
-	case !runnerlabel.Ours(j.Labels):
-		return fmt.Errorf("no label starts with %s, so no runner would come: give --label %[1]sPROFILE", runnerlabel.Prefix)
 	case !repositoryName.MatchString(j.Repository):
 		return fmt.Errorf("%.60q is not a repository: write OWNER/NAME, such as demo/app", j.Repository)
 	case j.Count < 1 || j.Count > maxJobs:
@@ -58,12 +72,21 @@ func (s *Sandbox) RunJobs(j Jobs) error {
 	if err := j.check(); err != nil {
 		return err
 	}
+	ctx, table := context.Background(), store.New(s.Cloud.Config("jobs", nil), Demo)
+	config, err := table.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if !runnerlabel.NamesProfile(j.Labels) && runners.Choose(config.AllProfiles(), state.JobReport{Repository: j.Repository, Labels: j.Labels}) == "" {
+		return fmt.Errorf("no label starts with %s, and no profile's labels serve %q in %s, so no runner would come: give --label %[1]sPROFILE",
+			runnerlabel.Prefix, j.Labels, j.Repository)
+	}
 	faults := githubsim.Faults{Drop: j.DropWebhooks}
 	if j.DropWebhooks > 0 {
 		faults.Repeat, faults.Delay = j.DropWebhooks/2, 100*time.Millisecond
 	}
 	ids := s.GitHub.Start(githubsim.Workflow{Repository: j.Repository, Labels: j.Labels, Count: j.Count, Duration: j.Duration, Faults: &faults})
-	ctx, table, timeout := context.Background(), store.New(s.Cloud.Config("jobs", nil), Demo), time.After(j.Timeout)
+	timeout := time.After(j.Timeout)
 	for left := slices.Clone(ids); len(left) > 0; {
 		select {
 		case <-s.stopped:

@@ -105,7 +105,7 @@ func (p *Process) invoke(ctx context.Context, handler func(context.Context) erro
 		p.pods = podsoperator.NewWorker(p.Config, p.Deployment, p.Options, p.Cluster)
 	}
 	if p.op == nil && p.Function.Queue == deployment.GitHubQueue {
-		p.github = actions.NewWorker(p.Config, p.Deployment, actions.Options{Log: p.Options.Log, Random: p.Options.Random, Transport: p.GitHub})
+		p.github = actions.NewWorker(p.Config, p.Deployment, actions.Options{Log: p.Options.Log, Random: p.Options.Random, Metrics: p.Options.Metrics, Transport: p.GitHub})
 	}
 	if p.op == nil {
 		p.op = operator.New(p.Config, p.Deployment, p.Options)

@@ -21,7 +21,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
 )
 
-// RunnerMachines plays the boot script of recipes/github.yaml on each machine that GitHub has a runner for,
+// RunnerMachines plays a runner's boot script on each machine that GitHub has a runner for,
 // or whose user data names the table of secrets.
 type RunnerMachines struct {
 	Cloud      *awssim.Cloud
@@ -33,8 +33,12 @@ type RunnerMachines struct {
 	Boot time.Duration
 	// Broken, if set, picks the machines whose runner never listens.
 	Broken func(instanceID string) bool
+	// Hung, if set, picks the machines that stay up once their runner is of no more use.
+	Hung func(instanceID string) bool
 
 	listening []string
+	// working holds those of them that have taken a job, and ofImage those that boot a profile's image, whose script says more.
+	working, ofImage map[string]bool
 	// booting holds the machines that have yet to look for a secret, and seen all that run, as of changes.
 	booting []string
 	seen    map[string]bool
@@ -43,21 +47,30 @@ type RunnerMachines struct {
 
 // Step has each machine do what it can, and reports whether any did something.
 func (m *RunnerMachines) Step(ctx context.Context) (acted bool, err error) {
+	if m.working == nil {
+		m.working, m.ofImage = map[string]bool{}, map[string]bool{}
+	}
 	registered := map[string]bool{}
 	runners := m.GitHub.Runners()
 	for _, r := range runners {
 		registered[r.Name] = true
 	}
 	m.listening = slices.DeleteFunc(m.listening, func(id string) bool {
-		switch machine, _ := m.Cloud.EC2.Instance(id); {
+		machine, _ := m.Cloud.EC2.Instance(id)
+		switch program := m.GitHub.Program(id); {
 		case machine.State != ec2sim.Running:
 			m.GitHub.Disconnect(id)
-		case !registered[id]: // the runner has exited
+		case program == githubsim.Exited && (m.Hung == nil || !m.Hung(id)):
 			err = errors.Join(err, m.signal(id, api.SignalDone))
+		case program == githubsim.Working && m.ofImage[id] && !m.working[id]:
+			acted, m.working[id], err = true, true, errors.Join(err, m.signal(id, api.SignalBusy))
+			return false
 		default:
 			return false
 		}
 		acted = true
+		delete(m.working, id)
+		delete(m.ofImage, id)
 		return true
 	})
 	m.noteNewMachines()
@@ -124,18 +137,29 @@ func (m *RunnerMachines) start(ctx context.Context, id string) (started bool, _ 
 	if _, err := db.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &table, Key: key}); err != nil {
 		return false, err
 	}
-	if m.Broken != nil && m.Broken(id) || !m.GitHub.Connect(secret.Value) {
+	_, ofImage := out.Item["downloadSHA256"]
+	switch broken := m.Broken != nil && m.Broken(id); {
+	case !broken && m.GitHub.Connect(secret.Value):
+	case !ofImage:
 		m.Cloud.EC2.Terminate(id) // it shuts down, with no Signal
 		return true, nil
+	case broken:
+		return true, m.send(api.SignalSpec{InstanceID: id, State: api.SignalFailed, Message: "starting the runner: it exited without listening for jobs"})
+	default: // its runner has been removed
+		return true, m.signal(id, api.SignalDone)
 	}
-	m.listening = append(m.listening, id)
+	m.listening, m.ofImage[id] = append(m.listening, id), ofImage
 	return true, m.signal(id, api.SignalReady)
 }
 
 func (m *RunnerMachines) signal(id string, state api.SignalState) error {
-	body, err := json.Marshal(api.Signal{TypeMeta: api.TypeOf(api.KindSignal), Spec: api.SignalSpec{InstanceID: id, State: state}})
+	return m.send(api.SignalSpec{InstanceID: id, State: state})
+}
+
+func (m *RunnerMachines) send(spec api.SignalSpec) error {
+	body, err := json.Marshal(api.Signal{TypeMeta: api.TypeOf(api.KindSignal), Spec: spec})
 	if err == nil {
-		_, err = m.Cloud.SQS.Send(m.Deployment.QueueName(deployment.InstanceQueue), sqssim.SenderID(id), string(body))
+		_, err = m.Cloud.SQS.Send(m.Deployment.QueueName(deployment.InstanceQueue), sqssim.SenderID(spec.InstanceID), string(body))
 	}
 	return err
 }

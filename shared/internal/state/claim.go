@@ -8,6 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 )
 
 // NodeClaim is one machine, from its launch until EC2 has terminated it.
@@ -30,6 +31,8 @@ type NodeClaim struct {
 	Launched time.Time `json:"launched"`
 	Running  time.Time `json:"running,omitzero"`
 	Ready    time.Time `json:"ready,omitzero"`
+	// Busy is set once a runner's machine has signalled that it has its job.
+	Busy bool `json:"busy,omitempty"`
 	// Adopted is when a standby machine got its owner.
 	Adopted time.Time `json:"adopted,omitzero"`
 	// ProbationEnd, if set, is when the machine has run for long enough to count as a good boot.
@@ -73,6 +76,8 @@ type ClaimTemplate struct {
 	Workloads map[string]int `json:"workloads,omitempty"`
 	// StandbyNeed is the spec.standby.resources that a standby machine was launched for.
 	StandbyNeed resources.Vector `json:"standbyNeed,omitzero"`
+	// StandbyFor is the runner's machine that a standby was launched as, in a pool that a profile names.
+	StandbyFor runnerlabel.Machine `json:"standbyFor,omitzero"`
 	// Move names the move that the machine is a replacement in.
 	Move string `json:"move,omitempty"`
 
@@ -190,7 +195,8 @@ type InstanceIndex struct {
 
 // EarlySignal is a Signal for a machine that has no claim yet.
 type EarlySignal struct {
-	State api.SignalState `json:"state"`
+	State   api.SignalState `json:"state"`
+	Message string          `json:"message,omitempty"`
 	// RequestsOnly is set when the sender may not reach a static pool's machines.
 	RequestsOnly bool `json:"requestsOnly,omitempty"`
 }

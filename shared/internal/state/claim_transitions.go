@@ -36,6 +36,10 @@ func (tx *Txn) Signal(m ClaimLookup, s EarlySignal) {
 	case s.State == api.SignalDone:
 		tx.markReady(c)
 		tx.Terminate(c, Done, "the machine signalled done")
+	case s.State == api.SignalBusy:
+		tx.markBusy(c)
+	case s.State == api.SignalFailed:
+		tx.markFailed(c, s.Message)
 	case s.State == api.SignalDrained && !c.Active():
 		tx.Terminate(c, c.Termination.Reason, c.Termination.Message)
 	}

@@ -18,6 +18,8 @@ type JobReport struct {
 	Workflow string   `json:"workflow,omitempty"`
 	Name     string   `json:"name"`
 	Labels   []string `json:"labels"`
+	// Profile is the one that serves a job whose labels name none.
+	Profile string `json:"profile,omitempty"`
 
 	Phase      api.JobPhase `json:"phase"`
 	Conclusion string       `json:"conclusion,omitempty"`
@@ -54,13 +56,35 @@ type Job struct {
 // Expires implements Expiring.
 func (j *Job) Expires() time.Time { return after(j.Updated, Retention) }
 
-// Followup is a job whose runner has gone, and that GitHub must still be asked about.
+// Followup is a job that has started, that no runner of the set holds, and that GitHub must still be asked about.
 type Followup struct {
 	Job int64 `json:"job"`
 	// Rerun is set if its run is to be repeated once it has ended.
 	Rerun   bool      `json:"rerun,omitempty"`
 	Since   time.Time `json:"since"`
 	Checked time.Time `json:"checked,omitzero"`
+}
+
+// UnservedJobs lists the unfinished jobs that no RunnerSet holds, oldest first, so that they are counted and checked with no scan.
+type UnservedJobs struct {
+	Versioned
+	Jobs []UnservedJob `json:"jobs,omitempty"`
+}
+
+// UnservedJob is a job that was refused or, if it has no Refusal, that has since started on somebody else's runner.
+type UnservedJob struct {
+	ID      int64     `json:"id"`
+	Profile string    `json:"profile,omitempty"`
+	Refusal string    `json:"refusal,omitempty"`
+	Since   time.Time `json:"since"`
+}
+
+// GitHubContact is what became of the calls of the github function's last scheduled run.
+type GitHubContact struct {
+	Versioned
+	At time.Time `json:"at"`
+	// Problem is that of a call which GitHub refused, or which did not reach it.
+	Problem string `json:"problem,omitempty"`
 }
 
 // GitHubBudget keeps all workers together within GitHub's rate limits.
@@ -89,7 +113,7 @@ type GitHubSync struct {
 	// Every failed delivery before DeliveriesSince has been read. Deliveries lists those read from just before it.
 	DeliveriesSince time.Time `json:"deliveriesSince,omitzero"`
 	Deliveries      []int64   `json:"deliveries,omitempty"`
-	// Profiles holds the revisions against which refused jobs were last judged.
+	// Profiles holds the revisions, of profiles and their pools, against which queued jobs were last judged.
 	Profiles []RevisionID `json:"profiles,omitempty"`
 }
 

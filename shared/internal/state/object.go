@@ -64,6 +64,8 @@ type Class struct {
 	Resolved  time.Time         `json:"resolved,omitzero"`
 	// ResolvedGeneration rises whenever anything that machines are compared with changes.
 	ResolvedGeneration int64 `json:"epoch,omitempty"`
+	// Runners is kept by resolution too.
+	Runners ClassRunners `json:"runners,omitzero"`
 	// HadRole is set once the class may own instance profiles.
 	HadRole bool `json:"hadRole,omitempty"`
 	// Purging is set once the deletion has passed the point where a new apply could cancel it.

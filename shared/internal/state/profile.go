@@ -2,9 +2,12 @@ package state
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 )
 
 // Profile is a stored RunnerProfile.
@@ -27,6 +30,14 @@ func (s *Snapshot) ProfileRecord(name string) *Profile { return read(s, s.wantPr
 // AllProfiles returns the profiles that exist, by name. It reads all configuration.
 func (s *Snapshot) AllProfiles() []*Profile {
 	s.readAll()
+	return existing(s.profiles, s.Profile)
+}
+
+// Profiles is AllProfiles by way of the directory, so it reads no class or pool.
+func (s *Snapshot) Profiles() []*Profile {
+	for _, name := range slices.Sorted(maps.Keys(read(s, wantSingleton(s, &s.directory)).Profiles)) {
+		s.wantProfile(name)
+	}
 	return existing(s.profiles, s.Profile)
 }
 
@@ -70,7 +81,7 @@ func (tx *Txn) DeleteProfile(name string, sent Sent) {
 	tx.updateProfileListing(p)
 }
 
-// ProfileReadiness says whether a profile's pool can give it machines.
+// ProfileReadiness says whether a profile's pool can give it machines that start a runner.
 func (s *Snapshot) ProfileReadiness(p *Profile) api.Condition {
 	name := p.Spec.NodePool
 	notReady := func(reason, problem string) api.Condition {
@@ -86,10 +97,22 @@ func (s *Snapshot) ProfileReadiness(p *Profile) api.Condition {
 	case len(pool.Spec.Limits) == 0:
 		return notReady("NodePoolUnlimited", "has no limits, so a workflow could spend without bound: set its spec.limits")
 	default:
-		class := s.ClassReadiness(pool.ClassName())
-		if class.Status != api.True {
-			return condition.False(api.Ready, class.Reason, class.Message)
+		if _, err := (runnerlabel.RunsOn{}).Machine(&p.Spec, &pool.Spec); err != nil {
+			return condition.False(api.Ready, "MachineNotAllowed", err.Error())
 		}
-		return condition.True(api.Ready)
+		return s.runnerReadiness(pool.ClassName(), p.Spec.Image)
 	}
+}
+
+func (s *Snapshot) runnerReadiness(class string, image api.RunnerImage) api.Condition {
+	if ready := s.ClassReadiness(class); ready.Status != api.True {
+		return condition.False(api.Ready, ready.Reason, ready.Message)
+	}
+	switch resolved, known := s.Class(class).Runners.Images[image]; {
+	case !known && image != "":
+		return condition.False(api.Ready, "AwaitingReconciliation", fmt.Sprintf("image %s is being resolved for class %q", image, class))
+	case resolved.Problem != "":
+		return condition.False(api.Ready, "CannotStartRunner", fmt.Sprintf("class %q cannot start a runner: %s", class, resolved.Problem))
+	}
+	return condition.True(api.Ready)
 }

@@ -150,7 +150,7 @@ func (tx *Txn) ApplyRequestTimeouts(r *Request) {
 		tx.RecordEvent(api.RequestFailed, r)
 		tx.StopRequest(r, DeadlineExceeded, fmt.Sprintf("not filled by its deadline; send it again under a new name. %s: %s", reason, message))
 	case reached(r.LeaseEnd(), tx.Now):
-		tx.StopRequest(r, LeaseExpired, fmt.Sprintf("the lease of %s ran out; send a request again in time to renew it", r.Spec.Lease))
+		tx.StopRequest(r, LeaseExpired, r.describeLeaseEnd())
 	case reached(r.warnAt(), tx.Now):
 		r.Warned = r.LeaseEnd()
 		tx.Put(r)

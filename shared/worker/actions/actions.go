@@ -4,6 +4,7 @@ package actions
 
 import (
 	"context"
+	"os"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
@@ -24,5 +25,5 @@ func Webhook() {
 // GitHub serves the github queue, and its schedule.
 func GitHub() {
 	cfg, d, log := lambdaenv.Load()
-	lambda.Start(actions.NewWorker(cfg, d, actions.Options{Log: log}).Invoke)
+	lambda.Start(actions.NewWorker(cfg, d, actions.Options{Log: log, Metrics: os.Stdout}).Invoke)
 }

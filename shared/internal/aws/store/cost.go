@@ -65,6 +65,13 @@ func (s *Store) costRecords(ctx context.Context, by state.Dimension, since time.
 		}
 		found.Totals = append(found.Totals, totals...)
 	}
+	if by == state.ByRepository || by == state.ByWorkflow {
+		days, err := s.jobCosts(ctx, since)
+		if err != nil {
+			return found, false, err
+		}
+		found.Totals = append(found.Totals, cost.JobTotals(days, by)...)
+	}
 	if found.Ledger, err = Collect(s.Ledger(ctx)); err != nil {
 		return found, false, err
 	}

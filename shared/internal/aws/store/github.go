@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,6 +19,7 @@ import (
 const (
 	jobPartition       = deployment.GitHubPartitions + "job"
 	runnerSetPartition = deployment.GitHubPartitions + "runners"
+	jobCostPartition   = deployment.GitHubPartitions + "cost"
 	githubPartition    = deployment.GitHubPartitions + "app"
 )
 
@@ -56,18 +59,58 @@ func (s *Store) RunnerSets(ctx context.Context) ([]*state.RunnerSet, error) {
 	return Collect(records[state.RunnerSet](ctx, s, s.query(runnerSetPartition, "", "")))
 }
 
+// jobCosts reads what jobs have cost from the start of since's day, with the machines that runners still have.
+func (s *Store) jobCosts(ctx context.Context, since time.Time) ([]*state.JobCosts, error) {
+	// In this order, a machine that ends between the two reads is left out, and never counted twice.
+	days, err := Collect(records[state.JobCosts](ctx, s, s.query(jobCostPartition, isAfter, since.UTC().Format(time.DateOnly))))
+	if err != nil {
+		return nil, err
+	}
+	sets, err := s.RunnerSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machines := map[int64]state.RunnerMachine{}
+	for _, set := range sets {
+		maps.Copy(machines, set.Machines())
+	}
+	jobs, err := s.Jobs(ctx, slices.Collect(maps.Keys(machines))...)
+	now := time.Now()
+	for id, job := range jobs {
+		for _, date := range machines[id].Days(now) {
+			day := &state.JobCosts{Day: date}
+			day.Add(job, machines[id], now)
+			days = append(days, day)
+		}
+	}
+	return days, err
+}
+
 // RunnerSecret is a secret on its way to one machine.
-type RunnerSecret struct{ InstanceARN, Value string }
+type RunnerSecret struct {
+	InstanceARN, Value string
+	// Download is set for a machine that boots a profile's image.
+	Download state.RunnerDownload
+}
+
+func (r RunnerSecret) item(now time.Time) item {
+	it := item{deployment.TTL: number(now.Add(secretLife).Unix())}
+	for name, text := range map[string]string{
+		deployment.PartitionKey: r.InstanceARN, SecretAttribute: r.Value,
+		"downloadURL": r.Download.URL, "downloadSHA256": r.Download.SHA256, "downloadToken": r.Download.Token,
+	} {
+		if text != "" {
+			it[name] = &types.AttributeValueMemberS{Value: text}
+		}
+	}
+	return it
+}
 
 // CommitWithSecrets writes a change and some secrets, all or none. The change's records must be read again afterwards.
 func (s *Store) CommitWithSecrets(ctx context.Context, c state.Change, table string, secrets []RunnerSecret, now time.Time) error {
 	writes, err := s.writes(c, now)
 	for _, secret := range secrets {
-		writes = append(writes, types.TransactWriteItem{Put: &types.Put{TableName: &table, Item: item{
-			deployment.PartitionKey: &types.AttributeValueMemberS{Value: secret.InstanceARN},
-			SecretAttribute:         &types.AttributeValueMemberS{Value: secret.Value},
-			deployment.TTL:          number(now.Add(secretLife).Unix()),
-		}}})
+		writes = append(writes, types.TransactWriteItem{Put: &types.Put{TableName: &table, Item: secret.item(now)}})
 	}
 	if err == nil {
 		err = s.write(ctx, writes)

@@ -115,6 +115,12 @@ func locationOf(record state.Record) location {
 		return location{key: jobKey(r.ID)}
 	case *state.RunnerSet:
 		return location{key: key{runnerSetPartition, r.Profile}}
+	case *state.JobCosts:
+		return location{key: key{jobCostPartition, r.Day + "#" + r.Profile}}
+	case *state.UnservedJobs:
+		return location{key: key{githubPartition, "unserved"}}
+	case *state.GitHubContact:
+		return location{key: key{githubPartition, "contact"}}
 	case *state.GitHubBudget:
 		return location{key: key{githubPartition, "budget"}}
 	case *state.GitHubSync:

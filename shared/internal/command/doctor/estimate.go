@@ -27,6 +27,8 @@ const (
 type Trial struct {
 	request *api.CapacityRequest
 	timeout time.Duration
+	// forRunners is set if a RunnerProfile names the pool.
+	forRunners bool
 	// Cost says, for people, what it may cost.
 	Cost string
 }
@@ -46,21 +48,22 @@ func (d *Doctor) Estimate(ctx context.Context, pool string, timeout time.Duratio
 
 	// The smallest types cannot run a kubelet, so they are the second choice.
 	var why state.Reason
+	image, forRunners := runnerImageOf(tx.Snapshot, pool)
 	for _, size := range []api.Resources{{"memory": "2Gi"}, nil} {
-		demand := provisioning.Demand{Pool: pool, Owner: state.OwnedByRequest, Count: 1, Need: resources.Of(size)}
+		demand := provisioning.Demand{Pool: pool, Owner: state.OwnedByRequest, Count: 1, Need: resources.Of(size), RunnerImage: image}
 		var l *state.Launch
 		if l, why = planner.Next(tx, demand); l == nil {
 			continue
 		}
 		demand.MaxList = new(max(priceMargin*l.Candidates[0].Offerings[0].Price, leastPriceCap))
 		if l, why = planner.Next(tx, demand); l != nil {
-			return newTrial(l, api.RequestSpec{NodePool: pool, Count: 1, Resources: size, MaxHourlyPrice: api.Price(*demand.MaxList)}, timeout)
+			return newTrial(l, api.RequestSpec{NodePool: pool, Count: 1, Resources: size, RunnerImage: image, MaxHourlyPrice: api.Price(*demand.MaxList)}, timeout, forRunners)
 		}
 	}
 	return nil, cmp.Or(tx.Err(), fmt.Errorf("pool %q cannot launch a machine now: %s: %s", pool, why.Code, why.Message))
 }
 
-func newTrial(l *state.Launch, spec api.RequestSpec, timeout time.Duration) (*Trial, error) {
+func newTrial(l *state.Launch, spec api.RequestSpec, timeout time.Duration, forRunners bool) (*Trial, error) {
 	for _, template := range l.Templates {
 		for _, disk := range template.Disks {
 			if deleted := disk.EBS.DeleteOnTermination; deleted != nil && !*deleted {
@@ -77,7 +80,7 @@ func newTrial(l *state.Launch, spec api.RequestSpec, timeout time.Duration) (*Tr
 
 	cheapest, longest := l.Candidates[0], lease+l.ClaimTemplate.Spec.TerminationGracePeriod.Value()
 	return &Trial{
-		request: &api.CapacityRequest{Metadata: api.ObjectMeta{Name: name}, Spec: spec}, timeout: timeout,
+		request: &api.CapacityRequest{Metadata: api.ObjectMeta{Name: name}, Spec: spec}, timeout: timeout, forRunners: forRunners,
 		Cost: fmt.Sprintf("Request %s launches one machine in pool %q for a few minutes, probably a %s %s at $%.4f an hour and never above $%.4f, "+
 			"plus its disks and any license.\nIf this command is killed, the machine's lease ends it within %s, for at most $%.4f.",
 			name, spec.NodePool, l.CapacityType(), cheapest.Name, api.Price(cheapest.Offerings[0].Price).Dollars(), spec.MaxHourlyPrice.Dollars(),

@@ -44,6 +44,9 @@ func (d *Doctor) Launch(ctx context.Context, t *Trial) {
 	if d.record("launch", e.awaitReady(ctx, receipts, err)) == OK {
 		d.run(ctx, check{"client-token", e.replay})
 		d.run(ctx, check{"tags", e.tags})
+		if t.forRunners {
+			d.run(ctx, check{"runner-secret", e.runnerSecret})
+		}
 	}
 
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)

@@ -125,6 +125,11 @@ func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Docum
 			r.Objects[i].Resolved, r.Objects[i].Ready = &resolved, r.readiness(class.Name)
 		}
 	}
+	for _, name := range tx.ClassesBehindProfiles() {
+		if err := r.resolver.Update(ctx, tx, tx.Class(name), specdiff.Current()); err != nil {
+			return err
+		}
+	}
 	for i, o := range r.Objects {
 		if pool := tx.Pool(o.Name); o.Kind == api.KindNodePool && pool != nil && !pool.Deleting() {
 			r.Objects[i].Ready = r.readiness(pool.ClassName())

@@ -21,6 +21,7 @@ const manifestsPerChange = 20
 // Message stores a message's configuration and its Deletes, and returns what they name.
 func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher specdiff.Hasher) (refs []api.Ref) {
 	err := reconcile.InChunks(classesFirst(m.Documents), manifestsPerChange, func(chunk []manifest.Document) error {
+		var behind []string
 		err := run.Update(ctx, scopeOf(m.Documents), func(tx *state.Txn) error {
 			if err := admit(tx, m); err != nil {
 				return err
@@ -30,9 +31,13 @@ func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher s
 					return err
 				}
 			}
+			behind = tx.ClassesBehindProfiles()
 			return nil
 		})
 		if err == nil {
+			for _, class := range behind {
+				refs = append(refs, api.Ref{Kind: api.KindNodeClass, Name: class})
+			}
 			for _, doc := range chunk {
 				refs = append(refs, route.Target(doc.Manifest))
 			}

@@ -37,7 +37,7 @@ func HandleSignalsAndDeletes(ctx context.Context, run *reconcile.Run, messages [
 	err := run.UpdateClaims(ctx, slices.Sorted(maps.Keys(manifestsByID)), func(tx *state.Txn, m state.ClaimLookup) error {
 		for _, doc := range manifestsByID[m.Index.ID] {
 			if signal, ok := doc.(*api.Signal); ok {
-				tx.Signal(m, state.EarlySignal{State: signal.Spec.State, RequestsOnly: requestsOnly})
+				tx.Signal(m, state.EarlySignal{State: signal.Spec.State, Message: signal.Spec.Message, RequestsOnly: requestsOnly})
 			} else if c := m.Claim; c != nil && (c.Request != "" || !requestsOnly) {
 				tx.Drain(c, state.Deleted, "the claim was deleted")
 			}

@@ -35,7 +35,7 @@ func requeueClassesAndPools(run *reconcile.Run, tx *state.Txn, hasher specdiff.H
 	for _, c := range tx.AllClasses() {
 		// Others fill and free a reservation without any event, so a class that has one is resolved each minute.
 		due := tx.Now.Sub(c.Resolved) >= resolveEvery || len(c.Status.CapacityReservations) > 0
-		if due || !c.Ready() || c.Hash != c.Hash.Or(state.ClassHash(hasher, &c.Spec)) {
+		if due || !c.Ready() || tx.RunnersOutdated(c) || c.Hash != c.Hash.Or(state.ClassHash(hasher, &c.Spec)) {
 			run.Requeue(reconcile.Classes, c.Name)
 		}
 	}

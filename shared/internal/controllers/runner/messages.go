@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +79,7 @@ func (c *Controller) Handle(ctx context.Context, run *reconcile.Run, batch event
 
 // handle returns why each report that could not be stored was not.
 func (c *Controller) handle(ctx context.Context, run *reconcile.Run, messages []message) (unstored map[int64]error) {
-	todo, unstored := agenda{}, map[int64]error{}
+	todo := &agenda{}
 	var requests []string
 	var resync, edited bool
 	for _, m := range messages {
@@ -94,15 +93,12 @@ func (c *Controller) handle(ctx context.Context, run *reconcile.Run, messages []
 		}
 		resync, edited = resync || m.Resync, edited || m.Type == api.RunnerProfileApplied
 	}
-	if len(todo) == 0 && len(requests) == 0 && !resync && !edited {
+	if len(todo.reports)+len(todo.work)+len(requests) == 0 && !resync && !edited {
 		return nil // most events are about other machines
 	}
 	w, err := c.start(ctx, run)
 	if err != nil {
-		for _, work := range todo {
-			maps.Copy(unstored, work.unstored(err))
-		}
-		return unstored
+		return failAll(todo.reports, err)
 	}
 	w.logDeferred(ctx, w.findRunners(ctx, todo, requests))
 	unstored = w.reconcileAll(ctx, todo)
@@ -116,7 +112,7 @@ func (c *Controller) handle(ctx context.Context, run *reconcile.Run, messages []
 }
 
 // findRunners adds the sets that have those requests to the agenda.
-func (w *worker) findRunners(ctx context.Context, todo agenda, requests []string) error {
+func (w *worker) findRunners(ctx context.Context, todo *agenda, requests []string) error {
 	if len(requests) == 0 {
 		return nil
 	}

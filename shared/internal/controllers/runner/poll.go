@@ -8,7 +8,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/github"
-	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -35,7 +34,7 @@ func (w *worker) poll(ctx context.Context) error {
 }
 
 // pollPage always reads a repository whole, and the calls that this overspends delay the next poll.
-func (w *worker) pollPage(ctx context.Context, at *state.GitHubPoll, profiles []*state.Profile, todo agenda) error {
+func (w *worker) pollPage(ctx context.Context, at *state.GitHubPoll, profiles []*state.Profile, todo *agenda) error {
 	began := time.Now().UTC()
 	installations, err := ask(ctx, w, w.app.Installations)
 	if err != nil || len(installations) == 0 {
@@ -68,7 +67,7 @@ func (w *worker) pollPage(ctx context.Context, at *state.GitHubPoll, profiles []
 	return err
 }
 
-func (w *worker) pollRepository(ctx context.Context, r github.Repository, todo agenda) (calls int, _ error) {
+func (w *worker) pollRepository(ctx context.Context, r github.Repository, todo *agenda) (calls int, _ error) {
 	runs, err := ask(ctx, w, func(ctx context.Context) ([]int64, error) { return w.app.ActiveRuns(ctx, r) })
 	var ours []state.JobReport
 	var ids []int64
@@ -77,7 +76,7 @@ func (w *worker) pollRepository(ctx context.Context, r github.Repository, todo a
 			err = o.err
 		}
 		for _, job := range o.value {
-			if runnerlabel.Ours(job.Labels) {
+			if github.MayMatter(job.Labels, job.RunnerName) {
 				ours, ids = append(ours, job), append(ids, job.ID)
 			}
 		}

@@ -4,23 +4,27 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/github"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
-	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// maxReports leaves room in one transaction for the set, the budget and the secrets.
-const maxReports = 50
+// These leave room in one transaction for the set, the budget, the days' costs, and the secrets or the checked jobs.
+const (
+	maxReports  = 40
+	maxFinished = 20
+)
 
 // work is what is to be applied to one RunnerSet.
 type work struct {
@@ -30,6 +34,8 @@ type work struct {
 	observeAll bool
 	// checks is how many jobs may be read from GitHub, in case their webhooks were never sent.
 	checks int
+	// recheck lists more jobs to read from GitHub, which the set does not hold.
+	recheck []int64
 	// results are those of the calls that the last step took, and rerun lists the jobs whose reruns it settled.
 	results []result
 	rerun   []int64
@@ -38,40 +44,16 @@ type work struct {
 // result is what became of a call. A registration's comes with the runner's secret.
 type result struct {
 	runners.Result
-	secret string
-}
-
-func (k *work) unstored(err error) map[int64]error {
-	causes := map[int64]error{}
-	for _, report := range k.reports {
-		causes[report.ID] = err
-	}
-	return causes
-}
-
-// agenda holds work by profile. Jobs whose label cannot be read are under "".
-type agenda map[string]*work
-
-func (a agenda) of(profile string) *work {
-	if a[profile] == nil {
-		a[profile] = &work{}
-	}
-	return a[profile]
-}
-
-func (a agenda) report(r state.JobReport) {
-	label, _ := runnerlabel.Parse(r.Labels) // the job is stored with the error
-	work := a.of(label.Profile)
-	work.reports = append(work.reports, r)
+	secret store.RunnerSecret
 }
 
 // reconcileAll does each profile's work, whatever becomes of the others'. It returns why each report that was not stored was not.
-func (w *worker) reconcileAll(ctx context.Context, todo agenda) (unstored map[int64]error) {
-	unstored = map[int64]error{}
-	for _, profile := range slices.Sorted(maps.Keys(todo)) {
-		if err := w.reconcile(ctx, profile, todo[profile], unstored); err != nil {
+func (w *worker) reconcileAll(ctx context.Context, todo *agenda) (unstored map[int64]error) {
+	unstored = w.route(ctx, todo)
+	for _, profile := range slices.Sorted(maps.Keys(todo.work)) {
+		if err := w.reconcile(ctx, profile, todo.work[profile], unstored); err != nil {
 			w.Log.WarnContext(ctx, "work left for the next resync", "profile", profile, "error", err)
-			maps.Copy(unstored, todo[profile].unstored(err))
+			maps.Copy(unstored, failAll(todo.work[profile].reports, err))
 		}
 	}
 	return unstored
@@ -103,7 +85,7 @@ func (w *worker) reconcile(ctx context.Context, profile string, pending *work, u
 			w.logDeferred(ctx, w.requeue(ctx, state.GitHubMessage{Profile: profile}, runners.BatchEvery))
 		}
 		next = work{results: w.call(ctx, s.set.Group(), s.calls), rerun: w.rerun(ctx, s.reruns)}
-		if len(next.results)+len(next.rerun)+len(pending.reports) > 0 {
+		if len(next.results)+len(next.rerun)+len(pending.reports)+len(s.set.Finished) > 0 {
 			continue
 		}
 		w.unsettled = w.unsettled || s.set.Unsettled()
@@ -130,16 +112,16 @@ func (w *worker) send(ctx context.Context, manifests []api.Manifest) error {
 
 // call registers and removes runners.
 func (w *worker) call(ctx context.Context, group string, calls []runners.Call) (results []result) {
-	outcomes := askEach(ctx, w, calls, func(ctx context.Context, c runners.Call) (github.Registration, error) {
+	outcomes := askEach(ctx, w, calls, func(ctx context.Context, c runners.Call) (result, error) {
 		if c.Registers() {
-			return w.app.Register(ctx, c.Target, group, c.Machine.ID)
+			return w.register(ctx, group, c)
 		}
-		return github.Registration{}, w.app.Deregister(ctx, c.Target, c.RunnerID, c.Machine.ID)
+		return result{}, w.app.Deregister(ctx, c.Where(), c.RunnerID, c.Machine.ID)
 	})
 	for i, o := range outcomes {
 		r := resultOf(calls[i], o.err)
 		r.RunnerID = o.value.RunnerID
-		results = append(results, result{r, o.value.Secret})
+		results = append(results, result{r, o.value.secret})
 		log := w.Log.With("machine", r.Call.Machine.ID, "request", r.Call.Request, "phase", strings.ToLower(string(r.Call.Phase)))
 		switch r.Answer {
 		case runners.Succeeded, runners.NotFound, runners.Conflict:
@@ -149,6 +131,24 @@ func (w *worker) call(ctx context.Context, group string, calls []runners.Call) (
 		}
 	}
 	return results
+}
+
+// errPinned marks the refusal of a runner for one repository, which an app without that permission always gets.
+var errPinned = errors.New("registering a runner to one repository")
+
+// register asks for the download first, since a secret is given out only once.
+func (w *worker) register(ctx context.Context, group string, c runners.Call) (r result, err error) {
+	if arch := c.Machine.ImageArch; arch != "" {
+		if r.secret.Download, err = w.app.Download(ctx, c.Target, arch); err != nil {
+			return r, err
+		}
+	}
+	registered, err := w.app.Register(ctx, c.Where(), group, c.Machine.ID)
+	if c.Pinned != "" && errors.Is(err, github.ErrRefused) {
+		err = fmt.Errorf("%w: %w", errPinned, err)
+	}
+	r.RunnerID, r.secret.InstanceARN, r.secret.Value = registered.RunnerID, w.instanceARN(c.Machine.ID), registered.Secret
+	return r, err
 }
 
 func resultOf(call runners.Call, err error) runners.Result {

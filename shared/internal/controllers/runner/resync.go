@@ -3,15 +3,16 @@ package runner
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/aws/metrics"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/parameters"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/github"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -37,7 +38,22 @@ func (c *Controller) Sweep(ctx context.Context, run *reconcile.Run) error {
 	} else if err != nil {
 		return err
 	}
-	return errors.Join(w.resync(ctx, scheduled), w.poll(ctx), c.scheduleResync(ctx, w, false))
+	err = errors.Join(w.resync(ctx, scheduled), w.poll(ctx), c.scheduleResync(ctx, w, false))
+	c.Metrics.Emit(metrics.Count(deployment.MetricStuckJobs, len(w.stuck.Refused)+len(w.stuck.Slow)))
+	return errors.Join(err, w.saveContact(ctx))
+}
+
+// saveContact stores how this run's calls fared, for `fleetwright doctor`, whose own calls come from elsewhere.
+func (w *worker) saveContact(ctx context.Context) error {
+	if w.contact.At.IsZero() {
+		return nil
+	}
+	stored := &state.GitHubContact{}
+	if err := w.Store.Fill(ctx, stored); err != nil {
+		return err
+	}
+	w.contact.Versioned = stored.Versioned
+	return w.saveProgress(ctx, &w.contact)
 }
 
 // occasion is why a resync runs.
@@ -62,8 +78,8 @@ func (c *Controller) scheduleResync(ctx context.Context, w *worker, arrived bool
 
 // resync gathers what the sets have not heard of, and applies it. How far it came is stored only afterwards.
 func (w *worker) resync(ctx context.Context, why occasion) error {
-	sync, budget := &state.GitHubSync{}, &state.GitHubBudget{}
-	if err := w.Store.Fill(ctx, sync, budget); err != nil || why == waiting && time.Since(sync.Resynced) < resyncEvery*3/4 {
+	sync, budget, unserved := &state.GitHubSync{}, &state.GitHubBudget{}, &state.UnservedJobs{}
+	if err := w.Store.Fill(ctx, sync, budget, unserved); err != nil || why == waiting && time.Since(sync.Resynced) < resyncEvery*3/4 {
 		return err
 	}
 	w.block(budget.BlockedUntil)
@@ -80,15 +96,22 @@ func (w *worker) resync(ctx context.Context, why occasion) error {
 	}
 	todo := newAgenda()
 	sets = slices.DeleteFunc(sets, func(s *state.RunnerSet) bool {
-		return len(s.Queued)+len(s.Runners)+len(s.Unmatched)+len(s.Followups) == 0
+		return len(s.Queued)+len(s.Runners)+len(s.Unmatched)+len(s.Followups)+len(s.Finished) == 0
 	})
 	for _, set := range sets {
 		if work := todo.of(set.Profile); why == scheduled {
 			work.observeAll, work.checks = true, max(checksPerRun/len(sets), 1)
 		}
 	}
+	if why == scheduled {
+		w.stuck = runners.FindStuck(unserved, sets, time.Now())
+		for _, job := range runners.UnservedToCheck(unserved, time.Now()) {
+			work := todo.of(job.Profile)
+			work.recheck = append(work.recheck, job.ID)
+		}
+	}
 	w.logDeferred(ctx, w.readFailedDeliveries(ctx, sync, todo))
-	w.logDeferred(ctx, w.reconsiderRefused(ctx, sync, config, todo))
+	w.logDeferred(ctx, w.reconsiderQueued(ctx, sync, config, todo))
 	if err := w.apply(ctx, todo); err != nil {
 		return err
 	}
@@ -104,16 +127,12 @@ func (w *worker) saveProgress(ctx context.Context, progress state.Record) error 
 }
 
 // newAgenda returns one that takes a step even if nothing is added, which stores any rate limit that has been met.
-func newAgenda() agenda { return agenda{"": {}} }
+func newAgenda() *agenda { return &agenda{work: map[string]*work{"": {}}} }
 
 // apply does the agenda, and puts the reports that could not be stored on the queue, which retries them.
-func (w *worker) apply(ctx context.Context, todo agenda) (err error) {
-	var reports []state.JobReport
-	for _, profile := range slices.Sorted(maps.Keys(todo)) {
-		reports = append(reports, todo[profile].reports...)
-	}
+func (w *worker) apply(ctx context.Context, todo *agenda) (err error) {
 	unstored := w.reconcileAll(ctx, todo)
-	for _, report := range reports {
+	for _, report := range todo.reports {
 		if err == nil && unstored[report.ID] != nil {
 			err = w.requeue(ctx, state.GitHubMessage{Job: &report}, resyncEvery)
 		}
@@ -122,7 +141,7 @@ func (w *worker) apply(ctx context.Context, todo agenda) (err error) {
 }
 
 // readFailedDeliveries adds the webhooks that GitHub could not deliver to the agenda. It never sends one again by itself.
-func (w *worker) readFailedDeliveries(ctx context.Context, sync *state.GitHubSync, todo agenda) error {
+func (w *worker) readFailedDeliveries(ctx context.Context, sync *state.GitHubSync, todo *agenda) error {
 	now := time.Now().UTC()
 	if sync.DeliveriesSince.IsZero() {
 		sync.DeliveriesSince = now.Add(-firstLookBack)
@@ -158,11 +177,11 @@ func (w *worker) readFailedDeliveries(ctx context.Context, sync *state.GitHubSyn
 	return err
 }
 
-// reconsiderRefused adds the jobs that were refused to the agenda, once after each edit of a profile.
-func (w *worker) reconsiderRefused(ctx context.Context, sync *state.GitHubSync, config *state.Snapshot, todo agenda) error {
+// reconsiderQueued adds to the agenda the jobs that were refused, or whose profile was chosen by its labels, once after each edit of a profile or its pool.
+func (w *worker) reconsiderQueued(ctx context.Context, sync *state.GitHubSync, config *state.Snapshot, todo *agenda) error {
 	var revisions []state.RevisionID
 	for _, p := range config.AllProfiles() {
-		revisions = append(revisions, p.Revision())
+		revisions = append(revisions, p.Revision(), config.PoolRecord(p.Spec.NodePool).Revision())
 	}
 	if slices.Equal(revisions, sync.Profiles) {
 		return nil
@@ -171,7 +190,7 @@ func (w *worker) reconsiderRefused(ctx context.Context, sync *state.GitHubSync, 
 		if err != nil {
 			return err
 		}
-		if job.Phase == api.JobQueued && job.Refusal.Code != "" {
+		if job.Phase == api.JobQueued && (job.Refusal.Code != "" || job.Profile != "") {
 			todo.report(job.JobReport)
 		}
 	}

@@ -5,16 +5,21 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/metrics"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/parameters"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/github"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // concurrency keeps all workers together well under GitHub's limit of 100 calls at once.
@@ -25,6 +30,7 @@ type Controller struct {
 	Credentials *parameters.Cached
 	// Transport reaches GitHub. Nil is the network.
 	Transport http.RoundTripper
+	Metrics   metrics.Writer
 
 	// app holds tokens, so it is kept for as long as the credentials that it was opened with.
 	app    *github.App
@@ -41,10 +47,13 @@ type worker struct {
 	account arn.ARN
 	// unsettled is set once a set has been left with something to wait for.
 	unsettled bool
+	// stuck is what a scheduled resync has found.
+	stuck runners.Stuck
 
 	mu sync.Mutex
 	// blockedUntil is the latest end of a rate limit that this invocation has met or read.
 	blockedUntil time.Time
+	contact      state.GitHubContact
 }
 
 func (c *Controller) start(ctx context.Context, run *reconcile.Run) (*worker, error) {
@@ -78,6 +87,18 @@ func (w *worker) block(until time.Time) time.Time {
 	return w.blockedUntil
 }
 
+// noteContact keeps the last failure even if other calls succeed: an IP allow list refuses only those about the organization.
+func (w *worker) noteContact(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.contact.At = time.Now().UTC()
+	_, limited := errors.AsType[*github.RateLimitError](err)
+	expected := slices.ContainsFunc([]error{nil, github.ErrNotFound, github.ErrConflict, github.ErrNotOurs, errPinned}, func(e error) bool { return errors.Is(err, e) })
+	if !limited && !expected {
+		w.contact.Problem = fmt.Sprintf("%.500v", err)
+	}
+}
+
 // ask makes a call to GitHub, unless that has asked for a pause: it bans apps that keep calling.
 func ask[T any](ctx context.Context, w *worker, call func(context.Context) (T, error)) (result T, err error) {
 	if until := w.block(time.Time{}); time.Now().Before(until) {
@@ -86,6 +107,7 @@ func ask[T any](ctx context.Context, w *worker, call func(context.Context) (T, e
 	ctx, cancel := reconcile.CallContext(ctx)
 	defer cancel()
 	result, err = call(ctx)
+	w.noteContact(err)
 	if limit, ok := errors.AsType[*github.RateLimitError](err); ok {
 		w.block(limit.Until)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
 	"github.com/fleetwright/fleetwright/shared/internal/github"
-	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -21,8 +20,11 @@ import (
 // step is one transaction on a RunnerSet, and what is to be done once it is stored.
 type step struct {
 	*worker
-	set     runners.Set
-	budget  *state.GitHubBudget
+	set      runners.Set
+	budget   *state.GitHubBudget
+	unserved *state.UnservedJobs
+	// jobs holds those to write.
+	jobs    map[int64]*state.Job
 	change  state.Change
 	secrets []store.RunnerSecret
 
@@ -36,20 +38,22 @@ type step struct {
 }
 
 func (w *worker) step(ctx context.Context, profile string, k work, verified verifications) (*step, error) {
-	s := &step{worker: w, budget: &state.GitHubBudget{}, unstored: map[int64]error{}}
+	s := &step{worker: w, budget: &state.GitHubBudget{}, unserved: &state.UnservedJobs{}, jobs: map[int64]*state.Job{}, unstored: map[int64]error{}}
 	set := &state.RunnerSet{Profile: profile}
 	if err := s.read(ctx, set); err != nil {
 		return nil, err
 	}
-	setWas, budgetWas := encode(set), encode(s.budget)
+	records := []state.Record{set, s.budget, s.unserved}
+	before := [][]byte{encode(set), encode(s.budget), encode(s.unserved)}
 
 	for _, r := range k.results {
 		if s.set.Finish(r.Result, s.budget) {
-			s.secrets = append(s.secrets, store.RunnerSecret{InstanceARN: w.instanceARN(r.Call.Machine.ID), Value: r.secret})
+			s.secrets = append(s.secrets, r.secret)
 		}
 	}
 	s.set.Unfollow(k.rerun...)
-	if err := s.updateJobs(ctx, k.reports, s.set.TakeChecks(k.checks), verified); err != nil {
+	runners.ExpireUnserved(s.unserved, s.set.Now)
+	if err := s.updateJobs(ctx, k.reports, append(s.set.TakeChecks(k.checks), k.recheck...), verified); err != nil {
 		return nil, err
 	}
 	s.budget.BlockedUntil = w.block(s.budget.BlockedUntil)
@@ -65,22 +69,28 @@ func (w *worker) step(ctx context.Context, profile string, k work, verified veri
 	if err := s.observe(ctx, s.set.Overdue); err != nil { // those that have just been retired
 		return nil, err
 	}
+	if err := s.recordFinished(ctx); err != nil {
+		return nil, err
+	}
 	if !reconcile.NearDeadline(ctx) {
 		s.calls = s.set.TakeCalls(s.budget)
 	}
 
-	if !bytes.Equal(encode(set), setWas) {
-		s.change.Puts = append(s.change.Puts, set)
+	for _, id := range slices.Sorted(maps.Keys(s.jobs)) {
+		s.jobs[id].Updated = s.set.Now
+		s.change.Puts = append(s.change.Puts, s.jobs[id])
 	}
-	if !bytes.Equal(encode(s.budget), budgetWas) {
-		s.change.Puts = append(s.change.Puts, s.budget)
+	for i, r := range records {
+		if !bytes.Equal(encode(r), before[i]) {
+			s.change.Puts = append(s.change.Puts, r)
+		}
 	}
 	return s, w.Store.CommitWithSecrets(ctx, s.change, w.Deployment.SecretsTable(), s.secrets, s.set.Now)
 }
 
 // read reads the set before anything that is compared with it, so that nothing else is staler than it is.
 func (s *step) read(ctx context.Context, set *state.RunnerSet) error {
-	records, scope := []state.Record{s.budget}, state.Scope{}
+	records, scope := []state.Record{s.budget, s.unserved}, state.Scope{}
 	if set.Profile != "" {
 		records, scope.Profiles = append(records, set), []string{set.Profile}
 	}
@@ -113,11 +123,7 @@ type jobVersion struct{ id, version int64 }
 // updateJobs applies reports, and asks GitHub about the doubtful ones and those to check. Every reported job is written,
 // changed or not, so that of two workers with different reports the second finds a conflict and asks again.
 func (s *step) updateJobs(ctx context.Context, reports []state.JobReport, checks []int64, verified verifications) error {
-	ids := slices.Clone(checks)
-	for _, r := range reports {
-		ids = append(ids, r.ID)
-	}
-	jobs, err := s.Store.Jobs(ctx, ids...)
+	jobs, err := s.Store.Jobs(ctx, append(idsOf(reports), checks...)...)
 	if err != nil {
 		return err
 	}
@@ -174,14 +180,48 @@ func (s *step) verify(ctx context.Context, jobs map[int64]*state.Job, doubtful m
 
 func (s *step) track(job *state.Job) {
 	job.Created = cmp.Or(job.Created, s.set.Now) // an older Enterprise Server does not say
-	if label, err := runnerlabel.Parse(job.Labels); err == nil && label.Profile == s.set.Profile {
-		s.set.Track(job, label)
+	if s.set.Profile != "" {
+		s.set.Track(job)
 	}
+	runners.TrackUnserved(s.unserved, job, s.set.Now)
 	if s.set.WantsRerun(job) {
 		s.reruns = append(s.reruns, job.JobReport)
 	}
-	job.Updated = s.set.Now
-	s.change.Puts = append(s.change.Puts, job)
+	s.jobs[job.ID] = job
+}
+
+// recordFinished gives the machines that are gone to their jobs, and adds what they cost to the daily totals.
+func (s *step) recordFinished(ctx context.Context) error {
+	finished := s.set.TakeFinished(maxFinished)
+	var unread []int64
+	var days []state.Record
+	costs := map[string]*state.JobCosts{}
+	for _, f := range finished {
+		if s.jobs[f.Job] == nil {
+			unread = append(unread, f.Job)
+		}
+		for _, day := range f.Machine.Days(s.set.Now) {
+			if costs[day] == nil {
+				costs[day] = &state.JobCosts{Day: day, Profile: s.set.Profile}
+				days = append(days, costs[day])
+			}
+		}
+	}
+	stored, err := s.Store.Jobs(ctx, unread...)
+	if err = cmp.Or(err, s.Store.Fill(ctx, days...)); err != nil {
+		return err
+	}
+	maps.Copy(s.jobs, stored)
+	for _, f := range finished {
+		if job := s.jobs[f.Job]; job != nil {
+			job.Machine = f.Machine
+			for _, day := range f.Machine.Days(s.set.Now) {
+				costs[day].Add(job, f.Machine, s.set.Now)
+			}
+		}
+	}
+	s.change.Puts = append(s.change.Puts, days...)
+	return nil
 }
 
 // observe reads the requests and machines of some runners, and applies what has become of them.
@@ -214,7 +254,7 @@ func (s *step) observe(ctx context.Context, wanted func(*state.Runner) bool) err
 		if c.Active() {
 			o.Claim = c
 		} else {
-			o.Draining = c.ID
+			o.Draining = append(o.Draining, c)
 		}
 		observed[c.Request] = o
 	}

@@ -116,6 +116,10 @@ func (det *Detector) Drift(c *state.NodeClaim) state.Drift {
 // resolvedDrift compares a claim with its class's status. A list that is empty is an error, never drift.
 func (det *Detector) resolvedDrift(c *state.NodeClaim, note func(string, ...specdiff.Change)) {
 	status := det.class.Status
+	status.AMIs = det.class.AMIsFor(c.RunnerImage())
+	if want := det.class.Runners.Pools[c.Pool]; c.Owner == state.OwnedByStandby && !state.SameJSON(c.StandbyFor, want) {
+		note("RunnerProfileDrift", replaced("spec.standby", c.StandbyFor.String(), want.String()))
+	}
 	if own, was := status.LaunchTemplate, c.OwnTemplate; own != nil && was != nil && own.Name == was.Name && *own != *was {
 		note("LaunchTemplateDrift", replaced("status.launchTemplate.version", fmt.Sprint(was.Version), fmt.Sprint(own.Version)))
 	}
@@ -165,7 +169,7 @@ func replaced(field, was, is string) specdiff.Change {
 // imageFor returns the image that a claim should have. Until the class is edited that is its own, if the class
 // still has it: a release that matches images to types in another way must not replace machines.
 func (det *Detector) imageFor(c *state.NodeClaim) string {
-	images, own := det.class.Status.AMIs, c.Labels[api.LabelImageID]
+	images, own := det.class.AMIsFor(c.RunnerImage()), c.Labels[api.LabelImageID]
 	if c.ClassRevision == det.class.Revision() && slices.ContainsFunc(images, func(image api.AMI) bool { return image.ID == own }) {
 		return own
 	}

@@ -15,8 +15,8 @@ func TestAClassInUseStaysCachedAmongManyOthers(t *testing.T) {
 		return &state.Class{ObjectMeta: state.ObjectMeta{Identity: state.Identity{UID: uid}}}
 	}
 	for i := range 10 * cachedClasses {
-		p.typesOf(class("busy"))
-		p.typesOf(class(fmt.Sprint("other-", i)))
+		p.typesOf(class("busy"), runnerVariant{})
+		p.typesOf(class(fmt.Sprint("other-", i)), runnerVariant{})
 		if !p.types.Contains(classKey{uid: "busy"}) || p.types.Len() != min(i+2, cachedClasses) {
 			t.Fatalf("after %d other classes the cache holds %v", i+1, p.types.Keys())
 		}

@@ -139,6 +139,9 @@ func (p *Planner) Templates(tx *state.Txn, pool *state.Pool) []string {
 	if p.deployment.Pods && pool.Listing().Pods {
 		owners = append(owners, state.OwnedByPods)
 	}
+	if _, forRunners := tx.Class(pool.ClassName()).Runners.Pools[pool.Name]; forRunners {
+		owners = append(owners, state.OwnedByStandby) // which gets the profile's usual machine
+	}
 	for _, owner := range owners {
 		s := p.search(tx, pool, Demand{Owner: owner})
 		options, _ := s.options()
@@ -184,11 +187,12 @@ func (s *search) annotations() map[string]string {
 }
 
 // joinTimeout is Karpenter's. A machine for pods always has one, since it is of no use without a Node.
+// So has a runner's, whose boot script signals.
 const joinTimeout = "15m"
 
 func (s *search) readyTimeout() api.Duration {
 	timeout := s.pool.Spec.Template.Spec.ReadyTimeout
-	if timeout.Value() == 0 && s.forPods() {
+	if timeout.Value() == 0 && (s.forPods() || s.variant.image != "") {
 		return joinTimeout
 	}
 	return timeout

@@ -36,6 +36,7 @@ type Demand struct {
 	ReservedHeadroom resources.Vector
 
 	Requirements []api.Requirement
+	RunnerImage  api.RunnerImage
 	Tags         tags.Set
 	// MaxList and MaxPrice, if set, cap each machine's list price and effective price.
 	MaxList      *price.List
@@ -62,7 +63,7 @@ func demandOf(requests []*state.Request) Demand {
 	d := Demand{
 		Owner: state.OwnedByRequest, Pool: first.Spec.NodePool, Need: resources.Of(first.Spec.Resources), Requirements: first.Spec.Requirements,
 		Tags: first.Spec.Tags, AllOrNothing: first.Spec.AllOrNothing, Position: first.Position(),
-		Extended: resources.ExtendedOf(first.Spec.Resources),
+		Extended: resources.ExtendedOf(first.Spec.Resources), RunnerImage: first.Spec.RunnerImage,
 	}
 	if most := first.Spec.MaxHourlyPrice; most > 0 { // a manifest cannot set it to zero
 		d.MaxList = new(price.List(most))

@@ -50,6 +50,7 @@ type Planner struct {
 type classKey struct {
 	uid                string
 	resolvedGeneration int64
+	variant            runnerVariant
 }
 
 // cachedClasses bounds the cache of derived types, which takes a few megabytes a class.
@@ -74,8 +75,8 @@ func (p *Planner) OnDemandPrice(instanceType string) (_ price.List, known bool) 
 	return price.List(published), published > 0
 }
 
-func (p *Planner) typesOf(c *state.Class) []instancetype.Type {
-	key := classKey{c.UID, c.ResolvedGeneration}
+func (p *Planner) typesOf(c *state.Class, v runnerVariant) []instancetype.Type {
+	key := classKey{c.UID, c.ResolvedGeneration, v}
 	types, ok := p.types.Get(key)
 	if !ok {
 		types = instancetype.ForClass(p.catalog, &c.Spec, &c.Status)

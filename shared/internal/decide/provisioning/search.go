@@ -19,10 +19,11 @@ import (
 // search looks for one demand's machines in one pool.
 type search struct {
 	*Planner
-	tx     *state.Txn
-	pool   *state.Pool
-	class  *state.Class
-	demand Demand
+	tx      *state.Txn
+	pool    *state.Pool
+	class   *state.Class
+	demand  Demand
+	variant runnerVariant
 
 	// The pool's and the demand's requirements, by what decides the label.
 	ofType, ofOffering, custom requirement.Set
@@ -37,6 +38,7 @@ type search struct {
 
 func (p *Planner) search(tx *state.Txn, pool *state.Pool, d Demand) *search {
 	s := &search{Planner: p, tx: tx, pool: pool, class: tx.Class(pool.ClassName()), demand: d}
+	s.useRunnerClass()
 	s.prices = sync.OnceValue(func() *pricer { return p.pricer(tx, pool, s.class) })
 	s.coverage = sync.OnceValue(func() *commitment.Coverage { return p.Appraiser(tx).Coverage().Without(d.Replaces...) })
 	var labels []api.Requirement // a well-known label on the template can only be true of machines that have it
@@ -45,13 +47,13 @@ func (p *Planner) search(tx *state.Txn, pool *state.Pool, d Demand) *search {
 			labels = append(labels, api.Requirement{Key: key, Operator: api.In, Values: []string{pool.Spec.Template.Metadata.Labels[key]}})
 		}
 	}
-	parts := requirement.Join(pool.Spec.Template.Spec.Requirements, labels, d.Requirements).Split()
+	parts := requirement.Join(pool.Spec.Template.Spec.Requirements, labels, s.demand.Requirements).Split()
 	s.ofType, s.ofOffering, s.custom = parts.OfType, parts.OfOffering, parts.OfPool
 	return s
 }
 
 // classTypes returns each of the catalog's types as the search's class would launch it.
-func (s *search) classTypes() []instancetype.Type { return s.typesOf(s.class) }
+func (s *search) classTypes() []instancetype.Type { return s.typesOf(s.class, s.variant) }
 
 // chosenLabels gives a value to each label that only the pool's requirements define.
 func (s *search) chosenLabels() requirement.Labels {
@@ -71,11 +73,17 @@ func (s *search) poolLabels() requirement.Labels {
 	labels := s.chosenLabels()
 	maps.Copy(labels, s.pool.Spec.Template.Metadata.Labels)
 	labels[requirement.NodePool], labels[api.LabelNodePool], labels[requirement.NodeClass] = s.pool.Name, s.pool.Name, s.class.Name
+	if s.variant.image != "" {
+		labels[api.LabelRunnerImage] = string(s.variant.image)
+	}
 	return labels
 }
 
 // options returns the types that suit the demand, each with its offerings, available or not.
 func (s *search) options() ([]option, state.Reason) {
+	if why := s.missingRunnerImage(); why.Code != "" {
+		return nil, why
+	}
 	if r, unmet := s.custom.Unmet(s.poolLabels()); unmet {
 		return nil, state.Reasonf(NothingFits, "its labels do not meet %s: change the requirement, or label the pool", requirement.Describe(r))
 	}

@@ -31,6 +31,7 @@ func (p *Planner) NextStandby(tx *state.Txn, pool *state.Pool, history History) 
 	l, why := p.nextInEmptiestZone(tx, pool, d, zones)
 	if l != nil {
 		l.ClaimTemplate.StandbyNeed = d.Need
+		l.ClaimTemplate.StandbyFor = tx.Class(pool.ClassName()).Runners.Pools[pool.Name]
 	}
 	return l, why
 }
@@ -157,7 +158,7 @@ func (s *search) suitable(standbys []*state.NodeClaim) []*state.NodeClaim {
 	}
 	return slices.DeleteFunc(slices.Clone(standbys), func(c *state.NodeClaim) bool {
 		_, unmet := requirement.Join(d.Requirements).Unmet(c.Labels)
-		return unmet || d.MaxList != nil && c.ListPrice() > *d.MaxList || c.Size[resources.EFA] < d.Need[resources.EFA] ||
+		return unmet || !s.suitsRunner(c) || d.MaxList != nil && c.ListPrice() > *d.MaxList || c.Size[resources.EFA] < d.Need[resources.EFA] ||
 			!c.Extended.Covers(d.Extended) || !slices.ContainsFunc(options, func(o option) bool { return o.Name == c.Labels[requirement.InstanceType] })
 	})
 }

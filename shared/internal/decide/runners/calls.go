@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -30,6 +31,12 @@ type Call struct{ state.Runner }
 // Registers reports whether the call is a registration.
 func (c Call) Registers() bool { return c.Phase == state.RunnerLaunched }
 
+// Where returns the call's target, with the scope that the runner is registered in.
+func (c Call) Where() state.RunnerTarget {
+	c.Target.Scope = cmp.Or(c.Pinned, c.Target.Scope)
+	return c.Target
+}
+
 // TakeCalls leases the calls that are due and that the budget allows. They may be made once the set and the budget are stored.
 func (s Set) TakeCalls(budget *state.GitHubBudget) []Call {
 	if s.Now.Before(budget.BlockedUntil) {
@@ -44,12 +51,16 @@ func (s Set) takeCalls(phase state.RunnerPhase, log *state.CallWindow) (calls []
 	for _, c := range recent {
 		room -= c.Calls
 	}
+	pin := s.pinner()
 	for _, r := range s.Runners {
 		if r.Phase != phase || s.Now.Before(r.CallAt) || len(calls) >= min(room, maxCalls) {
 			continue
 		}
 		r.CallAt = s.Now.Add(callLease)
 		if phase == state.RunnerLaunched {
+			if r.Attempts == 0 { // an earlier attempt may have registered it where it is
+				r.Pinned = pin(r.Target)
+			}
 			r.Attempts++
 		}
 		calls = append(calls, Call{*r})
@@ -122,7 +133,11 @@ func (s Set) finishRegistration(r *state.Runner, result Result) (deliver bool) {
 		// A secret cannot be fetched again, and no machine is ever minted a second one.
 		s.retire(r, fmt.Sprintf("GitHub registered %s, and its reply was lost", r.Machine.ID))
 	case Refused:
-		s.retire(r, result.Problem)
+		if r.Pinned != "" && r.Attempts == 0 { // the app may manage only the organization's runners, so it joins those
+			s.PinAfter = s.Now.Add(pinRetry)
+		} else {
+			s.retire(r, result.Problem)
+		}
 	default:
 		s.retryCall(r, result)
 	}
@@ -142,7 +157,11 @@ func (s Set) finishDeregistration(r *state.Runner, result Result) {
 		if !r.Taken {
 			s.countFailure(r.Target, r.Round, r.Failure)
 		}
-		r.Enter(state.RunnerReleasing, s.Now)
+		if r.Delivered && !r.Ended && r.Completed.IsZero() {
+			r.Enter(state.RunnerRemoved, s.Now)
+		} else {
+			r.Enter(state.RunnerReleasing, s.Now)
+		}
 	case Conflict:
 		r.Failure = ""
 		s.noteTaken(r)

@@ -9,9 +9,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// InvalidLabel is the reason of a job whose runs-on cannot be read.
-const InvalidLabel = "InvalidLabel"
-
 // MaxQueued keeps a RunnerSet within one item of the table.
 const MaxQueued = 5000
 
@@ -35,37 +32,58 @@ func UpdateJob(job *state.Job, report state.JobReport) {
 	report.Unverified = false
 	report.RunnerName = cmp.Or(report.RunnerName, job.RunnerName)
 	report.Created = cmp.Or(report.Created, job.Created)
+	if report.Phase == api.JobRunning || report.Phase == api.JobCompleted { // an edit of the profiles no longer moves it
+		report.Profile = cmp.Or(job.Profile, report.Profile)
+	}
 	job.JobReport = report
-	job.Refusal = state.Reason{}
-	if _, err := runnerlabel.Parse(job.Labels); err != nil && job.Phase == api.JobQueued {
-		job.Refusal = state.Reason{Code: InvalidLabel, Message: err.Error()}
+	switch _, err := runnerlabel.Parse(job.Labels); {
+	case job.Phase != api.JobQueued:
+		job.Refusal = state.Reason{}
+	case err != nil:
+		job.Refusal = state.Reason{Code: invalidLabel, Message: err.Error()}
+	case ProfileOf(report) == "":
+		job.Refusal = state.Reasonf(profileNotFound, "no RunnerProfile has its labels any more: add them to one, or change runs-on")
 	}
 }
 
-// Track brings the set in line with a job whose label names its profile.
-func (s Set) Track(job *state.Job, label runnerlabel.Label) {
-	if job.Phase == api.JobQueued {
-		s.enqueue(job, label)
+// Holds reports whether a set has a job, or the runner that took it. A runner can take a job of another profile, or of none.
+func Holds(set *state.RunnerSet, job state.JobReport) bool {
+	named := func(m state.RunnerMachine) bool { return m.ID != "" && m.ID == job.RunnerName }
+	return slices.ContainsFunc(set.Queued, func(q state.QueuedJob) bool { return q.ID == job.ID }) ||
+		slices.ContainsFunc(set.Followups, func(f state.Followup) bool { return f.Job == job.ID }) ||
+		slices.ContainsFunc(set.Runners, func(r *state.Runner) bool { return named(r.Machine) }) ||
+		slices.ContainsFunc(set.Unmatched, func(u state.Unmatched) bool { return named(u.Machine) })
+}
+
+// Track brings the set in line with a job, which need not be its profile's.
+func (s Set) Track(job *state.Job) {
+	own := ProfileOf(job.JobReport) == s.Profile
+	if job.Phase == api.JobQueued && own {
+		s.enqueue(job)
 		return
 	}
 	s.Queued = slices.DeleteFunc(s.Queued, func(q state.QueuedJob) bool { return q.ID == job.ID })
-	if job.RunnerName != "" {
-		s.match(job)
-	}
-	if job.Phase == api.JobCompleted && !s.WantsRerun(job) {
+	held := job.RunnerName != "" && s.match(job)
+	switch {
+	case job.Phase == api.JobCompleted && !s.WantsRerun(job):
 		s.Unfollow(job.ID)
+	case job.Phase == api.JobRunning && own && !held:
+		// Its runner is somebody else's, or is forgotten already. Nothing else would notice its end, if that webhook is lost.
+		s.follow(job.ID, false)
 	}
 }
 
-func (s Set) enqueue(job *state.Job, label runnerlabel.Label) {
+func (s Set) enqueue(job *state.Job) {
 	if slices.ContainsFunc(s.Queued, func(q state.QueuedJob) bool { return q.ID == job.ID }) {
+		job.Refusal = state.Reason{}
 		return
 	}
 	queued := state.QueuedJob{
 		ID: job.ID, Installation: job.Installation, Repository: job.Repository, Public: job.Public,
-		Label: label.Text, Created: job.Created, Since: s.Now,
+		Created: job.Created, Rerun: job.RunAttempt > 1, Since: s.Now,
 	}
-	job.Refusal = s.admit(queued).refusal
+	admitted := s.admit(queued, job.Labels)
+	queued.Label, job.Refusal = admitted.target.Label, admitted.refusal
 	if job.Refusal.Code == "" && len(s.Queued) >= MaxQueued {
 		job.Refusal = state.Reasonf("QueueFull", "profile %q has %d queued jobs already; polling finds this one again later", s.Profile, MaxQueued)
 	}
@@ -78,38 +96,63 @@ func (s Set) enqueue(job *state.Job, label runnerlabel.Label) {
 	s.Queued = slices.Insert(s.Queued, i, queued)
 }
 
-// match notes that a job is on the runner that it names, whichever job that runner was requested for.
-func (s Set) match(job *state.Job) {
+// match notes that a job is on the runner that it names, whichever job that runner was requested for. It reports whether the set still has that runner.
+func (s Set) match(job *state.Job) bool {
 	r := s.find(func(r *state.Runner) bool { return r.Machine.ID == job.RunnerName && r.Delivered })
 	if i := slices.IndexFunc(s.Unmatched, func(u state.Unmatched) bool { return u.Machine.ID == job.RunnerName }); i >= 0 {
 		u := s.Unmatched[i]
 		s.Unmatched = slices.Delete(s.Unmatched, i, i+1)
-		job.Machine = u.Machine
 		s.forgetFailures(u.Target)
 		if r == nil {
 			s.follow(job.ID, u.Interrupted)
+			s.finish(job.ID, u.Machine)
 		}
 	}
 	if r == nil {
-		return
+		return false
 	}
 	if r.Job == 0 {
 		s.forgetFailures(r.Target)
 	}
 	job.Machine = r.Machine
-	r.Taken, r.Job = true, job.ID
-	if r.Phase == state.RunnerIdle {
-		r.Enter(state.RunnerBusy, s.Now)
-	}
+	r.Taken, r.Job, r.Repository = true, job.ID, job.Repository
 	if job.Phase == api.JobCompleted && r.Completed.IsZero() {
 		r.Completed = s.Now
+	}
+	s.keepBusy(r)
+	return true
+}
+
+// keepBusy calls off the removal of a runner that turns out to have a job.
+func (s Set) keepBusy(r *state.Runner) {
+	leaving := r.Phase == state.RunnerDeregistering || r.Phase == state.RunnerRemoved
+	if r.Phase == state.RunnerIdle || leaving && !r.Ended && r.Completed.IsZero() {
+		r.Failure = ""
+		r.Enter(state.RunnerBusy, s.Now)
 	}
 }
 
 // follow has GitHub asked about a job until it has completed and, if it was interrupted, been rerun.
 func (s Set) follow(job int64, interrupted bool) {
-	rerun := interrupted && s.spec() != nil && s.spec().RerunInterrupted
-	rerun = rerun || slices.ContainsFunc(s.Followups, func(f state.Followup) bool { return f.Job == job && f.Rerun })
-	s.Unfollow(job)
-	s.Followups = append(s.Followups, state.Followup{Job: job, Rerun: rerun, Since: s.Now})
+	i := slices.IndexFunc(s.Followups, func(f state.Followup) bool { return f.Job == job })
+	if i < 0 {
+		i = len(s.Followups)
+		s.Followups = append(s.Followups, state.Followup{Job: job, Since: s.Now})
+	}
+	if interrupted && s.spec() != nil && s.spec().RerunInterrupted {
+		s.Followups[i].Rerun = true
+	}
+}
+
+// finish keeps a machine that is gone until TakeFinished.
+func (s Set) finish(job int64, m state.RunnerMachine) {
+	m.Until = cmp.Or(m.Until, s.Now)
+	s.Finished = append(s.Finished, state.FinishedMachine{Job: job, Machine: m})
+}
+
+// TakeFinished returns up to limit machines that are gone. Their jobs and costs must be stored in the same transaction as the set.
+func (s Set) TakeFinished(limit int) []state.FinishedMachine {
+	taken := s.Finished[:min(len(s.Finished), limit)]
+	s.Finished = s.Finished[len(taken):]
+	return taken
 }

@@ -1,8 +1,10 @@
 package runners
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -12,8 +14,17 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state/view"
 )
 
-// resendAfter is how long a message about a request is given to take effect.
-const resendAfter = 30 * time.Second
+const (
+	// resendAfter is how long a message about a request is given to take effect.
+	resendAfter = 30 * time.Second
+
+	// How long a machine is kept after GitHub has removed its runner, unless it ends itself first, as an idle runner does.
+	// One that has not signalled ready needs only the time for that Signal to arrive. One whose script signals busy needs
+	// the time for that. With a class's own script only GitHub can tell of a job, and its webhooks may be lost.
+	removedUnready   = 15 * time.Second
+	removedIdle      = 2 * time.Minute
+	removedOwnScript = 15 * time.Minute
+)
 
 // Observation is a runner's request as the table has it. It must be read after the set.
 type Observation struct {
@@ -21,8 +32,8 @@ type Observation struct {
 	Request *state.Request
 	// Claim is its machine, unless that is being ended.
 	Claim *state.NodeClaim
-	// Draining is the id of a machine of its that is being ended.
-	Draining string
+	// Draining holds the machines of its that are being ended.
+	Draining []*state.NodeClaim
 }
 
 // stopped reports whether the request has no machine to keep, and will launch none.
@@ -46,6 +57,7 @@ func (o Observation) cause() string {
 func (s Set) Observe(r *state.Runner, o Observation) []api.Manifest {
 	if o.Request != nil {
 		r.Spec, r.FirstLaunch = nil, o.Request.FirstLaunch
+		s.observeMachine(r, o)
 	}
 	switch {
 	case r.Phase == state.RunnerReleasing:
@@ -59,11 +71,57 @@ func (s Set) Observe(r *state.Runner, o Observation) []api.Manifest {
 		s.observeRequested(r, o)
 	case o.stopped() || o.Claim == nil || o.Claim.ID != r.Machine.ID:
 		s.observeEnd(r, o)
+	case o.Claim.Busy:
+		s.keepBusy(r)
+		s.noteTaken(r)
+	case r.Phase == state.RunnerRemoved:
+		if s.passed(r.Since, removalWait(r, o.Claim)) {
+			r.Enter(state.RunnerReleasing, s.Now)
+			return s.release(r, o)
+		}
 	case r.Taken && !o.Claim.IsReady():
 		// A machine with a job has booted, whatever became of its own Signal. The ready timeout would end that job.
 		return s.resend(r, signal(r.Machine.ID, api.SignalReady))
 	}
 	return nil
+}
+
+func removalWait(r *state.Runner, c *state.NodeClaim) time.Duration {
+	switch {
+	case !c.IsReady():
+		return removedUnready
+	case r.Machine.ImageArch != "":
+		return removedIdle
+	}
+	return removedOwnScript
+}
+
+// observeMachine notes why a runner's machine is being ended, and when it is gone.
+func (s Set) observeMachine(r *state.Runner, o Observation) {
+	m := &r.Machine
+	if m.ID == "" || !m.Until.IsZero() || o.Claim != nil && o.Claim.ID == m.ID {
+		return
+	}
+	ending := o.Request.Termination
+	if i := slices.IndexFunc(o.Draining, func(c *state.NodeClaim) bool { return c.ID == m.ID }); i >= 0 {
+		ending = o.Draining[i].Termination
+	} else {
+		m.Until = cmp.Or(o.Request.Finished, s.Now)
+		if loss := o.Request.Loss; strings.HasPrefix(loss.Message, m.ID+": ") {
+			ending = &state.Termination{Reason: state.TerminationReason(loss.Code), Message: strings.TrimPrefix(loss.Message, m.ID+": ")}
+		}
+	}
+	if ending != nil && ending.Reason != state.Done && m.Ending.Reason == "" {
+		m.Ending = state.MachineEnding{Reason: ending.Reason, Message: ending.Message, At: ending.At}
+	}
+	if i := slices.IndexFunc(s.Unmatched, func(u state.Unmatched) bool { return u.Machine.ID == m.ID }); i >= 0 {
+		s.Unmatched[i].Machine, s.Unmatched[i].Interrupted = *m, interrupted(m.Ending.Reason)
+	}
+}
+
+// interrupted reports whether EC2 took a machine for reasons of its own.
+func interrupted(reason state.TerminationReason) bool {
+	return reason == state.SpotInterrupted || reason == state.ReservationInterrupted || reason == state.ScheduledMaintenance
 }
 
 func signal(machine string, state api.SignalState) api.Manifest {
@@ -77,13 +135,17 @@ func (s Set) observeRequested(r *state.Runner, o Observation) {
 		s.remove(r)
 	case c == nil:
 		status := view.Request(o.Request, nil).Status
-		r.Waiting = state.Reason{Code: status.Reason, Message: status.Message}
+		r.Waiting, r.Blocked = state.Reason{Code: status.Reason, Message: status.Message}, o.Request.Waiting.Code != ""
 	default:
 		r.Enter(state.RunnerLaunched, s.Now)
 		r.Machine = state.RunnerMachine{
 			ID: c.ID, InstanceType: c.Labels[requirement.InstanceType], CapacityType: c.Labels[requirement.CapacityType],
 			HourlyPrice: api.Price(c.Size[resources.HourlyPrice]), Since: r.FirstLaunch,
 		}
+		if c.RunnerImage() != "" {
+			r.Machine.ImageArch = c.Labels[requirement.Arch]
+		}
+		s.Shortages = slices.DeleteFunc(s.Shortages, func(short state.Shortage) bool { return short.Target == r.Target })
 		if c.Launched.After(r.FirstLaunch) {
 			r.Machine.Since = c.Launched
 		}
@@ -91,19 +153,16 @@ func (s Set) observeRequested(r *state.Runner, o Observation) {
 }
 
 func (s Set) observeEnd(r *state.Runner, o Observation) {
-	if r.Ended {
-		return
-	}
-	loss := state.TerminationReason(o.Request.Loss.Code)
-	r.Ended, r.Interrupted = true, loss == state.SpotInterrupted || loss == state.ReservationInterrupted
-	if i := slices.IndexFunc(s.Unmatched, func(u state.Unmatched) bool { return u.Machine.ID == r.Machine.ID }); i >= 0 {
-		s.Unmatched[i].Interrupted = r.Interrupted
-	}
+	first := !r.Ended
+	r.Ended, r.Interrupted = true, r.Interrupted || interrupted(r.Machine.Ending.Reason)
 	switch {
 	case r.Phase == state.RunnerDeregistering:
-		r.Since = s.Now // the time to give up runs from the machine's end
-	case !r.Completed.IsZero(): // GitHub has removed the runner itself
+		if first {
+			r.Since = s.Now // the time to give up runs from the machine's end
+		}
+	case r.Phase == state.RunnerRemoved, !r.Completed.IsZero(): // after a job, GitHub removes the runner itself
 		r.Enter(state.RunnerReleasing, s.Now)
+	case r.Taken && r.Machine.Until.IsZero(): // its job may yet finish within the grace period
 	case r.Interrupted:
 		s.retire(r, "")
 	default:
@@ -112,14 +171,20 @@ func (s Set) observeEnd(r *state.Runner, o Observation) {
 }
 
 // release ends the request of a runner that can take no job, and forgets the runner once that is done.
-func (s Set) release(r *state.Runner, o Observation) []api.Manifest {
+func (s Set) release(r *state.Runner, o Observation) (messages []api.Manifest) {
 	switch {
 	case o.stopped():
-		s.remove(r)
-		if o.Draining != "" && !r.Ended { // this Delete has caused the drain, and no job needs its grace period
-			return []api.Manifest{signal(o.Draining, api.SignalDrained)}
+		if !r.Ended { // this Delete has caused the drain, and no job needs its grace period
+			for _, c := range o.Draining {
+				messages = append(messages, signal(c.ID, api.SignalDrained))
+			}
 		}
-		return nil
+		r.Ended, r.ResendAt = true, s.Now.Add(resendAfter)
+		// One that had a job stays until its machine is gone, which is when that job's cost is known.
+		if !r.Taken || !r.Machine.Until.IsZero() {
+			s.remove(r)
+		}
+		return messages
 	case r.Ended && !r.Taken && s.failing(r.Target) == nil && o.Request != nil && o.Request.Phase == api.Pending:
 		// A Pending request replaces a machine that it loses, and that one is as good as a new request's.
 		r.Registration = state.Registration{}
@@ -133,7 +198,11 @@ func (s Set) release(r *state.Runner, o Observation) []api.Manifest {
 
 func (s Set) remove(r *state.Runner) {
 	s.Runners = slices.DeleteFunc(s.Runners, func(other *state.Runner) bool { return other == r })
-	if r.Job != 0 && (r.Completed.IsZero() || r.Interrupted) {
+	if r.Job == 0 {
+		return
+	}
+	s.finish(r.Job, r.Machine)
+	if r.Completed.IsZero() || r.Interrupted {
 		s.follow(r.Job, r.Interrupted)
 	}
 }
@@ -149,7 +218,7 @@ func (s Set) resend(r *state.Runner, m api.Manifest) []api.Manifest {
 func (s Set) request(r *state.Runner) api.Manifest {
 	return &api.CapacityRequest{
 		TypeMeta: api.TypeOf(api.KindRequest), Spec: *r.Spec,
-		Metadata: api.ObjectMeta{Name: r.Request, Annotations: map[string]string{ProfileAnnotation: s.Profile}},
+		Metadata: api.ObjectMeta{Name: r.Request, Annotations: map[string]string{state.ProfileAnnotation: s.Profile}},
 	}
 }
 

@@ -1,16 +1,16 @@
 // Package runners decides which GitHub Actions runners to request, register and remove.
 //
-// GitHub gives a job to any idle runner with its label, so runners are counted against queued jobs, and never paired
+// GitHub gives a job to any idle runner with its labels, so runners are counted against queued jobs, and never paired
 // with them: for each target, there are as many runners without a job as there are jobs without a runner.
-// A machine is given up only after GitHub has removed its runner, which it refuses to do for a busy one.
+// GitHub can be a minute late in seeing that a runner is busy, and removes it meanwhile if it is asked to. So a machine
+// whose runner has listened is not ended when GitHub lets it go: it gets time to end itself, or to say that it has a job.
 package runners
 
 import (
 	"cmp"
 	"fmt"
-	"path"
+	"hash/crc32"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -49,6 +49,14 @@ func (s Set) spec() *api.RunnerProfileSpec {
 	return nil
 }
 
+// pool returns the spec of the profile's pool. That of one which is gone allows everything, and the profile is not ready.
+func (s Set) pool() *api.NodePoolSpec {
+	if p := s.Config.Pool(s.spec().NodePool); p != nil {
+		return &p.Spec
+	}
+	return &api.NodePoolSpec{}
+}
+
 // Group names the runner group that the set's runners join.
 func (s Set) Group() string {
 	if spec := s.spec(); spec != nil {
@@ -57,80 +65,16 @@ func (s Set) Group() string {
 	return DefaultGroup
 }
 
-// Allows reports whether one of a profile's patterns matches a repository. Like GitHub, it ignores case.
-func Allows(spec *api.RunnerProfileSpec, repository string) bool {
-	return slices.ContainsFunc(spec.Repositories, func(pattern string) bool {
-		matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(repository)) // validation leaves only * special
-		return matched
-	})
-}
-
-// admission is what a profile makes of a job: a target and a size, or a refusal.
-type admission struct {
-	target  state.RunnerTarget
-	size    api.Resources
-	refusal state.Reason
-}
-
-func (s Set) admit(job state.QueuedJob) admission {
-	refuse := func(code, format string, args ...any) admission {
-		return admission{refusal: state.Reasonf(code, format, args...)}
-	}
-	spec := s.spec()
-	switch {
-	case spec == nil:
-		return refuse("ProfileNotFound", "there is no RunnerProfile %q: apply one, or change runs-on", s.Profile)
-	case !Allows(spec, job.Repository):
-		return refuse("RepositoryNotAllowed", "profile %q does not list %s: add it to spec.repositories", s.Profile, job.Repository)
-	case job.Public && !spec.AllowPublic:
-		return refuse("PublicRepository", "%s is public, so its forks could run code on the machines: set allowPublic in profile %q to accept that",
-			job.Repository, s.Profile)
-	}
-	label, err := runnerlabel.Parse([]string{job.Label})
-	if err != nil {
-		return refuse(InvalidLabel, "%v", err)
-	}
-	size, err := label.Resources(spec)
-	if err != nil {
-		return refuse("TooLarge", "%v", err)
-	}
-	scope := strings.ToLower(job.Repository)
-	if spec.Scope != api.RepositoryScope {
-		scope = path.Dir(scope)
-	}
-	return admission{target: state.RunnerTarget{Installation: job.Installation, Scope: scope, Label: job.Label}, size: size}
-}
-
-// admitter returns admit with a memory, since a matrix queues hundreds of jobs that differ only in their ids.
-func (s Set) admitter() func(state.QueuedJob) admission {
-	known := map[state.QueuedJob]admission{}
-	return func(job state.QueuedJob) admission {
-		key := state.QueuedJob{Installation: job.Installation, Repository: job.Repository, Public: job.Public, Label: job.Label}
-		if _, ok := known[key]; !ok {
-			known[key] = s.admit(key)
-		}
-		return known[key]
-	}
-}
-
-func (s Set) requestSpec(size api.Resources) *api.RequestSpec {
-	spec := s.spec()
-	lease := cmp.Or(spec.JobTimeout.Value(), defaultJobTimeout) + leaseMargin
-	return &api.RequestSpec{
-		NodePool: spec.NodePool, Count: 1, Resources: size, MaxHourlyPrice: spec.MaxHourlyPrice,
-		Deadline: api.Duration(QueueLife.String()), Lease: api.Duration(lease.String()),
-	}
-}
-
 // RequestPrefix starts the name of every runner's request.
 const RequestPrefix = "gh-"
 
-// ProfileAnnotation names, on a runner's request, its profile. A tag would keep requests from sharing a launch.
-const ProfileAnnotation = "fleetwright/runner-profile"
-
-func (s Set) nextRequestName(job int64) string {
+func (s Set) nextRequestName(job *state.QueuedJob) string {
 	s.Serial++
-	return fmt.Sprintf("%s%d-%d", RequestPrefix, job, s.Serial)
+	name := fmt.Sprintf("%s%d-%d", RequestPrefix, job.ID, s.Serial)
+	if !runnerlabel.NamesProfile(runnerlabel.Split(job.Label)) { // an edit can move such a job to a set with the same serial
+		name += fmt.Sprintf("-%08x", crc32.ChecksumIEEE([]byte(s.Profile)))
+	}
+	return name
 }
 
 // Runner returns the runner whose request has that name, or nil.

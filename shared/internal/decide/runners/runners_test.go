@@ -9,7 +9,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/runners"
-	"github.com/fleetwright/fleetwright/shared/internal/model/runnerlabel"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
 )
@@ -32,8 +31,7 @@ func newSet(t *testing.T, more string) *set {
 
 func (s *set) report(id int64, phase api.JobPhase, runner string) {
 	job := &state.Job{JobReport: state.JobReport{ID: id, Repository: "demo/app", Labels: []string{linux}, Phase: phase, RunnerName: runner, Created: s.Now}}
-	label, _ := runnerlabel.Parse(job.Labels)
-	s.Track(job, label)
+	s.Track(job)
 }
 
 func (s *set) queue(ids ...int64) {
@@ -113,9 +111,9 @@ func TestRunnersAreCountedAndNotPaired(t *testing.T) {
 	}
 }
 
-func TestAMachineIsReleasedOnlyOnceGitHubHasLetItsRunnerGo(t *testing.T) {
+func TestARunnerIsRemovedOnlyOnceGitHubHasLetItGo(t *testing.T) {
 	for answer, want := range map[runners.Answer]string{
-		runners.Succeeded: "Releasing", runners.NotFound: "Releasing", runners.Conflict: "Busy",
+		runners.Succeeded: "Removed", runners.NotFound: "Removed", runners.Conflict: "Busy",
 		runners.NoAnswer: "Deregistering", runners.Refused: "Deregistering", runners.RateLimited: "Deregistering",
 	} {
 		s := idle(t, 1)
@@ -165,7 +163,7 @@ func TestASecretIsDeliveredOnce(t *testing.T) {
 }
 
 func TestRegistrationsKeepToGitHubsRate(t *testing.T) {
-	s := newSet(t, "maxRunners: 1000")
+	s := newSet(t, "maxRunners: 2000")
 	for id := range int64(1000) {
 		s.queue(id + 1)
 	}

@@ -1,7 +1,6 @@
 package runners
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -27,15 +26,12 @@ const (
 	BatchEvery = time.Second
 )
 
-// waitingPhases are those of a runner that may still take a job, in the order in which they are given up.
-var waitingPhases = []state.RunnerPhase{state.RunnerRequested, state.RunnerLaunched, state.RunnerIdle}
-
 // Scale applies the timeouts, retires the runners that no queued job needs, and returns the requests for those that are missing.
 func (s Set) Scale(budget *state.GitHubBudget) []api.Manifest {
 	s.forgetFailuresIfEdited()
 	s.applyTimeouts()
+	s.retireSurplus(s.tally())
 	t := s.tally()
-	s.retireSurplus(t)
 	s.Failures = slices.DeleteFunc(s.Failures, func(f *state.RunnerFailures) bool { return t.jobs[f.Target] == 0 })
 	return s.requestMissing(t, budget)
 }
@@ -50,6 +46,7 @@ func (s Set) applyTimeouts() {
 		}
 	}
 	s.Unmatched = slices.DeleteFunc(s.Unmatched, expired)
+	s.Shortages = slices.DeleteFunc(s.Shortages, func(short state.Shortage) bool { return !s.Now.Before(short.Until) })
 
 	for _, r := range s.Runners {
 		switch {
@@ -69,102 +66,49 @@ func unregistered(r *state.Runner) bool {
 	return r.Phase == state.RunnerRequested || r.Phase == state.RunnerLaunched
 }
 
-// tally is a set's jobs and runners, counted by target.
-type tally struct {
-	admit func(state.QueuedJob) admission
-	jobs  map[state.RunnerTarget]int
-	// waiting holds the runners that may still take a job, the furthest along first.
-	waiting map[state.RunnerTarget][]*state.Runner
-	// unmatched holds, for each runner that has taken an unknown job or may have, the time by which it did.
-	unmatched map[state.RunnerTarget][]time.Time
-}
-
-func (s Set) tally() tally {
-	t := tally{
-		admit: s.admitter(), jobs: map[state.RunnerTarget]int{},
-		waiting: map[state.RunnerTarget][]*state.Runner{}, unmatched: map[state.RunnerTarget][]time.Time{},
-	}
-	for _, job := range s.Queued {
-		t.jobs[t.admit(job).target]++
-	}
-	for _, phase := range slices.Backward(waitingPhases) {
-		for _, r := range s.Runners {
-			if r.Phase == phase {
-				t.waiting[r.Target] = append(t.waiting[r.Target], r)
-			}
-		}
-	}
-	for _, u := range s.Unmatched {
-		t.unmatched[u.Target] = append(t.unmatched[u.Target], u.Since)
-	}
-	for _, r := range s.Runners {
-		if r.Phase == state.RunnerDeregistering && r.Delivered && !r.Taken { // GitHub's answer will tell
-			t.unmatched[r.Target] = append(t.unmatched[r.Target], r.Since)
-		}
-	}
-	return t
-}
-
+// retireSurplus keeps, for each target, the runners that are furthest along.
 func (s Set) retireSurplus(t tally) {
-	for target, waiting := range t.waiting { // the order is free: targets do not affect one another
-		keep := min(len(waiting), t.jobs[target])
-		for _, r := range waiting[keep:] {
-			s.retire(r, "")
+	for target, jobs := range t.jobs { // the order is free: targets do not affect one another
+		for repository, runners := range t.pinned[target] {
+			keep := min(len(runners), t.jobsOf[target][repository])
+			s.retireAll(runners[keep:])
+			jobs -= keep
 		}
-		t.waiting[target] = waiting[:keep]
+		s.retireAll(t.waiting[target][min(len(t.waiting[target]), jobs):])
 	}
 }
 
-// coverage says what a queued job is counted against. It is arithmetic, and no promise of which runner takes it.
-type coverage struct {
-	job *state.QueuedJob
-	admission
-	// runner is the one that it waits for. Unmatched says that it has probably started.
-	runner    *state.Runner
-	unmatched bool
-}
-
-func (c coverage) missing() bool { return c.refusal.Code == "" && c.runner == nil && !c.unmatched }
-
-// cover counts the queued jobs, oldest first, against what there is.
-func (s Set) cover(t tally) []coverage {
-	covered := make([]coverage, len(s.Queued))
-	used := map[state.RunnerTarget]int{}
-	for i := range s.Queued {
-		c := coverage{job: &s.Queued[i], admission: t.admit(s.Queued[i])}
-		// A runner cannot have taken a job that did not exist yet.
-		if j := slices.IndexFunc(t.unmatched[c.target], c.job.Created.Before); j >= 0 {
-			t.unmatched[c.target] = slices.Delete(t.unmatched[c.target], j, j+1)
-			c.unmatched = true
-		} else if n := used[c.target]; n < len(t.waiting[c.target]) {
-			c.runner = t.waiting[c.target][n]
-			used[c.target]++
-		}
-		covered[i] = c
+func (s Set) retireAll(runners []*state.Runner) {
+	for _, r := range runners {
+		s.retire(r, "")
 	}
-	return covered
 }
 
 func (s Set) requestMissing(t tally, budget *state.GitHubBudget) (requests []api.Manifest) {
 	room, _ := s.room(budget)
 	covered := s.cover(t)
-	missing := map[state.RunnerTarget]int{}
+	missing, crowdedOut := map[state.RunnerTarget]int{}, 0
 	for _, c := range covered {
 		if c.missing() {
 			missing[c.target]++
 		}
 	}
 	for _, c := range covered {
-		if room <= 0 {
-			break
+		if missing[c.target] == 0 || c.rank >= t.perRepository || !s.mayRequest(t, c) {
+			continue
 		}
-		if missing[c.target] == 0 || !s.mayRequest(t, c) {
+		if room <= 0 {
+			if !t.deferred(c.target) {
+				crowdedOut++
+			}
 			continue
 		}
 		if len(requests) == 0 && !s.takeBatch() {
 			break
 		}
-		r := &state.Runner{Request: s.nextRequestName(c.job.ID), Target: c.target, Round: s.round(c.target), Spec: s.requestSpec(c.size)}
+		// Any of a target's runners may get a rerun, so all are on-demand while one is queued.
+		spec := s.requestSpec(c.machine, t.reruns[c.target])
+		r := &state.Runner{Request: s.nextRequestName(c.job), Target: c.target, Round: s.round(c.target), Spec: spec}
 		r.Enter(state.RunnerRequested, s.Now)
 		s.Runners = append(s.Runners, r)
 		t.waiting[c.target] = append(t.waiting[c.target], r)
@@ -172,6 +116,9 @@ func (s Set) requestMissing(t tally, budget *state.GitHubBudget) (requests []api
 		missing[c.target]--
 		room--
 		requests = append(requests, s.resend(r, s.request(r))...)
+	}
+	if s.paused(budget).Code == "" {
+		s.makeRoom(t, crowdedOut)
 	}
 	return requests
 }
@@ -200,20 +147,28 @@ func (s Set) mayRequest(t tally, c coverage) bool {
 	return !c.job.Requested || len(t.waiting[c.target]) == 0 && !s.Now.Before(f.Resume)
 }
 
-// room returns how many more runners the set may request now, and what bounds that.
-func (s Set) room(budget *state.GitHubBudget) (int, state.Reason) {
+// paused says why the set may request nothing at all.
+func (s Set) paused(budget *state.GitHubBudget) state.Reason {
 	profile := s.Config.Profile(s.Profile)
 	if profile == nil {
-		return 0, state.Reason{}
+		return state.Reason{Code: profileNotFound}
 	}
 	if ready := s.Config.ProfileReadiness(profile); ready.Status != api.True {
-		return 0, state.Reason{Code: ready.Reason, Message: ready.Message}
+		return state.Reason{Code: ready.Reason, Message: ready.Message}
 	}
 	if s.Now.Before(budget.BlockedUntil) {
-		return 0, rateLimited(budget)
+		return rateLimited(budget)
+	}
+	return state.Reason{}
+}
+
+// room returns how many more runners the set may request now, and what bounds that.
+func (s Set) room(budget *state.GitHubBudget) (int, state.Reason) {
+	if why := s.paused(budget); why.Code != "" {
+		return 0, why
 	}
 	// Machines are not bought faster than GitHub lets them be registered.
-	most := cmp.Or(profile.Spec.MaxRunners, defaultMaxRunners)
+	most := s.maxRunners()
 	runners, registrations := most, callsPerWindow
 	for _, r := range s.Runners {
 		if !r.Ended || !r.Taken { // the request of one that took no job may yet replace its machine

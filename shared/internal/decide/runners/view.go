@@ -13,19 +13,29 @@ import (
 func (s Set) Explain(budget *state.GitHubBudget) map[int64]state.Reason {
 	room, bound := s.room(budget)
 	reasons := map[int64]state.Reason{}
-	for _, c := range s.cover(s.tally()) {
+	t := s.tally()
+	for _, c := range s.cover(t) {
 		switch f := s.failing(c.target); {
 		case c.refusal.Code != "":
 			reasons[c.job.ID] = c.refusal
 		case c.unmatched:
 			reasons[c.job.ID] = state.Reasonf("Checking", "a runner may have taken a job, and GitHub has not yet said which")
 		case c.runner != nil:
-			reasons[c.job.ID] = s.explainRunner(c.runner, budget)
-		case room <= 0:
+			why := s.explainRunner(c.runner, budget)
+			if earlier := s.failuresOf(c.target); earlier != nil {
+				why.Message += "; an earlier runner failed: " + earlier.Cause
+			}
+			reasons[c.job.ID] = why
+		case room <= 0 && (t.scarce[c.target].Code == "" || s.paused(budget).Code != ""):
 			reasons[c.job.ID] = bound
+		case t.scarce[c.target].Code != "":
+			reasons[c.job.ID] = t.scarce[c.target]
 		case f != nil:
 			reasons[c.job.ID] = state.Reasonf("RunnersFailing", "%d runners in a row took no job, so they are replaced one at a time, from %s "+
 				"or at the next edit of the profile, pool or class; the last: %s", f.Count, f.Resume.UTC().Format(time.RFC3339), f.Cause)
+		case c.rank >= t.perRepository:
+			reasons[c.job.ID] = state.Reasonf("MaxRunners", "%s has %d of the %d runners of profile %q, and the rest are kept for other repositories: "+
+				"wait for a job to end, or raise spec.maxRunners", c.job.Repository, t.perRepository, s.maxRunners(), s.Profile)
 		default:
 			reasons[c.job.ID] = state.Reasonf("Launching", "a machine is about to be requested")
 		}
@@ -61,15 +71,29 @@ func Count(set *state.RunnerSet, status *api.RunnerProfileStatus) {
 	}
 }
 
+// explainEnding says why a job's machine was ended under it. An ending that came too late to matter is left out.
+func explainEnding(j *state.Job) state.Reason {
+	ending := j.Machine.Ending
+	if ending.Reason == "" || j.Phase == api.JobCompleted && (j.Conclusion == "success" || ending.At.After(j.Completed)) {
+		return state.Reason{}
+	}
+	code := string(ending.Reason)
+	if ending.Reason == state.LeaseExpired {
+		code = "JobTimeout"
+	}
+	return state.Reasonf(code, "%s was ended during the job: %s", j.Machine.ID, ending.Message)
+}
+
 // ViewJob returns a job as users read it. Waiting is what Explain says of it, if anything.
 func ViewJob(j *state.Job, waiting state.Reason, now time.Time) *api.Job {
 	status := api.JobStatus{
 		Phase: j.Phase, Conclusion: j.Conclusion, StartedAt: j.Started, CompletedAt: j.Completed, Machine: j.RunnerName,
+		Profile:      ProfileOf(j.JobReport),
 		InstanceType: j.Machine.InstanceType, CapacityType: j.Machine.CapacityType, HourlyPrice: j.Machine.HourlyPrice,
 	}
 	end := cmp.Or(j.Completed, now)
 	status.Wait = api.Duration(max(cmp.Or(j.Started, end).Sub(j.Created), 0).Round(time.Second).String())
-	status.Cost = api.Price(float64(j.Machine.HourlyPrice) * max(end.Sub(j.Machine.Since), 0).Hours())
+	status.Cost = api.Price(j.Machine.Cost(j.Machine.Since, cmp.Or(j.Machine.Until, end)).Dollars * float64(api.Dollar))
 	var why state.Reason
 	switch j.Phase {
 	case api.JobWaiting:
@@ -79,6 +103,8 @@ func ViewJob(j *state.Job, waiting state.Reason, now time.Time) *api.Job {
 		if waiting.Code != "" {
 			why = waiting
 		}
+	case api.JobRunning, api.JobCompleted:
+		why = explainEnding(j)
 	}
 	status.Reason, status.Message = why.Code, why.Message
 	return &api.Job{

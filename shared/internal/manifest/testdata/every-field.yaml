@@ -104,6 +104,7 @@ spec:
   tags: {job: 42}
   maxHourlyPrice: 0.50
   allOrNothing: true
+  runnerImage: ubuntu-24.04
   onLoss: End
   deadline: 30m
   lease: 8h
@@ -117,7 +118,7 @@ kind: Delete
 target: {kind: NodeClaim, name: i-0123456789abcdef0}
 ---
 kind: Signal
-spec: {instanceID: i-0123456789abcdef0, state: done}
+spec: {instanceID: i-0123456789abcdef0, state: failed, message: no disk}
 ---
 apiVersion: fleetwright/v1
 kind: Quota

@@ -42,6 +42,7 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 			"Namespace": deployment.MetricNamespace, "Dimension": deployment.MetricDimension,
 			"Launched": deployment.MetricLaunched, "Failures": deployment.MetricFailures, "Conflicts": deployment.MetricConflicts,
 			"QueueDelay": deployment.MetricQueueDelay, "TimeToLaunch": deployment.MetricTimeToLaunch, "OldestPending": deployment.MetricOldestPending,
+			"StuckJobs": deployment.MetricStuckJobs,
 		},
 	}, "", "  ")
 	if err != nil {

@@ -144,5 +144,6 @@ const (
 	MetricConflicts     = "Conflicts"
 	MetricQueueDelay    = "QueueDelay"
 	MetricTimeToLaunch  = "TimeToLaunch"
+	MetricStuckJobs     = "StuckJobs"
 	MetricOldestPending = "OldestPendingRequest"
 )

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/google/uuid"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/metrics"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/parameters"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
@@ -29,6 +30,8 @@ import (
 type Options struct {
 	Log    *slog.Logger
 	Random io.Reader
+	// Metrics receives lines in CloudWatch's embedded metric format.
+	Metrics io.Writer
 	// Transport reaches GitHub. Nil is the network.
 	Transport http.RoundTripper
 }
@@ -51,8 +54,11 @@ func NewWorker(cfg aws.Config, d deployment.Deployment, o Options) *Worker {
 	random := cmp.Or(o.Random, rand.Reader)
 	cfg = retry.Persistent(cfg, uuid.Must(uuid.NewRandomFromReader(random)).String())
 	return &Worker{
-		env:        reconcile.Env{Deployment: d, Store: store.New(cfg, d), Queues: queue.New(cfg, d), Log: o.log(), Random: random},
-		controller: runner.Controller{Credentials: parameters.New(cfg).Cache(d.GitHubParameters().App), Transport: o.Transport},
+		env: reconcile.Env{Deployment: d, Store: store.New(cfg, d), Queues: queue.New(cfg, d), Log: o.log(), Random: random},
+		controller: runner.Controller{
+			Credentials: parameters.New(cfg).Cache(d.GitHubParameters().App), Transport: o.Transport,
+			Metrics: metrics.Writer{Out: o.Metrics, Deployment: d.Name},
+		},
 	}
 }
 

@@ -1,6 +1,7 @@
 package githubsim
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -31,6 +32,7 @@ func (g *GitHub) route() {
 	for scope, permission := range map[string]string{"/orgs/{org}": "organization_self_hosted_runners", "/repos/{owner}/{repo}": "administration"} {
 		g.handle("POST "+scope+"/actions/runners/generate-jitconfig", permission, g.createRunner)
 		g.handle("GET "+scope+"/actions/runners", permission, g.listRunners)
+		g.handle("GET "+scope+"/actions/runners/downloads", permission, g.listDownloads)
 		g.handle("DELETE "+scope+"/actions/runners/{id}", permission, g.deleteRunner)
 	}
 	g.handle("GET /orgs/{org}/actions/runner-groups", "organization_self_hosted_runners", g.listGroups)
@@ -128,6 +130,19 @@ func (g *GitHub) listRunners(c call) reply {
 	return counted(c, "runners", only(g.runnersOf(c), func(r *Runner) bool { return name == "" || r.Name == name }), (*Runner).json)
 }
 
+// listDownloads names files that are not served: the simulated machines run no program.
+func (g *GitHub) listDownloads(call) reply {
+	var listed []object
+	for _, platform := range [][2]string{{"osx", "x64"}, {"linux", "x64"}, {"linux", "arm"}, {"linux", "arm64"}, {"win", "x64"}} {
+		name := fmt.Sprintf("actions-runner-%s-%s-2.330.0.tar.gz", platform[0], platform[1])
+		listed = append(listed, object{
+			"os": platform[0], "architecture": platform[1], "filename": name,
+			"download_url": g.URL + "/downloads/" + name, "sha256_checksum": fmt.Sprintf("%x", sha256.Sum256([]byte(name))),
+		})
+	}
+	return ok(listed)
+}
+
 func (g *GitHub) deleteRunner(c call) reply {
 	switch r := find(g.runnersOf(c), func(r *Runner) bool { return r.ID == c.id() }); {
 	case r == nil:
@@ -135,6 +150,9 @@ func (g *GitHub) deleteRunner(c call) reply {
 	case r.Busy():
 		return problem(http.StatusUnprocessableEntity, fmt.Sprintf("Bad request - Runner %q is still running a job", r.Name))
 	default:
+		if r.job != nil {
+			g.stats.RemovedBusy++
+		}
 		g.remove(r)
 		return reply{status: http.StatusNoContent}
 	}

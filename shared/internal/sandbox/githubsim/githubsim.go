@@ -43,7 +43,9 @@ type GitHub struct {
 	// open holds the jobs that have not completed, and runners those that are registered.
 	open    []*Job
 	runners []*Runner
-	timers  []timer
+	// connected holds, by name, every runner whose program has started.
+	connected map[string]*Runner
+	timers    []timer
 
 	faults     Faults
 	outbox     []webhook
@@ -57,6 +59,8 @@ type GitHub struct {
 type Stats struct {
 	// Calls counts requests to the API, of which RateLimited were refused for their rate.
 	Calls, RateLimited int
+	// RemovedBusy counts the runners that were removed during their jobs.
+	RemovedBusy int
 	// Minted counts, by runner name, the secrets that have been given out.
 	Minted map[string]int
 }
@@ -64,7 +68,7 @@ type Stats struct {
 // New returns a GitHub at a URL, whose app is installed on the organization demo and sends its events to webhookURL.
 func New(url, webhookURL string, seed uint64) *GitHub {
 	g := &GitHub{
-		URL: url, random: mathrand.New(mathrand.NewPCG(seed, 0)), lastID: 1000, tokens: map[string]token{},
+		URL: url, random: mathrand.New(mathrand.NewPCG(seed, 0)), lastID: 1000, tokens: map[string]token{}, connected: map[string]*Runner{},
 		app: app{
 			id: 1, name: "fleetwright-demo", hookURL: webhookURL, events: []string{"workflow_job"},
 			permissions: map[string]string{"metadata": "read", "actions": "write", "administration": "write", "organization_self_hosted_runners": "write"},

@@ -26,6 +26,8 @@ type Workflow struct {
 	Repository string
 	Public     bool
 	Labels     []string
+	// Name is CI if it is not set.
+	Name string
 	// Count is how many jobs it has, and Duration how long each keeps a runner.
 	Count    int
 	Duration time.Duration
@@ -41,6 +43,8 @@ type run struct {
 	repository  *repository
 	// jobs are those of the latest attempt.
 	jobs []*Job
+	// abandoned is set if it has ended, and left jobs queued.
+	abandoned bool
 }
 
 // Job is one job.
@@ -80,7 +84,7 @@ func (g *GitHub) addJob(r *run, name string) *Job {
 		g.announce(j)
 	}
 	g.after(queueLife, func() {
-		if j.Status == Queued {
+		if j.Status == Queued && !r.abandoned {
 			g.complete(j, "cancelled")
 		}
 	})
@@ -125,18 +129,25 @@ func (g *GitHub) Cancel(ids ...int64) {
 	}
 }
 
+// Abandon ends a job's run, and leaves its queued jobs as they are, for ever and with no webhook. No runner gets them.
+func (g *GitHub) Abandon(job int64) {
+	defer g.enter()()
+	g.job(job).run.abandoned = true
+}
+
 // assign gives jobs to idle runners, with no regard for age or for why a runner was registered.
 func (g *GitHub) assign() {
 	for _, r := range g.runners {
 		if !r.Online || r.job != nil {
 			continue
 		}
-		candidates := slices.DeleteFunc(slices.Clone(g.open), func(j *Job) bool { return j.Status != Queued || !r.matches(j) })
+		candidates := slices.DeleteFunc(slices.Clone(g.open), func(j *Job) bool { return j.Status != Queued || j.run.abandoned || !r.matches(j) })
 		if len(candidates) == 0 {
 			continue
 		}
 		j := candidates[g.random.IntN(len(candidates))]
 		j.Status, j.Started, j.Runner, j.runner, r.job = InProgress, time.Now(), r.Name, r, j
+		r.busyFrom = j.Started.Add(leastBusyLag + time.Duration(g.random.Int64N(int64(mostBusyLag-leastBusyLag))))
 		g.announce(j)
 		g.after(j.run.Duration, func() {
 			if r.Online {
@@ -163,7 +174,7 @@ func (r *run) has(status Status) bool {
 
 func (r *run) status() Status {
 	for _, status := range []Status{InProgress, Queued, Waiting} {
-		if r.has(status) {
+		if r.has(status) && !r.abandoned {
 			return status
 		}
 	}
@@ -173,6 +184,9 @@ func (r *run) status() Status {
 func (r *run) conclusion() string {
 	if r.status() != Completed {
 		return ""
+	}
+	if r.abandoned {
+		return "cancelled"
 	}
 	for _, conclusion := range []string{"failure", "cancelled"} {
 		if slices.ContainsFunc(r.jobs, func(j *Job) bool { return j.Conclusion == conclusion }) {

@@ -130,7 +130,7 @@ func (g *GitHub) runJSON(r *run) object {
 func (g *GitHub) jobJSON(j *Job) object {
 	job := g.entity("jobs", j.ID).links(g.URL, "check_run run").all(nil, "runner_id runner_name runner_group_id runner_group_name").
 		with(object{
-			"run_id": j.run.id, "run_attempt": j.Attempt, "workflow_name": "CI", "name": j.name, "labels": j.run.Labels,
+			"run_id": j.run.id, "run_attempt": j.Attempt, "workflow_name": cmp.Or(j.run.Name, "CI"), "name": j.name, "labels": j.run.Labels,
 			"head_branch": "main", "head_sha": commit, "status": j.Status, "conclusion": orNull(j.Conclusion), "steps": []object{},
 			"created_at": timestamp(j.Created), "started_at": timestamp(cmp.Or(j.Started, j.Created)), "completed_at": timestamp(j.Completed),
 		})

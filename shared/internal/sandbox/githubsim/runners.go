@@ -11,6 +11,8 @@ import (
 const (
 	// lostAfter is how long GitHub takes to fail the job of a runner that has gone silent.
 	lostAfter = 10 * time.Minute
+	// For between these two after a runner has taken its job, GitHub still calls it idle, and lets it be removed.
+	leastBusyLag, mostBusyLag = 25 * time.Second, time.Minute
 	// secretBytes makes a secret longer than SSM's 4 KB, as real ones can be.
 	secretBytes = 3300
 )
@@ -28,10 +30,35 @@ type Runner struct {
 	owner  *owner
 	secret string
 	job    *Job
+	// busyFrom is when the API begins to say that it has its job.
+	busyFrom time.Time
+	removed  bool
 }
 
-// Busy reports whether the runner has taken its job.
-func (r *Runner) Busy() bool { return r.job != nil }
+// Busy reports whether the API says that the runner has taken its job, which it does late.
+func (r *Runner) Busy() bool { return r.job != nil && !time.Now().Before(r.busyFrom) }
+
+// Program is what the runner's program on a machine is doing.
+type Program int
+
+// The program exits after its job, or when it finds that its runner was removed before it had one.
+const (
+	Exited Program = iota
+	Listening
+	Working
+)
+
+// Program returns the state of the one that Connect started under a name.
+func (g *GitHub) Program(name string) Program {
+	defer g.enter()()
+	switch r := g.connected[name]; {
+	case r != nil && r.job != nil && r.job.Status != Completed:
+		return Working
+	case r == nil || r.removed:
+		return Exited
+	}
+	return Listening
+}
 
 // Runners returns those that are registered.
 func (g *GitHub) Runners() (runners []Runner) {
@@ -59,6 +86,9 @@ func (g *GitHub) register(r *Runner) {
 }
 
 func (g *GitHub) remove(r *Runner) {
+	if r != nil {
+		r.removed = true
+	}
 	g.runners = slices.DeleteFunc(g.runners, func(other *Runner) bool { return other == r })
 }
 
@@ -67,7 +97,7 @@ func (g *GitHub) Connect(secret string) bool {
 	defer g.enter()()
 	r := find(g.runners, func(r *Runner) bool { return r.secret == secret })
 	if r != nil {
-		r.Online = true
+		r.Online, g.connected[r.Name] = true, r
 		g.assign()
 	}
 	return r != nil
@@ -76,7 +106,7 @@ func (g *GitHub) Connect(secret string) bool {
 // Disconnect is the death of a runner's machine. It stays registered, and its job fails some minutes later.
 func (g *GitHub) Disconnect(name string) {
 	defer g.enter()()
-	if r := find(g.runners, func(r *Runner) bool { return r.Name == name && r.Online }); r != nil {
+	if r := g.connected[name]; r != nil && r.Online {
 		if r.Online = false; r.job != nil {
 			g.after(lostAfter, func() { g.complete(r.job, "failure") })
 		}

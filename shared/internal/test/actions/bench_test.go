@@ -85,7 +85,7 @@ func TestABurstStaysWithinGitHubsLimits(t *testing.T) {
 	t.Parallel()
 	jobs := int(setting("FLEETWRIGHT_JOBS", 220))
 	seeded(t, 1, func(w *world) {
-		w.apply(append(inProfile("maxRunners: 1000"), "nodes: 100", "nodes: 1000", "hourlyPrice: 50", "hourlyPrice: 500")...)
+		w.apply(append(inProfile("maxRunners: 2000"), "nodes: 100", "nodes: 1000", "hourlyPrice: 50", "hourlyPrice: 500")...)
 		w.slow(func(awssim.Call) {})
 		w.GitHub.Machines.Boot = 30 * time.Second
 		w.GitHub.SetFaults(githubsim.Faults{Drop: 0.05, Delay: 5 * time.Second})

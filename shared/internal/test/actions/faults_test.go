@@ -37,6 +37,8 @@ const (
 const (
 	defaultSeeds = 15
 	maxRunners   = 12
+	// maxSmallRunners is that of a second profile, whose jobs can take the first one's runners.
+	maxSmallRunners = 2
 	// calmWithin is how long the deployment has to finish once the faults stop. The longest backoff is an hour.
 	calmWithin = 3 * time.Hour
 )
@@ -65,7 +67,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		})
 	}
 	t.Logf("%d seeds exercised: %v", seeds, total)
-	for _, what := range []string{"jobs", "crashes", "lost replies", "overlaps", "interruptions", "busy removals", "repeated registrations"} {
+	for _, what := range []string{"jobs", "crashes", "lost replies", "overlaps", "interruptions", "refused removals", "repeated registrations"} {
 		if total[what] == 0 && seeds >= defaultSeeds && !t.Failed() {
 			t.Errorf("no seed exercised %s", what)
 		}
@@ -134,10 +136,17 @@ func (s *storm) upTo(d time.Duration) time.Duration { return time.Duration(s.ran
 
 // run returns the promise that was broken, and how, or "".
 func (s *storm) run() string {
-	s.apply(inProfile(fmt.Sprint("maxRunners: ", maxRunners), "rerunInterrupted: true")...)
+	profile := inProfile(fmt.Sprint("maxRunners: ", maxRunners), "rerunInterrupted: true", big)
+	if s.seed%4 == 0 {
+		s.useOwnScript(profile...)
+	} else {
+		s.apply(profile...)
+	}
+	s.addProfile("small", fmt.Sprint("image: ubuntu-22.04, labels: [big], maxRunners: ", maxSmallRunners))
 	s.Intercept, s.GitHub.Intercept = s.onAWS, s.onGitHub
 	s.GitHub.Machines.Boot = s.upTo(time.Minute)
 	s.GitHub.Machines.Broken = func(id string) bool { return s.strikes("broken machines", id) }
+	s.GitHub.Machines.Hung = func(id string) bool { return strings.HasSuffix(id, "0") }
 	s.GitHub.SetFaults(githubsim.Faults{Drop: 0.4 * s.random.Float64(), Omit: 0.3 * s.random.Float64(), Repeat: 0.2, Delay: s.upTo(40 * time.Second)})
 	for range 20 {
 		s.act()
@@ -158,6 +167,7 @@ func (s *storm) run() string {
 		}
 	}
 	s.count("jobs", len(s.GitHub.Jobs()))
+	s.count("busy runners removed", s.GitHub.Stats().RemovedBusy)
 	s.count("machines", len(s.Cloud.EC2.Instances()))
 	return unfinished
 }
@@ -194,8 +204,9 @@ func (s *storm) act() {
 	case 5:
 		s.GitHub.Throttle(s.upTo(90 * time.Second))
 	default:
+		labels := [][]string{{linux}, {linux}, {linux + "/cpu=4"}, {"self-hosted", linux}, {"self-hosted", "big"}, {"big"}}
 		s.GitHub.Start(githubsim.Workflow{
-			Repository: fmt.Sprint("demo/app", s.random.IntN(2)), Labels: []string{linux + []string{"", "/cpu=4"}[s.random.IntN(2)]},
+			Repository: fmt.Sprint("demo/app", s.random.IntN(2)), Labels: labels[s.random.IntN(len(labels))],
 			Count: 1 + s.random.IntN(4), Duration: s.upTo([]time.Duration{10 * time.Second, 20 * time.Minute}[s.random.IntN(2)]), Gated: s.random.IntN(5) == 0,
 		})
 	}
@@ -247,7 +258,7 @@ func (s *storm) onGitHub(r *http.Request, next http.RoundTripper) (*http.Respons
 	case s.strikes("lost replies", call):
 		return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
 	case response.StatusCode == http.StatusUnprocessableEntity:
-		s.count("busy removals", 1)
+		s.count("refused removals", 1)
 	case response.StatusCode == http.StatusConflict:
 		s.count("repeated registrations", 1)
 	}
@@ -272,7 +283,7 @@ func (s *storm) pass(d time.Duration) string {
 		}
 	}
 	working := slices.DeleteFunc(s.GitHub.Runners(), func(r githubsim.Runner) bool { return !r.Online || slices.Contains(s.interrupted, r.Name) })
-	if len(working) > maxRunners {
+	if len(working) > maxRunners+maxSmallRunners {
 		return fmt.Sprintf("%s: there are %d", withinMaxRunners, len(working))
 	}
 	return ""

@@ -92,7 +92,7 @@ func TestARefusedJobSaysWhyAndLaunchesNothing(t *testing.T) {
 			{"demo/app", []string{linux + "/cpu=64"}, "TooLarge", "allows 32"},
 			{"demo/app", []string{linux + "/gpu=1"}, "TooLarge", "raise its maxResources"},
 			{"demo/app", []string{linux + "/role=admin"}, "InvalidLabel", `cannot set "role"`},
-			{"demo/app", []string{"self-hosted", linux}, "InvalidLabel", "keep the one"},
+			{"demo/app", []string{"gpu", linux}, "InvalidLabel", `no label "gpu"`},
 			{"demo/app", []string{"fleetwright/windows"}, "ProfileNotFound", `"windows"`},
 			{"other/app", []string{linux}, "RepositoryNotAllowed", "other/app"},
 			{"demo/public", []string{linux}, "PublicRepository", "allowPublic"},
@@ -145,12 +145,12 @@ func TestCancellingEndsOnlyTheMachinesThatHaveNoJob(t *testing.T) {
 		long.Duration = time.Hour
 		running := w.GitHub.Start(long)
 		w.Settle()
-		w.GitHub.Machines.Boot = 45 * time.Second
+		w.GitHub.Machines.Boot = 90 * time.Second
 		cancelled := w.start(5)
 		w.Settle()
 		w.expectReason(cancelled[0], "Booting", "has its secret")
 		w.GitHub.Cancel(cancelled...)
-		w.Advance(20 * time.Second) // far less than the pool's grace period
+		w.Advance(30 * time.Second) // far less than the pool's grace period
 		if machines, runners := len(w.live()), len(w.GitHub.Runners()); machines != 3 || runners != 3 {
 			w.T.Errorf("%d machines and %d registrations are left, want 3 of each", machines, runners)
 		}
@@ -231,7 +231,7 @@ func TestMachinesThatNeverListenAreReplacedEverMoreSlowly(t *testing.T) {
 			w.T.Errorf("the job is %+v", s)
 		}
 		w.GitHub.Machines.Broken = nil
-		w.apply("install -y -q git", "install -y -q git tar")
+		w.apply("50Gi", "60Gi")
 		w.Advance(5 * time.Minute)
 		w.expectConclusion("success", ids...)
 		w.expectNothingLeft()
@@ -295,7 +295,7 @@ func TestAnInterruptedRunIsRepeatedOnceIfTheProfileSaysSo(t *testing.T) {
 	for rerun, attempts := range map[bool]int{false: 1, true: 2} {
 		t.Run(fmt.Sprint(rerun), func(t *testing.T) {
 			scenario(t, func(w *world) {
-				w.apply(inProfile(fmt.Sprint("rerunInterrupted: ", rerun))...)
+				w.apply(append(inProfile(fmt.Sprint("rerunInterrupted: ", rerun)), "[spot, on-demand]", "[spot]")...)
 				run := workflow(2)
 				run.Duration = 30 * time.Minute // the other job keeps the run going after the first has failed
 				w.GitHub.Start(run)
@@ -339,6 +339,7 @@ func TestAJobThatHangsLosesItsMachineAfterTheTimeout(t *testing.T) {
 		ids := w.GitHub.Start(run)
 		w.Advance(time.Hour)
 		w.expectConclusion("failure", ids...)
+		w.expectReason(ids[0], "JobTimeout", `jobTimeout of RunnerProfile "linux"`)
 		if m := w.Cloud.EC2.Instances()[0]; m.TerminatedBy != ec2sim.ByAPI || m.Ended.Sub(m.Launched) < 40*time.Minute {
 			w.T.Errorf("the machine is %+v", m)
 		}
@@ -383,6 +384,7 @@ func TestTheLargestRunnerSetFitsInOneItem(t *testing.T) {
 		for i := range 2000 {
 			r := &state.Runner{Request: fmt.Sprint("gh-", id(), "-", i), Phase: state.RunnerBusy, Since: moment(), FirstLaunch: moment()}
 			r.Target, r.RunnerID, r.Job = state.RunnerTarget{Scope: "demo", Label: linux}, id(), id()
+			r.Repository, r.Checked = fmt.Sprint("demo/service-", random.IntN(200)), moment()
 			r.Machine = state.RunnerMachine{ID: fmt.Sprintf("i-0%016x", random.Uint64()), InstanceType: "m7a.large", Since: moment()}
 			set.Runners = append(set.Runners, r)
 		}

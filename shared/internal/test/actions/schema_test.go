@@ -164,7 +164,7 @@ const operations = `apps/create-from-manifest apps/create-installation-access-to
 	actions/generate-runner-jitconfig-for-org actions/generate-runner-jitconfig-for-repo actions/get-job-for-workflow-run actions/get-workflow-run
 	actions/list-jobs-for-workflow-run actions/list-repo-access-to-self-hosted-runner-group-in-org actions/list-self-hosted-runner-groups-for-org
 	actions/list-self-hosted-runners-for-org actions/list-self-hosted-runners-for-repo actions/list-workflow-runs-for-repo
-	actions/re-run-workflow-failed-jobs`
+	actions/re-run-workflow-failed-jobs actions/list-runner-applications-for-org actions/list-runner-applications-for-repo`
 
 func TestOctokitDescribesEveryCallReplyAndWebhook(t *testing.T) {
 	rest := describe(octokit(t, "openapi/generated/api.github.com.json"), jsonschema.Draft4)
@@ -266,7 +266,7 @@ func TestOctokitsExamplesGoThroughTheWebhookFunction(t *testing.T) {
 		published := 0
 		for _, event := range events {
 			for _, example := range event.Examples {
-				if got := w.post("POST", event.Name, string(example), sign(string(example))); got.Code != http.StatusOK {
+				if got := w.post("POST", event.Name, string(example), sign(string(example))); got.Code != http.StatusOK && got.Code != http.StatusAccepted {
 					w.T.Errorf("%s, as published: %d %s", event.Name, got.Code, got.Body)
 				}
 				published++
@@ -275,8 +275,9 @@ func TestOctokitsExamplesGoThroughTheWebhookFunction(t *testing.T) {
 				jobs = event.Examples
 			}
 		}
-		if len(w.Queued("github")) > 0 || len(jobs) < 8 {
-			w.T.Fatalf("%d of them were queued, and %d are about jobs", len(w.Queued("github")), len(jobs))
+		w.Settle() // only the worker knows that no profile has the labels of some
+		if stored := must(w.client.Jobs(w.T.Context(), 100)); len(stored) > 0 || len(jobs) < 8 {
+			w.T.Fatalf("%d of them were stored, and %d are about jobs", len(stored), len(jobs))
 		}
 		// The same, each as a job of ours that the simulated GitHub has just as the example says.
 		for i, example := range jobs {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/webhook"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -130,9 +132,13 @@ func (w *world) holder(caller, policy string) awssim.Interceptor {
 }
 
 func (w *world) readSecret(caller, policy, machine string) (string, error) {
+	return readSecret(w.T.Context(), w.Cloud.Config(caller, w.holder(caller, policy)), machine)
+}
+
+func readSecret(ctx context.Context, cfg aws.Config, machine string) (string, error) {
 	arn := "arn:aws:ec2:us-east-1:123456789012:instance/" + machine
-	out, err := dynamodb.NewFromConfig(w.Cloud.Config(caller, w.holder(caller, policy))).GetItem(w.T.Context(), &dynamodb.GetItemInput{
-		TableName: new(w.Deployment.SecretsTable()), Key: map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: arn}},
+	out, err := dynamodb.NewFromConfig(cfg).GetItem(ctx, &dynamodb.GetItemInput{
+		TableName: new(sandbox.Demo.SecretsTable()), Key: map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: arn}},
 	})
 	if err != nil || out.Item == nil {
 		return "", err

@@ -3,6 +3,8 @@ package actions
 import (
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strconv"
@@ -136,6 +138,26 @@ func (w *world) live() []ec2sim.Instance {
 	return slices.DeleteFunc(w.Cloud.EC2.Instances(), func(m ec2sim.Instance) bool { return !m.Live() })
 }
 
+// heldWebhooks stands between GitHub and the webhook function, as a slow network would.
+type heldWebhooks struct {
+	*world
+	function http.Handler
+	held     []*http.Request
+}
+
+func (w *world) holdWebhooks() *heldWebhooks {
+	h := &heldWebhooks{world: w, function: w.GitHub.Webhook}
+	w.GitHub.Webhook = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { h.held = append(h.held, r) })
+	return h
+}
+
+func (h *heldWebhooks) release() {
+	h.GitHub.Webhook = h.function
+	for _, r := range h.held {
+		h.function.ServeHTTP(httptest.NewRecorder(), r)
+	}
+}
+
 func (w *world) fleets() int {
 	fleets := map[string]bool{}
 	for _, m := range w.Cloud.EC2.Instances() {
@@ -153,7 +175,7 @@ func (w *world) leftOver() string {
 		return fmt.Sprintf("%d registrations, such as %s", len(runners), runners[0].Name)
 	}
 	for _, set := range must(w.store.RunnerSets(w.T.Context())) {
-		if len(set.Queued)+len(set.Runners)+len(set.Unmatched)+len(set.Followups) > 0 {
+		if len(set.Queued)+len(set.Runners)+len(set.Unmatched)+len(set.Followups)+len(set.Finished) > 0 {
 			return fmt.Sprintf("in the table: %+v", set)
 		}
 	}

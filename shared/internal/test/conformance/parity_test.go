@@ -27,6 +27,7 @@ func TestMotoTerraformPlansWhatTheCDKSynthesizes(t *testing.T) {
 	for name, keys := range map[string]object{
 		"defaults":   {},
 		"quickstart": {"quickstart": true, "github": true, "cluster": "prod", "pods": true},
+		"github":     {"github": true, "subnets": []string{"subnet-0a"}, "securityGroups": []string{"sg-0a"}},
 		"everything": {
 			"cluster": "prod", "github": true, "dashboard": true, "terminateOnDestroy": true, "memory": 1000,
 			"pods": true, "subnets": []string{"subnet-0a", "subnet-0b"}, "securityGroups": []string{"sg-0a"},

@@ -69,6 +69,7 @@ func (r Resolver) begin(tx *state.Txn, class *state.Class) *resolution {
 
 func (p *resolution) all(ctx context.Context) error {
 	p.findCluster(ctx)
+	p.runners(ctx)
 	steps := []struct {
 		condition string
 		run       func(context.Context) (result, error)

@@ -17,7 +17,8 @@ func (r Resolver) Update(ctx context.Context, tx *state.Txn, c *state.Class, has
 	transientErr := r.begin(tx, c).all(ctx)
 	tx.ReopenReservations(c.Status.CapacityReservations)
 	c.Hash = c.Hash.Or(state.ClassHash(hasher, &c.Spec))
-	changed := c.Hash != was.Hash || !drift.SameResolution(was.Status, c.Status) || !state.SameJSON(was.Cluster, c.Cluster)
+	changed := c.Hash != was.Hash || !drift.SameResolution(was.Status, c.Status) || !state.SameJSON(was.Cluster, c.Cluster) ||
+		!state.SameJSON(was.Runners, c.Runners)
 	if changed {
 		c.ResolvedGeneration++
 	}

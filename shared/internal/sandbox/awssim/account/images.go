@@ -119,4 +119,14 @@ func (w *World) seedImages() {
 		{name: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20250915", arch: amd64, disks: ubuntuDisks, parameters: []string{ubuntu + "amd64/hvm/ebs-gp3/ami-id"}},
 		{name: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20250915", arch: arm64, disks: ubuntuDisks, parameters: []string{ubuntu + "arm64/hvm/ebs-gp3/ami-id"}},
 	}, latest)
+	for _, arch := range [][2]string{{amd64, "amd64"}, {arm64, arm64}} {
+		w.publish([]build{{
+			name: "ubuntu/images/hvm-ssd/ubuntu-jammy-22.04-" + arch[1] + "-server-20250915", arch: arch[0], disks: ubuntuDisks,
+			parameters: []string{"/aws/service/canonical/ubuntu/server/22.04/stable/current/" + arch[1] + "/hvm/ebs-gp2/ami-id"},
+		}, {
+			name: "Deep Learning Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) 20250915 " + arch[0], arch: arch[0],
+			disks:      []ec2sim.Disk{{Device: "/dev/sda1", GiB: 75}},
+			parameters: []string{"/aws/service/deeplearning/ami/" + arch[0] + "/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id"},
+		}}, latest)
+	}
 }
