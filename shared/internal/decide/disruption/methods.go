@@ -48,7 +48,6 @@ func (e *Evaluation) cause(g *Group, c *Candidate, reason state.TerminationReaso
 		return "its pool was deleted"
 	case reason == state.Drifted && g.idle:
 		return c.WhyOutdated(g.Spec.Standby, e.tx.Now)
-	case reason == state.Drifted && g.Static() && e.mustGo(g, c): // a roll waits for room for ever, and would hold the machine back
 	case reason == state.Drifted && e.isDrifted(g, c):
 		return "it has drifted: " + c.Drift.Message
 	case reason == state.DaemonSetDoesNotFit && n != nil && n.StrandedDaemonSet != "":
@@ -57,12 +56,6 @@ func (e *Evaluation) cause(g *Group, c *Candidate, reason state.TerminationReaso
 		return fmt.Sprintf("its pods came from the heavier pool %q, which has room again", c.DisplacedFrom())
 	}
 	return ""
-}
-
-// mustGo reports whether a forced reason is due for a machine.
-func (e *Evaluation) mustGo(g *Group, c *Candidate) bool {
-	fault := g.fault(c)
-	return c.Expiring() || fault.What != "" && !e.RequeueAt(fault.Due) && g.tooManyUnhealthy().Code == ""
 }
 
 // candidatesFor returns the machines that a reason applies to, and that may go.

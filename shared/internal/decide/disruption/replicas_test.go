@@ -95,7 +95,7 @@ func TestTheNextCommandsOfAStaticPool(t *testing.T) {
 		{"a closed budget slows it to one at a time", roll(2, "0"), []machine{expired, expired}, nil, "replace #1 Expired"},
 		{"at a limit it drains first, one at a time", roll(2, "2"), []machine{expiring, expiring}, atLimit, "drain #1 Expired"},
 		{"a roll that waits there does not hold expiry up", roll(2, "1"), []machine{rolling, expired}, atLimit, "replace #2 Expired"},
-		{"and lets go of a machine that expires", roll(1, "1"), []machine{{drifted: true, expired: true, moving: state.Drifted}}, atLimit, "undo #1 Drifted"},
+		{"nor keeps a machine that expires", roll(1, "1"), []machine{{drifted: true, expired: true, moving: state.Drifted}}, atLimit, "drain #1 Expired"},
 		{"a roll does not drain first", roll(1, "1"), []machine{rolling}, atLimit, "launch 1"},
 
 		{"failed status checks get ten minutes", "replicas: 1", []machine{{impaired: true}}, nil, ""},

@@ -117,6 +117,11 @@ spec:
 kind: Delete
 target: {kind: NodeClaim, name: i-0123456789abcdef0}
 ---
+apiVersion: fleetwright/v1
+kind: Delete
+target: {kind: NodePool, name: old}
+now: true
+---
 kind: Signal
 spec: {instanceID: i-0123456789abcdef0, state: failed, message: no disk}
 ---
