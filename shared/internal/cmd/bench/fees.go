@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -30,32 +28,20 @@ func (v verdict) withFee() float64 { return v.dollars + perNode*float64(v.machin
 
 // fees plans each packing problem with and without a fee for each machine, and charges the fee to both plans.
 func (b *bench) fees(ctx context.Context) error {
-	baselines, err := b.baselines()
-	if err != nil {
-		return err
-	}
-	c, err := newChecker(b.data)
-	if err != nil {
-		return err
-	}
-	return b.withRig(ctx, func(r *rig) error {
+	return b.withSamples(ctx, func(r *rig, c *checker, samples []sample) error {
 		var worstGap float64
 		var with, without time.Duration
-		for _, name := range smallestFirst(baselines) {
-			text, err := os.ReadFile(filepath.Join(b.data, "packing", name+".yaml"))
-			if err != nil {
-				return err
-			}
-			ignoring, plain, errIgnoring := r.solve(ctx, c, string(text), 5)
-			counting, used, errCounting := r.solve(ctx, c, string(text)+pricing, 5)
-			bound, errBound := c.boundWithFee(string(text), baselines[name].Bound)
+		for _, s := range samples {
+			ignoring, plain, errIgnoring := r.solve(ctx, c, s.request, 5)
+			counting, used, errCounting := r.solve(ctx, c, s.request+pricing, 5)
+			bound, errBound := c.boundWithFee(s.request, s.Bound)
 			if err := errors.Join(errIgnoring, errCounting, errBound); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
+				return fmt.Errorf("%s: %w", s.name, err)
 			}
 			worstGap = max(worstGap, baseline{Bound: bound}.above(counting.withFee()))
 			with, without = with+used.cpu, without+plain.cpu
-			karpenter := verdict{baselines[name].Karpenter, baselines[name].KarpenterMachines}
-			b.feePlans.add(name, fmt.Sprintf("%.3f", bound), fmt.Sprintf("%.3f", counting.withFee()), fmt.Sprintf("%.3f", ignoring.withFee()),
+			karpenter := verdict{s.Karpenter, s.KarpenterMachines}
+			b.feePlans.add(s.name, fmt.Sprintf("%.3f", bound), fmt.Sprintf("%.3f", counting.withFee()), fmt.Sprintf("%.3f", ignoring.withFee()),
 				fmt.Sprintf("%.3f", karpenter.withFee()), strconv.Itoa(counting.machines), duration(used.cpu), duration(plain.cpu))
 		}
 		slowdown := float64(with) / float64(without)

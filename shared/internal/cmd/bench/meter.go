@@ -113,8 +113,9 @@ func (r *rig) outdateCatalog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	chunks[0].Types[0].Spot = map[string]int64{"nowhere": 1}
-	return r.table.Commit(ctx, state.Change{Puts: []state.Record{chunks[0]}}, time.Now())
+	last := chunks[len(chunks)-1] // the first has the rates
+	last.Types[0].Spot = map[string]int64{"nowhere": 1}
+	return r.table.Commit(ctx, state.Change{Puts: []state.Record{last}}, time.Now())
 }
 
 const sampledLaunches = 50

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -37,44 +36,51 @@ type outcome struct {
 // above is by how many percent a price exceeds the bound.
 func (b baseline) above(dollars float64) float64 { return max(dollars/b.Bound-1, 0) * 100 }
 
-func (b *bench) baselines() (byName map[string]baseline, err error) {
-	err = readJSON(filepath.Join(b.data, "packing", "baseline.json"), &byName)
-	return byName, err
+// sample is a request of the comparison data.
+type sample struct {
+	name, request string
+	baseline
 }
 
-func smallestFirst(baselines map[string]baseline) []string {
-	return slices.SortedFunc(maps.Keys(baselines), func(x, y string) int { return cmp.Compare(baselines[x].Bound, baselines[y].Bound) })
-}
-
-func (b *bench) packing(ctx context.Context) error {
-	baselines, err := b.baselines()
-	if err != nil {
+// withSamples measures on a rig, given the samples with the smallest first.
+func (b *bench) withSamples(ctx context.Context, measure func(*rig, *checker, []sample) error) error {
+	var baselines map[string]baseline
+	if err := readJSON(filepath.Join(b.data, "packing", "baseline.json"), &baselines); err != nil {
 		return err
 	}
+	var samples []sample
+	for name, known := range baselines {
+		request, err := os.ReadFile(filepath.Join(b.data, "packing", name+".yaml"))
+		if err != nil {
+			return err
+		}
+		samples = append(samples, sample{name, string(request), known})
+	}
+	slices.SortFunc(samples, func(x, y sample) int { return cmp.Compare(x.Bound, y.Bound) })
 	c, err := newChecker(b.data)
 	if err != nil {
 		return err
 	}
-	return b.withRig(ctx, func(r *rig) error {
+	return b.withRig(ctx, func(r *rig) error { return measure(r, c, samples) })
+}
+
+func (b *bench) packing(ctx context.Context) error {
+	return b.withSamples(ctx, func(r *rig, c *checker, samples []sample) error {
 		// A plan with nothing to do starts up, and reads the configuration and the catalog.
 		_, overhead, err := r.plan(ctx, deletion("absent"), 5)
 		if err != nil {
 			return err
 		}
 		worstGap, worstShare := 0.0, 0.0
-		for _, name := range smallestFirst(baselines) {
-			text, err := os.ReadFile(filepath.Join(b.data, "packing", name+".yaml"))
+		for _, s := range samples {
+			v, used, err := r.solve(ctx, c, s.request, 5)
 			if err != nil {
-				return err
+				return fmt.Errorf("%s: %w", s.name, err)
 			}
-			v, used, err := r.solve(ctx, c, string(text), 5)
-			if err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			o, ours := outcome{name, baselines[name], v}, max(used.cpu-overhead.cpu, time.Millisecond)
+			o, ours := outcome{s.name, s.baseline, v}, max(used.cpu-overhead.cpu, time.Millisecond)
 			worstGap, worstShare = max(worstGap, o.above(o.dollars)), max(worstShare, o.dollars/o.Karpenter)
 			b.outcomes = append(b.outcomes, o)
-			b.plans.add(name, fmt.Sprintf("%.3f", o.Bound), fmt.Sprintf("%.3f", o.dollars), fmt.Sprintf("%.3f", o.Karpenter),
+			b.plans.add(s.name, fmt.Sprintf("%.3f", o.Bound), fmt.Sprintf("%.3f", o.dollars), fmt.Sprintf("%.3f", o.Karpenter),
 				strconv.Itoa(o.machines), strconv.Itoa(o.KarpenterMachines), duration(ours), duration(used.cpu))
 		}
 		b.target("Cost, on every problem", "Within 3% of the bound, and never above Karpenter's", worstGap <= 3 && worstShare <= 1+1e-9,
