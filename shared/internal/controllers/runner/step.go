@@ -171,10 +171,11 @@ func (s *step) verify(ctx context.Context, jobs map[int64]*state.Job, doubtful m
 		}
 	}
 	for i, answer := range askEach(ctx, s.worker, unknown, s.app.Job) {
-		if last, gone := runners.Gone(unknown[i], s.set.Now); gone && errors.Is(answer.err, github.ErrNotFound) {
+		job := jobs[unknown[i].ID]
+		if last, gone := runners.Gone(unknown[i], job.Machine, s.set.Now); gone && errors.Is(answer.err, github.ErrNotFound) {
 			answer = outcome[state.JobReport]{value: last}
 		}
-		verified[jobVersion{unknown[i].ID, jobs[unknown[i].ID].Version}] = answer
+		verified[jobVersion{job.ID, job.Version}] = answer
 	}
 }
 

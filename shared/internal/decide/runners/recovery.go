@@ -66,10 +66,12 @@ func MayBeOrphaned(job state.JobReport, now time.Time) bool {
 // goneAfter is how old a job must be before GitHub's 404 is believed. Its API can lag behind its webhooks.
 const goneAfter = 5 * time.Minute
 
-// Gone returns the last report of a job that GitHub does not find, as after its run is deleted. It is false while that may be lag.
-func Gone(job state.JobReport, now time.Time) (state.JobReport, bool) {
+// Gone returns the last report of a job that GitHub does not find, as after its run is deleted. It is false while that may be lag,
+// and while the job's machine runs: GitHub gives the same answer once the app has lost the repository, and the job goes on.
+func Gone(job state.JobReport, m state.RunnerMachine, now time.Time) (state.JobReport, bool) {
+	running := m.ID != "" && m.Until.IsZero()
 	job.Phase, job.Conclusion, job.Completed = api.JobCompleted, "unknown", now
-	return job, now.Sub(job.Created) >= goneAfter
+	return job, !running && now.Sub(job.Created) >= goneAfter
 }
 
 // Unsettled reports whether the set waits for something that a lost webhook or message could hold up.

@@ -204,3 +204,28 @@ func TestCostIsKeptByRepositoryAndWorkflowOverMidnight(t *testing.T) {
 		expect(state.ByRepository, time.Now(), map[string]float64{"demo/app": 0.5, "demo/web": 1})
 	})
 }
+
+// GitHub answers 404 about a private repository that has left the app's installation, and its jobs go on.
+func TestAJobSurvivesTheAppLosingSightOfItsRepository(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.apply(inProfile("scope: Repository")...)
+		id := w.startFor(time.Hour)
+		w.Advance(time.Minute)
+		w.GitHub.SetFaults(githubsim.Faults{Omit: 1})
+		w.GitHub.Intercept = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if strings.Contains(r.URL.Path, "/repos/") {
+				return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody, Request: r}, nil
+			}
+			return next.RoundTrip(r)
+		}
+		w.Advance(50 * time.Minute)
+		if s := w.job(id); s.Phase != api.JobRunning || len(w.live()) != 1 {
+			w.T.Fatalf("with %d machines, the job is %+v", len(w.live()), s)
+		}
+		w.Advance(20 * time.Minute)
+		if there, here := w.GitHub.Jobs(id)[0], w.job(id); there.Conclusion != "success" || here.Phase != api.JobCompleted {
+			w.T.Errorf("the job is %+v on GitHub, and stored as %+v", there, here)
+		}
+		w.expectNothingLeft()
+	})
+}
