@@ -21,6 +21,7 @@ const (
 // countIfFailedBoot counts the terminations that would otherwise put a pool in a crash loop.
 func (tx *Txn) countIfFailedBoot(c *NodeClaim, reason TerminationReason, message string) {
 	switch uptime := tx.Now.Sub(c.Launched); {
+	case reason == BootFailed && c.IsReady() && tx.isRunner(c): // its job may have sent the Signal, and its profile counts its own failures
 	case reason.failedBoot():
 		tx.countFailedBoot(c, message, neverReady)
 	case c.Owner != OwnedByStaticPool && c.Owner != OwnedByStandby:

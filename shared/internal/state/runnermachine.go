@@ -16,6 +16,12 @@ func (r *Request) describeLeaseEnd() string {
 	return fmt.Sprintf("the lease of %s ran out; send a request again in time to renew it", r.Spec.Lease)
 }
 
+// isRunner reports whether a machine belongs to a runner's request.
+func (tx *Txn) isRunner(c *NodeClaim) bool {
+	r := tx.Requests[c.Request]
+	return r != nil && r.Annotations[ProfileAnnotation] != ""
+}
+
 func (tx *Txn) markBusy(c *NodeClaim) {
 	tx.markReady(c)
 	if !c.Busy {
@@ -24,8 +30,7 @@ func (tx *Txn) markBusy(c *NodeClaim) {
 	}
 }
 
-// markFailed ends a machine, and keeps its last words. A job can send them too, so they are cut short,
-// and never count against a machine that has taken its job: three failed boots would pause the pool.
+// markFailed ends a machine, and keeps its last words. A job can send them too, so they are cut short.
 func (tx *Txn) markFailed(c *NodeClaim, message string) {
 	reason := BootFailed
 	if c.Busy {

@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/sqssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -227,5 +230,23 @@ func TestAJobSurvivesTheAppLosingSightOfItsRepository(t *testing.T) {
 			w.T.Errorf("the job is %+v on GitHub, and stored as %+v", there, here)
 		}
 		w.expectNothingLeft()
+	})
+}
+
+func TestJobsThatSignalFailedDoNotPauseThePool(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.useOwnScript() // which never signals busy
+		w.start(3)
+		w.Advance(10 * time.Second)
+		for _, m := range w.live() {
+			signal := fmt.Sprintf("{apiVersion: fleetwright/v1, kind: Signal, spec: {instanceID: %s, state: failed}}", m.ID)
+			must(w.Cloud.SQS.Send(w.Deployment.QueueName(deployment.InstanceQueue), sqssim.SenderID(m.ID), signal))
+		}
+		w.Settle()
+		next := w.start(1)[0]
+		w.Advance(5 * time.Second)
+		if s := w.job(next); s.Phase != api.JobRunning || len(w.live()) != 1 {
+			w.T.Errorf("with %d machines, the next job is %+v", len(w.live()), s)
+		}
 	})
 }
