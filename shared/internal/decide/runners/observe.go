@@ -71,7 +71,7 @@ func (s Set) Observe(r *state.Runner, o Observation) []api.Manifest {
 		s.observeRequested(r, o)
 	case o.stopped() || o.Claim == nil || o.Claim.ID != r.Machine.ID:
 		s.observeEnd(r, o)
-	case o.Claim.Busy:
+	case o.Claim.Busy && r.Completed.IsZero():
 		s.keepBusy(r)
 		s.noteTaken(r)
 	case r.Phase == state.RunnerRemoved:

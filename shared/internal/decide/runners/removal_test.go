@@ -46,6 +46,20 @@ func TestARemovedRunnersMachineIsKeptWhileItMayHaveAJob(t *testing.T) {
 	}
 }
 
+func TestARemovedRunnersMachineIsEndedOnceItsJobHas(t *testing.T) {
+	s := idle(t, 1)
+	s.Runners[0].Machine.ImageArch = "amd64"
+	s.report(1, api.JobCompleted, "")
+	s.scale()
+	s.answer(runners.Succeeded)
+	s.report(2, api.JobCompleted, "m1") // the first that is heard of a short job
+	hung := runners.Observation{Request: &state.Request{Phase: api.Pending}, Claim: &state.NodeClaim{ID: "m1", Ready: s.Now, Busy: true}}
+	s.Now = s.Now.Add(2 * time.Minute)
+	if s.Observe(s.Runners[0], hung); s.phases() != "Releasing" {
+		t.Errorf("the runner is %s", s.phases())
+	}
+}
+
 func TestEveryRunningJobIsAskedAboutUntilItEnds(t *testing.T) {
 	for name, runner := range map[string]string{"on its own runner": "m1", "on one that is forgotten, or somebody else's": "other"} {
 		s := idle(t, 1)
