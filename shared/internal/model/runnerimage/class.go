@@ -25,6 +25,8 @@ func Class(spec api.NodeClassSpec, amis []api.AMI, d deployment.Deployment) (api
 		return spec, errors.New("a launchTemplate has its own image and user data: use a class without one, or remove the profile's image")
 	case amifamily.Metadata(&spec).HTTPEndpoint == "disabled":
 		return spec, errors.New("the boot script needs the metadata service: enable metadataOptions.httpEndpoint")
+	case strings.Contains(spec.UserData, "-runner-secrets"): // it would run first, and fail on this image or take the secret
+		return spec, errors.New("its user data starts a runner too: remove that script, or remove the profile's image")
 	}
 	boot, err := userdata.ThenScript(spec.UserData, Script(d))
 	if err != nil {

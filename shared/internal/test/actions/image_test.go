@@ -87,6 +87,7 @@ func TestAProfileWhoseClassCannotStartARunnerIsNotReady(t *testing.T) {
 	for want, apply := range map[string]func(*world){
 		"no user data starts a runner": func(w *world) { w.apply("  image: ubuntu-24.04\n", "") },
 		"write deployment=demo":        func(w *world) { w.useOwnScript("deployment=demo", "deployment=default") },
+		"remove that script":           func(w *world) { w.useOwnScript(inProfile("image: ubuntu-24.04")...) },
 		"metadata service":             func(w *world) { w.apply("  role:", "  metadataOptions: {httpEndpoint: disabled}\n  role:") },
 	} {
 		t.Run(want, func(t *testing.T) {
