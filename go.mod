@@ -23,6 +23,7 @@ require (
 	github.com/aws/smithy-go v1.28.11
 	github.com/bits-and-blooms/bitset v1.30.1
 	github.com/cdklabs/cdk-nag-go/cdknag/v2 v2.38.2
+	github.com/go-json-experiment/json v1.27.2
 	github.com/golang-jwt/jwt/v5 v5.4.0
 	github.com/google/btree v1.1.3
 	github.com/google/go-cmp v0.7.0

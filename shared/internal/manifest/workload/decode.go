@@ -88,12 +88,18 @@ func addFields(byName map[string]reflect.Value, v reflect.Value) {
 // boundedQuantity keeps out signs, and the exponents that would make the parser run for minutes.
 var boundedQuantity = regexp.MustCompile(`^[0-9.]{1,24}([a-zA-Z]{0,2}|[eE][-+]?[0-9]{1,2})$`)
 
-func quantity(at strict.Field) resource.Quantity {
-	if boundedQuantity.MatchString(at.Text()) {
-		if q, err := resource.ParseQuantity(at.Text()); err == nil {
-			return q
-		}
+// ParseQuantity is resource.ParseQuantity for text that no API server has checked.
+func ParseQuantity(text string) (resource.Quantity, error) {
+	if !boundedQuantity.MatchString(text) {
+		return resource.Quantity{}, resource.ErrFormatWrong
 	}
-	at.Refuse(fmt.Sprintf("%.64q is not an amount", at.Text()), "write one such as 2, 500m or 16Gi")
-	return resource.Quantity{}
+	return resource.ParseQuantity(text)
+}
+
+func quantity(at strict.Field) resource.Quantity {
+	q, err := ParseQuantity(at.Text())
+	if err != nil {
+		at.Refuse(fmt.Sprintf("%.64q is not an amount", at.Text()), "write one such as 2, 500m or 16Gi")
+	}
+	return q
 }
