@@ -24,6 +24,8 @@ type app struct {
 	remote *remote
 	// showedPrices is set once output for people has held an amount of money.
 	showedPrices bool
+	// skipCatalogNote is set if those prices are not a deployment's.
+	skipCatalogNote bool
 }
 
 // Run runs one command line and returns its exit status.
@@ -51,7 +53,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fleetwright",
 		Short: "Launch EC2 machines from Karpenter's manifests, with no cluster",
-		Example: `  fleetwright sandbox                      # a local AWS; paste its export lines into another shell
+		Example: `  fleetwright audit                        # what a cluster costs, and what it could; it only reads
+  fleetwright sandbox                      # a local AWS; paste its export lines into another shell
   fleetwright apply -f manifests/ --wait
   fleetwright get nodeclaims`,
 		Version: release.Version(), SilenceErrors: true, SilenceUsage: true,
@@ -65,7 +68,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.region, "region", "", "the AWS region (default $AWS_REGION, else the profile's)")
 	flags.StringVar(&a.profile, "profile", "", "the AWS profile (default $AWS_PROFILE)")
 	root.AddCommand(
-		a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
+		a.auditCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
 		a.statusCommand(), a.doctorCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
 	root.AddCommand(a.costCommand(), a.commitmentsCommand(), a.githubCommand(), a.clusterRoleCommand())

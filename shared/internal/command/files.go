@@ -198,18 +198,12 @@ func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
 		defer file.Close()
 		in = file
 	}
-	// A read from a terminal or a pipe cannot be cancelled, only left behind.
 	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
+	if err := unlessInterrupted(ctx, func() (err error) {
 		data, err = io.ReadAll(io.LimitReader(in, manifest.MaxMixedBytes+1))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		return data, err
+		return err
+	}); err != nil {
+		return nil, err
 	}
+	return data, nil
 }

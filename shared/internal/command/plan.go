@@ -32,6 +32,7 @@ func (a *app) planCommand() *cobra.Command {
 		Long: "Run the workers' own decisions against the live deployment, without committing them.\n" +
 			"Each launch is shown as its cheapest offering; EC2 may pick one of the alternatives.\n" +
 			"Deployments, StatefulSets, DaemonSets, Jobs and Pods are priced on new machines of their own.\n" +
+			"With no deployment, the plan is for a new one, and prices come from AWS.\n" +
 			"With no file, show the moves of machines for pods: what they save, and what keeps each other machine.",
 		Example: "  fleetwright plan -f class.yaml\n  fleetwright plan -R -f manifests/ --prune --all --strict --detailed-exitcode",
 	}
@@ -47,7 +48,11 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch result, err := a.preview(cmd.Context(), r, in, *output); {
+		preview := a.preview
+		if !*strict && a.isUndeployed(cmd.Context(), r) { // a check in CI must not pass for a mistyped name
+			preview = a.previewUndeployed
+		}
+		switch result, err := preview(cmd.Context(), r, in, *output); {
 		case err != nil:
 			return err
 		case *strict && len(result.Failing()) > 0:

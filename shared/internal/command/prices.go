@@ -125,7 +125,7 @@ func (a *app) show(p *page) error {
 
 // notePrices adds the catalog's note, if it has one, to output for people that shows an amount of money.
 func (a *app) notePrices(ctx context.Context) {
-	if !a.showedPrices || a.remote == nil {
+	if !a.showedPrices || a.skipCatalogNote || a.remote == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)

@@ -26,7 +26,7 @@ func main() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	s, err := start(ctx)
 	if err == nil {
-		for _, scene := range []func(){s.ready, s.filled, s.duplicate, s.upgrade, s.edit, s.deletion} {
+		for _, scene := range []func(){s.ready, s.filled, s.duplicate, s.upgrade, s.edit, s.deletion, s.audit} {
 			if s.err == nil {
 				scene()
 			}

@@ -19,6 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/workload"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -28,11 +29,12 @@ import (
 // dryRun is one preview under way.
 type dryRun struct {
 	Result
-	store      *store.Store
+	store      table
 	deployment deployment.Deployment
-	resolver   resolve.Resolver
-	planner    *provisioning.Planner
-	tx         *state.Txn
+	// resolve fills in the status of a class.
+	resolve func(context.Context, *state.Class) error
+	planner *provisioning.Planner
+	tx      *state.Txn
 
 	// requests lists those to launch for. stopped are those to end, and leaving the single machines, with why.
 	requests []string
@@ -55,16 +57,25 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 		return nil, err
 	}
 	d.Cluster, d.Pods = tx.Catalog().Cluster, tx.Catalog().Pods
-	r := &dryRun{
-		store: s, deployment: d, planner: provisioning.New(d, types), leaving: map[string]string{},
-		resolver: resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true},
-		tx:       tx,
+	r, resolver := newDryRun(s, d, types, tx), resolve.Resolver{Cloud: connect(d), Deployment: d, ReadOnly: true}
+	r.resolve = func(ctx context.Context, class *state.Class) error {
+		return resolver.Update(ctx, tx, class, specdiff.Current())
+	}
+	return r.run(ctx, docs, workloads, readCluster)
+}
+
+func newDryRun(s table, d deployment.Deployment, types *instancetype.Catalog, tx *state.Txn) *dryRun {
+	tx.PodsOn = d.Pods
+	return &dryRun{
+		store: s, deployment: d, planner: provisioning.New(d, types), leaving: map[string]string{}, tx: tx,
 		Result: Result{
 			Objects: []Object{}, Launches: []Launch{}, Waiting: []Wait{}, Unready: []Wait{},
 			Drifted: []Machine{}, Cleared: []Machine{}, Retagged: []Machine{}, Replaced: []Machine{}, Ended: []Machine{},
 		},
 	}
-	tx.PodsOn = d.Pods
+}
+
+func (r *dryRun) run(ctx context.Context, docs []manifest.Document, workloads *workload.Set, readCluster ClusterReader) (*Result, error) {
 	r.HourlyPriceBefore = r.cost()
 	if err := r.readPods(ctx, docs, readCluster); err != nil {
 		return nil, err
@@ -79,7 +90,7 @@ func Run(ctx context.Context, s *store.Store, connect func(deployment.Deployment
 	r.priceWorkloads(workloads)
 	r.HourlyPriceAfter = r.cost()
 	r.reportPrices()
-	return &r.Result, tx.Err()
+	return &r.Result, r.tx.Err()
 }
 
 func (r *dryRun) cost() (total api.Price) {
@@ -117,7 +128,7 @@ func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Docum
 	}
 	for i, o := range r.Objects {
 		if class := tx.Class(o.Name); o.Kind == api.KindNodeClass && class != nil && !class.Deleting() {
-			if err := r.resolver.Update(ctx, tx, class, specdiff.Current()); err != nil {
+			if err := r.resolve(ctx, class); err != nil {
 				return err
 			}
 			resolved := class.Status
@@ -126,7 +137,7 @@ func (r *dryRun) applyClassesAndPools(ctx context.Context, docs []manifest.Docum
 		}
 	}
 	for _, name := range tx.ClassesBehindProfiles() {
-		if err := r.resolver.Update(ctx, tx, tx.Class(name), specdiff.Current()); err != nil {
+		if err := r.resolve(ctx, tx.Class(name)); err != nil {
 			return err
 		}
 	}

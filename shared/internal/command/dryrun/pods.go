@@ -8,10 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
@@ -21,7 +17,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
-	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -102,7 +97,7 @@ func (r *dryRun) decide() disruption.Plan {
 func (r *dryRun) movePods(context.Context, []manifest.Document) error {
 	if r.cluster != nil {
 		for _, c := range r.newStatic {
-			r.cluster.Set(nodeOf(c))
+			r.cluster.Set(scheduling.PlannedNode(c)) // so that pods can be moved to a static pool that the change makes
 		}
 		r.carryOut(r.decide())
 	}
@@ -181,17 +176,4 @@ func (r *dryRun) podsOn(c *state.NodeClaim) (names []string) {
 		names = append(names, p.Namespace+"/"+p.Name)
 	}
 	return names
-}
-
-// nodeOf returns the Node that a planned machine would have, so that pods can be moved to a static pool that the change makes.
-func nodeOf(c *state.NodeClaim) *corev1.Node {
-	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: c.ID, Labels: requirement.WithAliases(c.Labels)}}
-	n.Labels[corev1.LabelHostname], n.Status.Allocatable = c.ID, corev1.ResourceList{}
-	for name, amount := range c.Allocatable.QuantitiesWith(c.Extended) {
-		n.Status.Allocatable[corev1.ResourceName(name)] = resource.MustParse(string(amount))
-	}
-	for _, t := range c.Spec.Taints {
-		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
-	}
-	return n
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/route"
-	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -146,31 +145,14 @@ func (r *dryRun) fillRequest(request *state.Request) {
 // assumeLaunched records a launch as if EC2 had filled it at its cheapest offering, and returns the claims.
 func (r *dryRun) assumeLaunched(l *state.Launch, request string) (claims []*state.NodeClaim) {
 	candidate := l.Candidates[0]
-	offering, count := candidate.Offerings[0], l.Call.Count
-	reservations := r.tx.Class(l.ClaimTemplate.Class()).Status.CapacityReservations
-	if i := slices.IndexFunc(reservations, func(res api.Reservation) bool { return res.ID == offering.Reservation }); i >= 0 {
-		count = min(count, reservations[i].AvailableInstanceCount)
-		reservations[i].AvailableInstanceCount -= count
-	}
-	r.report(Launch{
+	offering := candidate.Offerings[0]
+	shown := Launch{
 		Request: request, NodePool: l.ClaimTemplate.Pool, InstanceType: candidate.Name, CapacityType: string(l.CapacityType()), Zone: offering.Zone,
-		Count: count, HourlyPrice: api.Price(offering.Price), Workloads: l.ClaimTemplate.Workloads, Alternatives: len(l.Candidates) - 1,
-	})
-
-	r.tx.OpenLaunch(l, r.newID())
-	l.Result = &compute.Result{}
-	for range count {
-		place := compute.Override{InstanceType: candidate.Name, Subnet: offering.Subnet, Zone: offering.Zone}
-		l.Result.Instances = append(l.Result.Instances, compute.LaunchedInstance{ID: r.newID(), Override: place, Spot: l.CapacityType() == compute.Spot})
+		HourlyPrice: api.Price(offering.Price), Workloads: l.ClaimTemplate.Workloads, Alternatives: len(l.Candidates) - 1,
 	}
-	for !l.IsClosed() {
-		r.tx.RecordLaunch(l, state.MaxLaunch, map[string]*state.InstanceIndex{})
-		for _, record := range r.tx.Flush().Puts {
-			if c, ok := record.(*state.NodeClaim); ok {
-				claims = append(claims, c)
-			}
-		}
-	}
+	claims = r.tx.AssumeLaunched(l, r.newID)
+	shown.Count = len(claims)
+	r.report(shown)
 	r.addLaunched(claims)
 	return claims
 }

@@ -1,0 +1,167 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/audit"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest/dump"
+)
+
+// auditInput fills an inventory from files and from a cluster, and shows how far it has come.
+type auditInput struct {
+	*app
+	*audit.Inventory
+	// source names the dump, or the kubeconfig's context.
+	source string
+}
+
+// Add implements dump.Sink.
+func (in *auditInput) Add(o runtime.Object) error {
+	const reportEvery = 10_000
+	before := in.Pods()
+	err := in.Inventory.Add(o)
+	if pods := in.Pods(); pods > before && pods%reportEvery == 0 {
+		in.notef("  %d pods so far", pods)
+	}
+	return err
+}
+
+// read goes to the cluster only if the files are no dump.
+func (in *auditInput) read(ctx context.Context, f auditFlags) error {
+	for _, name := range f.files.paths {
+		files := []string{name}
+		if name != "-" && isDirectory(name) {
+			var err error
+			if files, _, err = listDirectory(name, f.files.recursive); err != nil {
+				return err
+			} else if len(files) == 0 {
+				return fmt.Errorf("directory %s has no .yaml, .yml or .json file", name)
+			}
+		}
+		for _, file := range files {
+			if err := in.readDump(file); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case in.Nodes() > 0:
+		return nil
+	case in.Pods() > 0:
+		return fmt.Errorf("the files hold pods but no Node, so today's price is unknown\n  make a dump with: %s", dump.Command)
+	}
+	return in.readCluster(ctx, f)
+}
+
+func (in *auditInput) readDump(name string) error {
+	text := in.stdin
+	if name == "-" {
+		name = "<stdin>"
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		text = file
+	}
+	in.notef("reading %s", name)
+	err := dump.Read(name, text, in)
+	if in.Nodes() > 0 {
+		in.source = cmp.Or(in.source, filepath.Base(name))
+	}
+	return err
+}
+
+// auditReads lists all that an audit asks of a cluster, and what is unknown without each. It cannot do without those that say nothing.
+var auditReads = []struct {
+	resource kube.Resource
+	custom   bool
+	unknown  string
+}{
+	{kube.Nodes, false, ""},
+	{kube.Namespaces, false, "affinities that select namespaces by label are unknown"},
+	{kube.DaemonSets, false, "DaemonSets are inferred from their pods"},
+	{kube.DisruptionBudgets, false, "some of the saving may be forbidden by a PodDisruptionBudget"},
+	{kube.VolumeClaims, false, "pods with volumes are taken to stay"},
+	{kube.Volumes, false, "pods with volumes are taken to stay"},
+	{kube.StorageClasses, false, "the zones of volumes that are yet to be made are unknown"},
+	{kube.CSINodes, false, "how many volumes each Node can attach is unknown"},
+	{"/apis/karpenter.sh/v1/nodepools", true, "the pools' requirements and budgets are unknown"},
+	{"/apis/karpenter.k8s.aws/v1/ec2nodeclasses", true, "the classes' disks, zones and kubelet settings are unknown"},
+	{"/apis/karpenter.sh/v1alpha1/nodeoverlays", true, "overlays' prices and capacity are unknown"},
+	{kube.Pods, false, ""},
+}
+
+func (in *auditInput) readCluster(ctx context.Context, f auditFlags) error {
+	client, err := in.connectCluster(f)
+	if err != nil {
+		return fmt.Errorf("reading the kubeconfig: %w\n  give --kubeconfig, or give -f a dump that is made with: %s", err, dump.Command)
+	}
+	in.notef("reading the cluster %s", in.source)
+	for _, r := range auditReads {
+		list, name := in.listBuiltIn, path.Base(string(r.resource))
+		if r.custom {
+			list = in.listCustom
+		}
+		switch err := list(ctx, client, r.resource); {
+		case err == nil, r.custom && apierrors.IsNotFound(err): // the cluster lacks that CRD
+		case apierrors.IsForbidden(err) && r.unknown != "":
+			in.Unknown = append(in.Unknown, audit.Unknown{Resource: name, Message: "there is no right to list them, so " + r.unknown})
+		case apierrors.IsForbidden(err):
+			return fmt.Errorf("%w\n  nothing can be priced without the right to list %s in the whole cluster: docs/audit.md has a ClusterRole", err, name)
+		default:
+			return fmt.Errorf("%w\n  check that kubectl reaches the cluster, or choose another with --context", err)
+		}
+	}
+	return nil
+}
+
+func (in *auditInput) connectCluster(f auditFlags) (*kube.Client, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = f.kubeconfig, nil // a migration would write a file
+	loaded, err := rules.Load()
+	if err != nil {
+		return nil, err
+	}
+	if in.source = cmp.Or(f.context, loaded.CurrentContext); in.source == "" {
+		return nil, errNoContext
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, in.source, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	return kube.New(config)
+}
+
+var errNoContext = errors.New("there is none, or it has no current context")
+
+func (in *auditInput) listBuiltIn(ctx context.Context, client *kube.Client, r kube.Resource) error {
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	_, err := client.List(ctx, r, "", func(o runtime.Object) {
+		if err := in.Add(o); err != nil {
+			refuse(err)
+		}
+	})
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (in *auditInput) listCustom(ctx context.Context, client *kube.Client, r kube.Resource) error {
+	items, err := client.ListJSON(ctx, r)
+	for _, item := range items {
+		err = cmp.Or(err, in.AddManifest(dump.Manifest{JSON: item, Listed: true}))
+	}
+	return err
+}

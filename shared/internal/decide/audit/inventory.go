@@ -1,0 +1,112 @@
+package audit
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+)
+
+// MaxPods is the most that Kubernetes supports in a cluster.
+const MaxPods = 150_000
+
+// ErrTooManyPods refuses an inventory past MaxPods.
+var ErrTooManyPods = fmt.Errorf("there are more pods than the limit of %d,%03d\n  audit one cluster at a time", MaxPods/1000, MaxPods%1000)
+
+// Inventory is what has been read of a cluster, and of the user's files.
+type Inventory struct {
+	Unknown []Unknown
+
+	// cluster trims the pods, and is today's.
+	cluster *scheduling.Cluster
+	pods    []types.NamespacedName
+	// shared holds the objects that every simulation needs, and daemonSets the names of those among them.
+	shared     []runtime.Object
+	daemonSets map[types.NamespacedName]bool
+	// public names the Nodes that have a public address.
+	public map[string]bool
+	configuration
+}
+
+// NewInventory returns an empty one.
+func NewInventory() *Inventory {
+	return &Inventory{cluster: scheduling.NewCluster(), daemonSets: map[types.NamespacedName]bool{}, public: map[string]bool{}, configuration: newConfiguration()}
+}
+
+// Add takes in one of Kubernetes' objects, which must not change afterwards. One that is added twice counts once.
+func (in *Inventory) Add(object runtime.Object) error {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		return in.addPod(o)
+	case *corev1.Node:
+		in.public[o.Name] = slices.ContainsFunc(o.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeExternalIP })
+	case *policyv1.PodDisruptionBudget: // a simulation takes only those of its own pods
+	case *appsv1.DaemonSet:
+		in.daemonSets[types.NamespacedName{Namespace: o.Namespace, Name: o.Name}] = true
+		in.shared = append(in.shared, o)
+	default:
+		in.shared = append(in.shared, o)
+	}
+	in.cluster.Set(object)
+	return nil
+}
+
+func (in *Inventory) addPod(pod *corev1.Pod) error {
+	known := in.cluster.Pod(pod.Namespace, pod.Name) != nil
+	if in.cluster.Set(pod); !known && in.cluster.Pod(pod.Namespace, pod.Name) != nil {
+		in.pods = append(in.pods, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+	}
+	if len(in.pods) > MaxPods {
+		return ErrTooManyPods
+	}
+	return nil
+}
+
+// Pods counts those that have not finished.
+func (in *Inventory) Pods() int { return len(in.pods) }
+
+// Nodes counts them all.
+func (in *Inventory) Nodes() int { return len(in.public) }
+
+// Region returns that of the Nodes, or "" if none says.
+func (in *Inventory) Region() string {
+	for _, n := range in.cluster.Nodes() {
+		if region := n.Labels[requirement.Region]; region != "" {
+			return region
+		}
+	}
+	return ""
+}
+
+// inferDaemonSet stands in for a DaemonSet that was not read. Without it, new Nodes would seem to have more room than they do.
+func (in *Inventory) inferDaemonSet(name types.NamespacedName, pod *scheduling.Pod) {
+	if in.daemonSets[name] {
+		return
+	}
+	d := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
+	d.Spec.Template.Labels, d.Spec.Template.Spec = pod.Labels, pod.Spec
+	d.Spec.Template.Spec.NodeName = ""
+	_ = in.Add(d) // only a pod is ever refused
+}
+
+// statusOf returns what Karpenter has resolved a class to.
+func statusOf(class []byte) api.NodeClassStatus {
+	var object struct {
+		Status struct {
+			Subnets []api.Subnet `json:"subnets"`
+			AMIs    []api.AMI    `json:"amis"`
+		} `json:"status"`
+	}
+	_ = json.Unmarshal(class, &object) // what it lacks is assumed
+	return api.NodeClassStatus{Subnets: object.Status.Subnets, AMIs: object.Status.AMIs}
+}

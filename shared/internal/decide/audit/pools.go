@@ -1,0 +1,236 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/manifest"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// noPool is the pool and the class of the Nodes that are in none of ours, which need one to be priced. No object can have this name.
+const noPool = "(none)"
+
+// setup is the configuration that the simulations start from.
+type setup struct {
+	// manifests is ordered by kind and name. pools holds those of them, but for noPool.
+	manifests []api.Manifest
+	pools     []*api.NodePool
+	// assumed is set if the one pool is not the user's.
+	assumed bool
+	// zones holds the ID of each that has a Node. publicClasses names the classes whose Nodes have public addresses.
+	zones         map[string]string
+	publicClasses map[string]bool
+}
+
+// setUp chooses the pools, and puts each machine in one.
+func (a *auditor) setUp(machines []*machine) {
+	objects := maps.Clone(a.stored)
+	maps.Copy(objects, a.typed)
+	add := func(m api.Manifest) { objects[m.Ref()] = m }
+	a.zones, a.publicClasses = map[string]string{}, map[string]bool{}
+	for _, m := range machines {
+		a.zones[m.claim.Zone()] = cmp.Or(m.claim.Labels[requirement.ZoneID], a.zones[m.claim.Zone()])
+	}
+	isPool := func(ref api.Ref) bool { return ref.Kind == api.KindNodePool }
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(objects)), isPool) && !slices.ContainsFunc(a.unsupported, func(u Unsupported) bool { return isPool(u.Ref) }) {
+		add(a.assumePool(machines))
+	}
+	for _, m := range sortedManifests(objects) {
+		if pool, ok := m.(*api.NodePool); ok {
+			a.pools = append(a.pools, pool)
+			if class := (api.Ref{Kind: api.KindNodeClass, Name: pool.Spec.Template.Spec.NodeClassRef.Name}); objects[class] == nil {
+				add(a.assumeClass(class.Name, machines))
+			}
+		}
+	}
+	outside := GettingStartedPool(noPool, nil, nil)
+	outside.Metadata = api.ObjectMeta{Name: noPool, Annotations: map[string]string{api.AnnotationPods: "false"}}
+	add(outside)
+	add(GettingStartedClass(noPool))
+	a.manifests = sortedManifests(objects)
+	a.assignPools(machines)
+}
+
+func sortedManifests(objects map[api.Ref]api.Manifest) []api.Manifest {
+	return slices.SortedFunc(maps.Values(objects), func(x, y api.Manifest) int { return cmp.Compare(x.Ref().String(), y.Ref().String()) })
+}
+
+func (a *auditor) assumePool(machines []*machine) *api.NodePool {
+	architectures, capacityTypes := map[string]bool{}, map[string]bool{}
+	for _, m := range machines {
+		i, _ := a.Catalog.Index(m.claim.Labels[requirement.InstanceType])
+		architectures[a.Catalog.Types[i].Arch], capacityTypes[m.claim.Labels[requirement.CapacityType]] = true, true
+	}
+	arch, capacity := slices.Sorted(maps.Keys(architectures)), slices.Sorted(maps.Keys(capacityTypes))
+	pool := GettingStartedPool(AssumedName, arch, capacity)
+	pool.Spec.Disruption.Budgets = []api.Budget{{Nodes: "100%"}} // a migration packs all pods anew, whatever the budget is afterwards
+	a.assumed = true
+	if len(machines) > 0 {
+		a.notef("No NodePool was found, so Karpenter's getting-started pool is assumed: c, m and r types, %s, %s.", strings.Join(arch, " or "), strings.Join(capacity, " or "))
+	}
+	if slices.ContainsFunc(machines, func(m *machine) bool { return m.claim.Labels[requirement.NodeClass] != "" }) &&
+		!slices.ContainsFunc(a.Unknown, func(u Unknown) bool { return u.Resource == "nodepools" }) {
+		a.report.Unknown = append(a.report.Unknown, Unknown{"nodepools", "Karpenter launched some Nodes, but no NodePool was read, so their budgets and requirements are unknown"})
+	}
+	return pool
+}
+
+// assumeClass gives the class the median of today's disks, so that no saving comes of a smaller one.
+func (a *auditor) assumeClass(name string, machines []*machine) *api.EC2NodeClass {
+	class := GettingStartedClass(name)
+	if !a.assumed {
+		a.notef("EC2NodeClass %s was not read, so AL2023 with today's zones and disks is assumed.", name)
+	}
+	var sizes []int64
+	for _, m := range machines {
+		sizes = append(sizes, a.diskGiB(m))
+	}
+	if slices.Sort(sizes); len(sizes) > 0 {
+		class.Spec.BlockDeviceMappings = rootDisk(sizes[len(sizes)/2])
+	}
+	return class
+}
+
+// diskGiB returns the size of a Node's EBS volume. Kubelet may report the instance store instead, and the size is then taken to be EKS's default.
+func (a *auditor) diskGiB(m *machine) int64 {
+	const gib, defaultGiB = 1 << 30, 20
+	i, _ := a.Catalog.Index(m.claim.Labels[requirement.InstanceType])
+	bytes, local := m.claim.Size[resources.Storage], a.Catalog.Types[i].InstanceStoreGB*1e9
+	if bytes == 0 || local > 0 && bytes > local*9/10 && bytes <= local {
+		return defaultGiB
+	}
+	return (bytes + gib - 1) / gib
+}
+
+func rootDisk(gib int64) []api.BlockDeviceMapping {
+	return []api.BlockDeviceMapping{{DeviceName: "/dev/xvda", EBS: &api.EBS{VolumeType: "gp3", VolumeSize: api.Quantity(fmt.Sprint(gib, "Gi"))}}}
+}
+
+// assignPools leaves the Nodes of node groups out of the pools, unless all are such. The pools are then what the cluster would move to.
+func (a *auditor) assignPools(machines []*machine) {
+	poolOf := func(m *machine) *api.NodePool {
+		i := slices.IndexFunc(a.pools, func(p *api.NodePool) bool { return p.Metadata.Name == m.claim.Labels[requirement.NodePool] })
+		if i < 0 || a.assumed || m.isAutoMode() {
+			return nil
+		}
+		return a.pools[i]
+	}
+	hasPools := slices.ContainsFunc(slices.Collect(maps.Keys(a.stored)), func(ref api.Ref) bool { return ref.Kind == api.KindNodePool })
+	migrates := a.firstPool() != nil && !hasPools && !slices.ContainsFunc(machines, func(m *machine) bool { return poolOf(m) != nil })
+	outside := 0
+	for _, m := range machines {
+		c, pool := m.claim, poolOf(m)
+		if pool == nil {
+			a.priceExtras(m)
+		} else {
+			c.Drift = driftFrom(pool, c)
+		}
+		if migrates {
+			pool = a.firstPool()
+		}
+		if pool == nil {
+			c.Pool, c.Owner = noPool, state.OwnedByRequest // whose machines are never moved
+			outside++
+			continue
+		}
+		join(c, pool)
+		a.publicClasses[c.Class()] = a.publicClasses[c.Class()] || a.public[c.ID]
+	}
+	if outside > 0 {
+		a.notef("%s in no NodePool that we would serve, as in a node group, would stay.", plural.Count(outside, "Node"))
+	}
+	if migrates && len(machines) > 0 {
+		a.notef("Only Karpenter's Nodes can be taken over in place, so moving to Fleetwright would evict every pod once.")
+	}
+	if slices.ContainsFunc(machines, (*machine).isAutoMode) {
+		a.notef("Auto Mode's fee for each Node is not in these prices.")
+	}
+}
+
+func (m *machine) isAutoMode() bool { return m.claim.Labels[labelComputeType] == "auto" }
+
+// firstPool returns the one that would take the Nodes of node groups, or nil.
+func (a *auditor) firstPool() (first *api.NodePool) {
+	weight := func(p *api.NodePool) int { return *cmp.Or(p.Spec.Weight, new(int)) }
+	for _, p := range a.pools {
+		if servesPods(p) && len(p.Spec.Template.Spec.Taints) == 0 && (first == nil || weight(p) >= weight(first)) {
+			first = p
+		}
+	}
+	return first
+}
+
+func servesPods(p *api.NodePool) bool {
+	return p.Spec.Replicas == nil && p.Metadata.Annotations[api.AnnotationPods] != "false"
+}
+
+func join(c *state.NodeClaim, pool *api.NodePool) {
+	c.Pool, c.Owner, c.Spec.NodeClassRef = pool.Metadata.Name, state.OwnedByPods, pool.Spec.Template.Spec.NodeClassRef
+	if pool.Spec.Replicas != nil {
+		c.Owner = state.OwnedByStaticPool
+	}
+}
+
+// priceExtras does for a machine of no class what a class would.
+func (a *auditor) priceExtras(m *machine) {
+	rates, c := &a.Catalog.Rates, m.claim
+	c.Extras.Disks = rates.Disks(&api.NodeClassSpec{BlockDeviceMappings: rootDisk(a.diskGiB(m))}, &api.AMI{})
+	if a.public[c.ID] {
+		c.Extras.PublicAddress = rates.PublicAddress
+	}
+	if c.Labels[requirement.OS] == amifamily.Windows {
+		c.Extras.License = rates.Licenses[api.WindowsLicense][c.Labels[requirement.InstanceType]]
+	}
+}
+
+// driftFrom finds a machine that its pool no longer allows, as after an edit in one of the user's files.
+func driftFrom(pool *api.NodePool, c *state.NodeClaim) state.Drift {
+	for _, r := range requirement.Join(pool.Spec.Template.Spec.Requirements) {
+		if value, present := c.Labels[r.Key]; present && !requirement.Accepts(r, value, true) {
+			return state.Drift{Reason: "RequirementsDrifted", Message: requirement.Describe(r), Since: c.Launched}
+		}
+	}
+	return state.Drift{}
+}
+
+// begin returns a transaction that holds the configuration, with an edit of each pool, and counts some machines.
+func (a *auditor) begin(now time.Time, edit func(*api.NodePool), machines []*machine) *state.Txn {
+	tx := state.NewTxn(nil, now)
+	tx.PodsOn = true
+	for _, m := range a.manifests {
+		if pool, ok := m.(*api.NodePool); ok && edit != nil && pool.Metadata.Name != noPool {
+			edited := *pool
+			edit(&edited)
+			m = &edited
+		}
+		options := state.ApplyOptions{Sent: state.Sent{Time: now}, UID: m.Ref().String()}
+		_ = tx.Apply(manifest.Document{Manifest: m}, options, specdiff.Current()) // only an update can be refused
+	}
+	for _, class := range tx.AllClasses() {
+		known := a.statuses[class.Name]
+		class.Status.Subnets, class.Status.AMIs = slices.Clone(known.Subnets), slices.Clone(known.AMIs)
+		AssumeResolved(class, a.zones, now)
+		for i := range class.Status.Subnets {
+			class.Status.Subnets[i].MapPublicIPOnLaunch = a.publicClasses[class.Name]
+		}
+	}
+	for _, pool := range tx.AllPools() {
+		pool.Checked = tx.ConfigVersionOf(pool)
+	}
+	tx.RecordOverlayCheck(a.planner.OverlayConflicts(tx))
+	for _, m := range machines {
+		tx.AssumeRunning(m.claim)
+	}
+	return tx
+}
