@@ -32,9 +32,10 @@ var releases = []struct {
 
 // build is one image of a release, with the parameters that name it.
 type build struct {
-	name, arch, platform string
-	disks                []ec2sim.Disk
-	parameters           []string
+	// id is made up if it is empty.
+	id, name, arch, platform string
+	disks                    []ec2sim.Disk
+	parameters               []string
 }
 
 func rootDisk(gib int) []ec2sim.Disk { return []ec2sim.Disk{{Device: "/dev/xvda", GiB: gib}} }
@@ -90,7 +91,7 @@ func (w *World) publish(builds []build, created time.Time) []string {
 	ids := make([]string, len(builds))
 	for i, b := range builds {
 		ids[i] = w.EC2.AddImage(ec2sim.Image{
-			Name: b.name, Architecture: b.arch, Platform: b.platform, Disks: b.disks, Created: created, Owner: amazonAccount, OwnerAlias: "amazon",
+			ID: b.id, Name: b.name, Architecture: b.arch, Platform: b.platform, Disks: b.disks, Created: created, Owner: amazonAccount, OwnerAlias: "amazon",
 		})
 		for _, name := range b.parameters {
 			w.SSM.Put(name, ids[i])
@@ -119,11 +120,14 @@ func (w *World) seedImages() {
 		{name: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20250915", arch: amd64, disks: ubuntuDisks, parameters: []string{ubuntu + "amd64/hvm/ebs-gp3/ami-id"}},
 		{name: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20250915", arch: arm64, disks: ubuntuDisks, parameters: []string{ubuntu + "arm64/hvm/ebs-gp3/ami-id"}},
 	}, latest)
-	for _, arch := range [][2]string{{amd64, "amd64"}, {arm64, arm64}} {
+	// These have fixed ids. Made-up ones would shift all later ids, which the recorded calls of older releases name.
+	for i, arch := range [][2]string{{amd64, "amd64"}, {arm64, arm64}} {
 		w.publish([]build{{
+			id:   fmt.Sprintf("ami-02204%012d", i),
 			name: "ubuntu/images/hvm-ssd/ubuntu-jammy-22.04-" + arch[1] + "-server-20250915", arch: arch[0], disks: ubuntuDisks,
 			parameters: []string{"/aws/service/canonical/ubuntu/server/22.04/stable/current/" + arch[1] + "/hvm/ebs-gp2/ami-id"},
 		}, {
+			id:   fmt.Sprintf("ami-02404%012d", i),
 			name: "Deep Learning Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) 20250915 " + arch[0], arch: arch[0],
 			disks:      []ec2sim.Disk{{Device: "/dev/sda1", GiB: 75}},
 			parameters: []string{"/aws/service/deeplearning/ami/" + arch[0] + "/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id"},

@@ -38,7 +38,10 @@ type Disk struct {
 // AddImage registers an image, or replaces the one with its id. It returns the id, which it makes up if there is none.
 func (s *Service) AddImage(image Image) string {
 	defer s.enter()()
-	image.ID, image.Owner = cmp.Or(image.ID, s.newID("ami")), cmp.Or(image.Owner, s.opts.Account)
+	if image.ID == "" {
+		image.ID = s.newID("ami")
+	}
+	image.Owner = cmp.Or(image.Owner, s.opts.Account)
 	image.Architecture, image.State = cmp.Or(image.Architecture, "x86_64"), cmp.Or(image.State, "available")
 	if image.Platform == "windows" {
 		image.UsageOperation = cmp.Or(image.UsageOperation, "RunInstances:0002")
