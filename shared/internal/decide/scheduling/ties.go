@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -56,27 +57,43 @@ func (r *rules) roomOn(h *host) resources.Vector {
 	return r.requests.Plus(r.followers.room)
 }
 
+// tying finds the followers of each leader.
+type tying struct {
+	*run
+	// cohorts holds those that follow each leader.
+	cohorts map[*workload][]*cohort
+	// reaches caches reachOf.
+	reaches map[tie]reach
+}
+
+// cohort is the ties that have the same leaders. Where many pods all attract each other, it is walked once and not once for each.
+type cohort struct{ ties []tie }
+
+// reach is the domains of one key that a workload could be launched in. unlabelled is set if a machine without that key suits it too.
+type reach struct {
+	domainSet
+	unlabelled bool
+}
+
 // tieTogether gives leaders their followers. It returns the workloads, led by the single pods that it has split off to lead.
 func (r *run) tieTogether(workloads []*workload) []*workload {
-	ties := r.findTies(workloads)
+	ty := tying{r, r.findTies(workloads), map[tie]reach{}}
 	var split []*workload
 	for _, w := range workloads {
-		replicas := len(w.pods)
-		var own []tie
-		for _, t := range ties[w] {
-			switch f := r.followersOf(w, []tie{t}, ties, replicas); {
-			case f == nil:
-			case len(w.pods) == 1 || w.required.keepsTogether(r.Cluster):
-				own = append(own, t)
-			default:
+		var ties []tie
+		for _, c := range ty.cohorts[w] {
+			ties = append(ties, c.ties...)
+		}
+		for replicas := len(w.pods); len(ties) > 0 && len(w.pods) > 1 && !w.required.keepsTogether(r.Cluster); ties = ties[1:] {
+			if f := ty.followersOf(w, ties[:1], replicas); f != nil {
 				leader := *w
 				leader.pods = []*Pod{w.take()}
 				leader.lead(f)
 				split = append(split, &leader)
 			}
 		}
-		if len(own) > 0 {
-			w.lead(r.followersOf(w, own, ties, min(replicas, len(w.pods))))
+		if f := ty.followersOf(w, ties, len(w.pods)); f != nil {
+			w.lead(f)
 		}
 	}
 	return append(split, workloads...)
@@ -99,20 +116,31 @@ func (r *rules) keepsTogether(c *Cluster) bool {
 	return slices.ContainsFunc(r.affinity, func(group []term) bool { return c.selects(r.shape, group...) })
 }
 
-// findTies returns each leader's ties, and numbers the groups of tied workloads.
-func (r *run) findTies(workloads []*workload) map[*workload][]tie {
-	ties := map[*workload][]tie{}
+// findTies returns the cohorts that follow each leader, and numbers the groups of tied workloads.
+func (r *run) findTies(workloads []*workload) map[*workload][]*cohort {
+	cohorts, byLeaders := map[*workload][]*cohort{}, map[string]*cohort{}
 	for i, follower := range workloads {
 		for _, group := range follower.required.affinity {
-			for _, leader := range r.leadersOf(follower, group, workloads) {
-				for _, t := range group {
-					ties[leader] = append(ties[leader], tie{follower, t.key})
-				}
+			leaders := r.leadersOf(follower, group, workloads)
+			var key strings.Builder
+			for _, leader := range leaders {
+				key.WriteString(leader.shape.key)
 				joinGroups(workloads, follower, leader, i+1)
+			}
+			c := byLeaders[key.String()]
+			if c == nil {
+				c = &cohort{}
+				byLeaders[key.String()] = c
+				for _, leader := range leaders {
+					cohorts[leader] = append(cohorts[leader], c)
+				}
+			}
+			for _, t := range group {
+				c.ties = append(c.ties, tie{follower, t.key})
 			}
 		}
 	}
-	return ties
+	return cohorts
 }
 
 func joinGroups(workloads []*workload, x, y *workload, unused int) {
@@ -141,8 +169,11 @@ func byGroup(workloads []*workload) (groups [][]*workload) {
 
 // leadersOf returns the workloads that must leave a place for a follower, to meet one group of its terms.
 func (r *run) leadersOf(follower *workload, group []term, workloads []*workload) []*workload {
-	selected := r.selected(group...)
-	leaders := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return !slices.Contains(selected, w.shape) })
+	selected := map[*shape]bool{}
+	for _, s := range r.selected(group...) {
+		selected[s] = true
+	}
+	leaders := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return !selected[w.shape] })
 	if len(leaders) == 0 || slices.Contains(leaders, follower) {
 		return leaders // pods that attract each other follow whichever is placed first
 	}
@@ -160,31 +191,22 @@ func (r *run) couldShare(x, y *workload) bool {
 }
 
 // followersOf gathers a leader's followers, and theirs, which are divided between some replicas. It returns nil if they ask nothing of it.
-func (r *run) followersOf(leader *workload, direct []tie, ties map[*workload][]tie, replicas int) *followers {
-	f, seen := &followers{}, map[tie]bool{}
-	for queue := slices.Clone(direct); len(queue) > 0; queue = queue[1:] {
-		t := queue[0]
-		if seen[t] {
-			continue
-		}
-		seen[t] = true
-		w := t.follower
+func (ty tying) followersOf(leader *workload, direct []tie, replicas int) *followers {
+	f, together := &followers{}, leader.required.keepsTogether(ty.Cluster)
+	for _, t := range ty.withIndirect(direct) {
+		w, pods := t.follower, len(t.follower.pods)
 		switch {
 		case t.key != corev1.LabelHostname:
-			f.domains = append(f.domains, r.narrowerDomains(w, leader, t.key)...)
-		case w == leader:
-			f.sameHost, f.room = append(f.sameHost, w.required), f.room.Plus(w.shape.requests.Times(len(w.pods)-1))
-		case leader.required.keepsTogether(r.Cluster):
-			f.sameHost, f.room = append(f.sameHost, w.required), f.room.Plus(w.shape.requests.Times(len(w.pods)))
-		default:
-			f.sameHost, f.room = append(f.sameHost, w.required), f.room.Plus(w.shape.requests.Times((len(w.pods)+replicas-1)/replicas))
-		}
-		for _, next := range ties[w] {
-			if t.key != corev1.LabelHostname {
-				next.key = t.key
+			if own := ty.reachOf(t); !own.includes(ty.reachOf(tie{leader, t.key})) {
+				f.domains = append(f.domains, own.domainSet)
 			}
-			queue = append(queue, next)
+			continue
+		case w == leader:
+			pods--
+		case !together:
+			pods = (pods + replicas - 1) / replicas
 		}
+		f.sameHost, f.room = append(f.sameHost, w.required), f.room.Plus(w.shape.requests.Times(pods))
 	}
 	if len(f.sameHost)+len(f.domains) == 0 {
 		return nil
@@ -192,20 +214,60 @@ func (r *run) followersOf(leader *workload, direct []tie, ties map[*workload][]t
 	return f
 }
 
-// narrowerDomains returns the domains that a follower could run in, unless they include all of its leader's.
-func (r *run) narrowerDomains(follower, leader *workload, key string) []domainSet {
-	hosts := r.launchable()
-	d := domainSet{key, map[string]bool{}}
-	for _, h := range hosts {
-		if value, present := h.label(key); present && follower.required.suits(h) == "" {
-			d.values[value] = true
+// withIndirect returns some ties and those that their followers lead, each once. Whatever follows a pod that only shares a zone shares only that.
+func (ty tying) withIndirect(direct []tie) (all []tie) {
+	type visit struct {
+		*cohort
+		key string
+	}
+	seen, visited := make(map[tie]bool, len(direct)), map[visit]bool{}
+	for queue := slices.Clone(direct); len(queue) > 0; queue = queue[1:] {
+		t := queue[0]
+		if seen[t] {
+			continue
+		}
+		seen[t], all = true, append(all, t)
+		for _, c := range ty.cohorts[t.follower] {
+			if visited[visit{c, t.key}] {
+				continue
+			}
+			visited[visit{c, t.key}] = true
+			for _, next := range c.ties {
+				if t.key != corev1.LabelHostname {
+					next.key = t.key
+				}
+				queue = append(queue, next)
+			}
 		}
 	}
-	if slices.ContainsFunc(hosts, func(h *host) bool {
-		value, _ := h.label(key)
-		return !d.values[value] && leader.required.suits(h) == ""
-	}) {
-		return []domainSet{d}
+	return all
+}
+
+func (ty tying) reachOf(t tie) reach {
+	r, known := ty.reaches[t]
+	if known {
+		return r
 	}
-	return nil
+	r.domainSet = domainSet{t.key, map[string]bool{}}
+	for _, h := range ty.launchable() {
+		switch value, present := h.label(t.key); {
+		case t.follower.required.suits(h) != "":
+		case present:
+			r.values[value] = true
+		default:
+			r.unlabelled = true
+		}
+	}
+	ty.reaches[t] = r
+	return r
+}
+
+// includes reports whether a follower could join a leader wherever that is launched.
+func (r reach) includes(leader reach) bool {
+	for value := range leader.values {
+		if !r.values[value] {
+			return false
+		}
+	}
+	return !leader.unlabelled
 }
