@@ -55,3 +55,8 @@ func (c *Cluster) HasOnlyUnbound(shapeKey string) bool {
 	s := c.shapes.byKey[shapeKey]
 	return s != nil && s.pods > 0 && len(s.bound) == 0
 }
+
+// HasPodAbove reports whether the Node has a pod of a higher priority than another, besides those that come with every Node.
+func (n *Node) HasPodAbove(p *Pod) bool {
+	return slices.ContainsFunc(n.residents.all(), func(resident *Pod) bool { return resident.Reschedulable() && resident.priority() > p.priority() })
+}

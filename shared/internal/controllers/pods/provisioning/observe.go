@@ -55,7 +55,7 @@ func (b *binder) observeUnbound(c *state.NodeClaim, expected registration.Expect
 		why := state.Reasonf(scheduling.NodeUnsuitable, "%s was launched for it and cannot take it (%s): compare that Node with its pool and class, and edit them", c.ID, misfit.Message)
 		if b.Cluster().ObserveRefusal(c, n, pod) {
 			b.delay(c, shape, why, append([]time.Duration{0}, unusedDelays...)) // the next machine is a different one
-		} else if unused {
+		} else if unused && !n.HasPodAbove(pod) { // a machine that a higher priority has taken was not wasted
 			b.delay(c, shape, why, unusedDelays)
 		}
 	}
