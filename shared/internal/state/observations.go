@@ -50,6 +50,9 @@ type Refusal struct {
 	// Taint is set if the cause was one. It then keeps any pod that does not tolerate it from the pool's machines that are as Accelerated.
 	Taint       *api.Taint `json:"taint,omitempty"`
 	Accelerated bool       `json:"accelerated,omitempty"`
+	// Image is what it booted, and DaemonSets a digest of the cluster's then. A change of either may have removed the cause.
+	Image      string `json:"image,omitempty"`
+	DaemonSets string `json:"daemonSets,omitempty"`
 	// Joined is when its Node was created.
 	Joined  time.Time `json:"joined"`
 	Message string    `json:"message"`

@@ -86,7 +86,7 @@ func (e Expected) AwaitsAgents(n *scheduling.Node, share map[string]int, closed 
 		if p == nil {
 			continue
 		}
-		if starting && e.cluster.AwaitsDriver(p, n) || (starting || closed < surpriseWait) && e.cluster.AwaitsLocalVolume(p, n) || closed < surpriseWait && n.KeepsOffByTaint(p) {
+		if starting && e.cluster.AwaitsDriver(p, n) || (starting || closed < surpriseWait) && (e.cluster.AwaitsLocalVolume(p, n) || n.KeepsOffByTaint(p)) {
 			return true
 		}
 	}

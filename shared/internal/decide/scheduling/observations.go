@@ -34,10 +34,10 @@ func (c *Cluster) SetObservations(o state.Observations) {
 	}
 }
 
-// Observe notes what the cluster shows now of its DaemonSets and of its pools' labels, and drops the refusals that it disproves.
+// Observe notes what the cluster shows now of its DaemonSets and of its pools' labels, and drops the refusals that no longer stand.
 func (c *Cluster) Observe(tx *state.Txn) {
 	o := c.observed
-	o.DaemonSets, o.Labels, o.Refusals = c.daemonSetSizes(), c.gainedLabels(tx), without(o.Refusals, c.disproves)
+	o.DaemonSets, o.Labels, o.Refusals = c.daemonSetSizes(), c.gainedLabels(tx), c.standingRefusals(tx)
 	c.SetObservations(o)
 }
 

@@ -1,7 +1,10 @@
 package scheduling
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -19,7 +23,7 @@ import (
 // for such pods. It reports false if the machine was only unlucky, as when other pods have taken its room.
 func (c *Cluster) ObserveRefusal(claim *state.NodeClaim, n *Node, p *Pod) bool {
 	h, r := c.asNew(n), c.requiredRules(p.shape)
-	refusal := state.Refusal{Shape: p.Shape, Pool: claim.Pool, Joined: n.CreationTimestamp.UTC()}
+	refusal := state.Refusal{Shape: p.Shape, Pool: claim.Pool, Image: claim.Labels[api.LabelImageID], DaemonSets: c.daemonSetsDigest(), Joined: n.CreationTimestamp.UTC()}
 	if t := untolerated(p.shape, h.taints, false); t != nil {
 		refusal.Shape, refusal.Accelerated = "", isAccelerated(n.Labels)
 		refusal.Taint = &api.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
@@ -28,7 +32,11 @@ func (c *Cluster) ObserveRefusal(claim *state.NodeClaim, n *Node, p *Pod) bool {
 	if why == refusedByVolume {
 		return false // its claim has been bound elsewhere since the launch
 	}
+	if _, started := n.DaemonSetsReady(); !started && (refusal.Taint != nil || why == refusedByLocalVolume) {
+		return false // the agent that removes the taint, or makes the volume, may only be slow
+	}
 	if why == "" {
+		h.free = h.free.Plus(failedDevices(claim, n))
 		refusal.InstanceType = claim.Labels[requirement.InstanceType]
 		if why = c.shares(h, p); !covers(&h.free, &p.shape.requests) {
 			why = refusedByRoom
@@ -45,6 +53,16 @@ func (c *Cluster) ObserveRefusal(claim *state.NodeClaim, n *Node, p *Pod) bool {
 	}), refusal)
 	c.SetObservations(o)
 	return true
+}
+
+// failedDevices returns what a Node lacks of its type's devices. A GPU that has failed says nothing of the next machine's.
+func failedDevices(claim *state.NodeClaim, n *Node) (failed resources.Vector) {
+	for name, amount := range claim.Allocatable {
+		if !slices.Contains(kubeletResources, resources.Name(name)) {
+			failed[name] = max(amount-n.allocatable[name], 0)
+		}
+	}
+	return failed
 }
 
 // refusesAnyType runs the filters that a larger type would not help a Node to pass.
@@ -141,6 +159,35 @@ func (r *rules) precedentAmong(kinds []*kind) (precedent *state.Refusal) {
 func isLike(r *state.Refusal, n *corev1.Node) bool {
 	return n.Labels[requirement.NodePool] == r.Pool && (r.InstanceType == "" || n.Labels[requirement.InstanceType] == r.InstanceType) &&
 		(r.Taint == nil || isAccelerated(n.Labels) == r.Accelerated)
+}
+
+// standingRefusals returns those that no later Node disproves, and whose cause cannot have gone with a DaemonSet or an image.
+func (c *Cluster) standingRefusals(tx *state.Txn) []state.Refusal {
+	if len(c.observed.Refusals) == 0 {
+		return nil
+	}
+	daemonSets := c.daemonSetsDigest()
+	return without(c.observed.Refusals, func(r state.Refusal) bool {
+		return r.DaemonSets != daemonSets || hasNewImages(tx, &r) || c.disproves(r)
+	})
+}
+
+// daemonSetsDigest changes whenever a DaemonSet is added, updated or deleted.
+func (c *Cluster) daemonSetsDigest() string {
+	hash := sha256.New()
+	for _, d := range slices.SortedFunc(maps.Values(c.daemonSets), byName) {
+		hash.Write([]byte(d.template.key + "/" + d.revision + ","))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:6])
+}
+
+func hasNewImages(tx *state.Txn, r *state.Refusal) bool {
+	p := tx.Pool(r.Pool)
+	if p == nil || r.Image == "" {
+		return false
+	}
+	images := tx.ClassRecord(p.ClassName()).Status.AMIs
+	return len(images) > 0 && !slices.ContainsFunc(images, func(image api.AMI) bool { return image.ID == r.Image })
 }
 
 // disproves reports whether that machine after all, or a later one like it, runs the refused pod or no longer rules it out.
