@@ -137,12 +137,14 @@ func (s *storm) upTo(d time.Duration) time.Duration { return time.Duration(s.ran
 // run returns the promise that was broken, and how, or "".
 func (s *storm) run() string {
 	profile := inProfile(fmt.Sprint("maxRunners: ", maxRunners), "rerunInterrupted: true", big)
+	small := fmt.Sprint("labels: [big], maxRunners: ", maxSmallRunners)
 	if s.seed%4 == 0 {
 		s.useOwnScript(profile...)
 	} else {
 		s.apply(profile...)
+		small += ", image: ubuntu-22.04"
 	}
-	s.addProfile("small", fmt.Sprint("image: ubuntu-22.04, labels: [big], maxRunners: ", maxSmallRunners))
+	s.addProfile("small", small)
 	s.Intercept, s.GitHub.Intercept = s.onAWS, s.onGitHub
 	s.GitHub.Machines.Boot = s.upTo(time.Minute)
 	s.GitHub.Machines.Broken = func(id string) bool { return s.strikes("broken machines", id) }
