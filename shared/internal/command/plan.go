@@ -82,7 +82,7 @@ func (r *remote) readCluster(ctx context.Context, name string) (*scheduling.Clus
 	defer cancel()
 	client, err := kube.Connect(probe, r.aws, name, nil)
 	if err == nil {
-		_, err = client.Version(probe, kube.Resources()[0])
+		_, err = client.Version(probe, kube.Nodes)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; run this where kubectl reaches the cluster, with the rights to read that `fleetwright cluster-role` lists", err)
