@@ -119,6 +119,8 @@ func TestWhatANodeShowsIsStoredAndOutlivesIt(t *testing.T) {
 		w.Advance(2 * boot)
 		w.wantAtRest()
 		w.wantMachines(1, 2)
+		previewed := w.plan(pool(atOnce, ".startupTaints: [{key: example.com/new, effect: NoSchedule}]")).Launches
+		want(t, "whether a preview of a roll launches a type with more than two CPUs", len(previewed) == 1 && strings.HasSuffix(previewed[0].InstanceType, "xlarge"), true)
 
 		w.scale("web", 0)
 		w.Advance(boot)
