@@ -3,6 +3,7 @@ package infra
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awseks"
 	"github.com/aws/jsii-runtime-go"
@@ -33,7 +34,24 @@ func (f *Fleetwright) addPods() {
 
 // podsPolicy is the capacity function's, with what it takes to find the cluster.
 func (f *Fleetwright) podsPolicy() []statement {
-	return slices.Concat(f.work(), f.reject(), f.launch(), []statement{f.describeCluster()})
+	return slices.Concat(f.work(), f.reject(), f.launch(), f.takeOver(), []statement{f.describeCluster()})
+}
+
+// takeOver moves instances between the cluster's Karpenter and the deployment. It reaches no other
+// instance, nor one that another deployment owns. Karpenter's tags are added, and never removed.
+func (f *Fleetwright) takeOver() []statement {
+	const cluster, pool, class = "eks:eks-cluster-name", "karpenter.sh/nodepool", "karpenter.k8s.aws/ec2nodeclass"
+	namespace, _, _ := strings.Cut(f.topology.OwnerTag, ":")
+	ofKarpenter := func(s statement) statement {
+		return s.where("StringEquals", "aws:ResourceTag/"+cluster, f.props.Cluster).
+			where("Null", "aws:ResourceTag/"+pool, "false").where("Null", "aws:ResourceTag/"+class, "false").whereAll("StringLike", "aws:TagKeys", namespace+":*")
+	}
+	return []statement{
+		ofKarpenter(f.tagged(allow("ec2:CreateTags"), "instance")).where("Null", "aws:ResourceTag/"+f.topology.OwnerTag, "true"),
+		ofKarpenter(f.owned(allow("ec2:DeleteTags"), "instance")),
+		f.describe("Volumes"),
+		f.owned(allow("ec2:CreateTags"), "instance", "volume").whereAll("StringEquals", "aws:TagKeys", cluster, pool, class, "karpenter.sh/nodeclaim"),
+	}
 }
 
 func (f *Fleetwright) watcherPolicy() []statement {

@@ -92,7 +92,7 @@ func TestTheRolesOfPods(t *testing.T) {
 		}
 		return actions
 	}
-	if got := usable("pods"); !sameSet(got, append(usable("capacity"), "eks:DescribeCluster")) {
+	if got := usable("pods"); !sameSet(got, append(usable("capacity"), "eks:DescribeCluster", "ec2:DeleteTags", "ec2:DescribeVolumes")) {
 		t.Errorf("pods may %v", got)
 	}
 	if got := usable("watcher"); !sameSet(got, []string{"logs:CreateLogStream", "logs:PutLogEvents", "eks:DescribeCluster", "sqs:GetQueueUrl", "sqs:SendMessage"}) {

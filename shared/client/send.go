@@ -127,6 +127,9 @@ func prepare(m api.Manifest) (Receipt, error) {
 
 // admit routes a manifest, and fails if the workers would reject it.
 func (s *snapshot) admit(r *Receipt) error {
+	if err := s.AdmitOrigin(r.Manifest); err != nil {
+		return err
+	}
 	r.before = s.version(r.Ref)
 	weak, strong := route.QueueFor(r.Manifest), route.PrivilegedQueueFor(r.Manifest)
 	switch claim := s.machines[r.Ref.Name].Claim; {

@@ -72,6 +72,7 @@ func (a *app) root() *cobra.Command {
 		a.statusCommand(), a.doctorCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
 	root.AddCommand(a.costCommand(), a.commitmentsCommand(), a.githubCommand(), a.clusterRoleCommand())
+	root.AddCommand(a.takeoverCommand(), a.handbackCommand(), a.crdsCommand())
 	root.AddCommand(a.waitCommand(), a.rolloutCommand(), a.renewCommand())
 	return root
 }

@@ -51,6 +51,8 @@ type health struct {
 	Pools       []poolCost  `json:"pools"`
 	Nodes       int         `json:"nodes"`
 	HourlyPrice api.Price   `json:"hourlyPrice"`
+	// Takeover is absent unless the deployment stands in for Karpenter, or is about to.
+	Takeover state.TakeoverPhase `json:"takeover,omitempty"`
 	// Commitments is absent unless the Pricing has some.
 	Commitments []commitment.Status `json:"commitments,omitempty"`
 }
@@ -75,6 +77,7 @@ func (h *health) checkWorkers(c *state.Snapshot, now time.Time) {
 	if len(h.UnknownMachines) > 0 {
 		h.problemf("machines have this deployment's tags and no record, so they are left running: check and terminate %s", strings.Join(h.UnknownMachines, ", "))
 	}
+	h.checkTakeover(c, now)
 	if c.Freeze().Active(now) {
 		h.problemf("launches are refused until %s, because the stack is being deleted: run the destroy again to finish it, or wait", c.Freeze().Until.UTC().Format(time.RFC3339))
 	}

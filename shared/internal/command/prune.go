@@ -80,6 +80,10 @@ func (r *remote) stale(ctx context.Context, manifests []api.Manifest, selector l
 	for _, m := range manifests {
 		named[route.Target(m)] = true
 	}
+	config, err := r.store.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, kind := range objectKinds {
 		if !prunable(kind) {
 			continue
@@ -90,7 +94,7 @@ func (r *remote) stale(ctx context.Context, manifests []api.Manifest, selector l
 		}
 		for _, o := range objects {
 			ref := api.Ref{Kind: kind, Name: o.meta.Name}
-			if !named[ref] && o.meta.DeletionTimestamp.IsZero() && selector.Matches(labels.Set(o.meta.Labels)) {
+			if !named[ref] && !config.ObjectRecord(ref).FromCluster() && o.meta.DeletionTimestamp.IsZero() && selector.Matches(labels.Set(o.meta.Labels)) {
 				refs = append(refs, ref)
 			}
 		}

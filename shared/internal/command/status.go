@@ -96,13 +96,13 @@ func (h *health) draw(p *page) {
 			return fmt.Sprintf("%d %s", h.Waiting[reason], reason)
 		}), ", ")
 	}
-	p.table("", append([][]string{
+	p.table("", slices.Concat([][]string{
 		{"Deployment:", h.Deployment + " in " + h.Region}, {"Version:", cmp.Or(h.Version, "unknown")}, {"Health:", verdict},
 		{"Catalog:", plural.Count(h.Catalog.Types, "type") + ", updated " + ago(h.Catalog.Updated)}, {"Last sweep:", ago(h.Swept)},
 		{"Dead letters:", dead}, {"Open launches:", oldest(strconv.Itoa(h.OpenLaunches), h.OpenSince)},
 		{"Waiting requests:", oldest(waiting, h.WaitingSince)}, {"Not ready:", oldest(strconv.Itoa(h.UnreadyMachines), h.UnreadySince)},
 		{"Cost:", dollars(h.HourlyPrice) + " an hour for " + plural.Count(h.Nodes, "machine") + ", at launch prices"},
-	}, h.Pods.rows()...))
+	}, h.Pods.rows(), h.takeoverRows()))
 	p.section("Problems", "", each(h.Problems, func(problem string) []string { return []string{problem} }))
 	p.section("Pools", "NAME NODES READY DRIFTED HOURLY", each(h.Pools, func(c poolCost) []string {
 		return []string{c.Name, strconv.Itoa(c.Nodes), strconv.Itoa(c.Ready), strconv.Itoa(c.Drifted), dollars(c.HourlyPrice)}

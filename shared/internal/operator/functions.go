@@ -40,9 +40,15 @@ func (op *Operator) NodeClass(ctx context.Context, batch events.SQSEvent) (event
 
 func (op *Operator) handleNodeClass(ctx context.Context, run *reconcile.Run, messages []*inbox.Message) {
 	names := map[api.Kind][]string{
-		api.KindNodeClass: inbox.Names(messages, reconcile.Classes),
-		api.KindNodePool:  inbox.Names(messages, reconcile.Pools),
-		api.KindQuota:     inbox.Names(messages, reconcile.Quotas),
+		api.KindNodeClass:   inbox.Names(messages, reconcile.Classes),
+		api.KindNodePool:    inbox.Names(messages, reconcile.Pools),
+		api.KindQuota:       inbox.Names(messages, reconcile.Quotas),
+		api.KindNodeOverlay: inbox.Names(messages, reconcile.Overlays),
+	}
+	if run.Deployment.Pods {
+		for _, namespace := range inbox.Names(messages, reconcile.Takeover) {
+			run.Requeue(reconcile.Mirror, namespace)
+		}
 	}
 	add := func(kind api.Kind, name string) {
 		if !slices.Contains(names[kind], name) {
@@ -122,7 +128,7 @@ func (op *Operator) Sweep(ctx context.Context) error {
 	heartbeat := tx.Heartbeat()
 	heartbeat.Swept = tx.Now
 	collector := garbagecollection.Controller{Cloud: op.cloud}
-	err = errors.Join(err, collector.Collect(ctx, run, heartbeat))
+	err = errors.Join(err, collector.Collect(ctx, run, heartbeat, tx.Takeover()))
 	err = errors.Join(err, billing.Fold(ctx, run, heartbeat))
 	tx.Put(heartbeat)
 	tx.RepairDirectory()

@@ -68,6 +68,9 @@ func New(cfg aws.Config, d deployment.Deployment, o Options) *Operator {
 // EC2 returns what the process calls EC2 with.
 func (op *Operator) EC2() (*cloudprovider.Client, *launch.Launcher) { return op.cloud, op.launcher }
 
+// Hasher returns what the process hashes specs with.
+func (op *Operator) Hasher() specdiff.Hasher { return op.hasher }
+
 // Serve opens a batch of a queue, has it handled, and does what follows from that.
 func (op *Operator) Serve(ctx context.Context, q deployment.Queue, batch events.SQSEvent, handle func(context.Context, *reconcile.Run, []*inbox.Message)) events.SQSEventResponse {
 	run := op.start(ctx)

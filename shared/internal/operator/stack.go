@@ -24,6 +24,9 @@ func (op *Operator) Teardown(ctx context.Context, event cfn.Event) (string, map[
 	run := op.start(ctx)
 	defer run.Flush(ctx)
 	if event.ResourceProperties["Scope"] == "Nodes" {
+		if err := teardown.HandBack(ctx, run); err != nil {
+			return id, nil, fmt.Errorf("%.2000w", err)
+		}
 		teardown.ReleaseNodes(ctx, run)
 		return id, nil, nil
 	}

@@ -8,6 +8,7 @@ import (
 
 // requeueChanged sets the requeues that a committed change calls for.
 func (r *Run) requeueChanged(tx *state.Txn, change state.Change) {
+	r.requeueMirror(tx, change)
 	for _, record := range change.Puts {
 		switch v := record.(type) {
 		case *state.Request:

@@ -46,6 +46,11 @@ const (
 	Cluster Subject = "cluster"
 	// NodeRelease has the pods function see whether the teardown waits for it. It names WholeCluster.
 	NodeRelease Subject = "nodeRelease"
+	// Mirror asks for a run of the mirror. It names WholeCluster, or a namespace whose Lease may ask for a takeover.
+	Mirror Subject = "mirror"
+	// Takeover is Mirror for a sender that may configure, and cannot reach the pods queue.
+	Takeover Subject = "takeover"
+	Overlays Subject = "overlays"
 )
 
 // AllPending is the name of PendingRequests that has every waiting request tried again.
@@ -57,13 +62,13 @@ const WholeCluster = ""
 // Queue returns the queue that takes requeues for the subject, or "" for an unknown one.
 func (s Subject) Queue() deployment.Queue {
 	switch s {
-	case Classes, Pools, Quotas, AdoptedTags:
+	case Classes, Pools, Quotas, Overlays, Takeover, AdoptedTags:
 		return deployment.NodeClassQueue
 	case StaticPools, Standbys, Requests, Launches, PendingRequests:
 		return deployment.CapacityQueue
 	case Claims, ClaimsToVerify:
 		return deployment.InstanceQueue
-	case Cluster, NodeRelease:
+	case Cluster, NodeRelease, Mirror:
 		return deployment.PodsQueue
 	default:
 		return ""

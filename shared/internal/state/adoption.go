@@ -12,7 +12,7 @@ import (
 // their age, and known not to have drifted. For a pool with none, it reads nothing but its usage.
 func (tx *Txn) AdoptableStandbys(p *Pool) []*NodeClaim {
 	u := tx.UsageOf(p.Name)
-	if len(u.Standby.Machines) == 0 || p.Spec.Standby == nil || p.Deleting() || u.Frozen(tx.Now) ||
+	if len(u.Standby.Machines) == 0 || p.Spec.Standby == nil || p.Deleting() || u.Frozen(tx.Now) || !tx.Serves(p) ||
 		tx.ClassReadiness(p.ClassName()).Status != api.True {
 		return nil
 	}

@@ -70,7 +70,7 @@ func (tx *Txn) ensureBilling(c *NodeClaim) {
 // that was repeated after a crash does not know which of its attempts made the machines.
 func (tx *Txn) correctBilling(c *NodeClaim, launchTime time.Time) {
 	const precision = 2 * time.Second // EC2 gives whole seconds
-	if !launchTime.IsZero() && c.LaunchedFor == nil && !c.converted() && launchTime.Sub(c.Billing.Since).Abs() > precision {
+	if !launchTime.IsZero() && c.LaunchedFor == nil && c.TakenOver.IsZero() && !c.converted() && launchTime.Sub(c.Billing.Since).Abs() > precision {
 		tx.changeRate(c, c.Billing.Since, -1)
 		tx.startBilling(c, launchTime, c.Billing.Tags)
 	}
@@ -108,6 +108,9 @@ func (tx *Txn) ledgerEntry(c *NodeClaim) *LedgerEntry {
 		}
 	}
 	entry := &LedgerEntry{ID: fmt.Sprintf("%s#%d", c.ID, c.Version)}
+	if !c.TakenOver.IsZero() { // it may have had a claim before, whose versions began at zero too
+		entry.ID += fmt.Sprintf("#%d", c.TakenOver.UnixNano())
+	}
 	tx.Put(entry)
 	return entry
 }

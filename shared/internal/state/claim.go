@@ -35,6 +35,8 @@ type NodeClaim struct {
 	Busy bool `json:"busy,omitempty"`
 	// Adopted is when a standby machine got its owner.
 	Adopted time.Time `json:"adopted,omitzero"`
+	// TakenOver is when a machine that Karpenter launched became ours.
+	TakenOver time.Time `json:"takenOver,omitzero"`
 	// ProbationEnd, if set, is when the machine has run for long enough to count as a good boot.
 	ProbationEnd time.Time `json:"probationEnd,omitzero"`
 	// NextDescribeAt is when to ask EC2, in case its event is lost. Missed counts answers without the machine.
@@ -43,6 +45,8 @@ type NodeClaim struct {
 
 	// Node is set once the machine has joined the cluster of a deployment with pods on.
 	Node NodeStatus `json:"node,omitzero"`
+	// Mirror is set for a machine of a pool that comes from the cluster.
+	Mirror Mirror `json:"mirror,omitzero"`
 	// Impaired is since when the machine has failed EC2's status checks.
 	Impaired    time.Time   `json:"impaired,omitzero"`
 	Maintenance Maintenance `json:"maintenance,omitzero"`
@@ -52,6 +56,8 @@ type NodeClaim struct {
 	Extras price.Extras[int64] `json:"extras,omitzero"`
 
 	Drift Drift `json:"drift,omitzero"`
+	// PriorDrift is the reason for which Karpenter found the machine drifted, if we could not. It is never cleared.
+	PriorDrift string `json:"priorDrift,omitempty"`
 	// Expired marks a pool's machine that has outlived expireAfter.
 	Expired    bool `json:"expired,omitempty"`
 	Rebalanced bool `json:"rebalanced,omitempty"`
@@ -78,6 +84,8 @@ type ClaimTemplate struct {
 	StandbyNeed resources.Vector `json:"standbyNeed,omitzero"`
 	// StandbyFor is the runner's machine that a standby was launched as, in a pool that a profile names.
 	StandbyFor runnerlabel.Machine `json:"standbyFor,omitzero"`
+	// Order is the UID of the NodeClaim that the machine was launched for, if that was made by hand.
+	Order string `json:"order,omitempty"`
 	// Move names the move that the machine is a replacement in.
 	Move string `json:"move,omitempty"`
 
@@ -191,6 +199,8 @@ type InstanceIndex struct {
 	Request string        `json:"request,omitempty"`
 	Early   []EarlySignal `json:"early,omitempty"`
 	Until   time.Time     `json:"until,omitzero"`
+	// HandedBack is set for a machine that has lost its claim and goes on running, so that it is not taken for an orphan.
+	HandedBack bool `json:"handedBack,omitempty"`
 }
 
 // EarlySignal is a Signal for a machine that has no claim yet.

@@ -35,7 +35,7 @@ type PoolListing struct {
 func (p *Pool) Listing() PoolListing {
 	return PoolListing{
 		Class: p.ClassName(), Weight: *cmp.Or(p.Spec.Weight, new(int)), Standby: p.Spec.Standby != nil,
-		Open: !p.Deleting() && !p.Static() && len(p.Spec.Template.Spec.Taints) == 0,
+		Open: !p.Deleting() && !p.Static() && !p.FromCluster() && len(p.Spec.Template.Spec.Taints) == 0,
 		Pods: !p.Deleting() && !p.Static() && p.Annotations[api.AnnotationPods] != "false",
 	}
 }

@@ -41,7 +41,7 @@ func (tx *Txn) OpenLaunch(l *Launch, token string) {
 func (tx *Txn) reserve(l *Launch) {
 	template := &l.ClaimTemplate
 	reserved := InFlightLaunch{
-		Owner: template.Owner, Count: l.Call.Count, Each: l.MaxSize(), Created: tx.Now,
+		Owner: template.Owner, Count: l.Call.Count, Each: l.MaxSize(), Created: tx.Now, Order: template.Order,
 		Config: template.Config, Class: template.Class(), Profile: template.Profile, OnDemand: l.likelyOnDemand(),
 	}
 	for _, t := range l.Templates {

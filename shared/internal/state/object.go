@@ -17,6 +17,8 @@ type ObjectMeta struct {
 	// Sent is the time of the last message that took effect. Older ones are ignored.
 	Sent Sent `json:"sent"`
 	Hash Hash `json:"hash,omitzero"`
+	// Origin is set for an object that comes from the cluster.
+	Origin Origin `json:"origin,omitzero"`
 	// Warnings names the fields that were accepted and have no effect.
 	Warnings []string `json:"warnings,omitempty"`
 	// Obsolete names the last revisions of earlier objects with this name, until they and those before them are deleted.

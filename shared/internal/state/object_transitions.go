@@ -21,6 +21,7 @@ type ApplyOptions struct {
 	UID      string
 	Hash     Hash
 	Warnings []string
+	Origin   Origin
 }
 
 // Apply applies configuration of any kind, or a Delete of it. It ignores other manifests.
@@ -208,7 +209,7 @@ func (o *ObjectMeta) apply(meta api.ObjectMeta, a ApplyOptions, edited bool) boo
 		o.Hash = o.Hash.Or(a.Hash)
 	}
 	o.Identity = Identity{o.Name, o.UID, o.Generation, meta.Labels, meta.Annotations, o.Created, never}
-	o.Sent, o.Warnings = a.Sent, slices.Clone(a.Warnings)
+	o.Sent, o.Warnings, o.Origin = a.Sent, slices.Clone(a.Warnings), a.Origin
 	return changed
 }
 

@@ -181,6 +181,8 @@ func (s *Snapshot) readAll() {
 			s.heartbeat = cmp.Or(s.heartbeat, r)
 		case *ClusterStatus:
 			s.cluster = cmp.Or(s.cluster, r)
+		case *Takeover:
+			s.takeover = cmp.Or(s.takeover, r)
 		case *PoolDirectory:
 			s.directory = cmp.Or(s.directory, r)
 		}

@@ -33,6 +33,7 @@ type Snapshot struct {
 	cluster      *ClusterStatus
 	pricing      *Pricing
 	overlayIndex *OverlayIndex
+	takeover     *Takeover
 
 	source Source
 	// unread holds the records to fill at the next read. complete is set once Config has been read.

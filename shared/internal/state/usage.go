@@ -75,6 +75,8 @@ type InFlightLaunch struct {
 	Templates []string         `json:"templates,omitempty"`
 	// OnDemand is the key in OnDemandIndex that its machines are likely to get, if any.
 	OnDemand string `json:"onDemand,omitempty"`
+	// Order is that of its ClaimTemplate.
+	Order string `json:"order,omitempty"`
 	// Created is when the launch began, and Error why it is still unsettled.
 	Created time.Time `json:"created,omitzero"`
 	Error   string    `json:"error,omitempty"`

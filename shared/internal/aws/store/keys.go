@@ -75,6 +75,8 @@ func locationOf(record state.Record) location {
 		return location{key: key{configPartition, "heartbeat"}}
 	case *state.ClusterStatus:
 		return location{key: key{configPartition, "cluster"}}
+	case *state.Takeover:
+		return location{key: key{configPartition, "takeover"}}
 	case *state.Move:
 		return location{key: key{movePartition, r.ID}}
 	case *state.PodReport:

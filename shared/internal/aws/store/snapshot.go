@@ -76,6 +76,8 @@ func newConfigRecord(kind string) state.Record {
 		return &state.UnavailableOfferings{}
 	case "catalog":
 		return &state.CatalogPointer{}
+	case "takeover":
+		return &state.Takeover{}
 	case "gate":
 		return &state.LaunchFreeze{}
 	case "heartbeat":

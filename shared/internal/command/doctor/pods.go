@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 const applyRole = "run: fleetwright cluster-role | kubectl apply -f -"
@@ -92,9 +93,12 @@ func (d *Doctor) karpenter(ctx context.Context) Result {
 		if len(pods) == 0 {
 			return outcome(OK, "no Karpenter runs in the cluster"), err
 		}
-		// It is no failure, since during a move Karpenter must go on draining its own Nodes.
+		if d.stored != nil && d.stored.Takeover().Phase == state.Serving {
+			return outcome(OK, "Karpenter stands by in namespace %s", pods[0].Namespace), err
+		}
+		// It is no failure, since the deployment launches nothing for pods while it has no pool for them.
 		return outcome(Warn, "Karpenter runs in namespace %s, and may launch machines for the same pods", pods[0].Namespace).
-			fix("set its NodePools' limits to zero, and uninstall it once its Nodes are gone: see docs/from-karpenter.md"), err
+			fix("run `fleetwright takeover`: see docs/from-karpenter.md"), err
 	})
 	return worst(append(findings, found), found)
 }

@@ -110,7 +110,7 @@ func TestEachCheckOfPodsFindsItsFault(t *testing.T) {
 		"a Karpenter, before deploying": {func(p *patient) {
 			p.name, p.cluster = "other", account.Cluster
 			p.putKarpenter(corev1.PodRunning)
-		}, []string{"karpenter"}, doctor.Warn, "limits to zero"},
+		}, []string{"karpenter"}, doctor.Warn, "fleetwright takeover"},
 		"Auto Mode": {func(p *patient) { p.editCluster(func(c *ekssim.Cluster) { c.AutoMode = true }) }, []string{"karpenter"}, doctor.Warn, "Auto Mode"},
 
 		"a cluster that the function cannot reach": {func(p *patient) {

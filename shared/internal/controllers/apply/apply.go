@@ -44,7 +44,7 @@ func Message(ctx context.Context, run *reconcile.Run, m *inbox.Message, hasher s
 		}
 		return err
 	})
-	if errors.Is(err, state.ErrPoolMode) || errors.Is(err, state.ErrTooManyQuotas) {
+	if errors.Is(err, state.ErrPoolMode) || errors.Is(err, state.ErrFromCluster) || errors.Is(err, state.ErrTooManyQuotas) {
 		m.Reject(err)
 	}
 	m.Fail(err)
@@ -74,6 +74,9 @@ func scopeOf(docs []manifest.Document) (scope state.Scope) {
 // admit checks the whole message, so that none of it takes effect if any is refused.
 func admit(tx *state.Txn, m *inbox.Message) error {
 	for _, doc := range m.Documents {
+		if err := tx.AdmitOrigin(doc.Manifest); err != nil {
+			return fmt.Errorf("%s: %w", route.Target(doc.Manifest), err)
+		}
 		if pool, ok := doc.Manifest.(*api.NodePool); ok {
 			if err := tx.AdmitPool(pool, m.Sent); err != nil {
 				return fmt.Errorf("%s: %w", pool.Ref(), err)

@@ -21,13 +21,15 @@ type Cloud interface {
 	reconcile.ResourceDeleter
 	// Owned lists the instances that are not terminated or on their way there.
 	Owned(ctx context.Context) ([]compute.Instance, error)
+	// Instances describes any instances, and leaves out those that EC2 does not know.
+	Instances(ctx context.Context, ids []string) ([]compute.Instance, error)
 }
 
 // Controller collects garbage.
 type Controller struct{ Cloud Cloud }
 
 // Collect runs if it is due, and notes that in the heartbeat. One part that fails does not stop the rest.
-func (ctl *Controller) Collect(ctx context.Context, run *reconcile.Run, heartbeat *state.Heartbeat) error {
+func (ctl *Controller) Collect(ctx context.Context, run *reconcile.Run, heartbeat *state.Heartbeat, takeover *state.Takeover) error {
 	if heartbeat.Swept.Sub(heartbeat.Compared) < period {
 		return nil
 	}
@@ -36,5 +38,5 @@ func (ctl *Controller) Collect(ctx context.Context, run *reconcile.Run, heartbea
 	if err == nil {
 		heartbeat.Compared = heartbeat.Swept
 	}
-	return errors.Join(err, ctl.collectTemplates(ctx, run), ctl.collectProfiles(ctx, run))
+	return errors.Join(err, ctl.collectTemplates(ctx, run), ctl.reclaimProfiles(ctx, run, takeover), ctl.collectProfiles(ctx, run))
 }

@@ -105,7 +105,7 @@ func classify(ctx context.Context, run *reconcile.Run, unclaimed map[string]comp
 	}
 	for _, id := range ids {
 		switch launch := launches[unclaimed[id].Launch]; {
-		case machines[id].Claim != nil:
+		case machines[id].Claim != nil, machines[id].Index.HandedBack:
 		case launch == nil:
 			unknown = append(unknown, id)
 		case launch.IsClosed() && time.Since(launch.Closed) > claimsVisibleAfter:

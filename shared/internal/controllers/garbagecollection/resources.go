@@ -3,6 +3,7 @@ package garbagecollection
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -48,7 +49,7 @@ func (ctl *Controller) collectProfiles(ctx context.Context, run *reconcile.Run) 
 	if len(unused) == 0 {
 		return err
 	}
-	var current []string
+	current := slices.Collect(maps.Keys(tx.Takeover().LentProfiles))
 	for _, c := range tx.AllClasses() {
 		current = append(current, c.Status.InstanceProfile, run.Deployment.ManagedProfile(c.UID, c.Spec.Role))
 	}

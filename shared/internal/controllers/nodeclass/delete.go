@@ -43,7 +43,7 @@ func (ctl *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *
 			return err
 		}
 	}
-	if err := ctl.purge(ctx, c); err != nil {
+	if err := ctl.purge(ctx, run, c); err != nil {
 		return errors.Join(err, setTerminating(ctx, run, tx, c, "CleanupFailed", err.Error()+"; it is tried again every minute"))
 	}
 	tx.FinalizeClass(c)
@@ -53,10 +53,10 @@ func (ctl *Controller) deleteClass(ctx context.Context, run *reconcile.Run, tx *
 	return run.DiscardObsolete(ctx, tx, c, &c.ObjectMeta)
 }
 
-func (ctl *Controller) purge(ctx context.Context, c *state.Class) error {
+func (ctl *Controller) purge(ctx context.Context, run *reconcile.Run, c *state.Class) error {
 	_, err := reconcile.DeleteAll(ctx, c.Name, ctl.Cloud.Templates, ctl.Cloud.DeleteTemplate)
 	if err == nil && c.HadRole {
-		_, err = reconcile.DeleteAll(ctx, c.UID, ctl.Cloud.Profiles, ctl.Cloud.DeleteProfile)
+		_, err = reconcile.DeleteAll(ctx, c.UID, run.DeletableProfiles(ctl.Cloud), ctl.Cloud.DeleteProfile)
 	}
 	return err
 }

@@ -22,6 +22,9 @@ func Run(ctx context.Context, run *reconcile.Run, tx *state.Txn, hasher specdiff
 	requeueClassesAndPools(run, tx, hasher)
 	requeueQuotasAndStandbys(run, tx)
 	run.RequeueCluster(reconcile.WholeCluster)
+	if run.Deployment.Pods && tx.Takeover().Phase != state.NotTakenOver {
+		run.Requeue(reconcile.Mirror, reconcile.WholeCluster)
+	}
 	pending, err := run.Store.AllPending(ctx)
 	if len(pending) > 0 {
 		longestWait = tx.Now.Sub(pending[0].Created)

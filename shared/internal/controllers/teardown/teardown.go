@@ -33,6 +33,9 @@ const (
 
 // Run refuses while machines run, unless it may terminate them. Its errors say what to do next.
 func Run(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool) error {
+	if err := HandBack(ctx, run); err != nil {
+		return err
+	}
 	// Launches are frozen first, or a launch could slip in behind the count.
 	err := setFreeze(ctx, run, frozenFor)
 	if err == nil {
@@ -63,7 +66,7 @@ func remove(ctx context.Context, run *reconcile.Run, cloud Cloud, terminate bool
 		case len(machines.running)+len(machines.shuttingDown)+open == 0 && purged:
 			return nil
 		case len(machines.running)+len(machines.shuttingDown)+open == 0:
-			if err := purge(ctx, cloud); err != nil {
+			if err := purge(ctx, run, cloud); err != nil {
 				return resumable(err)
 			}
 			// They are counted once more, since a launch can be seen to have closed before its claims can be read.
@@ -156,7 +159,7 @@ func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c instance
 }
 
 // purge repeats until a listing is empty, since a worker may have been creating something when the freeze began.
-func purge(ctx context.Context, cloud Cloud) error {
+func purge(ctx context.Context, run *reconcile.Run, cloud Cloud) error {
 	for !reconcile.NearDeadline(ctx) {
 		if err := retry.Sleep(ctx, poll); err != nil {
 			return err
@@ -165,7 +168,7 @@ func purge(ctx context.Context, cloud Cloud) error {
 		if err != nil {
 			return err
 		}
-		profiles, err := reconcile.DeleteAll(ctx, "", cloud.Profiles, cloud.DeleteProfile)
+		profiles, err := reconcile.DeleteAll(ctx, "", run.DeletableProfiles(cloud), cloud.DeleteProfile)
 		if err != nil || templates+profiles == 0 {
 			return err
 		}

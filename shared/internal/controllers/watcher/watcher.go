@@ -23,6 +23,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/backoff"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 )
 
@@ -40,6 +41,8 @@ type Watcher struct {
 	Connect func(context.Context) (*kube.Client, error)
 	Queues  *queue.Client
 	Log     *slog.Logger
+	// Holder is the deployment's identity in Karpenter's Lease.
+	Holder string
 }
 
 // source is one watch.
@@ -55,19 +58,38 @@ type source struct {
 func (w *Watcher) Run(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, deployment.WatchPeriod+overlap)
 	defer cancel()
-	changed := make(chan struct{}, 1)
-	notify := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
+	var running sync.WaitGroup
+	defer running.Wait()
+	follow := func(s source, notify func()) {
+		running.Go(func() { w.keepWatching(ctx, string(s.resource), func() error { return w.watch(ctx, s, notify) }) })
+	}
+	cluster, objects := make(signal, 1), make(signal, 1)
+	follow(unboundPods(), cluster.notify)
+	follow(nodes(), cluster.notify)
+	follow(w.takeover(func() {
+		running.Go(func() { w.requeue(ctx, reconcile.Mirror, objects) })
+		for _, r := range karpenter.Served {
+			running.Go(func() {
+				w.keepWatching(ctx, r.Plural, func() error { return w.watchKarpenter(ctx, r, objects.notify) })
+			})
 		}
+	}), func() {})
+	w.requeue(ctx, reconcile.Cluster, cluster)
+}
+
+// signal holds a token while there is a change to report.
+type signal chan struct{}
+
+func (s signal) notify() {
+	select {
+	case s <- struct{}{}:
+	default:
 	}
-	var watches sync.WaitGroup
-	defer watches.Wait()
-	for _, s := range []source{unboundPods(), nodes()} {
-		watches.Go(func() { w.keepWatching(ctx, s, notify) })
-	}
-	body, _ := json.Marshal(reconcile.Requeue{Subject: reconcile.Cluster, Names: []string{reconcile.WholeCluster}}) // strings always encode
+}
+
+// requeue sends a message after each change, until ctx ends.
+func (w *Watcher) requeue(ctx context.Context, subject reconcile.Subject, changed signal) {
+	body, _ := json.Marshal(reconcile.Requeue{Subject: subject, Names: []string{reconcile.WholeCluster}}) // strings always encode
 	for {
 		select {
 		case <-ctx.Done():
@@ -76,23 +98,23 @@ func (w *Watcher) Run(ctx context.Context) {
 		}
 		if _, err := w.Queues.Send(ctx, deployment.PodsQueue, queue.Message{Body: string(body)}); err != nil && ctx.Err() == nil {
 			w.Log.WarnContext(ctx, "the message will be sent again", "error", err)
-			notify()
+			changed.notify()
 		}
 		_ = retry.Sleep(ctx, messageGap) // the select notices that ctx has ended
 	}
 }
 
-func (w *Watcher) keepWatching(ctx context.Context, s source, notify func()) {
+func (w *Watcher) keepWatching(ctx context.Context, name string, watch func() error) {
 	for failures := 0; ctx.Err() == nil; failures++ {
 		began := time.Now()
-		err := w.watch(ctx, s, notify)
+		err := watch()
 		if time.Since(began) > reconnect.Cap {
 			failures = 0
 		}
 		if err != nil && ctx.Err() == nil {
 			w.Log.WarnContext(ctx, "the watch will be opened again", "error", err, "advice", kube.Advice(err))
 		}
-		_ = retry.Sleep(ctx, reconnect.Delay(failures, string(s.resource))) // the loop notices that ctx has ended
+		_ = retry.Sleep(ctx, reconnect.Delay(failures, name)) // the loop notices that ctx has ended
 	}
 }
 

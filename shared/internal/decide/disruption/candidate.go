@@ -82,6 +82,9 @@ func (e *Evaluation) group(p *state.Pool, owner state.OwnerKind) *Group {
 		return e.groups[i]
 	}
 	g := &Group{Pool: p, owner: owner, policy: policyOf(p, owner, e.Cluster != nil)}
+	if !e.tx.Serves(p) {
+		g.reasons = nil
+	}
 	for _, m := range e.Moves {
 		if m.Pool == p.Name && m.Stage == state.Launching {
 			g.launching = append(g.launching, m)

@@ -19,7 +19,7 @@ func ToCordon(tx *state.Txn, claims []*state.NodeClaim, moves []*state.Move) map
 	}
 	cordoned := map[string]bool{}
 	for _, c := range claims {
-		if !Outdated(tx.Pool(c.Pool), c) || !c.IsReady() || c.Joining() {
+		if !Outdated(tx.Pool(c.Pool), c) || !c.IsReady() || c.Joining() || !tx.Serves(tx.Pool(c.Pool)) {
 			continue
 		}
 		if p := tx.Pool(c.Pool); podsMoving || p.Deleting() || rolling[p.Name] {

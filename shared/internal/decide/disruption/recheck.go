@@ -80,6 +80,8 @@ func (e *Evaluation) recheck(g *Group, m *state.Move, set []*Candidate) (c Comma
 	switch {
 	case len(set) == 0:
 		return c.undo("its machines have ended for another reason"), false
+	case !e.tx.Serves(g.Pool):
+		return c.undo("the cluster is being handed back to Karpenter"), false
 	case m.Room != g.room || !slices.Contains(g.reasons, m.Reason):
 		return c.undo("its pool has been deleted, or applied again"), false
 	case m.Reason == state.Drifted && !e.isChecked(g):

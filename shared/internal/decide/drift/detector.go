@@ -97,6 +97,9 @@ func (det *Detector) Drift(c *state.NodeClaim) state.Drift {
 			d.Reason, d.Fields, lines = cmp.Or(d.Reason, reason), append(d.Fields, change.Field), append(lines, change.String())
 		}
 	}
+	if c.PriorDrift != "" {
+		d.Reason, lines = c.PriorDrift, []string{"it had drifted before the takeover"}
+	}
 	note("NodePoolDrifted", det.revisions[c.Config.Pool].changes...)
 	if r, unmet := det.requirements.Unmet(c.Labels); unmet {
 		note("RequirementsDrifted", replaced("spec.template.spec.requirements["+r.Key+"]", c.Labels[r.Key], requirement.Describe(r)))

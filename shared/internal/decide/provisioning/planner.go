@@ -157,6 +157,8 @@ func poolsFor(tx *state.Txn, d Demand) ([]string, state.Reason) {
 		return nil, state.Reasonf(PoolTerminating, "pool %q is being deleted: apply it again, or use another", d.Pool)
 	case named.Static() != (d.Owner == state.OwnedByStaticPool):
 		return nil, state.Reasonf(PoolIsStatic, "pool %q has replicas, so it takes no requests: use another", d.Pool)
+	case named.FromCluster() && d.Owner == state.OwnedByRequest:
+		return nil, state.Reasonf(PoolNotFound, "pool %q belongs to the cluster, so it takes no requests: use another", d.Pool)
 	}
 	return []string{d.Pool}, state.Reason{}
 }
@@ -168,6 +170,8 @@ func poolBlocker(tx *state.Txn, pool *state.Pool) state.Reason {
 	case u.Frozen(tx.Now):
 		return state.Reasonf(DeploymentClosing, "the deployment is being removed, so nothing launches until %s: run the destroy again to finish it, or wait",
 			u.FrozenUntil.Format("15:04:05 MST"))
+	case !tx.Serves(pool):
+		return state.Reasonf(PoolNotReady, "the pool belongs to the cluster, and launches only while Fleetwright stands in for Karpenter: see `fleetwright status`")
 	case class.Status != api.True:
 		return state.Reasonf(PoolNotReady, "%s", class.Message)
 	case u.BootFailures.Paused(tx.ConfigVersionOf(pool), tx.Now):

@@ -120,7 +120,7 @@ func (p *Planner) adoptable(tx *state.Txn, d Demand) []*state.NodeClaim {
 	}
 	for _, name := range names {
 		pool := tx.Pool(name)
-		if pool == nil || d.Pool == "" && !pool.Listing().Open {
+		if pool == nil || d.Pool == "" && !pool.Listing().Open || pool.FromCluster() && d.Owner == state.OwnedByRequest {
 			continue
 		}
 		standbys := tx.AdoptableStandbys(pool)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -26,6 +27,9 @@ const taintUnregistered = "karpenter.sh/unregistered"
 func IsRegistered(n *corev1.Node) bool {
 	return n.Labels[scheduling.LabelRegistered] == "true" && n.Labels[api.LabelDeployment] != ""
 }
+
+// AwaitsRegistration reports whether Karpenter's taint keeps all pods off a Node.
+func AwaitsRegistration(n *corev1.Node) bool { return hasTaint(n, taintUnregistered) }
 
 // IsInitialized reports whether MarkInitialized has been applied to a Node.
 func IsInitialized(n *corev1.Node) bool { return n.Labels[scheduling.LabelInitialized] == "true" }
@@ -58,7 +62,7 @@ func Register(n *corev1.Node, c *state.NodeClaim, deployment string) {
 	}
 	// Boot data that was written for Karpenter has this one taint in place of the pool's. Elsewhere,
 	// a startup taint that is absent has done its work, and a Node may have been running pods for months.
-	if hasTaint(n, taintUnregistered) {
+	if hasTaint(n, taintUnregistered) || c.Order != "" { // the boot data of a NodeClaim that was made by hand lacks its taints too
 		removeTaint(n, taintUnregistered)
 		addTaints(n, slices.Concat(c.Spec.Taints, c.Spec.StartupTaints)...)
 	}
@@ -107,6 +111,11 @@ func MarkInitialized(n *corev1.Node) { n.Labels[scheduling.LabelInitialized] = "
 // RemoveFinalizer lets a Node go.
 func RemoveFinalizer(n *corev1.Node) {
 	n.Finalizers = slices.DeleteFunc(n.Finalizers, func(f string) bool { return f == Finalizer })
+}
+
+// RemoveFinalizers lets the Node of a machine that has ended go. That of a pool from the cluster has Karpenter's finalizer in place of ours.
+func RemoveFinalizers(n *corev1.Node) {
+	n.Finalizers = slices.DeleteFunc(n.Finalizers, func(f string) bool { return f == Finalizer || f == karpenter.Finalizer })
 }
 
 // merged returns a new map of all the entries. Later maps win.

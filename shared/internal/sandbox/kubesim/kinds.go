@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -32,6 +33,7 @@ var (
 func newScheme() *runtime.Scheme {
 	s := runtime.NewScheme()
 	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, nodev1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme, rbacv1.AddToScheme)
+	groups.Register(coordinationv1.AddToScheme, addCustomKinds)
 	utilruntime.Must(groups.AddToScheme(s))
 	return s
 }
@@ -69,6 +71,12 @@ var kinds = []*kind{
 	newKind(&storagev1.VolumeAttachment{}, "volumeattachments", clusterWide),
 	newKind(&rbacv1.ClusterRole{}, "clusterroles", clusterWide),
 	newKind(&rbacv1.ClusterRoleBinding{}, "clusterrolebindings", clusterWide),
+	newKind(&coordinationv1.Lease{}, "leases", namespaced),
+	newKind(&CRD{}, "customresourcedefinitions", clusterWide),
+	newKind(&EC2NodeClass{}, "ec2nodeclasses", clusterWide),
+	newKind(&NodePool{}, "nodepools", clusterWide),
+	newKind(&NodeOverlay{}, "nodeoverlays", clusterWide),
+	newKind(&NodeClaim{}, "nodeclaims", clusterWide),
 	newKind(&corev1.Namespace{}, "namespaces", clusterWide), // last, since its paths begin those of others
 }
 

@@ -93,7 +93,7 @@ func (q *request) selects(o Object) bool {
 // authorize holds an impersonated user to the ClusterRoles of its groups. Any other caller is an administrator.
 func (c *Cluster) authorize(q *request, header http.Header) error {
 	user, groups := header.Get(authenticationv1.ImpersonateUserHeader), header.Values(authenticationv1.ImpersonateGroupHeader)
-	if user == "" {
+	if user == "" || slices.Contains(groups, "system:masters") {
 		return nil
 	}
 	defer c.lock()()
@@ -105,6 +105,9 @@ func (c *Cluster) authorize(q *request, header http.Header) error {
 		}
 	}
 	wanted := rbacv1.PolicyRule{Verbs: []string{q.verb}, APIGroups: []string{q.kind.Group}, Resources: []string{q.resource()}}
+	if q.name != "" {
+		wanted.ResourceNames = []string{q.name}
+	}
 	if covered, _ := rbacvalidation.Covers(rules, []rbacv1.PolicyRule{wanted}); !covered {
 		return apierrors.NewForbidden(q.kind.resource, q.name, fmt.Errorf("user %q cannot %s resource %q in API group %q", user, q.verb, q.resource(), q.kind.Group))
 	}

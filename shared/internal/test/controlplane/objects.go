@@ -22,7 +22,7 @@ import (
 
 var clusterWide = []string{
 	"Node", "Namespace", "PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "RuntimeClass", "PriorityClass", "ClusterRole", "ClusterRoleBinding",
-	"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "CustomResourceDefinition", "EC2NodeClass", "NodePool", "NodeOverlay", "NodeClaim",
 }
 
 // Create makes the objects in YAML documents, in order. One that names no namespace goes in default.

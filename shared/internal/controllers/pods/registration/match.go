@@ -16,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -34,7 +35,7 @@ func (r reconciler) matchNodes(ctx context.Context, gone []string) error {
 	known := map[types.UID]time.Time{}
 	for _, n := range r.Cluster().Nodes() {
 		named := slices.Contains(gone, n.InstanceID())
-		if recheck := r.claimless[n.UID]; time.Now().Before(recheck) && !named && !isAwaitingUs(n) {
+		if recheck := r.claimless[n.UID]; time.Now().Before(recheck) && time.Until(recheck) <= longestRecheck(n) && !named && !isAwaitingUs(n) {
 			known[n.UID] = recheck
 		} else if r.mayBeOurs(n) && (named || !isSettled(n.Node)) {
 			nodes = append(nodes, n)
@@ -58,6 +59,14 @@ func isAwaitingUs(n *scheduling.Node) bool {
 	return n.DeletionTimestamp != nil && slices.Contains(n.Finalizers, registration.Finalizer)
 }
 
+// longestRecheck is short for a Node with our label, which one of Karpenter's gets in a takeover.
+func longestRecheck(n *scheduling.Node) time.Duration {
+	if n.Labels[api.LabelDeployment] != "" {
+		return time.Minute
+	}
+	return maxRecheck
+}
+
 // lookUp reads the claims of Nodes, and clears away those of ours that have none.
 func (r reconciler) lookUp(ctx context.Context, nodes []*scheduling.Node) error {
 	if err := r.ReadClaims(ctx, instancesOf(nodes)); err != nil {
@@ -68,11 +77,10 @@ func (r reconciler) lookUp(ctx context.Context, nodes []*scheduling.Node) error 
 		if r.Claims[n.InstanceID()] != nil {
 			continue
 		}
-		longest := maxRecheck
 		if n.Labels[api.LabelDeployment] != "" {
-			ours, longest = append(ours, n), time.Minute
+			ours = append(ours, n)
 		}
-		r.claimless[n.UID] = time.Now().Add(min(max(time.Since(n.CreationTimestamp.Time), minRecheck), longest))
+		r.claimless[n.UID] = time.Now().Add(min(max(time.Since(n.CreationTimestamp.Time), minRecheck), longestRecheck(n)))
 	}
 	return r.removeNodes(ctx, ours)
 }
@@ -98,7 +106,8 @@ func (r reconciler) removeNodes(ctx context.Context, nodes []*scheduling.Node) e
 	for _, n := range nodes {
 		s, old := states[n.InstanceID()], time.Since(n.CreationTimestamp.Time) > neverRecorded
 		hidden := s == "" && !registration.IsReady(n.Node) && (registration.IsRegistered(n.Node) || old)
-		if s == compute.Terminated || s == compute.ShuttingDown || hidden || n.DeletionTimestamp != nil {
+		deleted := n.DeletionTimestamp != nil && !slices.Contains(n.Finalizers, karpenter.Finalizer) // one that was handed back is Karpenter's to drain
+		if s.IsLeaving() || hidden || deleted {
 			gone = append(gone, n)
 		} else if old {
 			edits[n] = registration.Open
@@ -116,7 +125,7 @@ func (r reconciler) deleteNodes(ctx context.Context, nodes []*scheduling.Node) e
 		// Deleted first, so that a crash in between leaves a Node that waits for us.
 		err := r.Client.DeleteNode(ctx, nodes[i].Node)
 		if err == nil {
-			_, err = r.Client.UpdateNode(ctx, nodes[i].Node, registration.RemoveFinalizer)
+			_, err = r.Client.UpdateNode(ctx, nodes[i].Node, registration.RemoveFinalizers)
 		}
 		deleted[i] = err == nil
 		return err

@@ -2,6 +2,7 @@ package ec2sim
 
 import (
 	"cmp"
+	"encoding/base64"
 	"slices"
 	"time"
 )
@@ -110,8 +111,10 @@ func (s *Service) ClearBootFailures() {
 
 // Foreign describes an instance that another tool launches. Every field is optional.
 type Foreign struct {
-	Type, Subnet string
-	Spot         bool
+	Type, Subnet, Image string
+	// UserData is not encoded.
+	UserData string
+	Spot     bool
 	// Tags go on the instance and its volume.
 	Tags Tags
 }
@@ -126,13 +129,13 @@ func (s *Service) LaunchForeign(f Foreign) (string, error) {
 	if f.Spot {
 		market = marketSpot
 	}
-	p := s.locate(&version{LaunchTemplateData: &templateData{}}, o, market)
+	p := s.locate(&version{LaunchTemplateData: &templateData{UserData: base64.StdEncoding.EncodeToString([]byte(f.UserData))}}, o, market)
 	if err := s.resolveOffering(p); err != nil {
 		return "", err
 	}
 	for _, r := range s.images.rows {
 		if slices.Contains(p.instanceType.Architectures, r.value.Architecture) {
-			p.override.ImageID = r.value.ID
+			p.override.ImageID = cmp.Or(f.Image, r.value.ID)
 			break
 		}
 	}

@@ -19,6 +19,9 @@ import (
 // SignIn is the action to deny for a cluster that has no access entry for its callers.
 const SignIn = "SignIn"
 
+// Creator is the access key of whoever made the cluster, whom EKS makes its administrator.
+const Creator = "sandbox"
+
 // tokenLife holds whatever the URL's own expiry says.
 const tokenLife = 15 * time.Minute
 
@@ -43,6 +46,9 @@ func (s *Service) Front(group string, apiServer http.Handler) http.Handler {
 		}
 		r.Header.Set(authenticationv1.ImpersonateUserHeader, "eks:"+caller)
 		r.Header.Set(authenticationv1.ImpersonateGroupHeader, group)
+		if caller == Creator {
+			r.Header.Add(authenticationv1.ImpersonateGroupHeader, "system:masters")
+		}
 		apiServer.ServeHTTP(w, r)
 	})
 }
