@@ -8,10 +8,10 @@ import (
 // Move returns a move as users see it.
 func Move(m *state.Move) api.Move {
 	message := m.Describe()
-	switch {
-	case m.Stage == state.Undone:
+	switch m.Stage {
+	case state.Undone:
 		message = "undone: " + m.Cause
-	case m.Stage == state.Launching:
+	case state.Launching:
 		message += "; waiting until room is ready"
 	}
 	return api.Move{

@@ -117,7 +117,11 @@ func machineNetwork(t *testing.T, cloud *awssim.Cloud, policy string) *httptest.
 			_, call.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 			return guard(ctx, call, serve)
 		}
-		response := must(cloud.Config(bootID, intercept).HTTPClient.Do(r))
+		response, err := cloud.Config(bootID, intercept).HTTPClient.Do(r)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
 		defer response.Body.Close()
 		w.WriteHeader(response.StatusCode)
 		_, _ = io.Copy(w, response.Body) // the script sees a short reply

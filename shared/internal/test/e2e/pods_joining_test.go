@@ -61,7 +61,7 @@ func TestAPodThatANodeNeedsInOrderToInitializeRunsFirst(t *testing.T) {
 func TestATaintThatGoesByItselfCostsNoSecondMachine(t *testing.T) {
 	for key, lasts := range map[string]time.Duration{"readiness.k8s.io/network": 10 * time.Minute, "example.com/unlisted": time.Minute} {
 		t.Run(key, func(t *testing.T) {
-			podScenario(t, func(t *testing.T, w world) {
+			podScenario(t, func(_ *testing.T, w world) {
 				w.apply(pool(atOnce))
 				w.kubectl(app("web", 1, "1"))
 				for len(w.Cluster.Nodes()) == 0 {
