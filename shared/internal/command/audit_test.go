@@ -207,6 +207,18 @@ func TestAuditSaysWhenThereIsLittleToSave(t *testing.T) {
 	has(t, ok(t, "audit -f -", text), "There is nothing to save", "NodePool general has consolidationPolicy: WhenEmpty")
 }
 
+func TestAuditTriesAnExportedPoolInPlaceOfTheClusters(t *testing.T) {
+	startUndeployed(t)
+	cluster := serveCluster(t, sampleDump(t, 100))
+	exported := string(cluster.items[len(cluster.items)-2])
+	has(t, ok(t, "audit -f -", strings.Replace(exported, `"WhenEmptyOrUnderutilized"`, `"WhenEmpty"`, 1)), "There is nothing to save")
+}
+
+func TestAuditOfAClusterWithNoPricedNodeSaysSo(t *testing.T) {
+	startUndeployed(t)
+	has(t, ok(t, "audit -f - --html "+filepath.Join(t.TempDir(), "a.html"), "{apiVersion: v1, kind: Node, metadata: {name: kind}}"), "No Node could be priced", "kind (it has no label")
+}
+
 func TestAuditRefusesWhatItCannotUse(t *testing.T) {
 	startUndeployed(t)
 	has(t, fails(t, "audit"), "kubeconfig", dump.Command)

@@ -24,6 +24,8 @@ type auditInput struct {
 	*audit.Inventory
 	// source names the dump, or the kubeconfig's context.
 	source string
+	// manifests holds those of the file that is being read, and overrides those of the files that had no Node.
+	manifests, overrides []dump.Manifest
 }
 
 // Add implements dump.Sink.
@@ -35,6 +37,12 @@ func (in *auditInput) Add(o runtime.Object) error {
 		in.notef("  %d pods so far", pods)
 	}
 	return err
+}
+
+// AddManifest implements dump.Sink.
+func (in *auditInput) AddManifest(m dump.Manifest) error {
+	in.manifests = append(in.manifests, m)
+	return in.Inventory.AddManifest(m)
 }
 
 // read goes to the cluster only if the files are no dump.
@@ -57,11 +65,20 @@ func (in *auditInput) read(ctx context.Context, f auditFlags) error {
 	}
 	switch {
 	case in.Nodes() > 0:
-		return nil
 	case in.Pods() > 0:
 		return fmt.Errorf("the files hold pods but no Node, so today's price is unknown\n  make a dump with: %s", dump.Command)
+	default:
+		if err := in.readCluster(ctx, f); err != nil {
+			return err
+		}
 	}
-	return in.readCluster(ctx, f)
+	// A pool that was exported and then edited looks like the cluster's own, so it wins only by coming last.
+	for _, m := range in.overrides {
+		if err := in.Inventory.AddManifest(m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (in *auditInput) readDump(name string) error {
@@ -77,10 +94,14 @@ func (in *auditInput) readDump(name string) error {
 		text = file
 	}
 	in.notef("reading %s", name)
+	before := in.Nodes()
 	err := dump.Read(name, text, in)
-	if in.Nodes() > 0 {
+	if in.Nodes() > before {
 		in.source = cmp.Or(in.source, filepath.Base(name))
+	} else {
+		in.overrides = append(in.overrides, in.manifests...)
 	}
+	in.manifests = nil
 	return err
 }
 

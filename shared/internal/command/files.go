@@ -63,7 +63,8 @@ func (a *app) readManifests(ctx context.Context, files fileFlags) (*input, error
 		a.notef("note: skipped subdirectories, which -R reads: %s", firstFew(in.unread))
 	}
 	if rest := manifest.WithPodsOn(in.warnings); len(rest) < len(in.warnings) {
-		if deployment.FromEnv(os.Getenv, "").Pods || files.podsOn != nil && files.podsOn() {
+		podsOn := deployment.FromEnv(os.Getenv, "").Pods || files.podsOn != nil && files.podsOn()
+		if podsOn || files.withWorkloads && a.remote != nil && a.isUndeployed(ctx, a.remote) { // the plan for a new deployment has them on
 			in.warnings = rest
 		}
 	}

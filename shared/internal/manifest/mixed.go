@@ -13,7 +13,7 @@ const MaxMixedBytes = 2 << 20
 // ReadMixed is Read for a file that may hold other tools' objects too. It gives each of those to other, which may report faults in it.
 func ReadMixed(file string, data []byte, other func(strict.Field)) (docs []Document, warnings Problems, err error) {
 	if len(data) > MaxMixedBytes {
-		return nil, nil, problems(file, strict.Fault{Message: fmt.Sprintf("the input is over the limit of %d KiB", MaxMixedBytes>>10), Fix: "split it"})
+		return nil, nil, problems(file, strict.Fault{Message: fmt.Sprintf("the input is over the limit of %d KiB", MaxMixedBytes>>10), Fix: "split it, or give a dump of a cluster to `fleetwright audit -f`"})
 	}
 	nodes, fault := strict.Parse(data)
 	if fault == nil {

@@ -30,7 +30,7 @@ func (a *auditor) blockers(rest outcome) []Saving {
 					setting.lift(p)
 				}
 			}
-			setting.Name, setting.HourlyPrice = name, a.try(rest, scenario{pool: edit}, inPools(name)).saving
+			setting.Name, setting.HourlyPrice = name, a.try(rest, scenario{pool: edit, only: name}, inPools(name)).saving
 			savings = append(savings, setting.Saving)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
@@ -23,6 +24,7 @@ func newConfiguration() configuration {
 }
 
 // AddManifest takes in a pool, a class, an overlay or a Pricing. A fault in one that the user wrote is an error. One in the cluster's is reported.
+// A later one takes the place of an earlier one.
 func (c *configuration) AddManifest(m dump.Manifest) error {
 	var object struct {
 		Kind     api.Kind
@@ -41,6 +43,8 @@ func (c *configuration) AddManifest(m dump.Manifest) error {
 	case ref.Kind == api.KindPricing, !m.Listed && object.Metadata.UID == "":
 		return c.addTyped(m)
 	}
+	c.unsupported = slices.DeleteFunc(c.unsupported, func(u Unsupported) bool { return u.Ref == ref })
+	delete(c.stored, ref)
 	docs, err := manifest.Read("", m.JSON)
 	if err != nil {
 		c.unsupported = append(c.unsupported, Unsupported{ref, err.Error()})

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
@@ -81,7 +82,7 @@ func (in *Inventory) Nodes() int { return len(in.public) }
 // Region returns that of the Nodes, or "" if none says.
 func (in *Inventory) Region() string {
 	for _, n := range in.cluster.Nodes() {
-		if region := n.Labels[requirement.Region]; region != "" {
+		if region := n.Labels[requirement.Region]; len(validation.IsDNS1123Label(region)) == 0 { // it becomes part of a host's name
 			return region
 		}
 	}

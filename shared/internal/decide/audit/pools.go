@@ -90,7 +90,7 @@ func (a *auditor) assumePool(machines []*machine) *api.NodePool {
 func (a *auditor) assumeClass(name string, machines []*machine) *api.EC2NodeClass {
 	class := GettingStartedClass(name)
 	if !a.assumed {
-		a.notef("EC2NodeClass %s was not read, so AL2023 with today's zones and disks is assumed.", name)
+		a.notef("EC2NodeClass %s is missing or refused, so AL2023 with today's zones and disks is assumed.", name)
 	}
 	var sizes []int64
 	for _, m := range machines {

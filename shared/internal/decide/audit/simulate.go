@@ -45,6 +45,8 @@ type scenario struct {
 	// machine returns a changed copy, or its argument.
 	machine    func(*machine) *machine
 	withoutPDB bool
+	// only, if set, names the one pool whose machines may move, which saves deciding about the others.
+	only string
 }
 
 // simulate brings some parts of a cluster to rest. They share one transaction with the others, and so limits and commitments.
@@ -85,11 +87,12 @@ type world struct {
 	machines map[string]*machine
 	// undone names those whose move found no room after all, and which are left alone from then on.
 	undone    map[string]bool
+	only      string
 	evictions int
 }
 
 func (a *auditor) newWorld(tx *state.Txn, machines []*machine, s scenario) *world {
-	w := &world{auditor: a, tx: tx, cluster: scheduling.NewCluster(), machines: map[string]*machine{}, undone: map[string]bool{}}
+	w := &world{auditor: a, tx: tx, cluster: scheduling.NewCluster(), machines: map[string]*machine{}, undone: map[string]bool{}, only: s.only}
 	for _, o := range a.shared {
 		w.cluster.Set(o)
 	}
@@ -130,8 +133,8 @@ func (w *world) settle(wasAtRest bool) {
 func (w *world) decide() disruption.Plan {
 	var claims []*state.NodeClaim
 	for _, name := range slices.Sorted(maps.Keys(w.machines)) {
-		if !w.undone[name] {
-			claims = append(claims, w.machines[name].claim)
+		if c := w.machines[name].claim; !w.undone[name] && (w.only == "" || c.Pool == w.only) {
+			claims = append(claims, c)
 		}
 	}
 	sim := simulation.New(w.planner, w.tx, simulation.Input{Cluster: w.cluster, Claims: claims})
