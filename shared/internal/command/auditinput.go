@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/audit"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/dump"
+	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 )
 
 // auditInput fills an inventory from files and from a cluster, and shows how far it has come.
@@ -119,9 +121,9 @@ var auditReads = []struct {
 	{kube.Volumes, false, "pods with volumes are taken to stay"},
 	{kube.StorageClasses, false, "the zones of volumes that are yet to be made are unknown"},
 	{kube.CSINodes, false, "how many volumes each Node can attach is unknown"},
-	{"/apis/karpenter.sh/v1/nodepools", true, "the pools' requirements and budgets are unknown"},
-	{"/apis/karpenter.k8s.aws/v1/ec2nodeclasses", true, "the classes' disks, zones and kubelet settings are unknown"},
-	{"/apis/karpenter.sh/v1alpha1/nodeoverlays", true, "overlays' prices and capacity are unknown"},
+	{kube.Resource(karpenter.NodePools.Path()), true, "the pools' requirements and budgets are unknown"},
+	{kube.Resource(karpenter.NodeClasses.Path()), true, "the classes' disks, zones and kubelet settings are unknown"},
+	{kube.Resource(karpenter.NodeOverlays.Path()), true, "overlays' prices and capacity are unknown"},
 	{kube.Pods, false, ""},
 }
 
@@ -180,9 +182,9 @@ func (in *auditInput) listBuiltIn(ctx context.Context, client *kube.Client, r ku
 }
 
 func (in *auditInput) listCustom(ctx context.Context, client *kube.Client, r kube.Resource) error {
-	items, err := client.ListJSON(ctx, r)
+	items, err := kube.ListAll[json.RawMessage](ctx, client, string(r))
 	for _, item := range items {
-		err = cmp.Or(err, in.AddManifest(dump.Manifest{JSON: item, Listed: true}))
+		err = cmp.Or(err, in.AddManifest(dump.Manifest{File: string(r), Text: *item, JSON: *item, Listed: true}))
 	}
 	return err
 }

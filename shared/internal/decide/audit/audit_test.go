@@ -52,7 +52,7 @@ func pod(app, node, meta, spec string) string {
 // pool returns the cluster's pool p, of amd64 and on-demand.
 func pool(spec, requirements string) string {
 	return fmt.Sprintf(`
-- {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: p}, spec: {%s template: {spec: {nodeClassRef: {name: c}, requirements: [%s
+- {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: p}, spec: {%s template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: c}, requirements: [%s
     {key: kubernetes.io/arch, operator: In, values: [amd64]}, {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]}}}}`, spec, requirements)
 }
 
@@ -102,9 +102,19 @@ func TestWhatKeepsMoneyIsNeverPromisedAndIsNamed(t *testing.T) {
 		"WhenEmpty": {
 			items: one + node("n2", inPool, "") + pool("disruption: {consolidationPolicy: WhenEmpty},", ""), want: "1.8 0.9 0", blockers: "ConsolidationPolicy p 0.80",
 		},
-		"Never":                 {items: one + pool("disruption: {consolidateAfter: Never},", ""), want: "0.9 0.9 0", blockers: "ConsolidationPolicy p 0.80"},
-		"limits":                {items: one + pool("limits: {cpu: 16},", ""), want: "0.9 0.9 0", blockers: "NodePoolLimits p 0.80"},
-		"minimumSavings":        {items: one + pool(`disruption: {minimumSavings: "95%"},`, ""), want: "0.9 0.9 0", blockers: "MinimumSavings p 0.80"},
+		"Never":          {items: one + pool("disruption: {consolidateAfter: Never},", ""), want: "0.9 0.9 0", blockers: "ConsolidationPolicy p 0.80"},
+		"limits":         {items: one + pool("limits: {cpu: 16},", ""), want: "0.9 0.9 0", blockers: "NodePoolLimits p 0.80"},
+		"minimumSavings": {items: one + pool(`disruption: {minimumSavings: "95%"},`, ""), want: "0.9 0.9 0", blockers: "MinimumSavings p 0.80"},
+		"a field in the annotation fleetwright/spec": {
+			items: one + strings.Replace(pool("", ""), "{name: p}", `{name: p, annotations: {fleetwright/spec: "disruption: {minimumSavings: 95%}"}}`, 1),
+			want:  "0.9 0.9 0", blockers: "MinimumSavings p 0.80",
+		},
+		"a class whose status has only arm64 images": {
+			items: one + pool("", "") + `
+- {apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: c}, spec: {role: r, amiFamily: AL2023, amiSelectorTerms: [{id: ami-1}], subnetSelectorTerms: [{id: subnet-1}],
+    securityGroupSelectorTerms: [{id: sg-1}]}, status: {amis: [{id: ami-1, requirements: [{key: kubernetes.io/arch, operator: In, values: [arm64]}]}]}}`,
+			want: "0.9 0.9 0",
+		},
 		"a static pool":         {items: one + pool("replicas: 1,", ""), want: "0.9 0.9 0"},
 		"a PodDisruptionBudget": {items: one + pool("", "") + pdb("web", 0), want: "0.9 0.9 0", blockers: "PodDisruptionBudget web/b 0.80"},
 		"a pod's annotation":    {items: node("n1", inPool, "") + pod("web", "n1", protected, "") + pool("", ""), want: "0.9 0.9 0", blockers: "DoNotDisrupt web/web 0.80"},
@@ -163,7 +173,7 @@ func TestOptionsArePricedOnTopOfOurSaving(t *testing.T) {
 }
 
 func TestAClusterWithoutKarpenterGetsTheGettingStartedPool(t *testing.T) {
-	autoPool := strings.Replace(pool("", ""), "{name: c}", "{group: eks.amazonaws.com, kind: NodeClass, name: c}", 1)
+	autoPool := strings.Replace(pool("", ""), "karpenter.k8s.aws, kind: EC2NodeClass", "eks.amazonaws.com, kind: NodeClass", 1)
 	for name, tc := range map[string]struct{ labels, more, want, note string }{
 		"a node group":    {labels: "eks.amazonaws.com/capacityType: ON_DEMAND,", want: "0.9 0.1", note: "amd64, on-demand"},
 		"a group of spot": {labels: "eks.amazonaws.com/capacityType: SPOT,", want: "0.36 0.36", note: "amd64, spot"}, // the catalog has too few types to replace spot with

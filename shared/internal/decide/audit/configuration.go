@@ -7,57 +7,49 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/manifest/dump"
+	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 )
 
 // configuration is the pools, classes and prices that have been read.
 type configuration struct {
 	// stored holds the cluster's objects, and typed those that the user wrote, which take their place.
 	stored, typed map[api.Ref]api.Manifest
-	statuses      map[string]api.NodeClassStatus
+	statuses      map[string]karpenter.ClassStatus
 	unsupported   []Unsupported
 }
 
 func newConfiguration() configuration {
-	return configuration{stored: map[api.Ref]api.Manifest{}, typed: map[api.Ref]api.Manifest{}, statuses: map[string]api.NodeClassStatus{}}
+	return configuration{stored: map[api.Ref]api.Manifest{}, typed: map[api.Ref]api.Manifest{}, statuses: map[string]karpenter.ClassStatus{}}
 }
 
 // AddManifest takes in a pool, a class, an overlay or a Pricing. A fault in one that the user wrote is an error. One in the cluster's is reported.
 // A later one takes the place of an earlier one.
 func (c *configuration) AddManifest(m dump.Manifest) error {
-	var object struct {
-		Kind     api.Kind
-		Metadata struct{ Name, UID string }
-		Spec     struct {
-			Template struct {
-				Spec struct{ NodeClassRef api.NodeClassRef }
-			}
-		}
-	}
-	_ = json.Unmarshal(m.JSON, &object) // package manifest reports a field of the wrong type
-	ref := api.Ref{Kind: object.Kind, Name: object.Metadata.Name}
+	var o karpenter.Object
+	err := json.Unmarshal(m.JSON, &o)
+	i := slices.IndexFunc(karpenter.Configuration, func(r karpenter.Resource) bool { return r.Kind == o.Ref().Kind && r.APIVersion() == o.APIVersion })
 	switch {
-	case object.Spec.Template.Spec.NodeClassRef.Group == autoModeGroup:
-		return nil
-	case ref.Kind == api.KindPricing, !m.Listed && object.Metadata.UID == "":
+	case err != nil, i < 0, !m.Listed && o.UID == "":
 		return c.addTyped(m)
+	case !o.IsServed():
+		return nil
 	}
+	ref := o.Ref()
 	c.unsupported = slices.DeleteFunc(c.unsupported, func(u Unsupported) bool { return u.Ref == ref })
-	delete(c.stored, ref)
-	docs, err := manifest.Read("", m.JSON)
-	if err != nil {
-		c.unsupported = append(c.unsupported, Unsupported{ref, err.Error()})
-		return nil //nolint:nilerr // it is in the report
+	if doc, refusal := mirror.Read(&o); refusal != nil {
+		delete(c.stored, ref)
+		c.unsupported = append(c.unsupported, Unsupported{ref, refusal.Error()})
+	} else {
+		c.stored[ref] = doc.Manifest
 	}
-	c.stored[ref] = docs[0].Manifest
 	if ref.Kind == api.KindNodeClass {
-		c.statuses[ref.Name] = statusOf(m.JSON)
+		c.statuses[ref.Name] = o.Status.ClassStatus
 	}
 	return nil
 }
-
-const autoModeGroup = "eks.amazonaws.com"
 
 func (c *configuration) addTyped(m dump.Manifest) error {
 	atItsLine := append(bytes.Repeat([]byte("\n"), min(max(m.Line-1, 0), manifest.MaxBytes/2)), m.Text...)

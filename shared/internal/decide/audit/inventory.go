@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
@@ -98,16 +96,4 @@ func (in *Inventory) inferDaemonSet(name types.NamespacedName, pod *scheduling.P
 	d.Spec.Template.Labels, d.Spec.Template.Spec = pod.Labels, pod.Spec
 	d.Spec.Template.Spec.NodeName = ""
 	_ = in.Add(d) // only a pod is ever refused
-}
-
-// statusOf returns what Karpenter has resolved a class to.
-func statusOf(class []byte) api.NodeClassStatus {
-	var object struct {
-		Status struct {
-			Subnets []api.Subnet `json:"subnets"`
-			AMIs    []api.AMI    `json:"amis"`
-		} `json:"status"`
-	}
-	_ = json.Unmarshal(class, &object) // what it lacks is assumed
-	return api.NodeClassStatus{Subnets: object.Status.Subnets, AMIs: object.Status.AMIs}
 }

@@ -218,8 +218,12 @@ func (a *auditor) begin(now time.Time, edit func(*api.NodePool), machines []*mac
 		_ = tx.Apply(manifest.Document{Manifest: m}, options, specdiff.Current()) // only an update can be refused
 	}
 	for _, class := range tx.AllClasses() {
-		known := a.statuses[class.Name]
-		class.Status.Subnets, class.Status.AMIs = slices.Clone(known.Subnets), slices.Clone(known.AMIs)
+		for _, s := range a.statuses[class.Name].Subnets {
+			class.Status.Subnets = append(class.Status.Subnets, api.Subnet{ID: s.ID, Zone: s.Zone, ZoneID: s.ZoneID})
+		}
+		for _, image := range a.statuses[class.Name].AMIs {
+			class.Status.AMIs = append(class.Status.AMIs, api.AMI{ID: image.ID, Name: image.Name, Requirements: image.Requirements})
+		}
 		AssumeResolved(class, a.zones, now)
 		for i := range class.Status.Subnets {
 			class.Status.Subnets[i].MapPublicIPOnLaunch = a.publicClasses[class.Name]

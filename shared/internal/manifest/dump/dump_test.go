@@ -80,6 +80,7 @@ func TestAFaultyDumpIsRefusedWithItsCause(t *testing.T) {
 		"JSON that is cut off":  {list[:len(list)/2], "cut off"},
 		"cut off after an item": {`{"items": [` + node, "cut off"},
 		"YAML that is cut off":  {strings.TrimSuffix(inYAML(list), "kind: List\n"), "cut off"},
+		"a mistyped kind":       {strings.Replace(list, `"Pod"`, `"pod"`, 1), "write Pod"},
 		"bad YAML":              {"items:\n- kind: Node\n- kind: Pod\n  a: b: c\nkind: List\n", "line 4"},
 		"an endless quantity":   {strings.Replace(pod, `"cpu": 2`, `"cpu": "1e-999999999"`, 1), `Pod "b": spec.containers.0.resources.requests.cpu`},
 		"a field's type":        {strings.Replace(pod, `"newField": 1`, `"priority": "hunter2"`, 1), "spec.priority"},

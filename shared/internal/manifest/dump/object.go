@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/unicode/norm"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -62,8 +63,10 @@ func (r *reader) add(m Manifest, listKind string) error {
 		return r.sink.AddManifest(m)
 	case kind == "":
 		return errNoObject
-	case kinds[kind] == nil || isCustom(typeMeta.APIVersion):
+	case isCustom(typeMeta.APIVersion):
 		return nil
+	case kinds[kind] == nil:
+		return checkSpelling(kind)
 	}
 	r.objects++
 	object := kinds[kind]()
@@ -114,6 +117,16 @@ func isCustom(apiVersion string) bool {
 	return strings.Contains(group, ".") && group != storagev1.GroupName
 }
 
+// checkSpelling refuses a kind that was meant to be one that is read. To skip it would leave a Node or a budget out.
+func checkSpelling(kind string) error {
+	for known := range kinds {
+		if strings.EqualFold(strings.TrimRight(norm.NFKC.String(kind), ". "), known) {
+			return fmt.Errorf("%q is not a kind: write %s", kind, known)
+		}
+	}
+	return nil
+}
+
 // describeFault names the field, and never quotes its value.
 func describeFault(kind string, object runtime.Object, err error) error {
 	fault, ok := errors.AsType[*json.SemanticError](err)
@@ -121,5 +134,8 @@ func describeFault(kind string, object runtime.Object, err error) error {
 		return err
 	}
 	field := strings.ReplaceAll(strings.TrimPrefix(string(fault.JSONPointer), "/"), "/", ".")
-	return fmt.Errorf("%s %q: %s is not as Kubernetes writes it", kind, object.(metav1.Object).GetName(), field)
+	if name := object.(metav1.Object).GetName(); name != "" { // or the fault came before it
+		kind += fmt.Sprintf(" %q", name)
+	}
+	return fmt.Errorf("%s: %s is not as Kubernetes writes it", kind, field)
 }
