@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"flag"
@@ -35,6 +36,7 @@ func allRecords() map[string]state.Record {
 		&state.LedgerEntry{}, &state.LedgerRevision{}, &state.CostTotal{}, &state.Quota{},
 		&state.ClusterStatus{}, &state.Move{}, &state.PodReport{}, &state.SavingsReport{},
 		&state.Profile{}, &state.Job{}, &state.RunnerSet{}, &state.GitHubBudget{}, &state.GitHubSync{}, &state.GitHubPoll{},
+		&state.GitHubContact{}, &state.JobCosts{}, &state.UnservedJobs{}, &state.Pricing{}, &state.Overlay{}, &state.OverlayIndex{}, &state.Takeover{},
 	} {
 		all[fmt.Sprintf("%T", r)] = r
 	}
@@ -82,6 +84,21 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 				t.Errorf("format %d: %s does not survive", format, path)
 			}
 		}
+	}
+}
+
+// A record that is missing from the sample could change its stored form unnoticed.
+func TestEveryRecordThatHasAKeyIsInTheSample(t *testing.T) {
+	source, err := os.ReadFile("keys.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sample, err := os.ReadFile(fmt.Sprintf("testdata/format%d.jsonl", Format))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if keyed, sampled := bytes.Count(source, []byte("case *state.")), bytes.Count(sample, []byte("\n")); keyed != sampled {
+		t.Errorf("%d records have keys, and the sample has %d: add the others to allRecords", keyed, sampled)
 	}
 }
 
