@@ -119,7 +119,7 @@ func renewed(l *coordinationv1.Lease) time.Time {
 }
 
 // ErrHandedBack means that the workers gave the takeover up. The Takeover's Cause says why.
-var ErrHandedBack = errors.New("Karpenter has the cluster, as before") //nolint:staticcheck // it is a name
+var ErrHandedBack = errors.New("the cluster stays with Karpenter")
 
 // TakeOver returns once the deployment serves the cluster. It may be called again at any point.
 func (c *Client) TakeOver(ctx context.Context, s *Survey, progress func(string)) (*state.Takeover, error) {
