@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,9 +94,12 @@ func Edit[T any, P interface {
 	}
 	edit(edited)
 	after, _ := json.Marshal(edited)
+	if bytes.Equal(before, after) {
+		return o, nil
+	}
 	patch, err := jsonpatch.CreateMergePatch(before, after)
-	if err != nil || string(patch) == "{}" {
-		return o, err
+	if err != nil {
+		return nil, err
 	}
 	if patch, err = jsonpatch.MergeMergePatches(patch, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q}}`, o.GetResourceVersion())); err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func (c *Client) Survey(ctx context.Context) (s *Survey, err error) {
 	if problem := s.Config.Cluster().Problem; problem.Code == state.ClusterUnreachable {
 		s.Refusals = append(s.Refusals, "the pods function cannot read the cluster: "+problem.Message)
 	}
-	s.Refusals = append(s.Refusals, mirror.Check(s.Config, s.Cluster)...)
+	s.Refusals = slices.Concat(s.Refusals, mirror.CheckLease(s.Lease, karpenter.Holder(c.Deployment), time.Now()), mirror.Check(s.Config, s.Cluster))
 	return s, s.Config.Err()
 }
 

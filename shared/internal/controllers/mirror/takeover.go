@@ -33,10 +33,7 @@ func (r *reconciler) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	refusals := mirror.Check(tx.Snapshot, cluster)
-	if holder := karpenter.HolderOf(r.lease); karpenter.IsDeployment(holder) && !r.holdsLease() && karpenter.IsLed(r.lease, tx.Now) {
-		refusals = append(refusals, holder+" serves the cluster: run `fleetwright handback` there first")
-	}
+	refusals := slices.Concat(mirror.CheckLease(r.lease, r.holder(), tx.Now), mirror.Check(tx.Snapshot, cluster))
 	if len(refusals) > 0 {
 		return r.refuse(ctx, refusals)
 	}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -35,6 +37,14 @@ func Check(s *state.Snapshot, cluster *karpenter.Cluster) (refusals []string) {
 		}
 	}
 	return refusals
+}
+
+// CheckLease refuses to take the Lease from another deployment that is at work. The Lease may be nil.
+func CheckLease(l *coordinationv1.Lease, ours string, now time.Time) (refusals []string) {
+	if holder := karpenter.HolderOf(l); holder != ours && karpenter.IsDeployment(holder) && karpenter.IsLed(l, now) {
+		return []string{holder + " serves the cluster: run `fleetwright handback` there first"}
+	}
+	return nil
 }
 
 // LeaseNamespace returns where the running Karpenters elect their leader, or "" if none runs. It also lists those that would not heed that Lease.

@@ -159,6 +159,16 @@ func TestTakeoverRefusesAndLeavesKarpenterLeading(t *testing.T) {
 	}
 }
 
+func TestTakeoverLeavesAClusterThatAnotherDeploymentServes(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.underKarpenter(1)
+		w.patch(kube.LeasePath("kube-system"), "spec: {holderIdentity: fleetwright/us-east-1/other, leaseDurationSeconds: 900}")
+		before := w.Cluster.Version()
+		wantText(t, fmt.Sprint(w.tryTakeover()), "fleetwright/us-east-1/other serves")
+		want(t, "the cluster's version", w.Cluster.Version(), before)
+	})
+}
+
 func TestTakeoverGivesUpIfItMayNotTagTheMachines(t *testing.T) {
 	clusterScenario(t, func(t *testing.T, w world) {
 		w.underKarpenter(2)
