@@ -19,9 +19,9 @@ var pageSource string
 func (v *View) WriteHTML(w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"monthly": monthly, "number": func(n int) string { return english.Sprint(n) },
-		"yearly":  func(p api.Price) string { return monthly(p * 12) },
+		"yearly":  func(aMonth int) string { return dollars(12 * aMonth) },
 		"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-		"length":  func(share float64) string { return fmt.Sprintf("%.3f%%", 100*min(share, 1)) },
+		"length":  func(share float64) string { return fmt.Sprintf("%.5f%%", 100*min(share, 1)) },
 	}).Parse(pageSource)
 	if err != nil {
 		return err
@@ -29,11 +29,10 @@ func (v *View) WriteHTML(w io.Writer) error {
 	const mostNamed = 50
 	return page.Execute(w, struct {
 		*View
-		SavedShare float64
-		Fleets     []fleet
-		Shares     []namespaceBar
-		Caveats    []string
-	}{v, share(v.Saved(), v.CurrentHourlyPrice), v.fleets(), v.namespaceBars(), v.caveats(mostNamed)})
+		Fleets  []fleet
+		Shares  []namespaceBar
+		Caveats []string
+	}{v, v.fleets(), v.namespaceBars(), v.caveats(mostNamed)})
 }
 
 // fleet is a chart of Nodes. Each is a column as wide as its price, so the area that is not filled is money that is not used.

@@ -26,9 +26,9 @@ type View struct {
 
 var english = message.NewPrinter(language.English)
 
-func monthly(p api.Price) string {
-	return english.Sprintf("$%d", int64(math.Round(p.Dollars()*audit.HoursInMonth)))
-}
+func wholeDollarsAMonth(p api.Price) int { return int(math.Round(p.Dollars() * audit.HoursInMonth)) }
+func dollars(amount int) string          { return english.Sprintf("$%d", amount) }
+func monthly(p api.Price) string         { return dollars(wholeDollarsAMonth(p)) }
 
 func count(n int, noun string) string {
 	if n != 1 {
@@ -40,11 +40,18 @@ func count(n int, noun string) string {
 // share returns a part of a whole, which may be zero.
 func share(part, whole api.Price) float64 { return float64(part) / float64(max(whole, 1)) }
 
-// Saved is what we would take off the bill.
-func (v *View) Saved() api.Price { return v.CurrentHourlyPrice - v.HourlyPrice }
+// Saved is in dollars a month. It is the difference of the two bills as they are shown.
+func (v *View) Saved() int {
+	return wholeDollarsAMonth(v.CurrentHourlyPrice) - wholeDollarsAMonth(v.HourlyPrice)
+}
+
+// SavedShare is of today's bill.
+func (v *View) SavedShare() float64 {
+	return share(v.CurrentHourlyPrice-v.HourlyPrice, v.CurrentHourlyPrice)
+}
 
 // SavesLittle is true of a saving that is within the audit's own error.
-func (v *View) SavesLittle() bool { return share(v.Saved(), v.CurrentHourlyPrice) < 0.05 }
+func (v *View) SavesLittle() bool { return v.SavedShare() < 0.05 }
 
 // Scope says what was priced.
 func (v *View) Scope() string {
@@ -53,12 +60,12 @@ func (v *View) Scope() string {
 
 // Verdict is the audit in one sentence.
 func (v *View) Verdict() string {
-	saving := fmt.Sprintf("%s a month (%.0f%%)", monthly(v.Saved()), 100*share(v.Saved(), v.CurrentHourlyPrice))
+	saving := fmt.Sprintf("%s a month (%.0f%%)", dollars(v.Saved()), 100*v.SavedShare())
 	switch {
 	case len(v.CurrentNodes) == 0:
 		return "No Node could be priced, so there is nothing to save."
 	case v.Saved() < 0:
-		return fmt.Sprintf("There is nothing to save: replacing unhealthy or drifted Nodes would add %s a month.", monthly(-v.Saved()))
+		return fmt.Sprintf("There is nothing to save: replacing unhealthy or drifted Nodes would add %s a month.", dollars(-v.Saved()))
 	case v.Saved() == 0:
 		return "There is nothing to save as the cluster is set up today."
 	case v.SavesLittle():

@@ -56,10 +56,10 @@ func pool(spec, requirements string) string {
     {key: kubernetes.io/arch, operator: In, values: [amd64]}, {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]}}}}`, spec, requirements)
 }
 
-func pdb(app string, allowed int) string {
+func pdb(allowed int) string {
 	return fmt.Sprintf(`
-- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b, namespace: %s}, spec: {selector: {}}, status: {disruptionsAllowed: %d, expectedPods: 1, desiredHealthy: %d}}`,
-		app, allowed, 1-allowed)
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b, namespace: web}, spec: {selector: {}}, status: {disruptionsAllowed: %d, expectedPods: 1, desiredHealthy: %d}}`,
+		allowed, 1-allowed)
 }
 
 func run(t *testing.T, items, typed string) *audit.Report { return runWith(t, items, typed, false) }
@@ -92,7 +92,7 @@ func TestWhatKeepsMoneyIsNeverPromisedAndIsNamed(t *testing.T) {
 		want, blockers string
 	}{
 		"nothing":                  {items: one + pool("", ""), want: "0.9 0.1 1"},
-		"a budget that allows one": {items: one + pool("", "") + pdb("web", 1), want: "0.9 0.1 1"},
+		"a budget that allows one": {items: one + pool("", "") + pdb(1), want: "0.9 0.1 1"},
 		"a long consolidateAfter":  {items: one + pool("disruption: {consolidateAfter: 48h},", ""), want: "0.9 0.1 1"},
 		"a window that opens":      {items: one + pool(`disruption: {budgets: [{nodes: "0", schedule: "0 9 * * *", duration: 8h}]},`, ""), want: "0.9 0.1 1"},
 		"a window that never opens": {
@@ -116,11 +116,11 @@ func TestWhatKeepsMoneyIsNeverPromisedAndIsNamed(t *testing.T) {
 			want: "0.9 0.9 0",
 		},
 		"a static pool":         {items: one + pool("replicas: 1,", ""), want: "0.9 0.9 0"},
-		"a PodDisruptionBudget": {items: one + pool("", "") + pdb("web", 0), want: "0.9 0.9 0", blockers: "PodDisruptionBudget web/b 0.80"},
+		"a PodDisruptionBudget": {items: one + pool("", "") + pdb(0), want: "0.9 0.9 0", blockers: "PodDisruptionBudget web/b 0.80"},
 		"a pod's annotation":    {items: node("n1", inPool, "") + pod("web", "n1", protected, "") + pool("", ""), want: "0.9 0.9 0", blockers: "DoNotDisrupt web/web 0.80"},
 		"a Node's annotation":   {items: node("n1", inPool, protected) + pod("web", "n1", "", "") + pool("", ""), want: "0.9 0.9 0", blockers: "DoNotDisrupt n1 0.80"},
 		"two on one Node": {
-			items: node("n1", inPool, "") + pod("web", "n1", protected, "") + pdb("web", 0) + pool("", ""),
+			items: node("n1", inPool, "") + pod("web", "n1", protected, "") + pdb(0) + pool("", ""),
 			want:  "0.9 0.9 0", blockers: "DoNotDisrupt web/web 0.40; PodDisruptionBudget web/b 0.40",
 		},
 		"an annotation in a pool that does not consolidate": {

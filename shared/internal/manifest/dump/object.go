@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -133,7 +134,7 @@ func describeFault(kind string, object runtime.Object, err error) error {
 	if !ok {
 		return err
 	}
-	field := strings.ReplaceAll(strings.TrimPrefix(string(fault.JSONPointer), "/"), "/", ".")
+	field := strings.Join(slices.Collect(fault.JSONPointer.Tokens()), ".")
 	if name := object.(metav1.Object).GetName(); name != "" { // or the fault came before it
 		kind += fmt.Sprintf(" %q", name)
 	}
