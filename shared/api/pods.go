@@ -6,6 +6,10 @@ import "time"
 const (
 	// AnnotationPods, set to "false" on a pool, keeps pending pods from using it.
 	AnnotationPods = "fleetwright/pods"
+	// AnnotationSurge, set to "false" on a pod or a pool, has pods evicted without waiting for their successors.
+	AnnotationSurge = "fleetwright/surge"
+	// AnnotationReleasedFrom names the ReplicaSet of a pod that goes on running outside it until its successor is ready.
+	AnnotationReleasedFrom = "fleetwright/released-from"
 	// LabelDeployment is on each Node of a deployment that has pods on.
 	LabelDeployment = "fleetwright/deployment"
 	// TaintUnbound keeps kube-scheduler off a new Node until the pods that it was bought for are bound.

@@ -10,7 +10,7 @@ import (
 
 func TestClusterRolePrintsWhatGivesTheGroupItsRights(t *testing.T) {
 	isolate(t)
-	for line, lacking := range map[string][]string{"cluster-role": nil, "cluster-role --bind=false": {"create pods/binding"}} {
+	for line, lacking := range map[string][]string{"cluster-role": nil, "cluster-role --bind=false": {"create pods/binding"}, "cluster-role --patch=false": {"patch pods"}} {
 		stdout, _ := run(t, 0, line, "")
 		cluster := kubesim.New()
 		if err := cluster.Apply(stdout); err != nil {

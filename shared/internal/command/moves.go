@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ type movePlan struct {
 	Blocked       []blockedMachine `json:"blocked"`
 	// Omitted counts the machines that the report had no room for.
 	Omitted int `json:"omitted,omitempty"`
+	// CannotSurge names pods that a move evicts before their successors start. CannotSurgeOmitted counts the rest.
+	CannotSurge        []state.UnsurgedPod `json:"cannotSurge"`
+	CannotSurgeOmitted int                 `json:"cannotSurgeOmitted,omitempty"`
 
 	groups []state.BlockedGroup
 }
@@ -57,6 +61,7 @@ func (a *app) planMoves(ctx context.Context, output format, detailedExitCode boo
 // movePlanOf names each machine once. The report may be older than the moves, which are then believed.
 func movePlanOf(stored []*state.Move, report *state.SavingsReport) movePlan {
 	plan := movePlan{Moves: []api.Move{}, Blocked: []blockedMachine{}, Omitted: report.Omitted}
+	plan.CannotSurge, plan.CannotSurgeOmitted = append([]state.UnsurgedPod{}, report.CannotSurge...), report.CannotSurgeOmitted
 	moving := map[string]bool{}
 	isMoving := func(id string) bool { return moving[id] }
 	add := func(m *state.Move) {
@@ -98,6 +103,13 @@ func drawMoves(p *page, plan movePlan) {
 	}
 	for _, g := range plan.groups {
 		p.linef("= %s of pool %s kept by %s: %s\n    %s\n", plural.Count(len(g.Machines), "machine"), g.Pool, g.Reason, oneLine(g.Message), firstFew(g.Machines))
+	}
+	unsurged := map[string][]string{}
+	for _, pod := range plan.CannotSurge {
+		unsurged[pod.Message] = append(unsurged[pod.Message], pod.Namespace+"/"+pod.Name)
+	}
+	for _, why := range slices.Sorted(maps.Keys(unsurged)) {
+		p.linef("! %s cannot surge, and may be down during a move: %s\n    %s\n", plural.Count(len(unsurged[why]), "pod"), why, firstFew(unsurged[why]))
 	}
 	summary := "no moves."
 	if len(plan.Moves) > 0 {

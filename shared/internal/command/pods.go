@@ -111,6 +111,8 @@ type podsHealth struct {
 	Pending int       `json:"pending"`
 	// Binding is false once the cluster has refused to let us bind a pod.
 	Binding bool `json:"binding"`
+	// Patching is false while the cluster does not let us patch pods.
+	Patching bool `json:"patching"`
 }
 
 func (h *health) checkPods(c *state.Snapshot, now time.Time) {
@@ -118,7 +120,7 @@ func (h *health) checkPods(c *state.Snapshot, now time.Time) {
 		return
 	}
 	s := c.Cluster()
-	h.Pods = &podsHealth{c.Catalog().Cluster, s.Seen, s.Pending, !s.BindDenied}
+	h.Pods = &podsHealth{c.Catalog().Cluster, s.Seen, s.Pending, !s.BindDenied, !s.PatchDenied}
 	switch {
 	case s.Problem.Code == state.ClusterUnreachable:
 		h.problemf("cluster %q cannot be read, so pods get no machines: %s", h.Pods.Cluster, s.Problem.Message)
@@ -140,5 +142,9 @@ func (h *podsHealth) rows() [][]string {
 	if !h.Binding {
 		binding = "refused, so kube-scheduler places all pods and may strand some: `fleetwright cluster-role` grants pods/binding"
 	}
-	return [][]string{{"Cluster:", cluster}, {"Binding:", binding}}
+	patching := "allowed, so moves start successors first"
+	if !h.Patching {
+		patching = "refused, so moves evict pods before their successors are ready: `fleetwright cluster-role` grants the right to patch pods"
+	}
+	return [][]string{{"Cluster:", cluster}, {"Binding:", binding}, {"Patching:", patching}}
 }

@@ -32,6 +32,7 @@ const (
 	Volumes           Resource = "/api/v1/persistentvolumes"
 	VolumeClaims      Resource = "/api/v1/persistentvolumeclaims"
 	DaemonSets        Resource = "/apis/apps/v1/daemonsets"
+	Deployments       Resource = "/apis/apps/v1/deployments"
 	ReplicaSets       Resource = "/apis/apps/v1/replicasets"
 	StatefulSets      Resource = "/apis/apps/v1/statefulsets"
 	LimitRanges       Resource = "/api/v1/limitranges"
@@ -47,8 +48,8 @@ func Resources() []Resource {
 	return slices.Concat(optional, []Resource{Namespaces, Nodes, Volumes, VolumeClaims, StorageClasses, CSINodes, VolumeAttachments, DaemonSets, DisruptionBudgets, Pods})
 }
 
-// optional are the resources that only make plans more exact. A ClusterRole that lacks them still serves.
-var optional = []Resource{LimitRanges, RuntimeClasses, ReplicaSets, StatefulSets}
+// optional are the resources that only make plans more exact, or moves gentler. A ClusterRole that lacks them still serves.
+var optional = []Resource{LimitRanges, RuntimeClasses, Deployments, ReplicaSets, StatefulSets}
 
 // Selector is a field selector. The empty one selects everything.
 type Selector string

@@ -57,9 +57,9 @@ func Lacking(rules []rbacv1.PolicyRule, binding Binding) (actions []string) {
 	return actions
 }
 
-// IsOptional reports whether pods are served without an action that Lacking has named, though with less exact plans.
+// IsOptional reports whether pods are served without an action that Lacking has named, though less well.
 func IsOptional(action string) bool {
-	return slices.ContainsFunc(optional, func(r Resource) bool { return strings.HasSuffix(action, " "+path.Base(string(r))) })
+	return action == PatchPods || slices.ContainsFunc(optional, func(r Resource) bool { return strings.HasSuffix(action, " "+path.Base(string(r))) })
 }
 
 // Karpenters lists the running pods that have the label of Karpenter's Helm chart.

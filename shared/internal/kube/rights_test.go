@@ -24,12 +24,12 @@ func TestAMissingRightIsToldFromAPolicysRefusal(t *testing.T) {
 	}
 }
 
-func TestOnlyTheRightsThatRefinePlansAreOptional(t *testing.T) {
+func TestOnlyTheRightsThatRefinePlansAndMovesAreOptional(t *testing.T) {
 	optional := slices.DeleteFunc(kube.Lacking(nil, kube.WithBinding), func(action string) bool { return !kube.IsOptional(action) })
 	slices.Sort(optional)
 	want := []string{
-		"list limitranges", "list replicasets", "list runtimeclasses", "list statefulsets",
-		"watch limitranges", "watch replicasets", "watch runtimeclasses", "watch statefulsets",
+		"list deployments", "list limitranges", "list replicasets", "list runtimeclasses", "list statefulsets", "patch pods",
+		"watch deployments", "watch limitranges", "watch replicasets", "watch runtimeclasses", "watch statefulsets",
 	}
 	if !slices.Equal(optional, want) {
 		t.Errorf("got %q", optional)

@@ -30,12 +30,13 @@ func ClusterRole(binding Binding) *rbacv1.ClusterRole {
 		Rules: []rbacv1.PolicyRule{
 			rule("", []string{"get", "list", "watch"}, "pods", "nodes", "namespaces", "persistentvolumes", "persistentvolumeclaims"),
 			rule("", read, "limitranges"),
-			rule("apps", read, "daemonsets", "replicasets", "statefulsets"),
+			rule("apps", read, "daemonsets", "deployments", "replicasets", "statefulsets"),
 			rule("node.k8s.io", read, "runtimeclasses"),
 			rule("policy", read, "poddisruptionbudgets"),
 			rule("storage.k8s.io", read, "storageclasses", "csinodes", "volumeattachments"),
 			rule("", []string{"patch", "delete"}, "nodes"),
 			rule("", []string{"delete"}, "pods"),
+			rule("", []string{"patch"}, "pods"), // PatchPolicy confines it
 			rule("", create, "pods/eviction", "events"),
 		},
 	}

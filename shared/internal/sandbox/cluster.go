@@ -67,7 +67,7 @@ func (s *Sandbox) connectCluster(ctx context.Context, config *rest.Config) (*clu
 		return nil, err
 	}
 	create := func(resource string, o runtime.Object) error {
-		err := admin.Send(ctx, http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/"+resource, runtime.ContentTypeJSON, o).Error()
+		err := admin.Send(ctx, http.MethodPost, "/apis/"+o.GetObjectKind().GroupVersionKind().GroupVersion().String()+"/"+resource, runtime.ContentTypeJSON, o).Error()
 		if apierrors.IsAlreadyExists(err) {
 			return nil // it is the user's to edit
 		}
@@ -75,7 +75,8 @@ func (s *Sandbox) connectCluster(ctx context.Context, config *rest.Config) (*clu
 	}
 	err := create("clusterroles", kube.ClusterRole(kube.WithBinding))
 	if err == nil {
-		err = errors.Join(create("clusterrolebindings", kube.ClusterRoleBinding()), kubelet.RemoveNodes(ctx, admin))
+		err = errors.Join(create("validatingadmissionpolicies", kube.PatchPolicy()), create("validatingadmissionpolicybindings", kube.PatchPolicyBinding()),
+			create("clusterrolebindings", kube.ClusterRoleBinding()), kubelet.RemoveNodes(ctx, admin))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("preparing the cluster at %s: %w\n  check that it runs, and that the kubeconfig is an administrator's", server, err)

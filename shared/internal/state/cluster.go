@@ -23,6 +23,8 @@ type ClusterStatus struct {
 	Problem   Reason    `json:"problem,omitzero"`
 	// BindDenied is set while the ClusterRole lacks pods/binding.
 	BindDenied bool `json:"bindDenied,omitempty"`
+	// PatchDenied is set while it does not allow patching pods, or reading Deployments and ReplicaSets.
+	PatchDenied bool `json:"patchDenied,omitempty"`
 	// Evaluated is when moves were last looked for.
 	Evaluated time.Time `json:"surveyed,omitzero"`
 
@@ -117,6 +119,17 @@ type SavingsReport struct {
 	Groups []BlockedGroup `json:"groups,omitempty"`
 	// Omitted counts the machines that did not fit in the record.
 	Omitted int `json:"omitted,omitempty"`
+	// CannotSurge names pods that a move would evict before their successors start. CannotSurgeOmitted counts the rest.
+	CannotSurge        []UnsurgedPod `json:"cannotSurge,omitempty"`
+	CannotSurgeOmitted int           `json:"cannotSurgeOmitted,omitempty"`
+}
+
+// UnsurgedPod is a pod whose successor cannot start while it runs.
+type UnsurgedPod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Reason    string `json:"reason"`
+	Message   string `json:"message"`
 }
 
 // BlockedGroup is machines of one pool that stay for one reason.

@@ -45,6 +45,8 @@ type LaunchFreeze struct {
 	Until time.Time `json:"closedUntil,omitzero"`
 	// ReleaseNodesBy is set while the teardown waits for our finalizer to come off the cluster's Nodes.
 	ReleaseNodesBy time.Time `json:"releaseNodesBy,omitzero"`
+	// LeavingUntil is set with it, and outlasts the removal of the pods function. No pod is patched meanwhile.
+	LeavingUntil time.Time `json:"leavingUntil,omitzero"`
 }
 
 // Active reports whether launches are refused.

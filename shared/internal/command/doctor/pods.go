@@ -71,6 +71,8 @@ func (d *Doctor) clusterRole(ctx context.Context) Result {
 			return outcome(Fail, "no ClusterRole is bound to group %s", kube.Group).fix(applyRole), err
 		case slices.ContainsFunc(lacking, func(action string) bool { return !kube.IsOptional(action) }):
 			return outcome(Fail, "group %s may not %s", kube.Group, some(lacking)).fix(applyRole), err
+		case slices.Contains(lacking, kube.PatchPods):
+			return outcome(Warn, "group %s may not %s, so a move evicts a pod before its successor is ready", kube.Group, some(lacking)).fix(applyRole), err
 		case len(lacking) > 0:
 			return outcome(Warn, "group %s may not %s, so a machine may be too small for its pods", kube.Group, some(lacking)).fix(applyRole), err
 		case len(kube.Lacking(rules, kube.WithBinding)) > 0:

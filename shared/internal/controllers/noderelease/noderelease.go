@@ -1,9 +1,10 @@
 // Package noderelease takes our finalizer off the cluster's Nodes when the pods function is about to be removed.
-// Nothing else would, and a Node that has it could then never be deleted.
+// Nothing else would, and a Node that has it could then never be deleted. It also undoes what we have done to pods.
 package noderelease
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -28,11 +29,13 @@ func Reconcile(ctx context.Context, run *reconcile.Run, connect func(context.Con
 	if !tx.Now.Before(tx.Freeze().ReleaseNodesBy) {
 		return tx.Err()
 	}
+	// A cycle that began before the request may still release a pod, so the teardown is left to ask again.
+	inCycle := tx.Cluster().Held(tx.Now)
 	client, err := connect(ctx)
 	if err != nil {
 		return err
 	}
-	if err := release(ctx, client, run.Deployment.Name); err != nil {
+	if err := errors.Join(tx.Err(), release(ctx, client, run.Deployment.Name), RestorePods(ctx, client)); err != nil || inCycle {
 		return err
 	}
 	return run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {

@@ -41,6 +41,7 @@ type step func(context.Context, *cycle.Cycle) error
 func (ctl *Controller) steps(gone []string) []step {
 	return []step{
 		func(ctx context.Context, c *cycle.Cycle) error { return ctl.registration.Reconcile(ctx, c, gone) },
+		cycle.CheckRights,
 		ctl.disruption.Advance,
 		termination.Cordon,
 		ctl.provisioning.Bind,

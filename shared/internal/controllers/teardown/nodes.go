@@ -17,7 +17,7 @@ const releaseTimeout = 2 * time.Minute
 // A failure is only logged: the cluster may have been deleted first, and that must not keep the deployment for ever.
 func ReleaseNodes(ctx context.Context, run *reconcile.Run) {
 	if err := awaitRelease(ctx, run); err != nil {
-		run.Log.ErrorContext(ctx, "Nodes may still have the finalizer fleetwright/termination", "error", err)
+		run.Log.ErrorContext(ctx, "Nodes may still have the finalizer fleetwright/termination, and pods the annotation fleetwright/released-from", "error", err)
 	}
 }
 

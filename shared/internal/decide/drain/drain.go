@@ -32,6 +32,8 @@ const (
 type Input struct {
 	Claim   *state.NodeClaim
 	Cluster *scheduling.Cluster
+	// Config is only read.
+	Config *state.Txn
 	// Pods are all that the API server says are bound to its Node.
 	Pods []*corev1.Pod
 	// Grace is the machine's grace period, as its pool now has it.
@@ -144,11 +146,11 @@ func (in Input) remove(pods []*corev1.Pod) (step Step) {
 	return step
 }
 
-// needsMoreTime reports whether a pod that is due for deletion stays, because we chose to move it and it has no room yet,
+// needsMoreTime reports whether a pod that is due for deletion stays, because we chose to move it and it has no room or no successor yet,
 // or because the deadline has passed while nobody was draining.
 func (in Input) needsMoreTime(p *corev1.Pod) bool {
 	t := in.Claim.Termination
-	return t.AwaitsRoom() && p.DeletionTimestamp == nil && (in.whyNoRoom(p) != "" || !in.Now.Before(t.Deadline))
+	return t.AwaitsRoom() && p.DeletionTimestamp == nil && (in.whyNoRoom(p) != "" || in.awaitsSuccessor(p) || !in.Now.Before(t.Deadline))
 }
 
 func (in Input) whyNotEvicted(p *corev1.Pod) Refusal {
@@ -156,11 +158,18 @@ func (in Input) whyNotEvicted(p *corev1.Pod) Refusal {
 	if protected, _ := scheduling.Protection(p, in.Now); protected {
 		return Refusal{name + " has the annotation " + scheduling.DoNotDisrupt + ": remove that, or delete the pod", true}
 	}
+	if failed := in.surgeRefusal(p); failed.Message != "" {
+		return failed
+	}
 	why := in.whyNoRoom(p)
 	if why == "" {
 		return Refusal{} // only the API server can say what a budget allows now
 	}
-	return cmp.Or(in.BudgetRefusal(p), Refusal{Message: name + " stays until it has room: " + why})
+	noRoom := Refusal{Message: name + " stays until it has room: " + why}
+	if budget := in.BudgetRefusal(p); !budget.Lasting || !in.maySurge(p) {
+		return cmp.Or(budget, noRoom)
+	}
+	return noRoom
 }
 
 // BudgetRefusal says what the view knows of a pod's PodDisruptionBudgets.
@@ -172,7 +181,7 @@ func (in Input) BudgetRefusal(p *corev1.Pod) Refusal {
 // whyNoRoom gives up on a pod that has no place in sight, once a drain for a forced reason has waited long enough.
 func (in Input) whyNoRoom(p *corev1.Pod) string {
 	t := in.Claim.Termination
-	if pod := (&scheduling.Pod{Pod: p}); !t.RoomFirst || pod.IsDaemon() {
+	if pod := (&scheduling.Pod{Pod: p}); !t.RoomFirst || pod.IsDaemon() || scheduling.IsReleased(p) {
 		return ""
 	}
 	room := in.Room(p)

@@ -13,20 +13,25 @@ import (
 const roomNotice = 10 * time.Minute
 
 // Held returns a test of whether a pod needs no room elsewhere yet, although its machine is ending or is to be.
-// An annotation or a PodDisruptionBudget keeps it there, perhaps for days, and that room would stand idle meanwhile. claims is by id.
-func Held(cluster *scheduling.Cluster, claims map[string]*state.NodeClaim, now time.Time) func(*scheduling.Pod) bool {
+// An annotation, a PodDisruptionBudget or a failed successor keeps it there, perhaps for days, and that room would stand idle meanwhile. claims is by id.
+func Held(cluster *scheduling.Cluster, config *state.Txn, claims map[string]*state.NodeClaim, now time.Time) func(*scheduling.Pod) bool {
 	return func(p *scheduling.Pod) bool {
 		n := cluster.Node(p.Spec.NodeName)
-		return n != nil && claims[n.InstanceID()] != nil && isHeld(cluster, claims[n.InstanceID()], n, p, now)
+		return n != nil && claims[n.InstanceID()] != nil && Input{Claim: claims[n.InstanceID()], Cluster: cluster, Config: config, Now: now}.isHeld(n, p)
 	}
 }
 
-func isHeld(cluster *scheduling.Cluster, c *state.NodeClaim, n *scheduling.Node, p *scheduling.Pod, now time.Time) bool {
+func (in Input) isHeld(n *scheduling.Node, p *scheduling.Pod) bool {
+	c, now := in.Claim, in.Now
 	if p.DeletionTimestamp != nil || n.Condition(corev1.NodeReady).Status != corev1.ConditionTrue || !c.Impaired.IsZero() {
 		return false
 	}
 	protected, _ := scheduling.Protection(p.Pod, now)
-	refusal := RefusalOf(p, cluster.Budgets(p))
+	refusal := in.BudgetRefusal(p.Pod)
+	if refusal.Lasting && in.maySurge(p.Pod) {
+		refusal = Refusal{} // the budget is met once its successor runs beside it
+	}
+	refusal = refusal.Or(in.surgeRefusal(p.Pod))
 	// A drain with RoomFirst offers no pod for eviction without room, so it would never learn that a webhook has relented.
 	refused := c.Node.Stuck && (refusal.Message != "" || !c.Termination.RoomFirst)
 	if !protected && (IsTolerated(p.Pod) || !refusal.Lasting && !refused) {

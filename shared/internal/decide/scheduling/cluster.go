@@ -37,7 +37,9 @@ type Cluster struct {
 	budgets    budgetIndex
 	// templates holds the size of the pods that each ReplicaSet and StatefulSet makes.
 	templates map[controller]*corev1.PodSpec
-	observed  state.Observations
+	// deployments is empty without the right to read them.
+	deployments map[types.NamespacedName]*appsv1.Deployment
+	observed    state.Observations
 	storage
 	admission
 }
@@ -49,6 +51,7 @@ func NewCluster() *Cluster {
 		nodes: map[string]*Node{}, byInstance: map[string]*Node{}, residents: map[string]*residents{},
 		daemonSets: map[types.NamespacedName]*daemonSet{}, namespaces: map[string]labels.Set{},
 		budgets: newBudgetIndex(), templates: map[controller]*corev1.PodSpec{}, storage: newStorage(), admission: newAdmission(),
+		deployments: map[types.NamespacedName]*appsv1.Deployment{},
 	}
 }
 
@@ -67,6 +70,8 @@ func (c *Cluster) Set(obj runtime.Object) {
 		changed = put(c.namespaces, o.Name, o.Labels)
 	case *appsv1.DaemonSet:
 		changed = c.setDaemonSet(o)
+	case *appsv1.Deployment:
+		changed = c.setDeployment(o)
 	case *appsv1.ReplicaSet:
 		changed = c.setTemplate(controller{"ReplicaSet", nameOf(o)}, o.Spec.Replicas, &o.Spec.Template)
 	case *appsv1.StatefulSet:
@@ -102,6 +107,8 @@ func (c *Cluster) Delete(obj runtime.Object) {
 	case *appsv1.DaemonSet:
 		delete(c.daemonSets, nameOf(o))
 		c.matchDaemonSets(c.sortedNodes...)
+	case *appsv1.Deployment:
+		delete(c.deployments, nameOf(o))
 	case *appsv1.ReplicaSet:
 		c.deleteTemplate(controller{"ReplicaSet", nameOf(o)})
 	case *appsv1.StatefulSet:

@@ -42,10 +42,10 @@ func (p *Pod) IsReady() bool {
 	return podCondition(p.Pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-// Reschedulable reports whether the pod needs room elsewhere if its Node goes. A terminating
-// pod has been replaced already, unless it is a StatefulSet's, which waits for it to be gone.
+// Reschedulable reports whether the pod needs room elsewhere if its Node goes. A released pod has been replaced
+// already. So has a terminating one, unless it is a StatefulSet's, which waits for it to be gone.
 func (p *Pod) Reschedulable() bool {
-	return !p.IsDaemon() && !p.IsMirror() && (p.DeletionTimestamp == nil || ownerOf(p.Pod).Kind == "StatefulSet")
+	return !p.IsDaemon() && !p.IsMirror() && !IsReleased(p.Pod) && (p.DeletionTimestamp == nil || ownerOf(p.Pod).Kind == "StatefulSet")
 }
 
 // awaitsNode reports whether an unbound pod may be given any Node. A nominated one has been given one.

@@ -33,6 +33,8 @@ const (
 	// byTarget has the DaemonSets' pods that are meant for a Node.
 	byTarget
 	byDeployment
+	// byClaim has the pods that a ReplicaSet may have to release or adopt.
+	byClaim
 	byDaemonSet
 	byNamespace
 	// byLabel is named KEY=VALUE.
@@ -55,6 +57,9 @@ func groupsOf(o Object) (groups []group) {
 		groups = append(labelled(o.Labels), group{byNode, "", o.Spec.NodeName})
 		if name := deploymentOf(o); name != "" {
 			groups = append(groups, group{byDeployment, namespace, name})
+		}
+		if _, hashed := o.Labels[hashLabel]; hashed != (replicaSetOf(o) != "") {
+			groups = append(groups, group{byClaim, "", ""})
 		}
 		if daemonSetOf(o) != "" {
 			groups = append(groups, group{byTarget, "", targetOf(o)})

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"reflect"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -33,7 +35,7 @@ var (
 func newScheme() *runtime.Scheme {
 	s := runtime.NewScheme()
 	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, nodev1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme, rbacv1.AddToScheme)
-	groups.Register(coordinationv1.AddToScheme, addCustomKinds)
+	groups.Register(coordinationv1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme, addCustomKinds)
 	utilruntime.Must(groups.AddToScheme(s))
 	return s
 }
@@ -77,6 +79,10 @@ var kinds = []*kind{
 	newKind(&NodePool{}, "nodepools", clusterWide),
 	newKind(&NodeOverlay{}, "nodeoverlays", clusterWide),
 	newKind(&NodeClaim{}, "nodeclaims", clusterWide),
+	newKind(&corev1.ResourceQuota{}, "resourcequotas", namespaced),
+	newKind(&authorizationv1.SelfSubjectAccessReview{}, "selfsubjectaccessreviews", clusterWide),
+	newKind(&admissionv1.ValidatingAdmissionPolicy{}, "validatingadmissionpolicies", clusterWide), // stored, and not enforced
+	newKind(&admissionv1.ValidatingAdmissionPolicyBinding{}, "validatingadmissionpolicybindings", clusterWide),
 	newKind(&corev1.Namespace{}, "namespaces", clusterWide), // last, since its paths begin those of others
 }
 

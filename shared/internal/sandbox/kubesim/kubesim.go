@@ -1,7 +1,7 @@
 // Package kubesim is a Kubernetes control plane in memory, for tests that cannot afford a real one.
 //
 // Its API server serves the calls that Fleetwright and a kubelet make. Its scheduler and controllers act only in Step,
-// and are simpler than the real ones: they know Deployments, DaemonSets and disruption budgets, and never preempt.
+// and are simpler than the real ones: they know Deployments and their ReplicaSets, DaemonSets and disruption budgets, and never preempt.
 // It reads the real clock and draws nothing at random, so under testing/synctest it replays exactly.
 package kubesim
 
@@ -38,6 +38,8 @@ type Cluster struct {
 	// silent holds when each Node's heartbeat stopped, and orphaned when each pod's Node was first missed.
 	silent   map[string]time.Time
 	orphaned map[types.UID]time.Time
+	// overQuota holds the Deployments that a ResourceQuota has kept from making a pod. They try again at each step.
+	overQuota []group
 }
 
 // New returns a cluster that has the namespaces default and kube-system, and nothing else.
@@ -70,6 +72,7 @@ func (c *Cluster) Step() {
 		c.monitorNodes()
 		c.collectPods()
 		c.syncDaemonSets()
+		c.claimPods()
 		c.syncDeployments()
 		c.syncBudgets()
 		if c.scheduler {

@@ -2,6 +2,7 @@ package kubesim
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
@@ -9,10 +10,12 @@ import (
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 )
@@ -92,11 +95,32 @@ func (q *request) selects(o Object) bool {
 
 // authorize holds an impersonated user to the ClusterRoles of its groups. Any other caller is an administrator.
 func (c *Cluster) authorize(q *request, header http.Header) error {
-	user, groups := header.Get(authenticationv1.ImpersonateUserHeader), header.Values(authenticationv1.ImpersonateGroupHeader)
-	if user == "" || slices.Contains(groups, "system:masters") {
+	defer c.lock()()
+	if q.action() == reviewAccess || c.allows(header, q.verb, q.kind.Group, q.resource(), q.name) {
 		return nil
 	}
-	defer c.lock()()
+	user := header.Get(authenticationv1.ImpersonateUserHeader)
+	return apierrors.NewForbidden(q.kind.resource, q.name, fmt.Errorf("user %q cannot %s resource %q in API group %q", user, q.verb, q.resource(), q.kind.Group))
+}
+
+// reviewAccess is open to every user.
+const reviewAccess = "create selfsubjectaccessreviews"
+
+func (c *Cluster) review(header http.Header, body []byte) (runtime.Object, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{}
+	if err := json.Unmarshal(body, review); err != nil {
+		return nil, err
+	}
+	asked := cmp.Or(review.Spec.ResourceAttributes, &authorizationv1.ResourceAttributes{})
+	review.Status.Allowed = c.allows(header, asked.Verb, asked.Group, path.Join(asked.Resource, asked.Subresource), asked.Name)
+	return review, nil
+}
+
+func (c *Cluster) allows(header http.Header, verb, group, resource, name string) bool {
+	groups := header.Values(authenticationv1.ImpersonateGroupHeader)
+	if header.Get(authenticationv1.ImpersonateUserHeader) == "" || slices.Contains(groups, "system:masters") {
+		return true
+	}
 	var rules []rbacv1.PolicyRule
 	for _, binding := range all[*rbacv1.ClusterRoleBinding](c) {
 		bound := slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return s.Kind == rbacv1.GroupKind && slices.Contains(groups, s.Name) })
@@ -104,12 +128,10 @@ func (c *Cluster) authorize(q *request, header http.Header) error {
 			rules = append(rules, role.Rules...)
 		}
 	}
-	wanted := rbacv1.PolicyRule{Verbs: []string{q.verb}, APIGroups: []string{q.kind.Group}, Resources: []string{q.resource()}}
-	if q.name != "" {
-		wanted.ResourceNames = []string{q.name}
+	wanted := rbacv1.PolicyRule{Verbs: []string{verb}, APIGroups: []string{group}, Resources: []string{resource}}
+	if name != "" {
+		wanted.ResourceNames = []string{name}
 	}
-	if covered, _ := rbacvalidation.Covers(rules, []rbacv1.PolicyRule{wanted}); !covered {
-		return apierrors.NewForbidden(q.kind.resource, q.name, fmt.Errorf("user %q cannot %s resource %q in API group %q", user, q.verb, q.resource(), q.kind.Group))
-	}
-	return nil
+	covered, _ := rbacvalidation.Covers(rules, []rbacv1.PolicyRule{wanted})
+	return covered
 }

@@ -80,6 +80,8 @@ func (c *Cluster) serve(r *http.Request, q *request) (runtime.Object, error) {
 	switch {
 	case q.verb == "list":
 		return c.list(q, r.URL.Query())
+	case q.action() == reviewAccess:
+		return c.review(r.Header, body)
 	case q.verb == "create" && q.name == "":
 		o := q.kind.newObject()
 		if err := json.Unmarshal(body, o); err != nil {

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
@@ -30,16 +29,15 @@ func (c *Cluster) deletePods(pods []*corev1.Pod) {
 }
 
 // ownerOf returns the name of a pod's owner, if it is of that kind and a controller here made the pod.
-func ownerOf(pod *corev1.Pod, kind, hashLabel string) string {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == kind && pod.Labels[hashLabel] != "" {
+func ownerOf(pod *corev1.Pod, kind, label string) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == kind && pod.Labels[label] != "" {
 		return owner.Name
 	}
 	return ""
 }
 
 func deploymentOf(pod *corev1.Pod) string {
-	const label = appsv1.DefaultDeploymentUniqueLabelKey
-	return strings.TrimSuffix(ownerOf(pod, "ReplicaSet", label), "-"+pod.Labels[label])
+	return strings.TrimSuffix(ownerOf(pod, "ReplicaSet", hashLabel), "-"+pod.Labels[hashLabel])
 }
 
 func daemonSetOf(pod *corev1.Pod) string {
@@ -64,24 +62,28 @@ func newPod(namespace string, template *corev1.PodTemplateSpec, owner metav1.Own
 
 // syncDeployments is also the garbage collector, for the pods of one that has gone.
 func (c *Cluster) syncDeployments() {
-	for _, g := range c.index.changed(byDeployment) {
+	overQuota := c.overQuota
+	c.overQuota = nil
+	for _, g := range append(overQuota, slices.DeleteFunc(c.index.changed(byDeployment), func(g group) bool { return slices.Contains(overQuota, g) })...) {
 		if d := find[*appsv1.Deployment](c, g.namespace, g.name); d != nil {
 			c.syncDeployment(d, slices.DeleteFunc(c.staying(g), isFinished))
 		} else {
 			c.deletePods(c.staying(g))
+			for _, rs := range c.replicaSetsOf(g.namespace, g.name) {
+				c.delete(rs, nil)
+			}
 		}
 	}
 }
 
-// syncDeployment scales, and rolls by a quarter of the replicas. Its ReplicaSets exist only in their pods' references.
+// syncDeployment scales, and rolls by a quarter of the replicas. Only its newest ReplicaSet makes pods.
 func (c *Cluster) syncDeployment(d *appsv1.Deployment, pods []*corev1.Pod) {
-	const label = appsv1.DefaultDeploymentUniqueLabelKey
 	hash, replicas, quarter := hashOf(&d.Spec.Template), replicasOf(d), new(intstr.FromString("25%"))
 	sortForDeletion(pods)
 	var current, old []*corev1.Pod
 	ready := 0
 	for _, pod := range pods {
-		if pod.Labels[label] == hash {
+		if pod.Labels[hashLabel] == hash {
 			current = append(current, pod)
 		} else {
 			old = append(old, pod)
@@ -91,9 +93,13 @@ func (c *Cluster) syncDeployment(d *appsv1.Deployment, pods []*corev1.Pod) {
 		}
 	}
 	c.deletePods(current[:max(len(current)-replicas, 0)])
-	owner := metav1.OwnerReference{Kind: "ReplicaSet", Name: d.Name + "-" + hash, UID: types.UID(hash) + d.UID[len(hash):]}
+	owner := referenceTo(c.syncReplicaSets(d, hash, old))
 	for range min(replicas-len(current), replicas+scaled(quarter, replicas, true)-len(pods)) {
-		c.add(newPod(d.Namespace, &d.Spec.Template, owner, labels.Set{label: hash}))
+		if c.isAtQuota(d.Namespace) {
+			c.overQuota = append(c.overQuota, group{byDeployment, d.Namespace, d.Name})
+			break
+		}
+		c.add(newPod(d.Namespace, &d.Spec.Template, owner, labels.Set{hashLabel: hash}))
 	}
 	for _, pod := range old {
 		if IsReady(pod) {

@@ -93,9 +93,9 @@ func TestADrainStopsWhenItsReplacementIsLost(t *testing.T) {
 		})
 		w.Advance(2 * boot)
 		left := slices.DeleteFunc(w.podsOf("web"), func(p *corev1.Pod) bool { return p.Spec.NodeName != old })
-		want(t, "the number of pods that stay", len(left), 5)
+		want(t, "the number of pods that stay, besides one that was evicted and two that were released", len(left), 3)
 		w.Advance(2 * boot)
-		want(t, "the old Node", kubesim.Get[*corev1.Node](w.Cluster.Cluster, "", old), nil)
+		want(t, "whether the old machine still runs", w.launched()[0].Live(), false)
 		want(t, "the number of ready pods", w.readyPods("web"), 6)
 	})
 }

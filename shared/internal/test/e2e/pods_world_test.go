@@ -143,7 +143,8 @@ func (w world) hourlyPrice() (total api.Price) {
 // during lets time pass, and checks something every second.
 func (w world) during(d time.Duration, check func()) {
 	for end := time.Now().Add(d); time.Now().Before(end); {
-		w.Advance(time.Second)
+		w.RunUntil(time.Now().Add(time.Second)) // settling could take a whole drain
 		check()
 	}
+	w.Settle()
 }

@@ -112,8 +112,8 @@ func (w *world) checkSuccessor(p *pod) {
 		return
 	}
 	w.tally[podsRolled]++
-	i := slices.IndexFunc(c.pods, func(o *pod) bool { return o.app == p.app && o.created.Equal(p.leaving) })
-	if i < 0 || c.pods[i].boundTo == nil || c.pods[i].bound.Sub(p.leaving) > settledFor {
+	i := slices.IndexFunc(c.pods, func(o *pod) bool { return o.app == p.app && o.created.Equal(earliest(p.released, p.leaving)) })
+	if i < 0 || c.pods[i].boundTo == nil || c.pods[i].bound.Sub(c.pods[i].created) > settledFor {
 		return
 	}
 	next, known := c.pods[i], c.member(from).chosen.Add(-time.Second)

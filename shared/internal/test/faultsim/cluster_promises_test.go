@@ -28,6 +28,9 @@ func (w *world) checkClusterCall(c *call, status int) {
 	case p == nil:
 	case evicts && p.leaving.IsZero():
 		w.checkEviction(c.invocation, p)
+	case strings.HasPrefix(c.Action, http.MethodPatch):
+		w.checkPodPatch(c, p)
+	case p.isCollected(c):
 	case strings.HasPrefix(c.Action, http.MethodDelete):
 		w.tally[podsDeleted]++
 		note(&p.deleted)
@@ -40,6 +43,14 @@ func (w *world) checkEviction(in *invocation, p *pod) {
 	if by(p.protected, in.began) {
 		w.fail(withinBudget, "pod %s was evicted, though it has had %s since before the pass", p.Name, doNotDisrupt)
 	}
+	w.checkKeptReady(in, p)
+	if p.released.IsZero() {
+		w.checkRoom(in, p)
+	}
+}
+
+// checkRoom is called as a pod is evicted or released.
+func (w *world) checkRoom(in *invocation, p *pod) {
 	if p.machine != p.boundTo || w.mayDrainWithoutRoom(p.boundTo) {
 		return
 	}
@@ -86,7 +97,7 @@ func (c *cluster) podsInNeed(during interval) (total int) {
 		if overlaps && (neededTwice || c.leftDuringMove(p)) {
 			total++
 		}
-		if owner := p.OwnerReferences[0].Name; overlaps && byReplicaSet[owner] < p.app.mostReplicas {
+		if owner := p.GenerateName; overlaps && byReplicaSet[owner] < p.app.mostReplicas {
 			byReplicaSet[owner]++
 			total++
 		}

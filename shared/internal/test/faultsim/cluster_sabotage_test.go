@@ -26,6 +26,7 @@ func TestSabotageInAClusterIsCaught(t *testing.T) {
 		{"our taint is never taken off", sabotage{cluster: keepTaint}, taintLifted},
 		{"an unreachable cluster is read as an empty one", sabotage{cluster: readFailureAsEmpty}, podsKept},
 		{"pods are evicted as soon as their Node is tainted", sabotage{cluster: evictOnTaint}, roomFirst},
+		{"a released pod does not wait for its successor", sabotage{cluster: evictAtOnce}, keptReady},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
@@ -44,7 +45,7 @@ func forgetJoining(_ string, body []byte) []byte {
 	return bytes.ReplaceAll(body, []byte(`\"joining\":`), []byte(`\"ignored\":`))
 }
 
-// patchOf returns the body of a call that patches a Node, or nil.
+// patchOf returns the body of a call that patches a Node or a pod, or nil.
 func patchOf(r *http.Request) []byte {
 	if r.Method != http.MethodPatch {
 		return nil

@@ -37,6 +37,9 @@ type cluster struct {
 	members map[string]*member
 	// rooms holds each state that the room for pods has been in, oldest first.
 	rooms []room
+	// spares is the same for the pods that apps can spare. mend, if set, ends what keeps successors from starting.
+	spares []spares
+	mend   func()
 
 	clusterFaults
 	// moves holds the stage of each move, by id. moveStage is that of the last to change.
@@ -59,6 +62,8 @@ type pod struct {
 	created, bound, protected, leaving, gone time.Time
 	// deleted is when a worker deleted it, or shortened its grace period.
 	deleted time.Time
+	// released is when a worker took it from its ReplicaSet, unless it has been given back.
+	released time.Time
 	// moved is set if it was evicted for price or drift.
 	moved bool
 }
@@ -88,6 +93,7 @@ func (w *world) playCluster() {
 	w.sweep()
 	w.runWithFaults(w.drawClusterWorkload(s))
 	w.stopClusterFaults()
+	w.mendSuccessors()
 	w.checkExpiry(s)
 	w.checkStuckDrain(s)
 	w.removeObstacles(s)
@@ -175,6 +181,7 @@ func (w *world) observeCluster() {
 		}
 	}
 	c.observeRoom(machines)
+	w.observeSpares()
 	refusals := c.Kubelets.Refusals()
 	for _, r := range refusals[c.refusalsJudged:] {
 		// A pod that was bound to an earlier Node of that name was not meant for this one.

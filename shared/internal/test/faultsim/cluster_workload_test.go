@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -40,6 +41,8 @@ type app struct {
 	// mostReplicas is the most that it has ever had.
 	replicas, mostReplicas int
 	release                int
+	// deleted is when it last was.
+	deleted time.Time
 	// grace is its pods' grace period. If that is long, they use most of it.
 	grace            time.Duration
 	budgeted         bool
@@ -94,7 +97,7 @@ func (w *world) applyApp(a *app) {
 
 func (w *world) deleteApp(a *app) {
 	w.log("user deletes app %s", a.name)
-	a.replicas = 0
+	a.replicas, a.deleted = 0, time.Now()
 	w.cluster.Delete(&appsv1.Deployment{ObjectMeta: metaOf(a.name)})
 }
 
@@ -128,7 +131,10 @@ func (w *world) setBudget(a *app, unavailable int) {
 
 func (w *world) annotate(p *pod, annotations map[string]string) {
 	w.log("user annotates pod %s with %v", p.Name, annotations)
-	if err := kubesim.Edit(w.cluster.Cluster, p.Pod, func(p *corev1.Pod) { p.Annotations = annotations }); err != nil {
+	if err := kubesim.Edit(w.cluster.Cluster, p.Pod, func(p *corev1.Pod) {
+		delete(p.Annotations, doNotDisrupt)
+		p.Annotations = labels.Merge(p.Annotations, annotations)
+	}); err != nil {
 		panic(err)
 	}
 }

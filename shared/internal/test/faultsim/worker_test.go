@@ -52,6 +52,8 @@ type invocation struct {
 	began time.Time
 	// evicted holds the pods that it has moved for price or drift.
 	evicted []*pod
+	// spent counts the ready pods that it has evicted, by the index of their app.
+	spent [mostApps]int
 	// impaired holds the machines that EC2 has told it fail a status check.
 	impaired              []*machine
 	watchedPods, metFault bool

@@ -82,7 +82,9 @@ func (c *cluster) watchCall(_ context.Context, call awssim.Call, serve func() *h
 	return response, nil
 }
 
-func isDaemon(p *corev1.Pod) bool { return p.OwnerReferences[0].Kind == "DaemonSet" }
+func isDaemon(p *corev1.Pod) bool {
+	return len(p.OwnerReferences) > 0 && p.OwnerReferences[0].Kind == "DaemonSet"
+}
 
 func (c *cluster) node(name string) *corev1.Node {
 	return cmp.Or(kubesim.Get[*corev1.Node](c.Cluster.Cluster, "", name), &corev1.Node{})

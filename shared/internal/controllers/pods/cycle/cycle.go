@@ -30,6 +30,8 @@ type Connection struct {
 	// announced holds the names of the events that have been sent.
 	announced map[string]bool
 	pools     map[string]poolClaims
+	// rightsChecked is when CheckRights last asked.
+	rightsChecked time.Time
 }
 
 // NewConnection makes no call.

@@ -72,7 +72,7 @@ func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 
 func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 	if !slices.ContainsFunc(r.Config.PoolNames(), func(pool string) bool { return r.Config.UsageOf(pool).Machines > 0 }) {
-		return time.Now().Add(maxIdle), r.report(ctx, disruption.Plan{}, nil)
+		return time.Now().Add(maxIdle), r.report(ctx, disruption.Plan{}, &state.SavingsReport{})
 	}
 	if err := r.recordPodEvents(ctx); err != nil {
 		return until, err
@@ -90,7 +90,10 @@ func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 		return until, err
 	}
 	until, err = r.moveReplicas(ctx, sim, plan.RequeueAt)
-	return until, errors.Join(err, r.cordonOutdated(ctx, sim.Claims), r.report(ctx, plan, next[:min(len(next), maxMoves)]))
+	report := savingsReport(plan.Blocked, next[:min(len(next), maxMoves)])
+	sim.Moves = r.Moves
+	reportCannotSurge(report, sim)
+	return until, errors.Join(err, r.cordonOutdated(ctx, sim.Claims), r.report(ctx, plan, report))
 }
 
 // decide returns the moves to start and, if there are none, those that only time or a budget holds back.

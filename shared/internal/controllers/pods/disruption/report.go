@@ -12,7 +12,7 @@ import (
 )
 
 // report shows why machines stay: on their pools, on their Nodes, and for `fleetwright plan`, which also lists the next moves.
-func (r reconciler) report(ctx context.Context, plan disruption.Plan, next []disruption.Command) error {
+func (r reconciler) report(ctx context.Context, plan disruption.Plan, report *state.SavingsReport) error {
 	var events []*corev1.Event
 	for _, b := range plan.Blocked {
 		needsPerson := slices.Contains([]string{disruption.DoNotDisrupt, disruption.PodBudget, disruption.NoRoom, disruption.RollHalted}, b.Reason.Code)
@@ -37,7 +37,7 @@ func (r reconciler) report(ctx context.Context, plan disruption.Plan, next []dis
 			return err
 		}
 	}
-	return r.StoreReport(ctx, savingsReport(plan.Blocked, next), func(s *state.ClusterStatus) *string { return &s.SavingsDigest })
+	return r.StoreReport(ctx, report, func(s *state.ClusterStatus) *string { return &s.SavingsDigest })
 }
 
 // savingsReport names each machine once: in a next move, or else with what keeps it.

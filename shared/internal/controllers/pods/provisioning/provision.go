@@ -34,7 +34,7 @@ func (r reconciler) schedule(ctx context.Context) error {
 
 func (r reconciler) scheduleWith(ctx context.Context, history provisioning.History) error {
 	in := scheduling.Input{Cluster: r.Cluster(), Machines: r.Machines(r.IsRoom), Leaving: map[string]bool{}, History: history}
-	in.Held = drain.Held(in.Cluster, r.Claims, time.Now())
+	in.Held = drain.Held(in.Cluster, r.Config, r.Claims, time.Now())
 	for _, n := range r.NodesWhere(cycle.IsEnding) {
 		in.Leaving[n.Name] = true
 	}

@@ -34,6 +34,7 @@ type draining struct {
 	// listed is set once its pods have been read. answers has the API server's to each of Evict.
 	listed  bool
 	answers []error
+	surging []surging
 }
 
 // Drain evicts what may be evicted from the cordoned Nodes, and terminates the machines that have no pod left.
@@ -49,6 +50,9 @@ func Drain(ctx context.Context, c *cycle.Cycle) error {
 	r.RequeueAfter(drainPoll)
 	all, err := r.decide(ctx, claims)
 	if err != nil {
+		return err
+	}
+	if err := r.startSuccessorsFirst(ctx, all); err != nil {
 		return err
 	}
 	if err := r.UnderLease(ctx, len(all), func(ctx context.Context, i int) error { return r.removePods(ctx, all[i]) }); err != nil {
@@ -71,13 +75,14 @@ func (r reconciler) decide(ctx context.Context, claims []*state.NodeClaim) ([]*d
 	})
 	all = slices.DeleteFunc(all, func(d *draining) bool { return d == nil || !d.listed })
 	for _, d := range all {
-		d.Cluster, d.Grace, d.Now = r.Cluster(), r.Config.GracePeriod(d.Claim), time.Now().UTC()
+		d.Cluster, d.Config, d.Grace, d.Now = r.Cluster(), r.Config, r.Config.GracePeriod(d.Claim), time.Now().UTC()
 		d.Step = drain.Decide(d.Input)
 	}
-	return all, err
+	return all, cmp.Or(err, r.Config.Err())
 }
 
-func (r reconciler) removePods(ctx context.Context, d *draining) (err error) {
+func (r reconciler) removePods(ctx context.Context, d *draining) error {
+	err := r.surge(ctx, d)
 	for _, deletion := range d.Delete {
 		err = errors.Join(err, r.Client.DeletePod(ctx, deletion.Pod, deletion.GraceSeconds))
 	}
@@ -105,7 +110,7 @@ func refusalIn(answer error, pod *corev1.Pod, known drain.Refusal) drain.Refusal
 
 // status returns the claim's NodeStatus after the step.
 func (r reconciler) status(d *draining) state.NodeStatus {
-	removed := len(d.Delete) > 0
+	removed := len(d.Delete) > 0 || d.hasReleased()
 	for i, answer := range d.answers {
 		refusal := refusalIn(answer, d.Evict[i], d.BudgetRefusal(d.Evict[i]))
 		d.Refusal, removed = d.Refusal.Or(refusal), removed || answer == nil
@@ -128,6 +133,7 @@ func (r reconciler) record(ctx context.Context, all []*draining) error {
 		if status != d.Claim.Node || status.Waiting == "" || !d.Postpone.IsZero() {
 			statuses[d.Claim.ID], deadlines[d.Claim.ID] = status, d.Postpone
 		}
+		events = append(events, d.surgeEvents()...)
 		if status.Stuck || d.Refusal.Lasting {
 			events = append(events, cycle.EventAbout(r.NodeOf(d.Claim).Node, "Node", corev1.EventTypeWarning, "FailedDraining", status.Waiting))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/surge"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -141,7 +142,11 @@ func (s *Simulator) PodBlocker(instanceID string) (first state.Reason, passing b
 			return state.Reasonf(disruption.PodBudget, "pod %s/%s tolerates the taint karpenter.sh/disrupted, so it would end with its machine whatever PodDisruptionBudget %s allows: narrow its tolerations",
 				pod.Namespace, pod.Name, budgets[0].Name), false
 		}
-		if refusal := drain.RefusalOf(pod, budgets); refusal.Lasting {
+		refusal := drain.RefusalOf(pod, budgets)
+		if c := s.claims[instanceID]; refusal.Lasting && c != nil && surge.ObstacleOf(s.Cluster, s.Txn, c, pod.Pod, s.Txn.Now) == "" {
+			continue // the budget is met once its successor runs beside it
+		}
+		if refusal.Lasting {
 			return state.Reasonf(disruption.PodBudget, "%s", refusal.Message), false
 		} else if refusal.Message != "" {
 			first = cmp.Or(first, state.Reasonf(disruption.PodBudget, "%s", refusal.Message))

@@ -84,7 +84,7 @@ func (s *Simulator) Scheduler() *scheduling.Scheduler {
 
 // newScheduler sets no room aside for the pods of one move, which may be nil.
 func (s *Simulator) newScheduler(except *state.Move, options scheduling.Options) *scheduling.Scheduler {
-	in := scheduling.Input{Cluster: s.Cluster, Machines: s.Machines, Leaving: map[string]bool{}, Held: drain.Held(s.Cluster, s.claims, s.Txn.Now)}
+	in := scheduling.Input{Cluster: s.Cluster, Machines: s.Machines, Leaving: map[string]bool{}, Held: drain.Held(s.Cluster, s.Txn, s.claims, s.Txn.Now)}
 	moving := map[string]bool{}
 	for _, m := range s.Moves {
 		for _, id := range m.Claims {

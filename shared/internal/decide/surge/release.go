@@ -1,0 +1,69 @@
+package surge
+
+import (
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+)
+
+const (
+	hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
+
+	releasedAtKey = "fleetwright/released-at"
+	// failedKey holds when a pod was given back because its successor did not become ready.
+	failedKey = "fleetwright/surge-failed"
+	// retryAfter is how long such a pod is left alone. Each attempt may keep a machine idle for the Deployment's progress deadline.
+	retryAfter = time.Hour
+)
+
+// MarkReleased returns the edit that takes a pod from its ReplicaSet. The write that removes the label also stores
+// on the pod all that is needed to put it back, so no crash can part the two, and any worker can finish or undo the release.
+func MarkReleased(now time.Time) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		replicaSet, _ := scheduling.ReplicaSetOf(p)
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, api.AnnotationReleasedFrom, replicaSet)
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, releasedAtKey, now.UTC().Format(time.RFC3339))
+		delete(p.Annotations, failedKey)
+		delete(p.Labels, hashLabel)
+	}
+}
+
+// MarkRestored undoes MarkReleased. The ReplicaSet adopts the pod again, and deletes the one that it then has too many.
+func MarkRestored(p *corev1.Pod) {
+	if scheduling.IsReleased(p) {
+		_, hash := scheduling.ReplicaSetOf(p)
+		metav1.SetMetaDataLabel(&p.ObjectMeta, hashLabel, hash)
+	}
+	delete(p.Annotations, api.AnnotationReleasedFrom)
+	delete(p.Annotations, releasedAtKey)
+	delete(p.Annotations, failedKey)
+}
+
+// MarkFailed returns MarkRestored for a pod whose successor did not become ready.
+func MarkFailed(now time.Time) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		MarkRestored(p)
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, failedKey, now.UTC().Format(time.RFC3339))
+	}
+}
+
+// WhyFailed says why a pod is left alone after MarkFailed, or returns "".
+func WhyFailed(p *corev1.Pod, now time.Time) string {
+	if !now.Before(timeIn(p, failedKey).Add(retryAfter)) {
+		return ""
+	}
+	return fmt.Sprintf("pod %s/%s stays, as its successor did not become ready beside it, and is tried again within an hour: "+
+		"check its Deployment and its namespace's ResourceQuota, or annotate the pod with %s=false to have it evicted first", p.Namespace, p.Name, api.AnnotationSurge)
+}
+
+// timeIn returns the zero time for an annotation that is missing or malformed.
+func timeIn(p *corev1.Pod, key string) time.Time {
+	at, _ := time.Parse(time.RFC3339, p.Annotations[key])
+	return at
+}

@@ -1,0 +1,187 @@
+package faultsim
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	quantity "k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
+)
+
+// This file judges promise 9, and has users get in the way of a release.
+
+const (
+	keptReady invariant = "9: a move leaves a Deployment as many ready pods as its rolling update would"
+	owned     invariant = "9: no pod is left without an owner"
+
+	// progressDeadline is a Deployment's default.
+	progressDeadline = 10 * time.Minute
+)
+
+var (
+	podsReleased      = countedInCluster("pods released from their ReplicaSets")
+	podsRestored      = rareInCluster("released pods given back")
+	evictionsJudged   = countedInCluster("evictions of ready pods that promise 9 covers")
+	changesInRelease  = countedInCluster("changes aimed at a release")
+	crashesAtRelease  = rareInCluster("crashes aimed at a release")
+	successorsStalled = rareInCluster("spells in which no pod starts, or a ResourceQuota is full")
+)
+
+// spares is how many ready pods each app has above the floor of its rolling update, by its index, from a time on.
+type spares struct {
+	since time.Time
+	pods  [mostApps]int
+}
+
+func isReleased(p *corev1.Pod) bool { return p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == "" }
+
+func (w *world) observeSpares() {
+	c, now := w.cluster, spares{since: time.Now()}
+	for _, a := range c.apps {
+		ready := those(c.pods, func(p *pod) bool { return p.app == a && p.gone.IsZero() && kubesim.IsReady(p.Pod) })
+		now.pods[a.index] = len(ready) - (a.replicas - a.replicas/4)
+		if a.budgeted && a.mayBeUnavailable == 0 {
+			now.pods[a.index] = len(ready) // it cannot surge, so its budget alone holds it, and that may be loosened at any moment
+		}
+	}
+	if len(c.spares) == 0 || c.spares[len(c.spares)-1].pods != now.pods {
+		c.spares = append(c.spares, now)
+	}
+}
+
+// checkPodPatch follows a pod out of its ReplicaSet and back. It is the release that makes a successor, so that is when the pod needs room.
+func (w *world) checkPodPatch(c *call, p *pod) {
+	switch body := string(c.Body); {
+	case strings.Contains(body, `"pod-template-hash":null`):
+		w.tally[podsReleased]++
+		p.released = time.Now()
+		w.checkRoom(c.invocation, p)
+		w.disturbRelease(p.app)
+	case strings.Contains(body, `"pod-template-hash":"`):
+		w.tally[podsRestored]++
+		p.released = time.Time{}
+	}
+}
+
+// checkKeptReady requires that, at some time in the pass, the app could spare all the ready pods that the pass has evicted.
+func (w *world) checkKeptReady(in *invocation, p *pod) {
+	c, m := w.cluster, p.machine
+	if !kubesim.IsReady(p.Pod) || m != p.boundTo || w.mayDrainWithoutRoom(m) {
+		return
+	}
+	deleted, _ := m.deletedAt()
+	mustGo := !earliest(deleted, m.mustEndFrom(time.Now())).IsZero()
+	// A Deployment that is short for a reason of its own swaps one pod for another, in the end.
+	swapped := by(p.released, time.Now().Add(time.Second-progressDeadline)) && slices.ContainsFunc(c.pods, func(o *pod) bool {
+		return o.app == p.app && o.gone.IsZero() && by(p.released.Add(-time.Minute), o.created) && kubesim.IsReady(o.Pod)
+	})
+	if mustGo || swapped || p.app.spread && p.released.IsZero() || c.wasStale(interval{in.began.Add(-2 * time.Minute), time.Now()}) {
+		return
+	}
+	w.tally[evictionsJudged]++
+	in.spent[p.app.index]++
+	later, _ := slices.BinarySearchFunc(c.spares, in.began, func(s spares, t time.Time) int { return s.since.Compare(t) })
+	if !slices.ContainsFunc(c.spares[max(later-1, 0):], func(s spares) bool { return s.pods[p.app.index] >= in.spent[p.app.index] }) {
+		w.fail(keptReady, "pod %s was evicted from %s, and at no time in the pass could %s spare %d", p.Name, m.ID, p.app.name, in.spent[p.app.index])
+	}
+}
+
+// isCollected reports whether a call deletes a released pod in the place of the garbage collector, as its Deployment has been deleted since.
+func (p *pod) isCollected(c *call) bool {
+	return strings.HasPrefix(c.Action, http.MethodDelete) && by(p.released, p.app.deleted)
+}
+
+func (w *world) ownerlessLeft(*stack) *violation {
+	if w.cluster == nil {
+		return nil
+	}
+	if p := find(w.cluster.pods, func(p *pod) bool { return p.gone.IsZero() && (isReleased(p.Pod) || len(p.OwnerReferences) == 0) }); p != nil {
+		return undone(owned, "pod %s has no owner", p.Name)
+	}
+	return nil
+}
+
+// disturbRelease may have something happen while a released pod waits for its successor.
+func (w *world) disturbRelease(a *app) {
+	if !w.strikes(0.5) {
+		return
+	}
+	w.tally[changesInRelease]++
+	w.after(w.span(time.Millisecond, 8*time.Second), func() {
+		if w.calm {
+			return
+		}
+		w.doOneOf([]act{
+			{3, a.replicas > 0, func() { w.scaleApp(a, w.between(1, 5)) }},
+			{2, a.replicas > 0, func() {
+				a.release++
+				w.applyApp(a)
+			}},
+			{1, a.replicas > 0, func() { w.deleteApp(a) }},
+			{1, true, func() { w.setBudget(a, 0) }},
+			{2, w.cluster.mend == nil, w.stallStarts},
+			{2, w.cluster.mend == nil, w.fillResourceQuota},
+			{3, true, func() {
+				w.tally[crashesAtRelease]++
+				w.cluster.crashAt = oneOf(w.dice, "/pods/", "/eviction", "TransactWriteItems")
+			}},
+		})
+	})
+}
+
+// stallStarts keeps every pod that has not started from becoming ready.
+func (w *world) stallStarts() {
+	w.log("pods stop becoming ready")
+	var usual time.Duration
+	w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { usual, s.PodStart = s.PodStart, 24*time.Hour })
+	w.stallSuccessors(func() { w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.PodStart = usual }) })
+}
+
+func (w *world) fillResourceQuota() {
+	w.log("a ResourceQuota allows no further pod")
+	hard := corev1.ResourceList{corev1.ResourcePods: *quantity.NewQuantity(int64(len(w.cluster.Pods())-1), quantity.DecimalSI)}
+	quota := &corev1.ResourceQuota{ObjectMeta: metaOf("pods"), Spec: corev1.ResourceQuotaSpec{Hard: hard}}
+	w.put(quota)
+	w.stallSuccessors(func() { w.cluster.Delete(quota) })
+}
+
+// stallSuccessors has a cause last until the faults stop.
+func (w *world) stallSuccessors(mend func()) {
+	w.tally[successorsStalled]++
+	w.cluster.mend = mend
+}
+
+// mendSuccessors may first leave the cause in place for long enough that a release is given up.
+func (w *world) mendSuccessors() {
+	c := w.cluster
+	if c.mend == nil {
+		return
+	}
+	for range maybe(w.dice, 0.5, 3) {
+		w.sweep()
+		w.run(progressDeadline / 2)
+	}
+	w.log("pods start again")
+	c.mend()
+	w.calmSince = time.Now()
+}
+
+// evictAtOnce evicts each pod as soon as it has been released.
+func evictAtOnce(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if err == nil && strings.Contains(string(patchOf(r)), `"pod-template-hash":null`) {
+			eviction := must(http.NewRequestWithContext(r.Context(), http.MethodPost, r.URL.Scheme+"://"+r.URL.Host+r.URL.Path+"/eviction", strings.NewReader("{}")))
+			if answer, err := next.RoundTrip(eviction); err == nil {
+				answer.Body.Close()
+			}
+		}
+		return response, err
+	})
+}
