@@ -9,16 +9,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/steering"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/surge"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 )
 
-// RestorePods gives each released pod back to its ReplicaSet. A pod that has changed meanwhile fails the call, which can be repeated.
+// RestorePods gives each released pod back to its ReplicaSet, and removes our deletion costs.
+// A pod that has changed meanwhile fails the call, which can be repeated.
 func RestorePods(ctx context.Context, client *kube.Client) error {
 	var patches errgroup.Group
 	patches.SetLimit(concurrentPatches)
 	_, err := client.List(ctx, kube.Pods, kube.Bound, func(o runtime.Object) {
-		if p := o.(*corev1.Pod); scheduling.IsReleased(p) && p.DeletionTimestamp == nil {
+		switch p := o.(*corev1.Pod); {
+		case p.DeletionTimestamp != nil:
+		case steering.IsMarked(p):
+			patches.Go(func() error { return client.PatchPod(ctx, p, steering.Unmark) })
+		case scheduling.IsReleased(p):
 			replicaSet, _ := scheduling.ReplicaSetOf(p)
 			patches.Go(func() error { return client.RestorePod(ctx, p, replicaSet, surge.MarkRestored) })
 		}

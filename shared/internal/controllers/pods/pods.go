@@ -11,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/registration"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/steering"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/termination"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
@@ -24,6 +25,7 @@ type Controller struct {
 	registration registration.Controller
 	provisioning provisioning.Controller
 	disruption   disruption.Controller
+	steering     steering.Controller
 }
 
 // New makes no call.
@@ -49,6 +51,7 @@ func (ctl *Controller) steps(gone []string) []step {
 		termination.Drain,
 		ctl.provisioning.Provision,
 		ctl.registration.CollectGarbage,
+		ctl.steering.Steer,
 		ctl.disruption.Evaluate,
 	}
 }

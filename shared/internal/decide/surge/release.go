@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/steering"
 )
 
 const (
@@ -31,6 +32,7 @@ func MarkReleased(now time.Time) func(*corev1.Pod) {
 		metav1.SetMetaDataAnnotation(&p.ObjectMeta, releasedAtKey, now.UTC().Format(time.RFC3339))
 		delete(p.Annotations, failedKey)
 		delete(p.Labels, hashLabel)
+		steering.Unmark(p) // if it is given back, it is its successor that should go
 	}
 }
 

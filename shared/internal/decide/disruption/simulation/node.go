@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/steering"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/surge"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -93,8 +93,7 @@ func Fault(n *scheduling.Node) (f disruption.Fault) {
 
 // costsToEvict is false for a pod whose deletion cost and priority are so low that Karpenter counts its Node as empty.
 func costsToEvict(pod *scheduling.Pod) bool {
-	cost, _ := strconv.ParseInt(pod.Annotations[corev1.PodDeletionCost], 10, 32) // one that is malformed counts as none
-	return cost+int64(priority(pod))*4 > -1<<27
+	return steering.UsersCost(pod.Pod)+int64(priority(pod))*4 > -1<<27
 }
 
 func priority(pod *scheduling.Pod) int32 { return *cmp.Or(pod.Spec.Priority, new(int32)) }

@@ -1,0 +1,166 @@
+// Package steering gives pods deletion costs, so that falling demand empties the newest machines first and needs no eviction. It is pure.
+//
+// A ReplicaSet that shrinks deletes the pods with the lowest cost. Each machine has a rank, from -1 down, which is the cost of its pods.
+// The ranks are kept only on the pods. A machine keeps its own for as long as it has one of them, so a pod is written once.
+package steering
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// rankKey repeats a cost that is ours. A cost that differs from it is the user's.
+const rankKey = "fleetwright/deletion-cost"
+
+// Edit gives a pod a rank, or with zero takes ours away.
+type Edit struct {
+	Pod  *scheduling.Pod
+	Rank int
+}
+
+// Apply makes the edit.
+func (e Edit) Apply(p *corev1.Pod) {
+	if Unmark(p); e.Rank != 0 {
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, corev1.PodDeletionCost, strconv.Itoa(e.Rank))
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, rankKey, strconv.Itoa(e.Rank))
+	}
+}
+
+// IsMarked reports whether Unmark would change a pod.
+func IsMarked(p *corev1.Pod) bool { return p.Annotations[rankKey] != "" }
+
+// Unmark removes our cost, and leaves one that the user has set.
+func Unmark(p *corev1.Pod) {
+	if !hasUsersCost(p) {
+		delete(p.Annotations, corev1.PodDeletionCost)
+	}
+	delete(p.Annotations, rankKey)
+}
+
+func hasUsersCost(p *corev1.Pod) bool {
+	cost, set := p.Annotations[corev1.PodDeletionCost]
+	return set && cost != p.Annotations[rankKey]
+}
+
+// UsersCost returns a pod's deletion cost, or zero if that is ours or malformed.
+func UsersCost(p *corev1.Pod) int64 {
+	if !hasUsersCost(p) {
+		return 0
+	}
+	cost, _ := strconv.ParseInt(p.Annotations[corev1.PodDeletionCost], 10, 32)
+	return cost
+}
+
+// rankOf returns zero for a pod that has none.
+func rankOf(p *corev1.Pod) int {
+	if hasUsersCost(p) {
+		return 0
+	}
+	rank, _ := strconv.Atoi(p.Annotations[rankKey])
+	return min(rank, 0)
+}
+
+// machine is one whose emptying would end it.
+type machine struct {
+	*state.NodeClaim
+	pods []*scheduling.Pod
+	rank int
+}
+
+// Decide returns the edits that are due, those of the machines that should empty first at the front.
+// Pods on other Nodes get no cost, and so outlast ours: those Nodes are paid for in any case.
+func Decide(cluster *scheduling.Cluster, config *state.Txn, claims []*state.NodeClaim, now time.Time) (edits []Edit) {
+	sets := replicaSetsOf(cluster)
+	var machines []*machine
+	for _, c := range claims {
+		n, pool := cluster.NodeOf(c.ID), config.Pool(c.Pool)
+		if n == nil || pool == nil || c.Owner != state.OwnedByPods || !c.Active() {
+			continue
+		}
+		m := &machine{NodeClaim: c}
+		for _, p := range n.Pods() {
+			protected, _ := scheduling.Protection(p.Pod, now)
+			switch set := sets[replicaSetOf(p)]; {
+			case p.DeletionTimestamp != nil:
+			case protected, set.hasUsersCost, pool.Spec.Disruption.ConsolidateAfter == api.Never:
+				if IsMarked(p.Pod) {
+					edits = append(edits, Edit{Pod: p})
+				}
+			case set.pods > 1:
+				m.pods, m.rank = append(m.pods, p), cmp.Or(m.rank, rankOf(p.Pod))
+			}
+		}
+		if len(m.pods) > 0 {
+			machines = append(machines, m)
+		}
+	}
+	rankNew(machines)
+	slices.SortStableFunc(machines, func(x, y *machine) int { return cmp.Compare(x.rank, y.rank) })
+	for _, m := range machines {
+		for _, p := range m.pods {
+			if rankOf(p.Pod) != m.rank {
+				edits = append(edits, Edit{p, m.rank})
+			}
+		}
+	}
+	return edits
+}
+
+// replicaSet sums up the pods of one that have Nodes.
+type replicaSet struct {
+	pods int
+	// hasUsersCost keeps ours off all its pods, as they would change the order that the user has chosen.
+	hasUsersCost bool
+}
+
+// replicaSetOf is zero for a pod that has none.
+func replicaSetOf(p *scheduling.Pod) types.NamespacedName {
+	if name, _ := scheduling.ReplicaSetOf(p.Pod); name != "" && !scheduling.IsReleased(p.Pod) {
+		return types.NamespacedName{Namespace: p.Namespace, Name: name}
+	}
+	return types.NamespacedName{}
+}
+
+func replicaSetsOf(cluster *scheduling.Cluster) map[types.NamespacedName]replicaSet {
+	sets := map[types.NamespacedName]replicaSet{}
+	for _, n := range cluster.Nodes() {
+		for _, p := range n.Pods() {
+			if name := replicaSetOf(p); name.Name != "" && p.DeletionTimestamp == nil {
+				sets[name] = replicaSet{sets[name].pods + 1, sets[name].hasUsersCost || hasUsersCost(p.Pod)}
+			}
+		}
+	}
+	return sets
+}
+
+// rankNew puts the machines that have no rank below all others, the largest highest. Zones take turns, so that
+// falling demand does not empty one of them.
+func rankNew(machines []*machine) {
+	lowest := 0
+	for _, m := range machines {
+		lowest = min(lowest, m.rank)
+	}
+	unranked := slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool { return m.rank != 0 })
+	slices.SortFunc(unranked, func(x, y *machine) int {
+		return cmp.Or(cmp.Compare(y.ListPrice(), x.ListPrice()), cmp.Compare(x.ID, y.ID))
+	})
+	turn, inZone := map[*machine]int{}, map[string]int{}
+	for _, m := range unranked {
+		turn[m] = inZone[m.Zone()]
+		inZone[m.Zone()]++
+	}
+	slices.SortStableFunc(unranked, func(x, y *machine) int { return cmp.Compare(turn[x], turn[y]) })
+	for i, m := range unranked {
+		m.rank = lowest - 1 - i
+	}
+}
