@@ -18,6 +18,8 @@ const (
 	maxEffort = 300
 	// renameWait lets a pool arrive that was sent along with another's Delete.
 	renameWait = 15 * time.Second
+	// joinWait bounds the wait for that pool's Nodes, as its machines may not be for the cluster at all.
+	joinWait = 5 * time.Minute
 )
 
 // batchSize returns how many machines like one a move may end.
@@ -125,8 +127,22 @@ func (e *Evaluation) isOverdue(c *Candidate, reason state.TerminationReason) boo
 // awaitsSuccessor reports whether a deleted pool may have been renamed, and the new one cannot hold pods yet.
 func (e *Evaluation) awaitsSuccessor(g *Group) bool {
 	return !e.Preview && e.RequeueAt(g.Deleted.Add(renameWait)) || slices.ContainsFunc(e.tx.AllPools(), func(p *state.Pool) bool {
-		return e.tx.UsageOf(p.Name).Ready < p.Replicas() && p.Created.After(g.Deleted.Add(-time.Hour))
+		return (e.tx.UsageOf(p.Name).Ready < p.Replicas() || e.isJoining(p)) && p.Created.After(g.Deleted.Add(-time.Hour))
 	})
+}
+
+// isJoining reports whether a new static pool lacks Nodes. Its machines may count as ready as soon as they run.
+func (e *Evaluation) isJoining(p *state.Pool) bool {
+	if e.Preview || !p.Static() {
+		return false
+	}
+	ready := 0
+	for _, n := range e.Cluster.Nodes(p.Name) {
+		if n.Ready {
+			ready++
+		}
+	}
+	return ready < p.Replicas() && e.RequeueAt(p.Created.Add(joinWait))
 }
 
 // Start adds a move to the plan.
