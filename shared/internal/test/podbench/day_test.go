@@ -57,9 +57,36 @@ type scenario struct {
 	capacity      string
 	seed          uint64
 	heldToTargets bool
+	// traffic names one of traffics.
+	traffic string
 }
 
-var scenarios = []scenario{{3000, "spot", 1, true}, {3000, "on-demand", 2, true}, {900, "spot", 1, false}, {900, "on-demand", 2, false}}
+var scenarios = []scenario{
+	{3000, "spot", 1, true, "daily"}, {3000, "on-demand", 2, true, "daily"}, {900, "spot", 1, false, "daily"}, {900, "on-demand", 2, false, "daily"},
+	{600, "on-demand", 3, false, "mixed"},
+}
+
+// traffics give the share of its peak that a service, by its index, has at a time of day.
+var traffics = map[string]func(service int, at time.Duration) float64{
+	"daily": func(_ int, at time.Duration) float64 { return daily(at) },
+	"mixed": func(service int, at time.Duration) float64 {
+		at += 24*time.Hour + time.Duration(service)*47*time.Minute // each has times of its own
+		switch {
+		case service%4 == 0:
+			return daily(at)
+		case service%4 == 1 && at%(5*time.Hour) < 20*time.Minute: // a spike
+			return 1
+		case service%4 == 1:
+			return 0.3
+		case service%4 == 2: // batch work that builds up for two hours, and is then done
+			return float64(at%(2*time.Hour)) / float64(2*time.Hour)
+		}
+		return 0 // one replica
+	},
+}
+
+// daily is lowest at 03:00, and three times that at 15:00.
+func daily(at time.Duration) float64 { return (2 - math.Cos(2*math.Pi*(at.Hours()-3)/24)) / 3 }
 
 // TestDay is no benchmark only because the fake clock needs a test.
 func TestDay(t *testing.T) {
@@ -68,7 +95,7 @@ func TestDay(t *testing.T) {
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a day makes much garbage, and keeps little
 	for i, s := range scenarios {
-		t.Run(fmt.Sprintf("%d-%s", s.peakPods, s.capacity), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%d-%s-%s", s.peakPods, s.capacity, s.traffic), func(t *testing.T) {
 			var d day
 			bounds := newSnapshot(t, s.capacity)
 			run(t, func(c *cluster) { d = play(c, s, bounds) }, realCatalog(t))
@@ -99,6 +126,7 @@ type script struct {
 	day
 	random   *rand.Rand
 	spot     bool
+	traffic  func(service int, at time.Duration) float64
 	services []service
 	jobs     []job
 	// apps holds the services and the jobs.
@@ -121,7 +149,7 @@ type job struct {
 
 // play starts three hours early, so that the day does not begin with a fresh packing.
 func play(c *cluster, of scenario, bounds *podsim.World) day {
-	s := &script{cluster: c, random: rand.New(rand.NewPCG(of.seed, 24)), spot: of.capacity != "on-demand", bound: map[types.UID]bool{}}
+	s := &script{cluster: c, random: rand.New(rand.NewPCG(of.seed, 24)), spot: of.capacity != "on-demand", traffic: traffics[of.traffic], bound: map[types.UID]bool{}}
 	c.addPool("default", of.capacity, "", "")
 	c.apply(podsim.Agents()...)
 	bounds.Add(podsim.Agents()...)
@@ -179,10 +207,9 @@ func (s *script) noteWaits() {
 	}
 }
 
-// autoscale follows traffic that is lowest at 03:00, and three times that at 15:00.
 func (s *script) autoscale(at time.Duration) {
-	for _, service := range s.services {
-		traffic := (2 - math.Cos(2*math.Pi*((at-service.lag).Hours()-3)/24)) / 3
+	for i, service := range s.services {
+		traffic := s.traffic(i, at-service.lag)
 		if replicas := max(int(math.Round(float64(service.peak)*traffic)), 1); replicas != service.Replicas {
 			s.scale(service.App, replicas)
 			s.setBudget(service.App, max(replicas/4, 1))
