@@ -25,11 +25,15 @@ type ClusterStatus struct {
 	BindDenied bool `json:"bindDenied,omitempty"`
 	// PatchDenied is set while it does not allow patching pods, or reading Deployments and ReplicaSets.
 	PatchDenied bool `json:"patchDenied,omitempty"`
+	// Changing is since when consolidation has waited for the cluster to settle.
+	Changing time.Time `json:"changing,omitzero"`
 	// Evaluated is when moves were last looked for.
 	Evaluated time.Time `json:"surveyed,omitzero"`
 
 	// Backoff holds, by shape, why nothing is launched for some pending pods before its RetryAt.
 	Backoff map[string]Reason `json:"backoff,omitempty"`
+	// Growth is by pool.
+	Growth map[string]Growth `json:"growth,omitempty"`
 	// Observed is what the cluster's Nodes have shown.
 	Observed Observations `json:"observed,omitzero"`
 	// ConfigDigest tells whether a pool or a class has been edited since the last pass.

@@ -102,7 +102,7 @@ func (r *run) pinsOf(h *host) (pins []api.Requirement) {
 
 // demandOf returns the demand for a planned machine, and the cheapest offering that meets it.
 func (r *run) demandOf(h *host, pins []api.Requirement) (provisioning.Demand, *provisioning.Offering) {
-	m, requests := h.planned, h.requests()
+	m, requests := h.planned, h.requests().Plus(h.planned.spare)
 	d := r.demand(m.pool.Name, pins)
 	d.Replaces = r.Replaces
 	var suitable []*provisioning.Offering

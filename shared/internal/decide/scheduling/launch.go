@@ -17,6 +17,8 @@ type planned struct {
 	// rules are those of its pods. topologyKeys are the labels by which they have been counted, and so must not change.
 	rules        []*rules
 	topologyKeys []string
+	// spare is room that it must have besides, for pods that are expected.
+	spare resources.Vector
 }
 
 func (m *planned) relyOn(r *rules, topologyKeys []string) {

@@ -29,6 +29,8 @@ type Input struct {
 	// Held, if set, tells which pods need none yet, there or on the Nodes that are given to Without.
 	Held    func(*Pod) bool
 	History provisioning.History
+	// Growth, by pool, has room bought for the pods that are expected to follow the pending ones.
+	Growth map[string]state.Growth
 	// HeadOf is that of each Demand.
 	HeadOf string
 }
@@ -41,6 +43,8 @@ type Plan struct {
 	Offerings []*provisioning.Offering
 	Placed    []Placement
 	Unplaced  []Unplaced
+	// Requested has, for each pool that would launch for pending pods, what all its pods would then request.
+	Requested map[string]resources.Vector
 
 	// hosts are those that got pods, and vacated the Nodes that were given to Without.
 	hosts   []*host
@@ -195,7 +199,10 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 		}
 	}
 	r.partReplicas()
-	return r.plan()
+	requested := r.buyForGrowth()
+	plan := r.plan()
+	plan.Requested = requested
+	return plan
 }
 
 // prepare fills the stored shares, and returns the workloads that are left, with their rules.

@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ const (
 	maxMoves = 50
 	// maxIdle bounds how long an evaluation holds while there is no machine.
 	maxIdle = 10 * time.Minute
+	// maxChanging bounds how long consolidation waits for a cluster to settle, as a busy one never does.
+	maxChanging = 2 * time.Minute
 )
 
 // inputs is equal for two evaluations that would decide the same, but for the passing of time.
@@ -82,7 +85,7 @@ func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 	if err != nil {
 		return until, err
 	}
-	plan, next := decide(sim)
+	plan, next := decide(sim, r.consolidation(sim))
 	if err := r.Config.Err(); err != nil {
 		return until, err
 	}
@@ -96,15 +99,28 @@ func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 	return until, errors.Join(err, r.cordonOutdated(ctx, sim.Claims), r.report(ctx, plan, report))
 }
 
+// consolidation returns a method that waits while the cluster is in the middle of a change.
+func (r reconciler) consolidation(sim *simulation.Simulator) disruption.Method {
+	now := sim.Txn.Now
+	since := cmp.Or(r.Status.Changing, now)
+	until := slices.MinFunc([]time.Time{consolidation.ChangingUntil(sim.Cluster), since.Add(maxChanging)}, time.Time.Compare)
+	if now.Before(until) {
+		r.Status.Changing = since
+		return consolidation.Postponed(until)
+	}
+	r.Status.Changing = time.Time{}
+	return consolidation.Method(sim)
+}
+
 // decide returns the moves to start and, if there are none, those that only time or a budget holds back.
-func decide(sim *simulation.Simulator) (plan disruption.Plan, next []disruption.Command) {
+func decide(sim *simulation.Simulator, consolidate disruption.Method) (plan disruption.Plan, next []disruption.Command) {
 	in := sim.Disruption()
-	in.Consolidate = consolidation.Method(sim)
+	in.Consolidate = consolidate
 	plan = disruption.Decide(sim.Txn, in)
 	if len(plan.Commands) == 0 && slices.ContainsFunc(plan.Blocked, func(b disruption.Blocked) bool {
 		return b.Reason.Code == disruption.BudgetClosed || b.Reason.Code == disruption.NotSettled
 	}) {
-		in.Preview = true
+		in.Consolidate, in.Preview = consolidation.Method(sim), true
 		next = disruption.Decide(sim.Txn, in).Commands
 	}
 	return plan, next

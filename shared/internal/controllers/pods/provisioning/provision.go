@@ -34,6 +34,7 @@ func (r reconciler) schedule(ctx context.Context) error {
 
 func (r reconciler) scheduleWith(ctx context.Context, history provisioning.History) error {
 	in := scheduling.Input{Cluster: r.Cluster(), Machines: r.Machines(r.IsRoom), Leaving: map[string]bool{}, History: history}
+	in.Growth = r.Status.Growth
 	in.Held = drain.Held(in.Cluster, r.Config, r.Claims, time.Now())
 	for _, n := range r.NodesWhere(cycle.IsEnding) {
 		in.Leaving[n.Name] = true
@@ -74,6 +75,7 @@ func (r reconciler) provision(ctx context.Context) error {
 			break
 		}
 		r.Launch(ctx, demands)
+		r.noteGrowth(demands)
 		for _, d := range demands {
 			history.Merge(d.Outcome)
 			if d.Why.Retries > 0 || d.Why.Code != "" && round == maxRounds {
@@ -92,6 +94,14 @@ func (r reconciler) provision(ctx context.Context) error {
 		return err
 	}
 	return r.joinQueues(ctx)
+}
+
+func (r reconciler) noteGrowth(launched []*cycle.Demand) {
+	for _, d := range launched {
+		if requested, forPending := r.Plan.Requested[d.Pool]; forPending && d.Why.Code == "" {
+			r.Status.NoteGrowth(d.Pool, requested, time.Now().UTC())
+		}
+	}
 }
 
 // awaitBatch lets the pods of one change gather before machines are bought, since they pack better together.

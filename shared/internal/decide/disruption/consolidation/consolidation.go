@@ -1,5 +1,5 @@
 // Package consolidation searches for machines whose pods would cost less elsewhere (search.go), by enough to be worth
-// the evictions (savings.go, pacing.go). It is pure.
+// the evictions (savings.go, pacing.go, balanced.go), and at a time when that will last (timing.go). It is pure.
 package consolidation
 
 import (
@@ -12,6 +12,8 @@ import (
 const (
 	SavesTooLittle  = "SavesTooLittle"
 	EvictsTooMany   = "EvictsTooMany"
+	PaysTooLate     = "PaysTooLate"
+	KeptForGrowth   = "KeptForGrowth"
 	TooFewSpotTypes = "TooFewSpotTypes"
 )
 
@@ -24,7 +26,7 @@ func Method(sim *simulation.Simulator) disruption.Method {
 		if most := min(e.Allowed(g, state.Underutilized), disruption.MaxClaims); most > 0 && len(candidates) > 0 {
 			s := &search{Evaluation: e, sim: sim, pool: g, waste: map[*disruption.Candidate]float64{}}
 			s.pacing = s.pacingOf(g)
-			for _, set := range s.setsOf(candidates, most) {
+			for _, set := range s.setsOf(s.withoutKeptRoom(candidates), most) {
 				s.enqueue(set)
 			}
 			s.run()

@@ -41,11 +41,12 @@ type pacing struct {
 	growing, merging bool
 }
 
-// pacingOf also fills in each machine's waste.
+// pacingOf also fills in each machine's waste, and what else the search knows of the pool as a whole.
 func (s *search) pacingOf(p *disruption.Group) pacing {
 	all := s.sim.TrialOf(slices.DeleteFunc(slices.Clone(p.Candidates), func(m *disruption.Candidate) bool {
 		return m.Node == nil || m.Joining() || m.Chosen || m.Blocked.Code == disruption.Busy
 	}))
+	s.weightPrice, s.keptSince = s.priceOfWeight(all), s.roomKeptSince(all)
 	worth := s.sim.Scheduler().WorthOf(all.Nodes, s.sim.Options(s.weight()))
 	// What a commitment covers counts as much as the spot that it stands in for. Otherwise every covered machine would look wasteful.
 	value := func(t *simulation.Trial) api.Price {
@@ -72,7 +73,7 @@ func (s *search) weight() int { return s.sim.Txn.WeightOf(s.pool.Name) }
 // save nothing. And kube-scheduler would not share it out between two moves as they were planned.
 func (s *search) options() scheduling.Options {
 	options := s.sim.Options(s.weight())
-	options.Quick, options.NoSpareRoom = true, s.growing || s.pool.SpareRoomTaken
+	options.Quick, options.NoSpareRoom = true, s.growing || !s.keptSince.IsZero() || s.pool.SpareRoomTaken
 	return options
 }
 

@@ -45,7 +45,7 @@ func (s *search) savesTooLittle(t *simulation.Trial) state.Reason {
 	case t.After > s.mostAfter(t.Before):
 		return state.Reasonf(SavesTooLittle, "no other room for its pods would save the pool's minimumSavings of %d%%", s.minimumSavings())
 	}
-	return s.evictsTooMany(t)
+	return cmp.Or(s.isUnbalanced(t), s.evictsTooMany(t), s.paysTooLate(t))
 }
 
 // capPrices caps each replacement's, so that the move saves the minimum whichever types EC2 has. It says why one could not then be launched.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
@@ -22,6 +23,9 @@ type search struct {
 	// waste is about how much more each costs than new machines for its pods would.
 	waste map[*disruption.Candidate]float64
 	pacing
+	// weightPrice is as priceOfWeight says, and keptSince as roomKeptSince does.
+	weightPrice float64
+	keptSince   time.Time
 	// queue is ordered by yield, the highest first.
 	queue []prospect
 }
