@@ -238,7 +238,9 @@ func (w *world) checkStuckDrain(s *stack) {
 	}
 	for _, o := range those(w.machines, func(o *machine) bool { return o.stack == s && o.pool.forPods && o.Live() && !o.onStandby() }) {
 		mayEnd := o.pool.outcomes()[0].spec.budget > 0 && c.member(o).protected.IsZero()
-		if mayEnd && c.member(o).used.IsZero() && time.Since(o.Launched) > idleFor {
+		// One that was bought before the drain was decided on is not for it. One that has taken over a Node's name may have its pods.
+		isFor := !o.decided.Before(earliest(c.member(m).chosen, m.draining).Add(-time.Second))
+		if mayEnd && isFor && earliest(c.member(o).used, c.member(o).crowded).IsZero() && time.Since(o.Launched) > idleFor {
 			w.fail(noLeak, "%s has stood idle for %s, while the drain of %s is stuck", o.ID, time.Since(o.Launched), m.ID)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
@@ -140,7 +141,14 @@ func (w *world) stallStarts() {
 	w.log("pods stop becoming ready")
 	var usual time.Duration
 	w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { usual, s.PodStart = s.PodStart, 24*time.Hour })
-	w.stallSuccessors(func() { w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.PodStart = usual }) })
+	w.stallSuccessors(func() {
+		w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.PodStart = usual })
+		for _, p := range w.cluster.Pods() { // a kubelet looks at a pod again only when that changes
+			if err := kubesim.Edit(w.cluster.Cluster, p, func(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, "mended", "true") }); err != nil {
+				panic(err)
+			}
+		}
+	})
 }
 
 func (w *world) fillResourceQuota() {
@@ -170,6 +178,16 @@ func (w *world) mendSuccessors() {
 	w.log("pods start again")
 	c.mend()
 	w.calmSince = time.Now()
+}
+
+// liftLimitForDrain removes the pool's limit if a drain has outlasted the faults while starting successors first.
+// New pods may have taken its room meanwhile, and under a limit its other pods would then rightly stay for ever.
+func (w *world) liftLimitForDrain(s *stack) {
+	c := w.cluster
+	waiting := slices.ContainsFunc(c.pods, func(p *pod) bool { return p.leaving.IsZero() && p.machine != nil && !p.machine.draining.IsZero() })
+	if waiting && w.tally[podsReleased] > 0 && c.pool.last().spec.limited != nil {
+		w.applyPool(s, c.pool, func(s *poolSpec) { s.limited = nil })
+	}
 }
 
 // evictAtOnce evicts each pod as soon as it has been released.

@@ -97,6 +97,7 @@ func (w *world) playCluster() {
 	w.checkExpiry(s)
 	w.checkStuckDrain(s)
 	w.removeObstacles(s)
+	w.liftLimitForDrain(s)
 	w.checkPodsStartPromptly(s)
 	w.settle()
 	if w.chance(0.3) {
