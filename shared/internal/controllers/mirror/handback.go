@@ -13,9 +13,11 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
+	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/restore"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -137,6 +139,10 @@ func (r *reconciler) release(ctx context.Context, cluster *karpenter.Cluster, id
 	}
 	return each(theirs, func(id string) error {
 		if n := nodes[id]; n != nil && n.Labels[api.LabelDeployment] == r.run.Deployment.Name {
+			// Without the right to patch pods nothing can be undone, and that must not keep the cluster from Karpenter.
+			if err := restore.Pods(ctx, r.client, kube.Selector("spec.nodeName="+n.Name)); err != nil && !kube.IsRefused(err) {
+				return err
+			}
 			return r.editNode(ctx, n.Name, string(n.UID), mirror.HandBackNode)
 		}
 		return nil

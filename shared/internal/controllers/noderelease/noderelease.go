@@ -15,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
+	"github.com/fleetwright/fleetwright/shared/internal/reconcile/restore"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -35,7 +36,7 @@ func Reconcile(ctx context.Context, run *reconcile.Run, connect func(context.Con
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(tx.Err(), release(ctx, client, run.Deployment.Name), RestorePods(ctx, client)); err != nil || inCycle {
+	if err := errors.Join(tx.Err(), release(ctx, client, run.Deployment.Name), restore.Pods(ctx, client, kube.Bound)); err != nil || inCycle {
 		return err
 	}
 	return run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {

@@ -1,4 +1,5 @@
-package noderelease
+// Package restore undoes what we have done to pods, for the controllers that stop serving their Nodes.
+package restore
 
 import (
 	"context"
@@ -14,12 +15,14 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 )
 
-// RestorePods gives each released pod back to its ReplicaSet, and removes our deletion costs.
+const concurrentPatches = 16
+
+// Pods gives each of some pods that is released back to its ReplicaSet, and removes our deletion costs.
 // A pod that has changed meanwhile fails the call, which can be repeated.
-func RestorePods(ctx context.Context, client *kube.Client) error {
+func Pods(ctx context.Context, client *kube.Client, which kube.Selector) error {
 	var patches errgroup.Group
 	patches.SetLimit(concurrentPatches)
-	_, err := client.List(ctx, kube.Pods, kube.Bound, func(o runtime.Object) {
+	_, err := client.List(ctx, kube.Pods, which, func(o runtime.Object) {
 		switch p := o.(*corev1.Pod); {
 		case p.DeletionTimestamp != nil:
 		case steering.IsMarked(p):
