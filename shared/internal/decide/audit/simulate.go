@@ -139,7 +139,7 @@ func (w *world) decide() disruption.Plan {
 	}
 	sim := simulation.New(w.planner, w.tx, simulation.Input{Cluster: w.cluster, Claims: claims})
 	in := sim.Disruption()
-	in.Consolidate = consolidation.Method(sim)
+	in.Consolidate, in.Steady = consolidation.Method(sim), true
 	return disruption.Decide(w.tx, in)
 }
 

@@ -27,6 +27,8 @@ type Input struct {
 	Consolidate Method
 	// Preview has budgets and the wait of consolidateAfter ignored. The plan is then to be shown, not carried out.
 	Preview bool
+	// Steady takes demand never to change, so that any saving earns its move back in the end.
+	Steady bool
 	// Exhaustive has every machine planned for, however long that takes.
 	Exhaustive bool
 }

@@ -45,7 +45,7 @@ func Postponed(until time.Time) disruption.Method {
 // paysTooLate holds back a move until it would earn back the time in which both its machines and their replacements run.
 // Machines are taken to stay about as long again as they have so far, which is short in a pool whose demand swings.
 func (s *search) paysTooLate(t *simulation.Trial) state.Reason {
-	if s.Preview || s.minimumSavings() == 0 {
+	if s.Preview || s.Steady || s.minimumSavings() == 0 {
 		return state.Reason{}
 	}
 	newest := slices.MaxFunc(t.Candidates, func(x, y *disruption.Candidate) int { return x.Launched.Compare(y.Launched) })
