@@ -1,8 +1,8 @@
 package cycle
 
 import (
-	"slices"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/state"
