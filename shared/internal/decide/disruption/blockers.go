@@ -52,14 +52,14 @@ func (e *Evaluation) blocker(g *Group, c *Candidate, reason state.TerminationRea
 		return state.Reasonf(DoNotDisrupt, "it has the annotation karpenter.sh/do-not-disrupt: remove that to let it go"), false
 	}
 	grace := e.tx.GracePeriod(c.NodeClaim)
-	if reason != state.Empty && reason != state.Underutilized {
-		if grace > 0 {
-			return state.Reason{}, false // as in Karpenter: the drain will end, whatever its pods say
+	switch {
+	case reason == state.Empty, reason == state.Underutilized:
+		if why := e.policyBlocker(g, c, reason); why.Code != "" {
+			return why, false
 		}
-		return e.Cluster.PodBlocker(c.ID)
-	}
-	if why := e.policyBlocker(g, c, reason); why.Code != "" {
-		return why, false
+	case reason == state.Displaced: // nothing is wrong with the machine, so its pods may keep it
+	case grace > 0:
+		return state.Reason{}, false // as in Karpenter: the drain will end, whatever its pods say
 	}
 	if why, passing = e.Cluster.PodBlocker(c.ID); why.Code == "" && grace > 0 && e.RequeueAt(c.Node.LastPodExit.Add(-grace)) {
 		why = state.Reasonf(Busy, "a pod is terminating, and the pool's terminationGracePeriod would cut its own grace period short")

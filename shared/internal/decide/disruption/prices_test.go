@@ -157,3 +157,16 @@ func TestDisplacedPodsReturn(t *testing.T) {
 		})
 	}
 }
+
+// Nothing is wrong with the machine, so a terminationGracePeriod is no license to end its work, as it is for drift.
+func TestDisplacedPodsThatAskToStayDoSo(t *testing.T) {
+	for want, given := range map[string]func(world){disruption.DoNotDisrupt: protect, disruption.PodBudget: closeBudget} {
+		w := newWorld(t, "weight: 10", "")
+		w.AddPool("light", "", "terminationGracePeriod: 1h, "+sold("spot"))
+		w.addFull("light").Annotations = map[string]string{api.AnnotationDisplacedFrom: "default"}
+		given(w)
+		if got := w.describe(w.Decide()); got != "0 "+want {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
