@@ -31,11 +31,21 @@ func (s *search) launch() (*state.Launch, state.Reason) {
 	if why.Code != "" {
 		return nil, why
 	}
-	options = s.withoutInterrupting(options)
+	for _, preferred := range s.steadyFirst(options) {
+		var l *state.Launch
+		if l, why = s.launchFrom(preferred, varied); l != nil {
+			return l, why
+		}
+	}
+	return nil, why
+}
+
+// launchFrom is launch, among some of the available options.
+func (s *search) launchFrom(options, varied []option) (_ *state.Launch, why state.Reason) {
 	for _, tier := range s.withCommitted(s.tiers(options), options) {
 		fitting, count, full := s.forCount(tier.most).withinLimitsAndMinValues(tier.options, varied)
 		if count > 0 {
-			return s.compose(fitting[:min(len(fitting), maxTypes)], count)
+			return s.compose(s.withinSpotSpread(fitting[:min(len(fitting), maxTypes)]), count)
 		}
 		if why.Limits.IsZero() { // prefer the reason of a tier that would fit once headroom is freed
 			why = full

@@ -86,7 +86,9 @@ func (s *search) committedTiers(options []option, otherwise price.Effective) (ti
 		}
 		rerank(covered, func(f offering) int64 { return f.Coverable.Rank })
 		most := max(min(coverage.Fills(one, covered[0].offerings[0].Use()), s.demand.Count), 1)
-		tiers = append(tiers, tier{narrow(covered, func(_ *instancetype.Type, f offering) bool { return pays(f, most) }), most})
+		if paying := narrow(covered, func(_ *instancetype.Type, f offering) bool { return pays(f, most) }); len(paying) > 0 {
+			tiers = append(tiers, tier{paying, most})
+		}
 	}
 	if s.prepaidOnly {
 		return tiers

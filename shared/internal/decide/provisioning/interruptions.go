@@ -16,17 +16,17 @@ func (s *search) keepsInterrupting(t *instancetype.Type, f offering) bool {
 		unavailable.Avoids(state.OfferingKey(compute.Spot, t.Name, f.subnet.Zone, f.labels[requirement.PlacementGroupID]), s.tx.Now)
 }
 
-// withoutInterrupting drops the spot offerings that keep being interrupted. They are better than nothing,
-// so they stay if no other is left, unless the machines are only to save money.
-func (s *search) withoutInterrupting(options []option) []option {
+// steadyFirst returns the sets of options to try in turn. The first lacks the spot offerings that keep being interrupted.
+// They are better than nothing, so a second has them, unless the machines are only to save money.
+func (s *search) steadyFirst(options []option) [][]option {
 	if len(s.tx.Unavailable().Interruptions) == 0 {
-		return options
+		return [][]option{options}
 	}
 	steady := narrow(options, func(t *instancetype.Type, f offering) bool { return !s.keepsInterrupting(t, f) })
-	if len(steady) == 0 && s.demand.MaxPrice == nil {
-		return options
+	if s.demand.MaxPrice != nil {
+		return [][]option{steady}
 	}
-	return steady
+	return [][]option{steady, options}
 }
 
 // demoteInterrupting raises the Rank of those offerings, for a packer.

@@ -103,8 +103,9 @@ type typePricer struct {
 	// matching and covering narrow the pricer's overlays and eligible commitments to the type.
 	matching overlay.List
 	covering commitment.Set
-	// markup turns a price into a Rank.
-	markup float64
+	// A price becomes the Rank markup × (price + handicap). handicap is the credits that a type would need, if it is slowed down instead.
+	markup   float64
+	handicap int64
 }
 
 func (p *pricer) of(t *instancetype.Type) typePricer {
@@ -114,7 +115,7 @@ func (p *pricer) of(t *instancetype.Type) typePricer {
 		costs = imageCosts{p.rates.Disks(&p.class.Spec, image), image.License}
 		p.images[t.Image] = costs
 	}
-	return typePricer{
+	prices := typePricer{
 		pricer: p, Type: t, matching: p.overlays.ForType(t.Labels), markup: p.markupOf(t),
 		covering: p.eligible & p.commitments.Eligible(func(s requirement.Split) bool { return s.OfType.Matches(t.Labels) }),
 		extras: price.Extras[int64]{
@@ -122,6 +123,10 @@ func (p *pricer) of(t *instancetype.Type) typePricer {
 			CPUCredits: p.rates.SurplusCredits(t.Name, t.VCPUs, costs.license, p.utilization),
 		},
 	}
+	if !price.BuysCredits(t.Name) {
+		prices.handicap, prices.extras.CPUCredits = prices.extras.CPUCredits, 0
+	}
+	return prices
 }
 
 // markupOf is above 1 for the older generations, which are worth less.
@@ -151,7 +156,7 @@ func (t *typePricer) offerings(places []*placement) []offering {
 }
 
 func (t *typePricer) pricesOf(p *placement, list price.List, effective int64) Prices {
-	rank := func(amount int64) int64 { return max(int64(t.markup*float64(amount)), 1) }
+	rank := func(amount int64) int64 { return max(int64(t.markup*float64(amount+t.handicap)), 1) }
 	prices := Prices{List: list, Price: price.Effective(effective), Rank: rank(effective)}
 	if p.reservation != nil { // it is paid for already, and still not to be wasted
 		prices.Rank = rank(effective + t.OnDemand)

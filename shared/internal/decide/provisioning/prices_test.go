@@ -130,6 +130,50 @@ func TestPrioritiesFollowTheCandidates(t *testing.T) {
 	}
 }
 
+// With priorities EC2 buys spot by spare capacity first, whatever it costs.
+func TestAPrioritizedSpotCallOffersNothingFarDearer(t *testing.T) {
+	const variety = "requirements: [{key: node.kubernetes.io/instance-type, operator: Exists, minValues: 3}]"
+	for _, test := range []struct{ name, overlay, request, want string }{
+		{"EC2 weighs its own prices", "priceAdjustment: +1%", "", "1 spot: m1.small m1.medium m1.large"},
+		{"but not ours", "price: '0.03', " + named("m1.medium"), "", "1 spot: m1.medium m1.small, prioritized"},
+		{"minValues comes first", "price: '0.03', " + named("m1.medium"), variety, "1 spot: m1.medium m1.small m1.large, prioritized"},
+	} {
+		w := fixture.New(t)
+		w.AddPool("default", "", spotOnly)
+		w.Add(api.KindNodeOverlay, "o", test.overlay)
+		if got := firstTypes(w.Plan(w.AddRequest("r", test.request))); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+// A T2 is slowed down when its credits run out, so leaving one saves no more than its list price.
+func TestT2CreditsSteerChoicesAndAreOnNoBill(t *testing.T) {
+	w, catalog := fixture.New(t), fixture.Catalog()
+	t2 := catalog.Types[3]
+	t2.Name, t2.OnDemand, t2.Spot = "t2.medium", 80_000, nil
+	catalog.Types, catalog.Rates.CPUCredits = append(catalog.Types, t2), map[string]int64{"t2": 50_000}
+	w.Planner = provisioning.New(fixture.Deployment, catalog)
+	w.AddPool("default", "", "")
+	if got := firstTypes(w.Plan(w.AddRequest("any", ""))); got != "1 on-demand: m1.small t2.medium m1.medium, prioritized" {
+		t.Errorf("got %q", got)
+	}
+	c := w.Fill(w.Plan(w.AddRequest("t2", named("t2.medium"))))[0]
+	if got := w.Planner.Appraiser(w.Txn).PriceOf(c).Price(); got != 80_000 || c.Extras.Total() != 0 {
+		t.Errorf("it costs %s, and was launched with %+v", got, c.Extras)
+	}
+}
+
+func TestACommitmentThatBarelyBeatsSpotStillLaunches(t *testing.T) {
+	w := fixture.New(t)
+	w.AddPool("default", "", spotOrNot)
+	w.Add(api.KindNodeOverlay, "o", "price: '0.00001', "+spotOnly)
+	w.Add(api.KindPricing, "default", "commitments: [{name: plan, hourlyCommitment: 0.09998, discount: 50%}]")
+	if got := len(fill(w, w.AddRequest("r", "count: 2"))); got != 2 {
+		t.Errorf("it launched %d machines", got)
+	}
+}
+
 func TestAFeeForEachNodeBuysFewerMachines(t *testing.T) {
 	for fee, want := range map[string]int{"0": 7, "0.1": 1} {
 		w := fixture.New(t)
@@ -222,5 +266,19 @@ func TestSpotThatKeepsBeingInterruptedIsAvoided(t *testing.T) {
 		if l, why := w.Plan(w.AddRequest("r", test.request)); l == nil || l.Candidates[0].Name != test.want {
 			t.Errorf("%+v: got %s", test, firstTypes(l, why))
 		}
+	}
+}
+
+func TestInterruptedSpotIsLaunchedIfLimitsAllowNothingElse(t *testing.T) {
+	w := fixture.New(t)
+	status := &w.Class("default").Status
+	status.Subnets = status.Subnets[:1]
+	w.AddPool("default", "limits: {cpu: 6}", spotOnly)
+	for _, c := range w.Fill(w.Plan(w.AddRequest("first", "count: 2"))) {
+		w.Interrupt(c, state.SpotInterrupted, "")
+	}
+	w.Advance(4 * time.Minute)
+	if got := firstTypes(w.Plan(w.AddRequest("r", ""))); got != "1 spot: m1.small" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -3,7 +3,29 @@ package provisioning
 import (
 	"cmp"
 	"slices"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
+
+// maxSpotSpread is how many times its cheapest offering any other may cost, in a spot call with priorities.
+const maxSpotSpread = 2
+
+// withinSpotSpread drops the far dearer offerings of such a call, since EC2 then goes by spare capacity first and ignores prices.
+// It takes sorted options. They all stay if minValues needs them, or if the demand or the price of on-demand has capped them already.
+func (s *search) withinSpotSpread(options []option) []option {
+	cheapest := options[0].offerings[0]
+	capped := s.demand.MaxPrice != nil || s.ofOffering.Allows(requirement.CapacityType, string(compute.OnDemand))
+	if cheapest.capacity != compute.Spot || capped || prioritiesOf(options) == nil {
+		return options
+	}
+	near := narrow(options, func(_ *instancetype.Type, f offering) bool { return f.Rank <= maxSpotSpread*cheapest.Rank })
+	if s.unmetMinValues(near).Code != "" {
+		return options
+	}
+	return near
+}
 
 // prioritiesOf returns a priority for each Rank in a call, or nil if EC2's own prices put its offerings in the same order.
 func prioritiesOf(options []option) map[int64]int {

@@ -90,6 +90,9 @@ func (r *Rates) SurplusCredits(instanceType string, vcpus int, license api.Licen
 	return int64(math.Round(surplus * float64(int64(vcpus)*rate)))
 }
 
+// BuysCredits is false of a T2, which launches in standard mode: with no credits left it is slowed down, and pays nothing.
+func BuysCredits(instanceType string) bool { return !strings.HasPrefix(instanceType, "t2.") }
+
 // isBurstable is true of t2 and its successors. t1 has no credits, and trn1 is no T type.
 func isBurstable(instanceType string) bool {
 	return len(instanceType) > 1 && instanceType[0] == 't' && instanceType[1] >= '2' && instanceType[1] <= '9'

@@ -42,7 +42,8 @@ func TestEC2BuysWhatIsCheapestInEffect(t *testing.T) {
 		t.Run(capacity, func(t *testing.T) {
 			scenario(t, func(t *testing.T, w world) {
 				w.apply(class(), pool(".requirements: [{key: karpenter.sh/capacity-type, operator: In, values: ["+capacity+"]}]"))
-				for i, utilization := range []string{"100%", "0%"} {
+				busy := map[string]string{"on-demand": "100%", "spot": "45%"} // any busier, and a spot call would leave the T type out
+				for i, utilization := range []string{busy[capacity], "0%"} {
 					w.ResetCalls()
 					w.apply(pricing("burstableUtilization: " + utilization))
 					w.apply(request(fmt.Sprint("r", i), "resources: {cpu: 1}", ofTypes("t4g.small, c6g.large")))
