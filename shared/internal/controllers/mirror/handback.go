@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/steering"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
@@ -143,10 +144,24 @@ func (r *reconciler) release(ctx context.Context, cluster *karpenter.Cluster, id
 			if err := restore.Pods(ctx, r.client, kube.Selector("spec.nodeName="+n.Name)); err != nil && !kube.IsRefused(err) {
 				return err
 			}
+			if err := r.unrankPods(ctx, n.Name); err != nil { // a cost that stays only orders a scale-down
+				r.run.Log.WarnContext(ctx, "pods may still have our deletion costs", "node", n.Name, "error", err)
+			}
 			return r.editNode(ctx, n.Name, string(n.UID), mirror.HandBackNode)
 		}
 		return nil
 	})
+}
+
+// unrankPods takes our deletion costs off a Node's pods.
+func (r *reconciler) unrankPods(ctx context.Context, node string) error {
+	pods, err := r.client.PodsOn(ctx, node)
+	for _, p := range pods {
+		if steering.IsMarked(p) {
+			err = errors.Join(err, r.client.PatchPod(ctx, p, steering.Unmark))
+		}
+	}
+	return err
 }
 
 // dropObjects deletes the cluster's objects from the table. It reports whether no launch has come in between.

@@ -84,7 +84,7 @@ func Decide(cluster *scheduling.Cluster, config *state.Txn, claims []*state.Node
 	var machines []*machine
 	for _, c := range claims {
 		n, pool := cluster.NodeOf(c.ID), config.Pool(c.Pool)
-		if n == nil || pool == nil || c.Owner != state.OwnedByPods || !c.Active() {
+		if n == nil || pool == nil || c.Owner != state.OwnedByPods || !c.Active() || !config.Serves(pool) {
 			continue
 		}
 		m := &machine{NodeClaim: c}

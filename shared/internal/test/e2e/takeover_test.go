@@ -276,6 +276,18 @@ func TestHandbackUndoesAMoveAndLendsOurProfile(t *testing.T) {
 	})
 }
 
+func TestHandbackRemovesOurDeletionCosts(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.underKarpenter(2, "disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 0s}")
+		w.takeOver()
+		w.Advance(boot)
+		want(t, "the pods with no cost", w.costsOf("web")[""], 0)
+		w.handBack()
+		w.Advance(boot)
+		want(t, "the pods with no cost", w.costsOf("web")[""], 2)
+	})
+}
+
 func TestDestroyHandsBackFirst(t *testing.T) {
 	clusterScenario(t, func(t *testing.T, w world) {
 		w.underKarpenter(1)
