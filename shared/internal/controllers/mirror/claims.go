@@ -25,6 +25,9 @@ import (
 // gapPerClaim spaces out the comparison of all claims, whose cost grows with the cluster. A thousand are compared every ten seconds at most.
 const gapPerClaim = 10 * time.Millisecond
 
+// showTimeout leaves a run the time to store what it has shown. Otherwise each run would begin with the same machines, and none would finish.
+const showTimeout = 15 * time.Second
+
 // pair is a machine of one of the cluster's pools, and its NodeClaim if it has one.
 type pair struct {
 	claim  *state.NodeClaim
@@ -95,8 +98,10 @@ func (r *reconciler) showMachines(ctx context.Context, cluster *karpenter.Cluste
 	if cluster.CRDs[api.KindNodeClaim] == nil {
 		return fmt.Errorf("machines have no NodeClaims, since the CRD %s is missing: apply it again", karpenter.NodeClaims.CRD())
 	}
+	showing, cancel := context.WithTimeout(ctx, showTimeout)
+	defer cancel()
 	showErr := each(pairs, func(p *pair) error {
-		if err := unlessChanged(r.show(ctx, cluster, p)); err != nil {
+		if err := unlessChanged(r.show(showing, cluster, p)); err != nil {
 			return fmt.Errorf("machine %s: %w", p.claim.ID, err)
 		}
 		return nil

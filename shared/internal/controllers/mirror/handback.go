@@ -109,7 +109,30 @@ func (r *reconciler) letGo(ctx context.Context, tx *state.Txn, cluster *karpente
 	if !done && r.holdsLease() {
 		return false, nil
 	}
+	if tagged, err := r.confirmTags(ctx, by[mirror.Ready]); err != nil || !tagged {
+		return false, err
+	}
 	return done, r.release(ctx, cluster, by[mirror.Ready])
+}
+
+// confirmTags reports whether EC2 shows Karpenter's tags on all the machines, and has the next run tag the others again.
+// Ours cannot come off before then, and a machine that kept them without a claim would be collected as an orphan.
+func (r *reconciler) confirmTags(ctx context.Context, ids []string) (bool, error) {
+	instances, err := r.Cloud.Ownerships(ctx, ids)
+	untagged := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		i := instances[id]
+		return i.Karpenter || i.Deployment != r.run.Deployment.Name || i.State.IsLeaving()
+	})
+	if err != nil || len(untagged) == 0 {
+		return err == nil, err
+	}
+	r.waiting, r.next = "EC2 does not show Karpenter's tags on "+plural.Count(len(untagged), "machine"), time.Now().Add(poll)
+	return false, r.run.UpdateClaims(ctx, untagged, func(tx *state.Txn, m state.ClaimLookup) error {
+		if m.Claim != nil {
+			tx.SetMirror(m.Claim, state.Mirror{})
+		}
+		return r.fence(tx)
+	})
 }
 
 // release takes the tags off first: with them and without a claim, a machine would be collected as an orphan.

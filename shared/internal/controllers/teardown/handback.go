@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
+	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -47,4 +48,21 @@ func HandBack(ctx context.Context, run *reconcile.Run) error {
 			return err
 		}
 	}
+}
+
+// stillOwned lists the deployment's instances without those that have been handed back, on which EC2 may show our tags for a while.
+func stillOwned(ctx context.Context, run *reconcile.Run, cloud Cloud) ([]compute.Instance, error) {
+	owned, err := cloud.Owned(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, instance := range owned {
+		ids = append(ids, instance.ID)
+	}
+	machines, err := run.Store.LookUpClaims(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(owned, func(instance compute.Instance) bool { return machines[instance.ID].Index.HandedBack }), nil
 }

@@ -141,7 +141,7 @@ func remaining(ctx context.Context, run *reconcile.Run, cloud Cloud) (c instance
 	if err != nil {
 		return c, 0, err
 	}
-	owned, err := cloud.Owned(ctx)
+	owned, err := stillOwned(ctx, run, cloud)
 	if err != nil {
 		return c, 0, err
 	}

@@ -140,11 +140,16 @@ func Missing(s *state.Snapshot, cluster *karpenter.Cluster) (deleted, lost []api
 	for _, ref := range Stored(s) {
 		switch {
 		case cluster.Live(ref.Kind, ref.Name) != nil || IsStandalone(s.ObjectRecord(ref)):
-		case cluster.Defines(ref.Kind) && string(cluster.CRDs[ref.Kind].UID) == s.ObjectRecord(ref).Origin.CRD:
+		case wasDeleted(s.ObjectRecord(ref), ref.Kind, cluster):
 			deleted = append(deleted, ref)
 		default:
 			lost = append(lost, ref)
 		}
 	}
 	return deleted, lost
+}
+
+// wasDeleted reports whether the cluster lacks a stored object, though it still has the CRD that the object came under.
+func wasDeleted(stored *state.ObjectMeta, kind api.Kind, cluster *karpenter.Cluster) bool {
+	return cluster.Live(kind, stored.Name) == nil && cluster.Defines(kind) && string(cluster.CRDs[kind].UID) == stored.Origin.CRD
 }

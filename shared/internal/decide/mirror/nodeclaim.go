@@ -134,7 +134,7 @@ func DeletionOf(c *state.NodeClaim, o *karpenter.NodeClaim, cluster *karpenter.C
 		return Detach
 	case o.Pool() == nil || pool != nil && pool.UID == o.Pool().UID:
 		return Drain
-	case stored.Deleting():
+	case stored.Deleting(), wasDeleted(&stored.ObjectMeta, api.KindNodePool, cluster): // a handback stores no deletion
 		return NotDeleted
 	}
 	return Detach

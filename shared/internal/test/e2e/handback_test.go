@@ -1,0 +1,83 @@
+package e2e
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
+)
+
+// acceptWithoutEffect answers a call that edits tags, and leaves them as they were. So it seems for a while in EC2, whose reads lag.
+func acceptWithoutEffect(call awssim.Call, _ func() *http.Response) (*http.Response, error) {
+	body := "<" + call.Action + "Response><return>true</return></" + call.Action + "Response>"
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, ContentLength: int64(len(body)), Body: io.NopCloser(strings.NewReader(body))}, nil
+}
+
+func TestDestroySparesMachinesThatWereHandedBackAndStillShowOurTags(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.underKarpenter(2)
+		w.takeOver()
+		before := w.population()
+		w.on("DeleteTags", acceptWithoutEffect)
+		w.check(w.destroy("true", nil))
+		want(t, "the machines and pods", w.population(), before)
+	})
+}
+
+func TestHandbackKeepsAMachineUntilItShowsKarpentersTags(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.kubectl(clusterPool(), app("web", 1, "1"))
+		w.on("CreateTags", acceptWithoutEffect)
+		w.takeOver()
+		w.Advance(boot)
+		w.Intercept = nil
+		before := w.population()
+		w.handBack()
+		w.wantHandedBack()
+		want(t, "the machines and pods", w.population(), before)
+	})
+}
+
+func TestHandbackLeavesKarpenterAPoolThatIsDeletedMeanwhile(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		names := w.underKarpenter(2)
+		w.kubectl(webBudget(0))
+		w.takeOver()
+		w.kubectlDelete(karpenter.NodeClaims.PathOf(names[0])) // its drain holds up the handback
+		w.Advance(time.Minute)
+		w.patch("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/"+karpenter.LeaseName,
+			"metadata: {annotations: {"+karpenter.AnnotationHandback+": "+karpenter.Holder(w.Deployment)+"}}")
+		w.RunUntil(time.Now().Add(2 * time.Minute))
+		want(t, "the phase", w.config().Takeover().Phase, state.HandingBack)
+		w.kubectlDelete(karpenter.NodePools.PathOf("default"), karpenter.NodeClaims.PathOf(names[1])) // Kubernetes deletes a pool's claims
+		w.Advance(6 * time.Minute)
+		want(t, "whether Karpenter leads", w.karpenterLeads(), true)
+		want(t, "the claims that it has to drain", len(w.nodeClaims()), 2)
+	})
+}
+
+func TestTakeoverKeepsTheProgressOfARunThatTimesOut(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		const machines = 36
+		w.kubectl(clusterPool("replicas: 36", ".requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}]"))
+		w.Intercept = func(ctx context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if call.Action == "CreateTags" { // as when EC2 throttles it
+				select {
+				case <-time.After(14 * time.Second):
+				case <-ctx.Done():
+					return nil, ctx.Err()
+				}
+			}
+			return serve(), nil
+		}
+		w.takeOver()
+		w.Advance(2 * boot)
+		w.wantServing(machines)
+	})
+}
