@@ -27,6 +27,8 @@ type Machine struct {
 	Class state.Hash
 	// Share counts, by Shape, the pods that the machine was launched for.
 	Share map[string]int
+	// OnlyShare is set if the rest of its room is kept for other pods.
+	OnlyShare bool
 	// Initialized is set once it has started, so that a taint on its Node can no longer be expected to go.
 	Initialized bool
 }
@@ -89,6 +91,15 @@ func (c *Cluster) hostOfMachine(m *Machine, joining map[string]string) host {
 		h.free, h.extended = h.free.Minus(n.residents.requests), overlay(m.Extended, n.extended)
 	}
 	c.expect(&h, c.daemonSetsFor(&h))
+	if m.OnlyShare {
+		var lacking resources.Vector
+		for key := range m.Share {
+			if s := c.shapes.byKey[key]; s != nil {
+				lacking = lacking.Plus(s.requests.Times(h.lacks(m.Share, s)))
+			}
+		}
+		h.free = h.free.Min(lacking)
+	}
 	return h
 }
 

@@ -122,7 +122,7 @@ func (in *Inventory) Machines(keep func(*state.ClaimTemplate) bool) (machines []
 // AnyLaunch is the test that all launches pass.
 func AnyLaunch(*state.ClaimTemplate) bool { return true }
 
-// IsRoom is false for the replacements of a move that has not begun to drain. No other pod may take their room.
+// IsRoom is false for the replacements of a move that has not begun to drain. No other pod may take the room that it needs.
 func (in *Inventory) IsRoom(t *state.ClaimTemplate) bool {
 	m := in.Move(t.Move)
 	return m == nil || m.Stage == state.Draining

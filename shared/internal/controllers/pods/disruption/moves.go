@@ -164,12 +164,17 @@ func (r reconciler) decideAgain(ctx context.Context, tx *state.Txn, m *state.Mov
 	return c, nil
 }
 
-// clearAway ends the replacements of a move that was undone, and deletes a move that nothing refers to any more.
+// clearAway ends the unused replacements of a move that was undone, and deletes a move that nothing refers to any more.
 func (r reconciler) clearAway(ctx context.Context, m *state.Move) error {
 	replacements := r.replacementsOf(m)
 	if m.Stage == state.Undone {
 		err := r.UpdateClaims(ctx, cycle.IDs(replacements), func(tx *state.Txn, c *state.NodeClaim) {
-			tx.Drain(c, state.Unwanted, "its move was undone: "+m.Cause)
+			if n := r.NodeOf(c); n != nil && len(n.ReschedulablePods()) > 0 { // it has filled a vacancy, so it becomes a machine like any other
+				c.Move = ""
+				tx.Put(c)
+			} else {
+				tx.Drain(c, state.Unwanted, "its move was undone: "+m.Cause)
+			}
 		})
 		if err != nil {
 			return err

@@ -36,10 +36,14 @@ type binder struct {
 // bindShares gives each Node that is ready for them the pods that its machine was bought for, and then opens it.
 func (r reconciler) bindShares(ctx context.Context) error {
 	joining := r.ClaimsWhere(func(c *state.NodeClaim) bool { return c.Joining() && r.IsRoom(&c.ClaimTemplate) && r.NodeOf(c) != nil })
-	if len(joining) == 0 {
+	vacancies := r.vacancies()
+	if len(joining)+len(vacancies) == 0 {
 		return nil
 	}
 	b := &binder{reconciler: r, machines: r.Machines(r.IsRoom), refusals: map[types.UID]string{}, refused: map[*scheduling.Node]bool{}, failed: map[*scheduling.Node]bool{}}
+	if err := b.bindVacancies(ctx, vacancies); err != nil {
+		return err
+	}
 	if err := b.bindEarly(ctx, joining); err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ func (r reconciler) scheduleWith(ctx context.Context, history provisioning.Histo
 	if err != nil {
 		return err
 	}
+	in.Machines = append(in.Machines, r.vacancies()...)
 	for _, c := range r.standbys(r.Config) {
 		in.Machines = append(in.Machines, scheduling.MachineOf(c))
 	}
