@@ -93,22 +93,12 @@ func (c *cluster) podsInNeed(during interval) (total int) {
 			needy.to = p.gone
 		}
 		overlaps := by(needy.from, during.to) && (needy.to.IsZero() || by(during.from, needy.to))
-		neededTwice := by(during.from, p.bound) && by(p.bound, during.to) && c.wasToGo(p.boundTo, during.to)
-		if overlaps && (neededTwice || c.leftDuringMove(p)) {
-			total++
-		}
 		if owner := p.GenerateName; overlaps && byReplicaSet[owner] < p.app.mostReplicas {
 			byReplicaSet[owner]++
 			total++
 		}
 	}
 	return total
-}
-
-// leftDuringMove reports whether a pod was in a move, and went for another reason. The move keeps its room, so the pod needs more.
-func (c *cluster) leftDuringMove(p *pod) bool {
-	chosen := func(m *machine) bool { return m != nil && !c.member(m).chosen.IsZero() }
-	return !p.moved && (chosen(p.boundTo) && p.machine != p.boundTo || chosen(p.machine) && !p.leaving.IsZero())
 }
 
 func (c *cluster) wasToGo(m *machine, at time.Time) bool {
