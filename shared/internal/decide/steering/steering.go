@@ -108,7 +108,8 @@ func Decide(cluster *scheduling.Cluster, config *state.Txn, claims []*state.Node
 	slices.SortStableFunc(machines, func(x, y *machine) int { return cmp.Compare(x.rank, y.rank) })
 	for _, m := range machines {
 		for _, p := range m.pods {
-			if rankOf(p.Pod) != m.rank {
+			// A patch would race with a starting pod's other writes, and a ReplicaSet deletes such a pod first anyway.
+			if rankOf(p.Pod) != m.rank && p.Status.Phase != corev1.PodPending {
 				edits = append(edits, Edit{p, m.rank})
 			}
 		}
