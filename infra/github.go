@@ -6,10 +6,18 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsssm"
+	"github.com/aws/jsii-runtime-go"
 )
 
 // GrantRunner lets a node role's machines be GitHub Actions runners: each can signal, and read and delete its own secret and no other.
+// It also denies them the app's parameters, which a common policy such as AmazonSSMManagedInstanceCore would let any job read.
 func (f *Fleetwright) GrantRunner(grantee awsiam.IGrantable) awsiam.Grant {
+	parameters := f.topology.GitHub.Parameters
+	grantee.GrantPrincipal().AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+		Effect:    awsiam.Effect_DENY,
+		Actions:   jsii.Strings("ssm:GetParameter", "ssm:GetParameters", "ssm:GetParameterHistory"),
+		Resources: jsii.Strings(f.parameter(parameters.App), f.parameter(parameters.WebhookSecret)),
+	}))
 	own := allow("dynamodb:GetItem", "dynamodb:DeleteItem").on(f.secretsTable()).
 		whereAll("StringEquals", "dynamodb:LeadingKeys", "${ec2:SourceInstanceARN}")
 	return own.grant(grantee).Combine(f.GrantSignal(grantee))
@@ -55,6 +63,8 @@ func (f *Fleetwright) secretsTable() string {
 	return f.byName("dynamodb", "table/"+f.topology.GitHub.SecretsTable)
 }
 
+func (f *Fleetwright) parameter(name string) string { return f.byName("ssm", "parameter"+name) }
+
 func (f *Fleetwright) readParameter(name string) statement {
-	return allow("ssm:GetParameter").on(f.byName("ssm", "parameter"+name))
+	return allow("ssm:GetParameter").on(f.parameter(name))
 }

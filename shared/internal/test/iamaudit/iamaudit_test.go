@@ -99,6 +99,20 @@ func TestGuard(t *testing.T) {
 	}
 }
 
+func TestARunnersRoleCannotReadTheAppsSecretsWhateverElseItIsGiven(t *testing.T) {
+	policies := must(iamaudit.Policies(deployment.Deployment{Name: "demo", Region: awssim.Region}))
+	everyParameter := must(iamaudit.Parse(`[{"Effect": "Allow", "Action": ["ssm:GetParameter", "ssm:GetParameters"], "Resource": ["*"]}]`))
+	role := slices.Concat(everyParameter, policies["GrantRunner"])
+	for name, want := range map[string]bool{"/fleetwright/demo/github/app": false, "/fleetwright/demo/github/webhook-secret": false, "/team/setting": true} {
+		for _, action := range everyParameter.Actions() {
+			need := iamaudit.Need{Action: action, Resource: "arn:aws:ssm:us-east-1:123456789012:parameter" + name}
+			if got := role.Allows(need); got != want {
+				t.Errorf("%s: allowed is %t, want %t", need, got, want)
+			}
+		}
+	}
+}
+
 func TestWhatIsNotModelledIsRefused(t *testing.T) {
 	for name, statement := range map[string]string{
 		"an operator":                       `"Effect": "Allow", "Condition": {"StringEqualsIfExists": {"ec2:CreateAction": ["x"]}}`,
@@ -106,7 +120,7 @@ func TestWhatIsNotModelledIsRefused(t *testing.T) {
 		"a plain operator on a set of keys": `"Effect": "Allow", "Condition": {"StringEquals": {"aws:TagKeys": ["x"]}}`,
 		"a wildcard action":                 `"Effect": "Allow", "Action": ["ec2:*"]`,
 		"an element":                        `"Effect": "Allow", "NotAction": ["ec2:RunInstances"]`,
-		"a denial":                          `"Effect": "Deny"`,
+		"an effect":                         `"Effect": "Permit"`,
 	} {
 		if _, err := iamaudit.Parse("[{" + statement + "}]"); err == nil {
 			t.Errorf("%s was accepted", name)

@@ -35,10 +35,11 @@ func (n Need) String() string {
 	return fmt.Sprintf("%s on %s with %v", n.Action, n.Resource, n.Context)
 }
 
-// Policy allows what any of its statements does.
+// Policy allows what any of its statements does, unless another denies it.
 type Policy []statement
 
 type statement struct {
+	denies     bool
 	actions    []string
 	resources  []*regexp.Regexp
 	conditions []func(context map[string][]string) bool
@@ -75,13 +76,13 @@ func Parse(document string) (Policy, error) {
 	}
 	var p Policy
 	for _, w := range written {
-		if w.Effect != "Allow" {
+		if w.Effect != "Allow" && w.Effect != "Deny" {
 			return nil, fmt.Errorf("effect %q is not modelled", w.Effect)
 		}
 		if i := slices.IndexFunc(w.Action, func(a string) bool { return !actionName.MatchString(a) }); i >= 0 {
 			return nil, fmt.Errorf("action %q is not a plain name", w.Action[i])
 		}
-		s := statement{actions: w.Action}
+		s := statement{denies: w.Effect == "Deny", actions: w.Action}
 		for _, resource := range w.Resource {
 			s.resources = append(s.resources, arnPattern(resource))
 		}
@@ -100,24 +101,37 @@ func Parse(document string) (Policy, error) {
 }
 
 // Allows reports whether IAM would.
-func (p Policy) Allows(n Need) bool {
-	return slices.ContainsFunc(p, func(s statement) bool {
-		if !slices.Contains(s.actions, n.Action) || !matchesAny(s.resources, n.Resource) {
+func (p Policy) Allows(n Need) (allowed bool) {
+	for _, s := range p {
+		if !s.appliesTo(n) {
+			continue
+		}
+		if s.denies {
 			return false
 		}
-		for _, holds := range s.conditions {
-			if !holds(n.Context) {
-				return false
-			}
+		allowed = true
+	}
+	return allowed
+}
+
+func (s statement) appliesTo(n Need) bool {
+	if !slices.Contains(s.actions, n.Action) || !matchesAny(s.resources, n.Resource) {
+		return false
+	}
+	for _, holds := range s.conditions {
+		if !holds(n.Context) {
+			return false
 		}
-		return true
-	})
+	}
+	return true
 }
 
 // Actions lists those that the policy allows on anything, sorted.
 func (p Policy) Actions() (actions []string) {
 	for _, s := range p {
-		actions = append(actions, s.actions...)
+		if !s.denies {
+			actions = append(actions, s.actions...)
+		}
 	}
 	slices.Sort(actions)
 	return slices.Compact(actions)
