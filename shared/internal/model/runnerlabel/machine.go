@@ -66,7 +66,7 @@ func (r RunsOn) Machine(profile *api.RunnerProfileSpec, pool *api.NodePoolSpec) 
 		return m, fmt.Errorf("pool %q does not allow %s: change the label, or the pool's requirements", profile.NodePool, m.Arch)
 	case spot == nil:
 		m.OnDemand = !profile.RerunInterrupted && AllowsOnDemand(pool)
-	case !*spot && !AllowsOnDemand(pool):
+	case !*spot && !AllowsOnDemand(pool) && !allows(pool, requirement.CapacityType, string(compute.Reserved)):
 		return m, fmt.Errorf("spot is turned off, and pool %q allows nothing else: allow on-demand in its requirements", profile.NodePool)
 	case *spot && profile.Spot != nil && !*profile.Spot:
 		return m, errors.New("the profile has spot: false: remove spot=true from the label")
@@ -108,7 +108,7 @@ func usualArch(profile *api.RunnerProfileSpec, pool *api.NodePoolSpec) string {
 	return ""
 }
 
-// AllowsOnDemand reports whether a pool can launch anything but spot.
+// AllowsOnDemand reports whether a job can be kept off spot without depending on a reservation.
 func AllowsOnDemand(pool *api.NodePoolSpec) bool {
 	return allows(pool, requirement.CapacityType, string(compute.OnDemand))
 }

@@ -92,6 +92,7 @@ func TestTheProfileAndThePoolDecideTheRest(t *testing.T) {
 		"a profile can ask for spot":            {with(func(p *api.RunnerProfileSpec) { p.Spot = new(true) }), "", "onDemand=false"},
 		"a pool of only spot gives spot":        {only(requirement.CapacityType, "spot"), "", "onDemand=false"},
 		"and refuses a job that wants none":     {only(requirement.CapacityType, "spot"), "/spot=false", "allows nothing else"},
+		"which a pool with reservations serves": {only(requirement.CapacityType, "reserved"), "/spot=false", "onDemand=true"},
 		"a pool of only arm64 gives arm64":      {only(requirement.Arch, "arm64"), "", "arch= "},
 		"a pool of only amd64 refuses arm64":    {only(requirement.Arch, "amd64"), "/arch=arm64", "does not allow arm64"},
 		"a profile's label names its arch":      {with(func(p *api.RunnerProfileSpec) { p.Labels = []string{"arm64"} }), "", "arch=arm64"},
