@@ -26,18 +26,24 @@ func record(body, sender string, attributes map[string]string) events.SQSMessage
 	return r
 }
 
-func TestHealthEventsNameOnlyMachinesThatAreStillAffected(t *testing.T) {
+func TestHealthEventsScheduleOrWithdrawEachMachinesMaintenance(t *testing.T) {
 	const entities = `"affectedEntities":[{"entityValue":"i-01"},{"entityValue":"arn:aws:ec2:us-east-1:1:instance/i-02"},` +
 		`{"entityValue":"vol-03"},{"entityValue":"i-04","status":"RESOLVED"}]`
-	for detail, want := range map[string][]string{
-		`"service":"EC2","eventTypeCategory":"scheduledChange","statusCode":"upcoming"`: {"i-01", "i-02"},
-		`"service":"EC2","eventTypeCategory":"scheduledChange","statusCode":"closed"`:   nil,
-		`"service":"EC2","eventTypeCategory":"issue"`:                                   nil,
-		`"service":"RDS","eventTypeCategory":"scheduledChange"`:                         nil,
+	const change = `"service":"EC2","eventTypeCategory":"scheduledChange",`
+	start, withdrawn := time.Date(2026, 12, 15, 9, 0, 0, 0, time.UTC), time.Time{}
+	for detail, want := range map[string]map[string]time.Time{
+		change + `"statusCode":"upcoming","startTime":"Tue, 15 Dec 2026 09:00:00 GMT"`: {"i-01": start, "i-02": start, "i-04": withdrawn},
+		change + `"statusCode":"closed"`:                                               {"i-01": withdrawn, "i-02": withdrawn, "i-04": withdrawn},
+		`"service":"EC2","eventTypeCategory":"issue"`:                                  {},
+		`"service":"RDS","eventTypeCategory":"scheduledChange"`:                        {},
 	} {
 		body := `{"source":"aws.health","detail-type":"AWS Health Event","resources":"any shape","detail":{` + detail + "," + entities + `}}`
 		m := open(deployment.InstanceQueue, record(body, "AIDA", nil), queued)
-		if diff := cmp.Diff(want, m.EC2Event.Instances); diff != "" || m.rejected != nil {
+		got := map[string]time.Time{}
+		for _, id := range m.EC2Event.Instances {
+			got[id] = m.EC2Event.Maintenance[id].Start
+		}
+		if diff := cmp.Diff(want, got); diff != "" || m.rejected != nil {
 			t.Errorf("%s: %v\n%s", detail, m.rejected, diff)
 		}
 	}

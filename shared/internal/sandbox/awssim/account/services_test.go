@@ -131,6 +131,7 @@ func checkCatalog(t *testing.T, data []byte) {
 	for tenancy, family := range map[string]string{"Shared": "Compute Instance", "Dedicated": "Compute Instance (bare metal)"} {
 		in := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), Filters: []pricingtypes.Filter{
 			{Type: "TERM_MATCH", Field: new("tenancy"), Value: &tenancy}, {Type: "TERM_MATCH", Field: new("productFamily"), Value: &family},
+			{Type: "TERM_MATCH", Field: new("operatingSystem"), Value: new("Linux")},
 		}}
 		for pages := pricing.NewGetProductsPaginator(pricing.NewFromConfig(config(w.Pricing)), in); pages.HasMorePages(); {
 			for _, text := range must(pages.NextPage(t.Context())).PriceList {
