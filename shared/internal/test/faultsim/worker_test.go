@@ -82,7 +82,7 @@ func (c *call) identity() string {
 	case c.Action == "CreateFleet" && !c.dryRun():
 		return c.Action + string(clientToken.Find(c.Body))
 	default:
-		return c.Action + string(nameOrFilter.Find(c.Body))
+		return c.Action + string(bytes.Join(nameOrFilter.FindAll(c.Body, -1), nil))
 	}
 }
 
