@@ -142,7 +142,7 @@ func TestDataFetchedTypesEqualKarpentersTable(t *testing.T) {
 
 	infos, _ := newWorld(t, records).fetch(nil, catalog.Everything)
 	spec := &api.NodeClassSpec{AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}}}
-	var equal, bandwidth int
+	var equal, bandwidth, newlyTrunked int
 	for _, got := range instancetype.ForClass(&instancetype.Catalog{Types: infos}, spec, &api.NodeClassStatus{}) {
 		labels, allocatable := maps.Clone(got.Labels), got.Allocatable
 		wantLabels, wantAllocatable := table[got.Name].Labels, resources.Of(table[got.Name].Resources)
@@ -151,6 +151,11 @@ func TestDataFetchedTypesEqualKarpentersTable(t *testing.T) {
 		}
 		delete(labels, requirement.NetworkBandwidth)
 		delete(wantLabels, requirement.NetworkBandwidth)
+		// The published table is older than the figures for branch interfaces in Karpenter's code, which are ours too.
+		if wantAllocatable[resources.PodENI] == 0 && allocatable[resources.PodENI] > 0 {
+			newlyTrunked++
+			allocatable[resources.PodENI] = 0
+		}
 		if maps.Equal(labels, wantLabels) && allocatable == wantAllocatable {
 			equal++
 		} else {
@@ -160,5 +165,8 @@ func TestDataFetchedTypesEqualKarpentersTable(t *testing.T) {
 	t.Logf("of %d types, %d are equal; network bandwidth is on %d", len(infos), equal, bandwidth)
 	if len(infos) != 1345 || equal < 1330 {
 		t.Error("want at least 1,330 of 1,345 equal")
+	}
+	if newlyTrunked != 56 {
+		t.Errorf("%d types have pod-eni that the published table lacks, want 56", newlyTrunked)
 	}
 }
