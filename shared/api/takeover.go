@@ -1,6 +1,6 @@
 package api
 
-// AnnotationSpec, on a class, pool or overlay in a cluster, holds YAML that is merged over its spec.
+// AnnotationSpec holds YAML that is merged over the spec of a class, pool or overlay in a cluster.
 // It is for Fleetwright's own fields, which Karpenter's CRDs drop.
 const AnnotationSpec = "fleetwright/spec"
 

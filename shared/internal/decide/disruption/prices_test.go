@@ -26,9 +26,9 @@ func commit(list float64) func(world) {
 	}
 }
 
-// addFull adds an m1.small with a pod that fills it.
-func (w world) addFull(pool string) *podsim.Machine {
-	m := w.AddNode(pool, "m1.small", "a")
+// addFullLight adds an m1.small to the pool "light", with a pod that fills it.
+func (w world) addFullLight() *podsim.Machine {
+	m := w.AddNode("light", "m1.small", "a")
 	w.Place(w.Deploy(fmt.Sprint("app-", len(w.Apps)), 0, podsim.Spec("cpu: 1500m", "")), m, 1)
 	w.Advance(time.Minute)
 	return m
@@ -103,13 +103,13 @@ func TestMovesKeepToAHeavierPool(t *testing.T) {
 		want                   string
 	}{
 		{name: "spot in a lighter pool is no saving", machines: "small 1500m", given: all()},
-		{name: "nor is its spare room", machines: "small 100m", given: func(w world) { w.addFull("light") }},
+		{name: "nor is its spare room", machines: "small 100m", given: func(w world) { w.addFullLight() }},
 		{name: "a smaller machine of its own is", machines: "large 1", given: all(), want: "Underutilized saves $0.8 with default/on-demand/m1.small"},
 		{name: "a roll stays in the pool", machines: "small 1", given: drift, want: "Drifted with default/on-demand/m1.small"},
 		{name: "at its limits, pods are displaced", limits: "cpu: 2", machines: "small 1", given: drift, want: displaced},
 		{name: "to a machine of their own", limits: "cpu: 2", machines: "small 100m", want: displaced, given: func(w world) {
 			drift(w)
-			w.addFull("light")
+			w.addFullLight()
 		}},
 		{name: "but not while a machine that is leaving will make room", limits: "cpu: 4", machines: "small 1500m, small 1500m", given: func(w world) {
 			drift(w)
@@ -142,7 +142,7 @@ func TestDisplacedPodsReturn(t *testing.T) {
 		t.Run(row.name, func(t *testing.T) {
 			w := newWorld(t, "weight: 10, limits: {"+row.limits+"}", "", "small 1500m")
 			w.AddPool("light", "", sold("spot"))
-			standIn := w.addFull("light")
+			standIn := w.addFullLight()
 			standIn.Annotations = map[string]string{api.AnnotationDisplacedFrom: "default"}
 			row.given(w)
 			var kept state.Reason
@@ -163,7 +163,7 @@ func TestDisplacedPodsThatAskToStayDoSo(t *testing.T) {
 	for want, given := range map[string]func(world){disruption.DoNotDisrupt: protect, disruption.PodBudget: closeBudget} {
 		w := newWorld(t, "weight: 10", "")
 		w.AddPool("light", "", "terminationGracePeriod: 1h, "+sold("spot"))
-		w.addFull("light").Annotations = map[string]string{api.AnnotationDisplacedFrom: "default"}
+		w.addFullLight().Annotations = map[string]string{api.AnnotationDisplacedFrom: "default"}
 		given(w)
 		if got := w.describe(w.Decide()); got != "0 "+want {
 			t.Errorf("got %q, want %s", got, want)

@@ -103,10 +103,10 @@ func typeOf(object []byte) (t metav1.TypeMeta, _ error) {
 
 // isManifest is also true of one whose kind or version is mistyped, so that it is refused and not skipped.
 func isManifest(apiVersion string, kind api.Kind) bool {
-	switch {
-	case kind == api.KindNodeClaim:
+	switch kind {
+	case api.KindNodeClaim:
 		return false
-	case kind == api.KindPricing, kind == api.KindNodePool, kind == api.KindNodeClass, kind == api.KindNodeOverlay:
+	case api.KindPricing, api.KindNodePool, api.KindNodeClass, api.KindNodeOverlay:
 		return true
 	}
 	return strings.HasPrefix(apiVersion, "karpenter.") || strings.HasPrefix(apiVersion, "fleetwright")

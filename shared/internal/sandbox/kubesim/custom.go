@@ -18,13 +18,17 @@ type Custom[Kind any] struct {
 	Status            json.RawMessage `json:"status,omitempty"`
 }
 
-// The custom resources, and their definitions.
 type (
-	NodePool     = Custom[struct{ NodePool bool }]
+	// NodePool is Karpenter's.
+	NodePool = Custom[struct{ NodePool bool }]
+	// EC2NodeClass is Karpenter's.
 	EC2NodeClass = Custom[struct{ EC2NodeClass bool }]
-	NodeOverlay  = Custom[struct{ NodeOverlay bool }]
-	NodeClaim    = Custom[struct{ NodeClaim bool }]
-	CRD          = Custom[struct{ CRD bool }]
+	// NodeOverlay is Karpenter's.
+	NodeOverlay = Custom[struct{ NodeOverlay bool }]
+	// NodeClaim is Karpenter's.
+	NodeClaim = Custom[struct{ NodeClaim bool }]
+	// CRD is the definition of one of those kinds.
+	CRD = Custom[struct{ CRD bool }]
 )
 
 // DeepCopyObject implements runtime.Object.

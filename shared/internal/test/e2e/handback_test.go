@@ -63,7 +63,7 @@ func TestHandbackLeavesKarpenterAPoolThatIsDeletedMeanwhile(t *testing.T) {
 }
 
 func TestTakeoverKeepsTheProgressOfARunThatTimesOut(t *testing.T) {
-	clusterScenario(t, func(t *testing.T, w world) {
+	clusterScenario(t, func(_ *testing.T, w world) {
 		const machines = 36
 		w.kubectl(clusterPool("replicas: 36", ".requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}]"))
 		w.Intercept = func(ctx context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {

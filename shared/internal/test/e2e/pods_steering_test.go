@@ -10,10 +10,10 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 )
 
-// costsOf counts an app's pods by their deletion cost.
-func (w world) costsOf(name string) map[string]int {
+// deletionCosts counts the pods of "web" by their deletion cost.
+func (w world) deletionCosts() map[string]int {
 	costs := map[string]int{}
-	for _, p := range w.podsOf(name) {
+	for _, p := range w.podsOf("web") {
 		costs[p.Annotations[corev1.PodDeletionCost]]++
 	}
 	return costs
@@ -24,7 +24,7 @@ func (w world) withThreeFullNodes() {
 	w.apply(pool(oneType, "disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 0s}"))
 	w.deploy(app("web", 12, "400m"))
 	w.wantMachines(3, 3)
-	want(w.T, "the number of ranks", len(w.costsOf("web")), 3)
+	want(w.T, "the number of ranks", len(w.deletionCosts()), 3)
 }
 
 func TestFallingDemandEmptiesMachinesWithNoEviction(t *testing.T) {
@@ -49,8 +49,8 @@ func TestAUsersDeletionCostTakesOursOffItsReplicaSet(t *testing.T) {
 		w.withThreeFullNodes()
 		want(t, "the error", kubesim.Edit(w.Cluster.Cluster, w.podsOf("web")[0], func(p *corev1.Pod) { p.Annotations[corev1.PodDeletionCost] = "-7" }), nil)
 		w.Advance(boot)
-		want(t, "the pods with the user's cost", w.costsOf("web")["-7"], 1)
-		want(t, "the pods with none", w.costsOf("web")[""], 11)
+		want(t, "the pods with the user's cost", w.deletionCosts()["-7"], 1)
+		want(t, "the pods with none", w.deletionCosts()[""], 11)
 	})
 }
 

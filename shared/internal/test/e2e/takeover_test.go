@@ -241,7 +241,7 @@ func TestTakeoverEndsWhenKarpenterHasTakenTheLeaseBack(t *testing.T) {
 }
 
 func TestTakeoverOutlastsAnUnreachableCluster(t *testing.T) {
-	clusterScenario(t, func(t *testing.T, w world) {
+	clusterScenario(t, func(_ *testing.T, w world) {
 		w.underKarpenter(1)
 		w.takeOver()
 		w.Cluster.SetDown(true)
@@ -281,10 +281,10 @@ func TestHandbackRemovesOurDeletionCosts(t *testing.T) {
 		w.underKarpenter(2, "disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 0s}")
 		w.takeOver()
 		w.Advance(boot)
-		want(t, "the pods with no cost", w.costsOf("web")[""], 0)
+		want(t, "the pods with no cost", w.deletionCosts()[""], 0)
 		w.handBack()
 		w.Advance(boot)
-		want(t, "the pods with no cost", w.costsOf("web")[""], 2)
+		want(t, "the pods with no cost", w.deletionCosts()[""], 2)
 	})
 }
 

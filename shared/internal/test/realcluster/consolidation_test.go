@@ -45,7 +45,7 @@ func (w *world) halveAndEmpty() *state {
 	before := w.until((*state).AllRunning)
 	protected := before.AppPods()[0]
 	w.check(controlplane.Patch(w.Context(), w.Plane.Client, kube.PodPath(protected), "{metadata: {annotations: {karpenter.sh/do-not-disrupt: 'true'}}}"))
-	stop := w.monitor(w.protect(before), nodeBudget)
+	stop := w.monitor(w.protect(before))
 
 	began := time.Now()
 	w.send(realcluster.Pool(consolidate))
@@ -61,7 +61,7 @@ func (w *world) halveAndEmpty() *state {
 		w.Error("the protected pod was moved")
 	}
 
-	stop = w.monitor(nil, nodeBudget)
+	stop = w.monitor(nil)
 	defer stop()
 	w.check(w.Scale(w.Context(), func(int32) int32 { return 0 }))
 	w.until((*state).NothingLeft)
@@ -81,7 +81,7 @@ func TestKubeDriftedMachinesAreReplacedWithinBudgets(t *testing.T) {
 	t.Parallel()
 	w := start(t, nil)
 	before := w.launch(realcluster.Services(4, 20))
-	stop := w.monitor(w.protect(before), nodeBudget)
+	stop := w.monitor(w.protect(before))
 	defer stop()
 	w.send(strings.Replace(realcluster.Class, "al2023", "bottlerocket", 1) + realcluster.Pool(keepMachines+fmt.Sprintf(", budgets: [{nodes: '%d'}]", nodeBudget)))
 	for _, node := range before.Nodes {

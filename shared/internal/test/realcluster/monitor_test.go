@@ -56,7 +56,7 @@ func watchFrom[T metav1.Object](ctx context.Context, client *kube.Client, r kube
 
 // monitor fails the test if, at any moment, an app has fewer ready pods than its floor, more Nodes than the
 // budget are being disrupted, or a machine has ended under a pod. Its stop returns how many ready pods went.
-func (w *world) monitor(floors map[string]int, nodeBudget int) (stop func() (evicted int)) {
+func (w *world) monitor(floors map[string]int) (stop func() (evicted int)) {
 	ready, machines, evicted := map[string]map[types.UID]bool{}, sync.Map{}, 0
 	disrupted := map[string]bool{}
 	stopNodes := follow(w, kube.Nodes, func(node *corev1.Node, deleted bool) {

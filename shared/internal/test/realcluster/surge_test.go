@@ -28,7 +28,7 @@ func TestKubeAnImageRollLeavesNoDeploymentShort(t *testing.T) {
 	w.wantPatchesConfined(before)
 
 	w.Sandbox.Kubelets.Configure(func(s *kubelet.Settings) { s.PodStart = 20 * time.Second })
-	stop := w.monitor(floors, nodeBudget)
+	stop := w.monitor(floors)
 	w.send(strings.Replace(realcluster.Class, "al2023", "bottlerocket", 1))
 	after := before
 	for _, node := range before.Nodes {
