@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
@@ -85,7 +86,23 @@ func (p *Plan) Machines() (count int) {
 
 // Schedule finds room for the pending pods, and for those of the Nodes that are leaving.
 func Schedule(p *provisioning.Planner, tx *state.Txn, in Input) Plan {
-	return NewScheduler(p, tx, in).Schedule(Options{})
+	plan := NewScheduler(p, tx, in).Schedule(Options{})
+	if len(in.Leaving) > 0 && len(plan.Demands) == 0 && slices.ContainsFunc(plan.Placed, func(where Placement) bool { return where.isOverdue(tx.Now) }) {
+		// kube-scheduler still counts the leaving Nodes' pods in spreads and anti-affinities, and those pods may in turn
+		// wait for the pending one. So it needs room in the cluster as it is now.
+		in.Leaving, in.Growth = nil, nil
+		present := NewScheduler(p, tx, in).Schedule(Options{})
+		plan.Demands, plan.Offerings = present.Demands, present.Offerings
+	}
+	return plan
+}
+
+// placingTime is ample for a drain to evict what it can, and for kube-scheduler to try a pod again.
+const placingTime = time.Minute
+
+// isOverdue reports whether kube-scheduler has left a pod pending, though the plan has room for it on an open Node.
+func (where Placement) isOverdue(now time.Time) bool {
+	return where.Pod.Spec.NodeName == "" && where.Node != "" && where.Machine == "" && now.Sub(where.Pod.CreationTimestamp.Time) >= placingTime
 }
 
 // Scheduler answers several questions about one Input, and shares work between them. The cluster must not change meanwhile.
