@@ -18,7 +18,8 @@ const (
 	quiet = 30 * time.Second
 )
 
-var consolidate = fmt.Sprintf("consolidateAfter: 2s, budgets: [{nodes: '%d'}]", nodeBudget)
+// With minimumSavings at zero no move waits for its machines to age, so a cluster that is quiet is at rest.
+var consolidate = fmt.Sprintf("consolidateAfter: 2s, minimumSavings: 0%%, budgets: [{nodes: '%d'}]", nodeBudget)
 
 // protect gives every Deployment a budget of a quarter of its pods, and returns how many that keeps.
 func (w *world) protect(s *state) (floors map[string]int) {
