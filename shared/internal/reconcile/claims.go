@@ -3,7 +3,9 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"fmt"
 
+	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -31,6 +33,9 @@ func (r *Run) decideClaims(ctx context.Context, ids []string, decide func(*state
 		if c := found[id].Claim; c != nil {
 			scope.Requests = append(scope.Requests, c.Request)
 			scope.Pools = append(scope.Pools, c.Pool)
+		} else if found[id].Index.Pool != "" {
+			// A claim and its index entry are written together, so that transaction is only partly visible.
+			return fmt.Errorf("the claim of %s is being written: %w", id, store.ErrConflict)
 		}
 	}
 	tx, err := r.Store.Begin(ctx, scope)

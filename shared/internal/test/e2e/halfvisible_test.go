@@ -1,0 +1,34 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/dynamosim"
+)
+
+func TestASignalThatMeetsAHalfVisibleLaunchIsNotLost(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.apply(class(), pool())
+		var signalled string
+		w.Cloud.DynamoDB.SetFaults(dynamosim.Faults{Seed: 1, BetweenWrites: func() {
+			for _, i := range w.live() {
+				if m := must(w.store.LookUpClaims(t.Context(), i.ID))[i.ID]; signalled == "" && m.Index.Pool != "" && m.Claim == nil {
+					signalled = i.ID
+					w.send(signal(i.ID, api.SignalDone))
+					w.Deliver(deployment.InstanceQueue)
+				}
+			}
+		}})
+		requests := 0
+		for ; signalled == "" && requests < 20; requests++ { // until the index entry turns visible before its claim
+			w.apply(request(fmt.Sprint("job-", requests)))
+		}
+		w.Advance(30 * time.Minute)
+		want(t, "whether a signal met half of a transaction", signalled != "", true)
+		w.wantMachines(requests-1, requests)
+	})
+}
