@@ -26,6 +26,9 @@ func (w *world) settle() {
 		if w.log("not settled: %s", left.detail); time.Since(start) > patience {
 			w.violation = left
 		}
+		if time.Since(start) > patience-30*time.Minute {
+			gap = time.Minute // as in a deployment. With sweeps further apart than expireAfter, each finds another machine to end
+		}
 		w.sweep()
 		w.run(gap)
 	}
