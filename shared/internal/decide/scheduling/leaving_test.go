@@ -39,7 +39,6 @@ func TestAPodThatALeavingOneKeepsOutOfItsZoneGetsRoomInAnother(t *testing.T) {
 				in := w.SchedulingInput()
 				in.Leaving = map[string]bool{w.Cluster.NodeOf(leaving.ID).Name: true}
 				in.Held = func(p *scheduling.Pod) bool { return p.Spec.NodeName != "" }
-				w.Txn.Now = w.Now
 				return scheduling.Schedule(w.Planner, w.Txn, in)
 			}
 			plan := schedule()
