@@ -33,10 +33,10 @@ func (cy *Cycle) ReadInventory(ctx context.Context) error {
 			return err
 		}
 		in.Moves = slices.DeleteFunc(in.Moves, func(m *state.Move) bool { return m.Room != state.RoomForPods })
-		var ids, launchIDs []string
+		var ids, joining, launchIDs []string
 		for _, name := range in.Config.PoolNames() {
 			u := in.Config.UsageOf(name)
-			ids = slices.Concat(ids, u.Nodes.Joining, u.Nodes.Leaving)
+			ids, joining = append(ids, u.Nodes.Leaving...), append(joining, u.Nodes.Joining...)
 			for _, id := range slices.Sorted(maps.Keys(u.InFlight)) {
 				if u.InFlight[id].Owner == state.OwnedByPods {
 					launchIDs = append(launchIDs, id)
@@ -60,7 +60,13 @@ func (cy *Cycle) ReadInventory(ctx context.Context) error {
 			in.Launches = append(in.Launches, l)
 		}
 		cy.Inventory = in
-		return cy.ReadClaims(ctx, ids)
+		if err := cy.ReadClaims(ctx, slices.Concat(ids, joining)); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(joining, func(id string) bool { return cy.Claims[id] == nil }) {
+			return store.ErrConflict // the transaction that records it is only partly visible
+		}
+		return nil
 	})
 }
 
