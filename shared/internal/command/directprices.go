@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -42,7 +41,7 @@ func (a *app) readDirectPrices(ctx context.Context, r *remote, refresh bool) (p 
 	a.notef("reading the prices of %s, which are then kept for a day", key.Region)
 	p.catalog, p.gaps, err = catalogcache.Fetch(ctx, cloudprovider.New(r.aws, r.deployment), now)
 	if _, refused := errors.AsType[smithy.APIError](err); refused {
-		return p, fmt.Errorf("%v", err) //nolint:errorlint // unwrapped, since the advice for a refusal is about a deployment
+		return p, errors.New(err.Error()) // unwrapped, since the advice for a refusal is about a deployment
 	} else if err != nil || len(p.gaps) > 0 {
 		return p, err
 	}

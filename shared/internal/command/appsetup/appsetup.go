@@ -72,7 +72,7 @@ func (f Flow) Run(ctx context.Context) (github.Created, error) {
 		})
 	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go server.Serve(listener) //nolint:errcheck // it ends with Shutdown
+	go func() { _ = server.Serve(listener) }() // it ends with Shutdown
 	defer func() {
 		answered, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()

@@ -122,8 +122,8 @@ func (p *patient) interrupt(n int, killed bool) bool {
 	defer cancel()
 	calls := 0
 	p.intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
-		if killed && ctx.Err() != nil {
-			return awssim.Denial(call), nil //nolint:nilerr // a refusal is a response, and not a broken connection
+		if interrupted := ctx.Err() != nil; killed && interrupted {
+			return awssim.Denial(call), nil
 		}
 		if calls > 0 || call.Service == "sqs" {
 			calls++

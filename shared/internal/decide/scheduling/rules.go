@@ -92,9 +92,9 @@ func (c *Cluster) relaxations(r *rules) []*rules {
 		next.affinity = append(slices.Clip(next.affinity), []term{t})
 	}
 	if required := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil && len(required.NodeSelectorTerms) > 1 {
-		preferred := slices.Clip(all[len(all)-1].preferredNodes)
+		preferred := all[len(all)-1].preferredNodes
 		for _, t := range slices.Backward(required.NodeSelectorTerms) {
-			stricter().preferredNodes = append(preferred, nodeaffinity.NewLazyErrorNodeSelector(anyOf(t))) //nolint:gocritic // each gets a copy
+			stricter().preferredNodes = append(slices.Clip(preferred), nodeaffinity.NewLazyErrorNodeSelector(anyOf(t)))
 		}
 	}
 	slices.Reverse(all)

@@ -25,7 +25,7 @@ func (r *reader) readJSON(in io.Reader) error {
 		default:
 			if _, err = d.ReadToken(); err == nil {
 				err = errNoObject
-			} else if err == io.EOF { //nolint:errorlint // one that is wrapped is not the end
+			} else if err == io.EOF { // one that is wrapped is not the end
 				return nil
 			}
 		}

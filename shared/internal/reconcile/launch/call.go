@@ -85,7 +85,7 @@ func (c *call) attempt(ctx context.Context) error {
 	if refused {
 		result = compute.Result{Failures: []compute.Failure{*refusal}}
 	} else if c.err != nil {
-		return nil //nolint:nilerr // an error is not an outcome: the launch stays open
+		return nil // an error is not an outcome: the launch stays open
 	}
 	if slices.ContainsFunc(result.Failures, func(f compute.Failure) bool { return f.Cause == compute.TemplateMissing }) {
 		for _, t := range c.launch.Templates {

@@ -203,14 +203,14 @@ func (w *world) route(k *worker, c *call) {
 			c.answer <- nil
 			w.after(w.span(10*time.Millisecond, 20*time.Second), func() { w.serve(k, c).Body.Close() })
 		case throttles:
-			c.answer <- c.refusal(fault) //nolint:bodyclose // the SDK does
+			c.answer <- c.refusal(fault)
 		case serverErrors:
 			if w.chance(0.5) {
 				w.serve(k, c).Body.Close()
 			}
-			c.answer <- c.refusal(fault) //nolint:bodyclose // the SDK does
+			c.answer <- c.refusal(fault)
 		default:
-			c.answer <- w.serve(k, c) //nolint:bodyclose // the SDK does
+			c.answer <- w.serve(k, c)
 		}
 	})
 }
