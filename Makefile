@@ -75,7 +75,7 @@ bench-github: ## Measure how soon GitHub Actions jobs start, one at a time and 1
 	$(OFFLINE) FLEETWRIGHT_JOBS=1000 go test ./shared/internal/test/actions -count 1 -v -run 'WarmStart|Burst'
 
 bench-pods: ## Measure the decisions about pods against the reference data in DATA, for about ten minutes
-	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/internal/test/podbench -v -bench . -benchtime 1x -timeout 0 -days -chart $(abspath docs/day.svg)
+	$(OFFLINE) FLEETWRIGHT_DATA=$(abspath $(DATA)) go test ./shared/internal/test/podbench -v -bench . -benchtime 1x -timeout 0 -days -chart $(abspath docs/internals/day.svg)
 
 load: ## Run the load benchmark, for about four minutes
 	$(OFFLINE) go test ./shared/internal/test/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0

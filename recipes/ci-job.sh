@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets a machine for one CI job, and hands it the secret on standard input. See docs/recipes.md.
+# Gets a machine for one CI job, and hands it the secret on standard input. See docs/guides/recipes.md.
 set -euo pipefail
 job=${1:?usage: ci-job.sh JOB <SECRET}
 secret=$(cat)

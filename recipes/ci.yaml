@@ -1,4 +1,4 @@
-# One machine for each CI job. See docs/recipes.md.
+# One machine for each CI job. See docs/guides/recipes.md.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:

@@ -1,4 +1,4 @@
-# A static pool for a cluster's system pods. See docs/recipes.md.
+# A static pool for a cluster's system pods. See docs/guides/recipes.md.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:

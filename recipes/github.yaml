@@ -1,4 +1,4 @@
-# GitHub Actions runners, one machine for each job: `runs-on: fleetwright/linux`. See docs/github.md.
+# GitHub Actions runners, one machine for each job: `runs-on: fleetwright/linux`. See docs/guides/github.md.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:

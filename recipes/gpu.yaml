@@ -1,4 +1,4 @@
-# Machines for a multi-node GPU job. See docs/recipes.md.
+# Machines for a multi-node GPU job. See docs/guides/recipes.md.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:

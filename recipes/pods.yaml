@@ -1,4 +1,4 @@
-# A class and a pool for a cluster's pending pods, as Karpenter takes them. See docs/pods.md.
+# A class and a pool for a cluster's pending pods, as Karpenter takes them. See docs/guides/pods.md.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:

@@ -1,4 +1,4 @@
-# One deployment of Fleetwright. docs/terraform.md says how to use it.
+# One deployment of Fleetwright. docs/guides/terraform.md says how to use it.
 #
 # The files in generated/ come from the definitions that the workers and the CDK construct use.
 # Policies spell out ARNs, so that a plan shows them in full.

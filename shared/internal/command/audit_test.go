@@ -46,7 +46,7 @@ func sampleDump(t *testing.T, pods int) string {
 
 // documented returns the first block of a language in the audit's page of the manual.
 func documented(t *testing.T, language string) []byte {
-	page, err := os.ReadFile("../../../docs/audit.md")
+	page, err := os.ReadFile("../../../docs/getting-started/audit.md")
 	check(t, err)
 	return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(page)[1]
 }

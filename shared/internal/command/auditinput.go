@@ -143,7 +143,7 @@ func (in *auditInput) readCluster(ctx context.Context, f auditFlags) error {
 		case apierrors.IsForbidden(err) && r.unknown != "":
 			in.Unknown = append(in.Unknown, audit.Unknown{Resource: name, Message: "there is no right to list them, so " + r.unknown})
 		case apierrors.IsForbidden(err):
-			return fmt.Errorf("%w\n  nothing can be priced without the right to list %s in the whole cluster: docs/audit.md has a ClusterRole", err, name)
+			return fmt.Errorf("%w\n  nothing can be priced without the right to list %s in the whole cluster: docs/getting-started/audit.md has a ClusterRole", err, name)
 		default:
 			return fmt.Errorf("%w\n  check that kubectl reaches the cluster, or choose another with --context", err)
 		}

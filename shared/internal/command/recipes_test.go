@@ -139,7 +139,7 @@ func TestDrainSendsNoSignalForANodeThatItCannotFind(t *testing.T) {
 }
 
 func commandsOf(t *testing.T, title string) string {
-	doc, err := os.ReadFile(root + "/docs/recipes.md")
+	doc, err := os.ReadFile(root + "/docs/guides/recipes.md")
 	check(t, err)
 	block := regexp.MustCompile("(?s)## " + title + "\n.*?```sh\n(.*?)```").FindSubmatch(doc)
 	if block == nil {

@@ -35,7 +35,7 @@ func (a *app) handoverCommand(cmd *cobra.Command, run func(context.Context, *tak
 			return err
 		}
 		if !config.Catalog().Pods {
-			return errors.New("the deployment does not serve pods\n  deploy it with pods=true and cluster=NAME: see docs/deploying.md")
+			return errors.New("the deployment does not serve pods\n  deploy it with pods=true and cluster=NAME: see docs/getting-started/deploying.md")
 		}
 		cluster, err := kube.Connect(ctx, r.aws, config.Catalog().Cluster, nil)
 		if err == nil {

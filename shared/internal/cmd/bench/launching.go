@@ -10,7 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
-// karpenterWait is the least that Karpenter waits before a launch. docs/performance.md gives its origin.
+// karpenterWait is the least that Karpenter waits before a launch. docs/internals/performance.md gives its origin.
 const karpenterWait = 1035 * time.Millisecond
 
 const callDelay = 5 * time.Millisecond

@@ -1,4 +1,4 @@
-// Command bench measures Fleetwright against its targets, and can write the figures into docs/performance.md.
+// Command bench measures Fleetwright against its targets, and can write the figures into docs/internals/performance.md.
 //
 // The simulated AWS runs in this process and the product's binaries run as its
 // children, so that their CPU time and memory are theirs alone. It needs Linux, for /proc.
@@ -63,7 +63,7 @@ func main() {
 	}
 	switch {
 	case *data == "":
-		log.Fatal("give -data the folder of comparison data, which docs/performance.md describes")
+		log.Fatal("give -data the folder of comparison data, which docs/internals/performance.md describes")
 	case *docs != "" && slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(chosen, name) }):
 		log.Fatal("-write needs every part: leave -only out")
 	}

@@ -78,7 +78,7 @@ func (e *experiment) awaitReady(ctx context.Context, receipts []client.Receipt, 
 	case waiting.Err() != nil:
 		err = fmt.Errorf("no machine was ready after %s: %s: %s", e.timeout, last.Reason, last.Message)
 	}
-	return outcome(Fail, "%s", brief(err)).fix("run `fleetwright events request %s`, and look up the reason in docs/operating.md", e.name)
+	return outcome(Fail, "%s", brief(err)).fix("run `fleetwright events request %s`, and look up the reason in docs/guides/operating.md", e.name)
 }
 
 func (e *experiment) storedRequest(ctx context.Context) (*state.Request, error) {

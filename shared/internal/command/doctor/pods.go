@@ -100,7 +100,7 @@ func (d *Doctor) karpenter(ctx context.Context) Result {
 		}
 		// It is no failure, since the deployment launches nothing for pods while it has no pool for them.
 		return outcome(Warn, "Karpenter runs in namespace %s, and may launch machines for the same pods", pods[0].Namespace).
-			fix("run `fleetwright takeover`: see docs/from-karpenter.md"), err
+			fix("run `fleetwright takeover`: see docs/guides/from-karpenter.md"), err
 	})
 	return worst(append(findings, found), found)
 }

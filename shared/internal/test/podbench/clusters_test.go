@@ -1,5 +1,5 @@
 // Package podbench runs the controllers on generated clusters, and measures them against their targets.
-// docs/pod-performance.md has the method and the figures.
+// docs/internals/pod-performance.md has the method and the figures.
 package podbench
 
 import (
