@@ -58,7 +58,7 @@ type Placement struct {
 	Node, Machine string
 	// Demand indexes Plan.Demands, or is -1.
 	Demand int
-	// Misfit is set if the pod counts toward a Machine's share, though the Machine no longer has the room, labels or taints for it.
+	// Misfit is set if the pod counts toward a Machine's share, though the Machine no longer has the room, labels, taints or neighbours for it.
 	Misfit bool
 }
 
@@ -217,6 +217,9 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 	}
 	r.partReplicas()
 	requested := r.buyForGrowth()
+	if without == nil { // a trial evicts nothing
+		r.markUnwelcome()
+	}
 	plan := r.plan()
 	plan.Requested = requested
 	return plan

@@ -68,10 +68,21 @@ func (r reconciler) roomFinder(ctx context.Context, draining []*state.NodeClaim)
 	for _, u := range plan.Unplaced {
 		rooms[u.Pod.UID] = drain.Room{WhyNot: fmt.Sprintf("%.200s", u.Reason.Message), Unplaced: true}
 	}
+	var waiting []*scheduling.Pod
+	for _, where := range plan.Placed {
+		if !r.isReadyRoom(where) {
+			waiting = append(waiting, where.Pod)
+		}
+	}
+	awaited := r.Cluster().Awaited(waiting)
 	for _, where := range plan.Placed {
 		switch {
+		case where.Pod.Spec.NodeName == "":
 		case !r.isReadyRoom(where):
 			rooms[where.Pod.UID] = drain.Room{WhyNot: "a machine for it is on its way"}
+		case awaited(where.Pod) != nil:
+			other := awaited(where.Pod)
+			rooms[where.Pod.UID] = drain.Room{WhyNot: "its place depends on pod " + other.Namespace + "/" + other.Name + ", whose machine is on its way"}
 		case !confirmed[where.Node]:
 			rooms[where.Pod.UID] = drain.Room{WhyNot: "Node " + where.Node + " has just changed, and is read again"}
 		default:

@@ -1,0 +1,75 @@
+package scheduling_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
+	"github.com/fleetwright/fleetwright/shared/internal/test/podsim"
+)
+
+func TestWhichPodWithoutAPlaceAnotherDependsOn(t *testing.T) {
+	for _, row := range []struct {
+		name, rules, waiting string
+		awaits               bool
+	}{
+		{name: "a replica that its spread counts", rules: podsim.Spread("web", corev1.LabelTopologyZone), waiting: "web", awaits: true},
+		{name: "a pod that it must join", rules: podsim.Affinity("podAffinity", "cache", corev1.LabelTopologyZone), waiting: "cache", awaits: true},
+		{name: "not a pod that its spread leaves out", rules: podsim.Spread("web", corev1.LabelTopologyZone), waiting: "cache"},
+		{name: "not a pod that it must avoid", rules: podsim.Affinity("podAntiAffinity", "web", corev1.LabelHostname), waiting: "web"},
+		{name: "none, if it has no rule", waiting: "web"},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			w := podsim.New(t, fixture.Catalog())
+			w.AddPool("default", "", "")
+			apps := map[string]*podsim.App{
+				"web":   w.Deploy("web", 0, podsim.Spec("cpu: 1500m", row.rules)),
+				"cache": w.Deploy("cache", 0, podsim.Spec("cpu: 1500m", "")),
+			}
+			machine := w.AddNode("default", "m1.small", "a")
+			w.Place(apps["web"], machine, 1)
+			apps[row.waiting].Replicas++
+			w.Schedule()
+			waiting, running := w.Cluster.Pending(), w.Cluster.NodeOf(machine.ID).ReschedulablePods()[0]
+			if len(waiting) != 1 {
+				t.Fatalf("%d pods are pending, want 1", len(waiting))
+			}
+			if got := w.Cluster.Awaited(waiting)(running); (got == waiting[0]) != row.awaits {
+				t.Errorf("it awaits %v, want the pending pod: %t", got, row.awaits)
+			}
+		})
+	}
+}
+
+// The replacement is bought in zone a while zone c has two replicas. If the other one there goes, only zone c will do.
+func TestAReplacementIsNoRoomOnceASpreadRulesItsZoneOut(t *testing.T) {
+	for name, otherGoes := range map[string]bool{"as it was planned": false, "after a replica has gone": true} {
+		t.Run(name, func(t *testing.T) {
+			w := podsim.New(t, fixture.Catalog())
+			w.AddPool("default", "", "")
+			web := w.Deploy("web", 0, podsim.Spec("cpu: 1500m", podsim.Spread("web", corev1.LabelTopologyZone)))
+			var machines []*podsim.Machine
+			for _, zone := range []string{"a", "b", "c", "c"} {
+				machines = append(machines, w.AddNode("default", "m1.small", zone))
+				w.Place(web, machines[len(machines)-1], 1)
+			}
+			schedule := func() scheduling.Plan {
+				in := w.SchedulingInput()
+				in.Leaving = map[string]bool{w.Cluster.NodeOf(machines[3].ID).Name: true}
+				return scheduling.Schedule(w.Planner, w.Txn, in)
+			}
+			if zone := w.Launch(schedule().Demands[0], "")[0].Zone(); !strings.HasSuffix(zone, "a") {
+				t.Fatalf("the replacement is in %s, want zone a", zone)
+			}
+			if otherGoes {
+				w.Cluster.Delete(w.Cluster.NodeOf(machines[2].ID).ReschedulablePods()[0].Pod)
+			}
+			if placed := schedule().Placed; len(placed) != 1 || placed[0].Misfit != otherGoes {
+				t.Errorf("placed %+v, want one pod with Misfit %t", placed, otherGoes)
+			}
+		})
+	}
+}
