@@ -33,8 +33,7 @@ func (r *Run) decideClaims(ctx context.Context, ids []string, decide func(*state
 		if c := found[id].Claim; c != nil {
 			scope.Requests = append(scope.Requests, c.Request)
 			scope.Pools = append(scope.Pools, c.Pool)
-		} else if found[id].Index.Pool != "" {
-			// A claim and its index entry are written together, so that transaction is only partly visible.
+		} else if found[id].IsPartial() {
 			return fmt.Errorf("the claim of %s is being written: %w", id, store.ErrConflict)
 		}
 	}

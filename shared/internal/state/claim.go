@@ -221,6 +221,10 @@ type ClaimLookup struct {
 	Claim *NodeClaim
 }
 
+// IsPartial reports whether the claim is being made or removed. It is written together with its index entry,
+// but the items of a transaction can become visible one at a time.
+func (m ClaimLookup) IsPartial() bool { return m.Claim == nil && m.Index.Pool != "" }
+
 // DriftedSince returns when a drifted machine drifted or expired.
 func (c *NodeClaim) DriftedSince() time.Time {
 	if c.Expired {

@@ -129,7 +129,7 @@ func (tx *Txn) updateProfileListing(p *Profile) {
 	tx.Put(tx.directory)
 }
 
-// RepairDirectory writes the directory if it is missing or wrong, as after an older worker has changed a pool or a profile.
+// RepairDirectory writes the directory if it is missing or wrong, as in a table of format 1, which had none.
 // The transaction must have begun with Scope.All, which reads the directory before the pools.
 func (tx *Txn) RepairDirectory() {
 	if want := tx.derivedListings(); !maps.Equal(tx.listings(), want) || tx.directory.Version == 0 {

@@ -43,6 +43,10 @@ func reconcileClaims(ctx context.Context, run *reconcile.Run, cloud Cloud, all m
 	var ours, warned, toDescribe []string
 	for _, id := range ids {
 		c, n, now := machines[id].Claim, all[id], time.Now()
+		hasWarning := slices.ContainsFunc(n.events, func(e inbox.EC2Event) bool { return e.Type != deployment.StateChange })
+		if c != nil && (hasWarning || c.IsPastDeadline(now)) || machines[id].IsPartial() && hasWarning {
+			warned = append(warned, id)
+		}
 		if c == nil {
 			continue
 		}
@@ -52,9 +56,6 @@ func reconcileClaims(ctx context.Context, run *reconcile.Run, cloud Cloud, all m
 		}
 		if n.describe || c.IsDue(now) {
 			ours = append(ours, id)
-		}
-		if c.IsPastDeadline(now) || slices.ContainsFunc(n.events, func(e inbox.EC2Event) bool { return e.Type != deployment.StateChange }) {
-			warned = append(warned, id)
 		}
 		if c.Terminating() {
 			run.QueueTermination(id)

@@ -35,7 +35,7 @@ func (e *Evaluation) cause(g *Group, c *Candidate, reason state.TerminationReaso
 	case reason == state.Unhealthy:
 		return g.fault(c).What
 	case reason == state.Unwanted && n != nil && n.Unused:
-		return "the pods that it was launched for cannot leave their machine"
+		return "it is empty, and the pods that it has room for cannot leave their machine"
 	case reason == state.Unwanted && g.Static() && !c.IsReady() && (c.Expired || e.isDrifted(g, c)):
 		return "it drifted or expired before it was ready"
 	case reason == state.Empty && n != nil && n.Empty:
