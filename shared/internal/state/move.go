@@ -142,7 +142,7 @@ func (tx *Txn) CommitMove(m *Move, claims []*NodeClaim) {
 			t.Deadline = tx.Now // it holds no work
 		case m.Reason == ScheduledMaintenance:
 			t.Deadline = c.Maintenance.Start
-		case m.Unreachable:
+		case m.Unreachable && c.Joined():
 			t.Deadline = earliest(t.Deadline, tx.Now.Add(repairDrain))
 		}
 		tx.beginDrain(c, t)

@@ -71,6 +71,17 @@ func TestWhatACommittedMoveDoesToItsMachines(t *testing.T) {
 	}
 }
 
+func TestAnImpairedMachineWithNoNodeKeepsItsGracePeriod(t *testing.T) {
+	w, c := withPodsOn(t)
+	c.Owner, c.Spec.TerminationGracePeriod = state.OwnedByStaticPool, "1h"
+	m := &state.Move{Pool: "p", Reason: state.Unhealthy, Unreachable: true, Room: state.RoomInReplicas, Claims: []string{c.ID}}
+	w.StartMove(m, []*state.NodeClaim{c})
+	w.CommitMove(m, []*state.NodeClaim{c})
+	if got := c.Termination.Deadline.Sub(w.Now); got != time.Hour {
+		t.Errorf("it has %s to drain, want an hour", got)
+	}
+}
+
 func TestAnUndoneMoveIsRememberedForFiveMinutes(t *testing.T) {
 	w, _ := withPodsOn(t)
 	m := &state.Move{Pool: "p", Room: state.RoomForPods}
