@@ -40,7 +40,7 @@ func startUndeployed(t *testing.T) *sandbox.Sandbox {
 
 func sampleDump(t *testing.T, pods int) string {
 	var text strings.Builder
-	check(t, samplecluster.Write(&text, pods, 1))
+	check(t, samplecluster.Write(&text, samplecluster.JSON, pods, 1))
 	return text.String()
 }
 
@@ -82,11 +82,13 @@ type apiServer struct {
 	items []json.RawMessage
 	rules []rbacv1.PolicyRule
 	asked []rbacv1.PolicyRule
+	// remaining is how many more items each list claims to have.
+	remaining int
 }
 
 var kindOfResource = map[string]string{
 	"nodes": "Node", "pods": "Pod", "namespaces": "Namespace", "persistentvolumes": "PersistentVolume", "persistentvolumeclaims": "PersistentVolumeClaim",
-	"daemonsets": "DaemonSet", "poddisruptionbudgets": "PodDisruptionBudget", "storageclasses": "StorageClass", "csinodes": "CSINode",
+	"deployments": "Deployment", "statefulsets": "StatefulSet", "daemonsets": "DaemonSet", "poddisruptionbudgets": "PodDisruptionBudget", "storageclasses": "StorageClass", "csinodes": "CSINode",
 	"nodepools": "NodePool", "ec2nodeclasses": "EC2NodeClass", // an older Karpenter has no NodeOverlay
 }
 
@@ -106,7 +108,9 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		items := slices.DeleteFunc(slices.Clone(s.items), func(item json.RawMessage) bool {
 			return !bytes.Contains(item[:120], fmt.Appendf(nil, `"kind": %q`, kindOfResource[resource]))
 		})
-		_ = json.NewEncoder(w).Encode(map[string]any{"apiVersion": path.Clean(version), "kind": kindOfResource[resource] + "List", "items": items})
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"apiVersion": path.Clean(version), "kind": kindOfResource[resource] + "List", "items": items, "metadata": map[string]int{"remainingItemCount": s.remaining},
+		})
 	}
 }
 
@@ -225,6 +229,66 @@ func TestAuditRefusesWhatItCannotUse(t *testing.T) {
 	has(t, fails(t, "audit -f -", "{apiVersion: v1, kind: Pod, metadata: {name: a}}"), "pods but no Node")
 	has(t, fails(t, "audit -f - --region eu-west-1", sampleDump(t, 20)), `the Nodes are in "us-east-1"`)
 	has(t, fails(t, "audit -f -", "# prices\n---\napiVersion: fleetwright/v1\nkind: Pricing\nmetadata: {name: default}\nspec:\n  perNod: 1\n"), "<stdin>:7", "perNode")
+}
+
+func TestAuditRefusesTooManyPodsBeforeItReadsThem(t *testing.T) {
+	startUndeployed(t)
+	file := filepath.Join(t.TempDir(), "cluster.yaml")
+	check(t, os.WriteFile(file, []byte("items:\n"+strings.Repeat("- never: [parsed\n  kind: Pod\n", audit.MaxPods+1)), 0o600))
+	has(t, fails(t, "audit -f "+file), "limit of 150,000")
+	cluster := serveCluster(t, sampleDump(t, 20))
+	cluster.remaining = audit.MaxPods
+	if has(t, fails(t, "audit"), "limit of 150,000"); len(cluster.asked) != 1 {
+		t.Errorf("it asked for %v", cluster.asked)
+	}
+}
+
+func TestAuditPromisesNothingFromPartOfADump(t *testing.T) {
+	startUndeployed(t)
+	items := serveCluster(t, sampleDump(t, 100)).items
+	only := func(pattern string) (text string) {
+		keep := regexp.MustCompile(pattern)
+		for _, item := range items {
+			if keep.Match(item) {
+				text += string(item)
+			}
+		}
+		return text
+	}
+	const karpenters = `"kind": "(Node|NodePool|EC2NodeClass)"`
+	has(t, ok(t, "audit -f -", only(karpenters)), "might save", "pods: the dump has none")
+	has(t, ok(t, "audit -f -", only(karpenters+`|"kind": "Namespace"|"namespace": "checkout"`)), "might save", "lacks -A")
+	has(t, ok(t, "audit -f -", only(karpenters+`|"kind": "Pod",`)), "might save", "a budget may forbid")
+	has(t, fails(t, "audit -f -", only(`"kind": "Deployment"`)), "no Node, NodePool or Pricing")
+
+	none := filepath.Join(t.TempDir(), "pv.json")
+	check(t, os.WriteFile(none, []byte(`{"apiVersion": "v1", "items": [], "kind": "List"}`), 0o600))
+	has(t, ok(t, "audit -f - -f "+none, only(".")), "would save")
+}
+
+func TestAuditOfADumpInYAMLIsThatOfOneInJSON(t *testing.T) {
+	startUndeployed(t)
+	var text strings.Builder
+	check(t, samplecluster.Write(&text, samplecluster.YAML, 100, 1))
+	if fromYAML, fromJSON := ok(t, "audit -f - -o json", text.String()), ok(t, "audit -f - -o json", sampleDump(t, 100)); fromYAML != fromJSON {
+		t.Errorf("YAML gives\n%s\nand JSON\n%s", fromYAML, fromJSON)
+	}
+}
+
+func TestAuditQuotesNoUserDataThatItRefuses(t *testing.T) {
+	startUndeployed(t)
+	text := sampleDump(t, 20)
+	for _, userData := range []string{
+		`"MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\nhunter2\n"`, `"apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: *hunter2\n"`,
+		`"[settings]\nhunter2 = hunter2\n"`, `"[settings.kubernetes]\nmax-pods = 'hunter2'\n"`, `["hunter2"]`,
+	} {
+		for _, family := range []string{"al2023", "bottlerocket"} {
+			edited := regexp.MustCompile(`"userData": ".*"`).ReplaceAllLiteralString(strings.Replace(text, "al2023", family, 1), `"userData": `+userData)
+			if stdout, stderr := run(t, 0, "audit -f - -o json", edited); strings.Contains(stdout+stderr, samplecluster.Secret) {
+				t.Errorf("%s, %s: %s", family, userData, stdout+stderr)
+			}
+		}
+	}
 }
 
 func TestPlanNeedsNoDeployment(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -67,8 +68,11 @@ func (in *auditInput) read(ctx context.Context, f auditFlags) error {
 	}
 	switch {
 	case in.Nodes() > 0:
+		in.CheckDump()
 	case in.Pods() > 0:
 		return fmt.Errorf("the files hold pods but no Node, so today's price is unknown\n  make a dump with: %s", dump.Command)
+	case len(f.files.paths) > 0 && !in.HasManifests():
+		return fmt.Errorf("the files hold no Node, NodePool or Pricing\n  make a dump with: %s", dump.Command)
 	default:
 		if err := in.readCluster(ctx, f); err != nil {
 			return err
@@ -96,6 +100,9 @@ func (in *auditInput) readDump(name string) error {
 		text = file
 	}
 	in.notef("reading %s", name)
+	if err := checkSize(text); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
 	before := in.Nodes()
 	err := dump.Read(name, text, in)
 	if in.Nodes() > before {
@@ -107,6 +114,20 @@ func (in *auditInput) readDump(name string) error {
 	return err
 }
 
+// checkSize refuses a file of too many pods before any is decoded. A pipe can be read only once, so it is refused when the limit is reached.
+func checkSize(text io.Reader) error {
+	file, ok := text.(*os.File)
+	if !ok {
+		return nil
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return err
+	} else if dump.CountPods(io.NewSectionReader(file, 0, info.Size()), audit.MaxPods+1) > audit.MaxPods {
+		return audit.ErrTooManyPods
+	}
+	return nil
+}
+
 // auditReads lists all that an audit asks of a cluster, and what is unknown without each. It cannot do without those that say nothing.
 var auditReads = []struct {
 	resource kube.Resource
@@ -116,6 +137,8 @@ var auditReads = []struct {
 	{kube.Nodes, false, ""},
 	{kube.Namespaces, false, "affinities that select namespaces by label are unknown"},
 	{kube.DaemonSets, false, "DaemonSets are inferred from their pods"},
+	{kube.Deployments, false, "no pod is taken to start its successor first, or to come back larger"},
+	{kube.StatefulSets, false, "pods that were shrunk in place are taken to stay small"},
 	{kube.DisruptionBudgets, false, "some of the saving may be forbidden by a PodDisruptionBudget"},
 	{kube.VolumeClaims, false, "pods with volumes are taken to stay"},
 	{kube.Volumes, false, "pods with volumes are taken to stay"},
@@ -133,6 +156,9 @@ func (in *auditInput) readCluster(ctx context.Context, f auditFlags) error {
 		return fmt.Errorf("reading the kubeconfig: %w\n  give --kubeconfig, or give -f a dump that is made with: %s", err, dump.Command)
 	}
 	in.notef("reading the cluster %s", in.source)
+	if pods, _ := client.Count(ctx, kube.Pods); pods > audit.MaxPods { // an error comes again below, with its advice
+		return audit.ErrTooManyPods
+	}
 	for _, r := range auditReads {
 		list, name := in.listBuiltIn, path.Base(string(r.resource))
 		if r.custom {

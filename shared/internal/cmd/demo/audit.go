@@ -24,7 +24,7 @@ func (s *stage) audit() {
 		s.err = cmp.Or(s.err, os.Setenv(name, value))
 	}
 	var dump, report, progress bytes.Buffer
-	if s.err = cmp.Or(s.err, samplecluster.Write(&dump, 500, 1)); s.err != nil {
+	if s.err = cmp.Or(s.err, samplecluster.Write(&dump, samplecluster.JSON, 500, 1)); s.err != nil {
 		return
 	}
 	status := command.Run(s.ctx, []string{"audit", "-f", "-"}, &dump, &report, &progress)

@@ -6,7 +6,7 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
 // Input is what an audit is made from.
@@ -45,6 +46,10 @@ type auditor struct {
 	simulated int
 	// daemons holds the newest pod of each DaemonSet, which new Nodes get a copy of.
 	daemons map[string]*scheduling.Pod
+	// successorRequests holds those of the pods that would come back larger.
+	successorRequests map[types.NamespacedName]resources.Vector
+	// surging holds, by Node, the PodDisruptionBudgets that allow an eviction only once a successor runs.
+	surging map[string][]string
 	// serial numbers the planned launches and machines.
 	serial int
 }
@@ -59,6 +64,7 @@ func Run(in Input) *Report {
 		},
 	}
 	a.reviewPods()
+	a.findSuccessors()
 	machines := a.priceNodes()
 	a.setUp(machines)
 	a.findHolds(machines)
@@ -71,6 +77,7 @@ func Run(in Input) *Report {
 	}
 	rest := a.simulate(a.today, scenario{}, parts...)
 	a.describe(rest)
+	a.noteConditions(rest)
 	a.step("pricing blockers")
 	a.report.Blockers = largestFirst(a.blockers(rest))
 	a.step("pricing options")
@@ -84,13 +91,9 @@ func (a *auditor) step(name string) {
 	}
 }
 
-func (a *auditor) notef(format string, args ...any) {
-	a.report.Notes = append(a.report.Notes, fmt.Sprintf(format, args...))
-}
-
 // reviewPods finds the DaemonSets, and the pods that have no Node. To launch for those would compare unlike with unlike.
 func (a *auditor) reviewPods() {
-	for _, name := range a.pods {
+	for _, name := range slices.SortedFunc(maps.Keys(a.pods), compareNames) {
 		switch pod := a.cluster.Pod(name.Namespace, name.Name); {
 		case pod == nil:
 		case pod.IsDaemon():
@@ -103,7 +106,10 @@ func (a *auditor) reviewPods() {
 			a.report.Pending = append(a.report.Pending, name.String())
 		}
 	}
-	slices.Sort(a.report.Pending)
+}
+
+func compareNames(x, y types.NamespacedName) int {
+	return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
 }
 
 // leastSaving is a dollar a month.

@@ -45,7 +45,7 @@ func node(name, labels, meta string) string {
 // pod returns one of a Deployment, which requests a CPU. Its namespace has the Deployment's name.
 func pod(app, node, meta, spec string) string {
 	return fmt.Sprintf(`
-- {apiVersion: v1, kind: Pod, metadata: {name: %[1]s-%[2]s, namespace: %[1]s, labels: {app: %[1]s, pod-template-hash: h}, %[3]s ownerReferences: [{kind: ReplicaSet, name: %[1]s-h}]},
+- {apiVersion: v1, kind: Pod, metadata: {name: %[1]s-%[2]s, namespace: %[1]s, labels: {app: %[1]s, pod-template-hash: h}, %[3]s ownerReferences: [{kind: ReplicaSet, name: %[1]s-h, controller: true}]},
    spec: {nodeName: %[2]q, %[4]s containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`, app, node, meta, spec)
 }
 
@@ -58,8 +58,15 @@ func pool(spec, requirements string) string {
 
 func pdb(allowed int) string {
 	return fmt.Sprintf(`
-- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b, namespace: web}, spec: {selector: {}}, status: {disruptionsAllowed: %d, expectedPods: 1, desiredHealthy: %d}}`,
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b, namespace: web}, spec: {selector: {}, minAvailable: %[2]d}, status: {disruptionsAllowed: %[1]d, expectedPods: 1, desiredHealthy: %[2]d}}`,
 		allowed, 1-allowed)
+}
+
+// deployment returns web's, of one replica.
+func deployment(strategy, cpu string) string {
+	return fmt.Sprintf(`
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: web}, spec: {strategy: {type: %s},
+    template: {spec: {containers: [{name: c, resources: {requests: {cpu: %s}}}]}}}}`, strategy, cpu)
 }
 
 func run(t *testing.T, items, typed string) *audit.Report { return runWith(t, items, typed, false) }
@@ -115,10 +122,21 @@ func TestWhatKeepsMoneyIsNeverPromisedAndIsNamed(t *testing.T) {
     securityGroupSelectorTerms: [{id: sg-1}]}, status: {amis: [{id: ami-1, requirements: [{key: kubernetes.io/arch, operator: In, values: [arm64]}]}]}}`,
 			want: "0.9 0.9 0",
 		},
-		"a static pool":         {items: one + pool("replicas: 1,", ""), want: "0.9 0.9 0"},
-		"a PodDisruptionBudget": {items: one + pool("", "") + pdb(0), want: "0.9 0.9 0", blockers: "PodDisruptionBudget web/b 0.80"},
-		"a pod's annotation":    {items: node("n1", inPool, "") + pod("web", "n1", protected, "") + pool("", ""), want: "0.9 0.9 0", blockers: "DoNotDisrupt web/web 0.80"},
-		"a Node's annotation":   {items: node("n1", inPool, protected) + pod("web", "n1", "", "") + pool("", ""), want: "0.9 0.9 0", blockers: "DoNotDisrupt n1 0.80"},
+		"a static pool":                   {items: one + pool("replicas: 1,", ""), want: "0.9 0.9 0"},
+		"a PodDisruptionBudget":           {items: one + pool("", "") + pdb(0), want: "0.9 0.9 0", blockers: "PodDisruptionBudget web/b 0.80"},
+		"a budget that a successor meets": {items: one + pool("", "") + pdb(0) + deployment("RollingUpdate", "1"), want: "0.9 0.1 1"},
+		"a budget, and no surge":          {items: one + pool("", "") + pdb(0) + deployment("Recreate", "1"), want: "0.9 0.9 0", blockers: "PodDisruptionBudget web/b 0.80"},
+		"a budget that means never": {
+			items: one + pool("", "") + strings.Replace(pdb(0), "minAvailable: 1", "maxUnavailable: 0", 1) + deployment("RollingUpdate", "1"),
+			want:  "0.9 0.9 0", blockers: "PodDisruptionBudget web/b 0.80",
+		},
+		"an annotation beside a budget that a successor meets": {
+			items: node("n1", inPool, protected) + pod("web", "n1", "", "") + pool("", "") + pdb(0) + deployment("RollingUpdate", "1"),
+			want:  "0.9 0.9 0", blockers: "DoNotDisrupt n1 0.80",
+		},
+		"a pod that was shrunk in place": {items: one + pool("", "") + deployment("RollingUpdate", "3"), want: "0.9 0.21 1"},
+		"a pod's annotation":             {items: node("n1", inPool, "") + pod("web", "n1", protected, "") + pool("", ""), want: "0.9 0.9 0", blockers: "DoNotDisrupt web/web 0.80"},
+		"a Node's annotation":            {items: node("n1", inPool, protected) + pod("web", "n1", "", "") + pool("", ""), want: "0.9 0.9 0", blockers: "DoNotDisrupt n1 0.80"},
 		"two on one Node": {
 			items: node("n1", inPool, "") + pod("web", "n1", protected, "") + pdb(0) + pool("", ""),
 			want:  "0.9 0.9 0", blockers: "DoNotDisrupt web/web 0.40; PodDisruptionBudget web/b 0.40",
@@ -205,9 +223,52 @@ func TestAPoolThatWeCannotServeIsNamedAndSavesNothing(t *testing.T) {
 }
 
 func TestKarpentersNodesWithoutTheirPoolsAreNoPromise(t *testing.T) {
-	r := run(t, node("n1", inPool+"karpenter.k8s.aws/ec2nodeclass: c,", "")+pod("web", "n1", "", ""), "")
-	if len(r.Unknown) != 1 || r.Unknown[0].Resource != "nodepools" {
-		t.Errorf("unknown: %v", r.Unknown)
+	for _, label := range []string{inPool, "karpenter.sh/provisioner-name: p,"} {
+		if r := run(t, node("n1", label, "")+pod("web", "n1", "", ""), ""); len(r.Unknown) != 1 || r.Unknown[0].Resource != "nodepools" {
+			t.Errorf("%s: unknown: %v", label, r.Unknown)
+		}
+	}
+}
+
+func TestAnOlderKarpentersPoolIsNamedAndSavesNothing(t *testing.T) {
+	older := strings.NewReplacer("karpenter.sh/v1", "karpenter.sh/v1beta1", "{name: p}", "{name: p, uid: u}").Replace(pool("", ""))
+	r := run(t, node("n1", inPool, "")+pod("web", "n1", "", "")+older, "")
+	if len(r.Unsupported) != 1 || !strings.Contains(r.Unsupported[0].Message, "v1beta1") || r.HourlyPrice != r.CurrentHourlyPrice {
+		t.Errorf("%s, with %v", r.HourlyPrice, r.Unsupported)
+	}
+}
+
+func TestATaintedGroupDoesNotWidenTheAssumedPool(t *testing.T) {
+	onDemand, spot := node("n1", "", "")+pod("web", "n1", "", ""), node("n2", "eks.amazonaws.com/capacityType: SPOT,", "")
+	tainted := strings.Replace(spot, "status:", "spec: {taints: [{key: spot, effect: NoSchedule}]}, status:", 1)
+	if r := run(t, onDemand+tainted, ""); len(r.Nodes) != 1 || r.Nodes[0].CapacityType != "on-demand" {
+		t.Errorf("%+v", r.Nodes)
+	}
+}
+
+func TestAMigrationEvictsEveryPodOnce(t *testing.T) {
+	full := strings.Replace(pod("big", "n2", "", ""), "cpu: 1", "cpu: 15", 1)
+	if r := run(t, node("n1", "", "")+pod("web", "n1", "", "")+node("n2", "", "")+full, ""); r.Evictions != 2 {
+		t.Errorf("%d evictions", r.Evictions)
+	}
+}
+
+func TestWhatASavingDependsOnIsSaid(t *testing.T) {
+	one := node("n1", inPool, "") + pod("web", "n1", "", "")
+	for want, items := range map[string]string{
+		"the right to patch pods":    one + pool("", "") + pdb(0) + deployment("RollingUpdate", "1"),
+		"waits for consolidateAfter": one + pool("disruption: {consolidateAfter: 48h},", ""),
+		"a budget's schedule":        one + pool(`disruption: {budgets: [{nodes: "0", schedule: "0 9 * * *", duration: 8h}]},`, ""),
+		"1 Node being drained":       one + node("n2", inPool, `deletionTimestamp: "2026-12-01T00:00:00Z",`) + pool("", ""),
+		"Capacity reservations":      node("n1", inPool+"karpenter.sh/capacity-type: reserved,", "") + pool("", ""),
+		"whichever of those":         node("n1", "", "") + node("n2", "eks.amazonaws.com/capacityType: SPOT,", ""),
+	} {
+		if notes := strings.Join(run(t, items, "").Notes, " "); !strings.Contains(notes, want) {
+			t.Errorf("%q lacks %q", notes, want)
+		}
+	}
+	if notes := run(t, one+pool("", ""), "").Notes; len(notes) != 1 { // of its missing class
+		t.Errorf("%q", notes)
 	}
 }
 

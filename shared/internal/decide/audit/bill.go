@@ -50,6 +50,9 @@ func (a *auditor) describe(rest outcome) {
 	for i, part := range rest.parts {
 		r.Evictions, r.NodeCount = r.Evictions+rest.evictions[i], r.NodeCount+len(part)
 	}
+	if a.migrates && r.Evictions > 0 {
+		r.Evictions = a.movablePods()
+	}
 	r.CurrentHourlyPrice, r.HourlyPrice = before.total, after.total
 	r.LowerBound = min(a.lowerBound(today, before), after.total)
 	r.CurrentNodes, r.Nodes = before.nodes(today.machines()), after.nodes(slices.Concat(rest.parts[:a.simulated]...))
@@ -66,10 +69,20 @@ func (a *auditor) describe(rest outcome) {
 	now, then := before.byNamespace(today), after.byNamespace(rest)
 	names := slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(then))
 	r.Namespaces = []Namespace{}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range distinct(names) {
 		r.Namespaces = append(r.Namespaces, Namespace{name, api.Price(math.Round(now[name])), api.Price(math.Round(then[name]))})
 	}
 	slices.SortStableFunc(r.Namespaces, func(x, y Namespace) int { return cmp.Compare(y.CurrentHourlyPrice, x.CurrentHourlyPrice) })
+}
+
+// movablePods counts those on the Nodes that nothing keeps.
+func (a *auditor) movablePods() (pods int) {
+	for _, m := range a.today.machines() {
+		if a.movablePrice(m) > 0 {
+			pods += len(a.cluster.Node(m.claim.ID).ReschedulablePods())
+		}
+	}
+	return pods
 }
 
 // lowerBound prices the pools' pods as though they could be divided and had no rules. The Nodes that we would not move, or whose pods no pool suits, count as they are.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
@@ -32,6 +33,9 @@ func (c *configuration) AddManifest(m dump.Manifest) error {
 	err := json.Unmarshal(m.JSON, &o)
 	i := slices.IndexFunc(karpenter.Configuration, func(r karpenter.Resource) bool { return r.Kind == o.Ref().Kind && r.APIVersion() == o.APIVersion })
 	switch {
+	case err == nil && i < 0 && o.UID != "" && strings.HasPrefix(o.APIVersion, "karpenter."):
+		c.unsupported = append(c.unsupported, Unsupported{o.Ref(), "it is of " + o.APIVersion + "\n  upgrade Karpenter to version 1 first"})
+		return nil
 	case err != nil, i < 0, !m.Listed && o.UID == "":
 		return c.addTyped(m)
 	case !o.IsServed():

@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/surge"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -63,9 +64,10 @@ func (a *auditor) holds(rest outcome) (savings []Saving) {
 }
 
 func (a *auditor) findHolds(machines []*machine) {
-	a.held, a.neverConsolidated = map[string][]hold{}, map[string]bool{}
+	a.held, a.surging, a.neverConsolidated = map[string][]hold{}, map[string][]string{}, map[string]bool{}
+	tx := a.begin(a.Now, nil, nil)
 	for _, m := range machines {
-		a.held[m.claim.ID] = a.holdsOn(m)
+		a.held[m.claim.ID] = a.holdsOn(tx, m)
 	}
 	for _, p := range a.pools {
 		if kind, _, _ := a.whyNeverConsolidated(p); kind != "" {
@@ -74,7 +76,7 @@ func (a *auditor) findHolds(machines []*machine) {
 	}
 }
 
-func (a *auditor) holdsOn(m *machine) (holds []hold) {
+func (a *auditor) holdsOn(tx *state.Txn, m *machine) (holds []hold) {
 	if m.claim.Owner != state.OwnedByPods {
 		return nil
 	}
@@ -84,10 +86,9 @@ func (a *auditor) holdsOn(m *machine) (holds []hold) {
 		}
 	}
 	const annotation = scheduling.DoNotDisrupt
-	pool := a.pools[slices.IndexFunc(a.pools, func(p *api.NodePool) bool { return p.Metadata.Name == m.claim.Pool })]
 	switch name := m.claim.ID; {
 	case m.node.Annotations[annotation] != "true":
-	case pool.Spec.Template.Metadata.Annotations[annotation] == "true":
+	case a.poolOf(m).Spec.Template.Metadata.Annotations[annotation] == "true":
 		add(hold{DoNotDisrupt, m.claim.Pool, "do-not-disrupt in NodePool " + m.claim.Pool, "remove " + annotation + " from its template and its Nodes"})
 	default:
 		add(hold{DoNotDisrupt, name, "do-not-disrupt on Node " + name, fmt.Sprintf("kubectl annotate node %s %s-", name, annotation)})
@@ -100,7 +101,10 @@ func (a *auditor) holdsOn(m *machine) (holds []hold) {
 		if !p.Reschedulable() {
 			continue
 		}
-		if h, holds := a.budgetHold(p); holds {
+		switch h, holds := a.budgetHold(p); {
+		case holds && h.edit == loosenBudget && surge.ObstacleOf(a.cluster, tx, m.claim, p.Pod, a.Now) == "":
+			a.surging[m.claim.ID] = append(a.surging[m.claim.ID], h.name)
+		case holds:
 			add(h)
 		}
 		if key := a.narrowSelector(&p.Spec); key != "" {
@@ -109,6 +113,9 @@ func (a *auditor) holdsOn(m *machine) (holds []hold) {
 	}
 	return holds
 }
+
+// loosenBudget is the edit of one that allows no eviction even with every pod healthy.
+const loosenBudget = "set maxUnavailable: 1, or add a replica"
 
 func (a *auditor) budgetHold(p *scheduling.Pod) (_ hold, holds bool) {
 	budgets := a.cluster.Budgets(p)
@@ -123,7 +130,7 @@ func (a *auditor) budgetHold(p *scheduling.Pod) (_ hold, holds bool) {
 	case drain.IsTolerated(p.Pod):
 		h.edit = "stop its pods tolerating " + scheduling.TaintDisrupted
 	case refusal.Lasting:
-		h.edit = "set maxUnavailable: 1, or add a replica"
+		h.edit = loosenBudget
 	case refusal.Message != "":
 		h.edit = "make its pods healthy, or set unhealthyPodEvictionPolicy: AlwaysAllow"
 	}

@@ -20,7 +20,7 @@ import (
 const MaxPods = 150_000
 
 // ErrTooManyPods refuses an inventory past MaxPods.
-var ErrTooManyPods = fmt.Errorf("there are more pods than the limit of %d,%03d\n  audit one cluster at a time", MaxPods/1000, MaxPods%1000)
+var ErrTooManyPods = fmt.Errorf("there are more pods than the limit of %d,%03d\n  audit one cluster at a time, and delete its finished pods", MaxPods/1000, MaxPods%1000)
 
 // Inventory is what has been read of a cluster, and of the user's files.
 type Inventory struct {
@@ -28,7 +28,12 @@ type Inventory struct {
 
 	// cluster trims the pods, and is today's.
 	cluster *scheduling.Cluster
-	pods    []types.NamespacedName
+	// pods names all that were read, finished or not.
+	pods map[types.NamespacedName]bool
+	// templates holds those of the Deployments, until findSuccessors has used them.
+	templates map[types.NamespacedName]*corev1.PodTemplateSpec
+	// namespaces and budgets count those that were read.
+	namespaces, budgets int
 	// shared holds the objects that every simulation needs, and daemonSets the names of those among them.
 	shared     []runtime.Object
 	daemonSets map[types.NamespacedName]bool
@@ -39,19 +44,31 @@ type Inventory struct {
 
 // NewInventory returns an empty one.
 func NewInventory() *Inventory {
-	return &Inventory{cluster: scheduling.NewCluster(), daemonSets: map[types.NamespacedName]bool{}, public: map[string]bool{}, configuration: newConfiguration()}
+	return &Inventory{
+		cluster: scheduling.NewCluster(), pods: map[types.NamespacedName]bool{}, templates: map[types.NamespacedName]*corev1.PodTemplateSpec{},
+		daemonSets: map[types.NamespacedName]bool{}, public: map[string]bool{}, configuration: newConfiguration(),
+	}
 }
 
 // Add takes in one of Kubernetes' objects, which must not change afterwards. One that is added twice counts once.
 func (in *Inventory) Add(object runtime.Object) error {
 	switch o := object.(type) {
 	case *corev1.Pod:
-		return in.addPod(o)
+		if in.pods[nameOf(o)] = true; len(in.pods) > MaxPods {
+			return ErrTooManyPods
+		}
 	case *corev1.Node:
 		in.public[o.Name] = slices.ContainsFunc(o.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeExternalIP })
-	case *policyv1.PodDisruptionBudget: // a simulation takes only those of its own pods
+	case *policyv1.PodDisruptionBudget: // a simulation takes only those of its own pods, and so with Deployments
+		in.budgets++
+	case *appsv1.Deployment:
+		in.templates[nameOf(o)] = &o.Spec.Template
+	case *appsv1.StatefulSet: // only findSuccessors needs it
+	case *corev1.Namespace:
+		in.namespaces++
+		in.shared = append(in.shared, o)
 	case *appsv1.DaemonSet:
-		in.daemonSets[types.NamespacedName{Namespace: o.Namespace, Name: o.Name}] = true
+		in.daemonSets[nameOf(o)] = true
 		in.shared = append(in.shared, o)
 	default:
 		in.shared = append(in.shared, o)
@@ -60,22 +77,35 @@ func (in *Inventory) Add(object runtime.Object) error {
 	return nil
 }
 
-func (in *Inventory) addPod(pod *corev1.Pod) error {
-	known := in.cluster.Pod(pod.Namespace, pod.Name) != nil
-	if in.cluster.Set(pod); !known && in.cluster.Pod(pod.Namespace, pod.Name) != nil {
-		in.pods = append(in.pods, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
-	}
-	if len(in.pods) > MaxPods {
-		return ErrTooManyPods
-	}
-	return nil
+func nameOf(o metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: o.GetNamespace(), Name: o.GetName()}
 }
 
-// Pods counts those that have not finished.
+// Pods counts them all.
 func (in *Inventory) Pods() int { return len(in.pods) }
 
 // Nodes counts them all.
 func (in *Inventory) Nodes() int { return len(in.public) }
+
+// HasManifests reports whether a pool, a class, an overlay or a Pricing has been read.
+func (in *Inventory) HasManifests() bool { return len(in.stored)+len(in.typed)+len(in.unsupported) > 0 }
+
+// CheckDump adds to Unknown what a dump seems to lack. It would otherwise pass for a cluster that has much to save.
+func (in *Inventory) CheckDump() {
+	namespaces := map[string]bool{}
+	for name := range in.pods {
+		namespaces[name.Namespace] = true
+	}
+	switch len(namespaces) {
+	case 0:
+		in.Unknown = append(in.Unknown, Unknown{"pods", "the dump has none, so every Node looks empty"})
+	case 1:
+		in.Unknown = append(in.Unknown, Unknown{"pods", "the dump has those of only one namespace, as when kubectl lacks -A"})
+	}
+	if in.namespaces+in.budgets == 0 { // every cluster has Namespaces
+		in.Unknown = append(in.Unknown, Unknown{"poddisruptionbudgets", "the dump lacks some kinds, so a budget may forbid some of the saving"})
+	}
+}
 
 // Region returns that of the Nodes, or "" if none says.
 func (in *Inventory) Region() string {

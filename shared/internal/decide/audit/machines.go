@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
+	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
 	"github.com/fleetwright/fleetwright/shared/internal/model/price"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -121,6 +122,22 @@ func settledNode(n *corev1.Node) *corev1.Node {
 		return t.Key == scheduling.TaintDisrupted || t.Key == api.TaintUnbound
 	})
 	return &settled
+}
+
+func (a *auditor) typeOf(m *machine) *instancetype.Info {
+	i, _ := a.Catalog.Index(m.claim.Labels[requirement.InstanceType]) // or it would have had no price
+	return &a.Catalog.Types[i]
+}
+
+func (m *machine) isAutoMode() bool { return m.claim.Labels[labelComputeType] == "auto" }
+
+// isKarpenters is also true under a version of it whose objects cannot be read.
+func (m *machine) isKarpenters() bool {
+	return !m.isAutoMode() && cmp.Or(m.claim.Labels[requirement.NodePool], m.claim.Labels["karpenter.sh/provisioner-name"]) != ""
+}
+
+func (m *machine) isTainted() bool {
+	return slices.ContainsFunc(m.node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
 }
 
 func (m *machine) requests() (total resources.Vector) {

@@ -26,8 +26,8 @@ type setup struct {
 	// manifests is ordered by kind and name. pools holds those of them, but for noPool.
 	manifests []api.Manifest
 	pools     []*api.NodePool
-	// assumed is set if the one pool is not the user's.
-	assumed bool
+	// assumed is set if the one pool is not the user's. migrates is set if no Node is in a pool yet.
+	assumed, migrates bool
 	// zones holds the ID of each that has a Node. publicClasses names the classes whose Nodes have public addresses.
 	zones         map[string]string
 	publicClasses map[string]bool
@@ -68,9 +68,13 @@ func sortedManifests(objects map[api.Ref]api.Manifest) []api.Manifest {
 
 func (a *auditor) assumePool(machines []*machine) *api.NodePool {
 	architectures, capacityTypes := map[string]bool{}, map[string]bool{}
-	for _, m := range machines {
-		i, _ := a.Catalog.Index(m.claim.Labels[requirement.InstanceType])
-		architectures[a.Catalog.Types[i].Arch], capacityTypes[m.claim.Labels[requirement.CapacityType]] = true, true
+	// A taint on the group of spot or of arm64 is what keeps the other pods off those.
+	open := slices.DeleteFunc(slices.Clone(machines), (*machine).isTainted)
+	if len(open) == 0 {
+		open = machines
+	}
+	for _, m := range open {
+		architectures[a.typeOf(m).Arch], capacityTypes[m.claim.Labels[requirement.CapacityType]] = true, true
 	}
 	arch, capacity := slices.Sorted(maps.Keys(architectures)), slices.Sorted(maps.Keys(capacityTypes))
 	pool := GettingStartedPool(AssumedName, arch, capacity)
@@ -79,8 +83,10 @@ func (a *auditor) assumePool(machines []*machine) *api.NodePool {
 	if len(machines) > 0 {
 		a.notef("No NodePool was found, so Karpenter's getting-started pool is assumed: c, m and r types, %s, %s.", strings.Join(arch, " or "), strings.Join(capacity, " or "))
 	}
-	if slices.ContainsFunc(machines, func(m *machine) bool { return m.claim.Labels[requirement.NodeClass] != "" }) &&
-		!slices.ContainsFunc(a.Unknown, func(u Unknown) bool { return u.Resource == "nodepools" }) {
+	if len(arch) > 1 || len(capacity) > 1 {
+		a.notef("It puts any pod on whichever of those is cheaper. To narrow that, give -f a NodePool.")
+	}
+	if slices.ContainsFunc(machines, (*machine).isKarpenters) && !slices.ContainsFunc(a.Unknown, func(u Unknown) bool { return u.Resource == "nodepools" }) {
 		a.report.Unknown = append(a.report.Unknown, Unknown{"nodepools", "Karpenter launched some Nodes, but no NodePool was read, so their budgets and requirements are unknown"})
 	}
 	return pool
@@ -105,8 +111,7 @@ func (a *auditor) assumeClass(name string, machines []*machine) *api.EC2NodeClas
 // diskGiB returns the size of a Node's EBS volume. Kubelet may report the instance store instead, and the size is then taken to be EKS's default.
 func (a *auditor) diskGiB(m *machine) int64 {
 	const gib, defaultGiB = 1 << 30, 20
-	i, _ := a.Catalog.Index(m.claim.Labels[requirement.InstanceType])
-	bytes, local := m.claim.Size[resources.Storage], a.Catalog.Types[i].InstanceStoreGB*1e9
+	bytes, local := m.claim.Size[resources.Storage], a.typeOf(m).InstanceStoreGB*1e9
 	if bytes == 0 || local > 0 && bytes > local*9/10 && bytes <= local {
 		return defaultGiB
 	}
@@ -119,7 +124,7 @@ func rootDisk(gib int64) []api.BlockDeviceMapping {
 
 // assignPools leaves the Nodes of node groups out of the pools, unless all are such. The pools are then what the cluster would move to.
 func (a *auditor) assignPools(machines []*machine) {
-	poolOf := func(m *machine) *api.NodePool {
+	labelledPool := func(m *machine) *api.NodePool {
 		i := slices.IndexFunc(a.pools, func(p *api.NodePool) bool { return p.Metadata.Name == m.claim.Labels[requirement.NodePool] })
 		if i < 0 || a.assumed || m.isAutoMode() {
 			return nil
@@ -127,16 +132,16 @@ func (a *auditor) assignPools(machines []*machine) {
 		return a.pools[i]
 	}
 	hasPools := slices.ContainsFunc(slices.Collect(maps.Keys(a.stored)), func(ref api.Ref) bool { return ref.Kind == api.KindNodePool })
-	migrates := a.firstPool() != nil && !hasPools && !slices.ContainsFunc(machines, func(m *machine) bool { return poolOf(m) != nil })
+	a.migrates = a.firstPool() != nil && !hasPools && !slices.ContainsFunc(machines, func(m *machine) bool { return labelledPool(m) != nil })
 	outside := 0
 	for _, m := range machines {
-		c, pool := m.claim, poolOf(m)
+		c, pool := m.claim, labelledPool(m)
 		if pool == nil {
 			a.priceExtras(m)
 		} else {
 			c.Drift = driftFrom(pool, c)
 		}
-		if migrates {
+		if a.migrates {
 			pool = a.firstPool()
 		}
 		if pool == nil {
@@ -148,9 +153,9 @@ func (a *auditor) assignPools(machines []*machine) {
 		a.publicClasses[c.Class()] = a.publicClasses[c.Class()] || a.public[c.ID]
 	}
 	if outside > 0 {
-		a.notef("%s in no NodePool that we would serve, as in a node group, would stay.", plural.Count(outside, "Node"))
+		a.notef("%s outside the NodePools, as in a node group, would stay.", plural.Count(outside, "Node"))
 	}
-	if migrates && len(machines) > 0 {
+	if a.migrates && len(machines) > 0 {
 		a.notef("Only Karpenter's Nodes can be taken over in place, so moving to Fleetwright would evict every pod once.")
 	}
 	if slices.ContainsFunc(machines, (*machine).isAutoMode) {
@@ -158,7 +163,10 @@ func (a *auditor) assignPools(machines []*machine) {
 	}
 }
 
-func (m *machine) isAutoMode() bool { return m.claim.Labels[labelComputeType] == "auto" }
+// poolOf returns that of a machine which is in one.
+func (a *auditor) poolOf(m *machine) *api.NodePool {
+	return a.pools[slices.IndexFunc(a.pools, func(p *api.NodePool) bool { return p.Metadata.Name == m.claim.Pool })]
+}
 
 // firstPool returns the one that would take the Nodes of node groups, or nil.
 func (a *auditor) firstPool() (first *api.NodePool) {

@@ -101,7 +101,10 @@ func (a *auditor) newWorld(tx *state.Txn, machines []*machine, s scenario) *worl
 		w.machines[m.claim.ID] = m
 		w.cluster.Set(m.node)
 		for _, p := range m.pods {
-			w.cluster.Set(p.Pod)
+			w.cluster.Set(a.atSuccessorsSize(p))
+			if d := a.cluster.DeploymentOf(p.Pod); d != nil && w.cluster.DeploymentOf(p.Pod) == nil {
+				w.cluster.Set(d)
+			}
 			for _, b := range a.cluster.Budgets(p) {
 				if !budgets[b] && !s.withoutPDB {
 					budgets[b] = true

@@ -3,6 +3,7 @@ package dump
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +15,7 @@ import (
 )
 
 // Command makes a dump. A cluster that lacks Karpenter's CRDs does not know the last word of its list.
-const Command = "kubectl get nodes,pods,daemonsets,pdb,namespaces,pv,pvc,storageclasses,csinodes,karpenter -A -o json > cluster.json"
+const Command = "kubectl get nodes,pods,deploy,sts,ds,pdb,ns,pv,pvc,sc,csinodes,karpenter -A -o json > cluster.json"
 
 // maxObjectBytes is well above the 1.5 MiB that etcd stores, since kubectl indents.
 const maxObjectBytes = 16 << 20
@@ -44,8 +45,6 @@ type reader struct {
 	sink Sink
 	// limit is refilled after each object.
 	limit *io.LimitedReader
-	// objects counts those of kinds that matter.
-	objects int
 }
 
 // startsAsJSON tells JSON from YAML's flow style, whose keys have no quotes.
@@ -53,10 +52,13 @@ var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 
 // Read passes each object of a file to a sink, and skips the kinds that do not matter.
 func Read(file string, in io.Reader, sink Sink) error {
-	r := &reader{file: file, sink: sink, limit: &io.LimitedReader{R: transform.NewReader(in, unicode.BOMOverride(transform.Nop)), N: maxObjectBytes}}
+	r := &reader{file: file, sink: sink, limit: &io.LimitedReader{R: decoded(in), N: maxObjectBytes}}
 	text := bufio.NewReaderSize(r.limit, 64<<10)
 	read := r.readYAML
-	if start, _ := text.Peek(1024); startsAsJSON.Match(start) { // an error comes again with the next read
+	switch start, err := text.Peek(1024); { // any other error comes again with the next read
+	case errors.Is(err, io.EOF) && len(bytes.TrimSpace(start)) == 0:
+		return fmt.Errorf("%s is empty, as when kubectl fails\n  make the dump with: %s", file, Command)
+	case startsAsJSON.Match(start):
 		read = r.readJSON
 	}
 	switch err := read(text); {
@@ -66,8 +68,24 @@ func Read(file string, in io.Reader, sink Sink) error {
 		return fmt.Errorf("%s: the dump is cut off, so some of the cluster is missing\n  make it again with: %s", file, Command)
 	case err != nil:
 		return fmt.Errorf("%s: %w", file, err)
-	case r.objects == 0:
-		return fmt.Errorf("%s holds no Node, pod, NodePool or Pricing\n  make a dump with: %s", file, Command)
 	}
 	return nil
+}
+
+// decoded returns a file in UTF-8, also if Windows saved it.
+func decoded(in io.Reader) io.Reader {
+	return transform.NewReader(bufio.NewReaderSize(in, 1<<20), unicode.BOMOverride(transform.Nop))
+}
+
+// CountPods counts the pods of a dump, up to a limit, many times faster than Read. It parses nothing, and so sees only those that are laid out as kubectl does.
+func CountPods(in io.Reader, limit int) (pods int) {
+	lines := bufio.NewScanner(decoded(in))
+	lines.Buffer(make([]byte, 64<<10), maxObjectBytes)
+	for pods < limit && lines.Scan() { // Read reports any error
+		switch string(lines.Bytes()) {
+		case `            "kind": "Pod",`, "  kind: Pod":
+			pods++
+		}
+	}
+	return pods
 }

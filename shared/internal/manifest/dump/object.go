@@ -30,6 +30,8 @@ var kinds = map[string]func() runtime.Object{
 	"PersistentVolume":      func() runtime.Object { return &corev1.PersistentVolume{} },
 	"PersistentVolumeClaim": func() runtime.Object { return &corev1.PersistentVolumeClaim{} },
 	"DaemonSet":             func() runtime.Object { return &appsv1.DaemonSet{} },
+	"Deployment":            func() runtime.Object { return &appsv1.Deployment{} },
+	"StatefulSet":           func() runtime.Object { return &appsv1.StatefulSet{} },
 	"PodDisruptionBudget":   func() runtime.Object { return &policyv1.PodDisruptionBudget{} },
 	"StorageClass":          func() runtime.Object { return &storagev1.StorageClass{} },
 	"CSINode":               func() runtime.Object { return &storagev1.CSINode{} },
@@ -39,6 +41,7 @@ var kinds = map[string]func() runtime.Object{
 var trimming = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
 	skip[[]corev1.EnvVar](), skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.ContainerImage](), skip[[]corev1.VolumeMount](),
 	skip[[]corev1.VolumeMountStatus](), skip[corev1.Probe](), skip[corev1.ProjectedVolumeSource](), skip[corev1.ContainerState](),
+	skip[[]appsv1.DeploymentCondition](),
 	json.UnmarshalFunc(func(text []byte, q *resource.Quantity) (err error) {
 		*q, err = workload.ParseQuantity(strings.Trim(string(text), `"`))
 		return err
@@ -59,7 +62,6 @@ func (r *reader) add(m Manifest, listKind string) error {
 	kind := cmp.Or(typeMeta.Kind, strings.TrimSuffix(listKind, "List"))
 	switch {
 	case isManifest(typeMeta.APIVersion, api.Kind(kind)):
-		r.objects++
 		m.File, m.Text, m.JSON = r.file, bytes.Clone(m.Text), bytes.Clone(m.JSON)
 		return r.sink.AddManifest(m)
 	case kind == "":
@@ -69,7 +71,6 @@ func (r *reader) add(m Manifest, listKind string) error {
 	case kinds[kind] == nil:
 		return checkSpelling(kind)
 	}
-	r.objects++
 	object := kinds[kind]()
 	if err := json.Unmarshal(m.JSON, object, trimming); err != nil {
 		return describeFault(kind, object, err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 
 	"sigs.k8s.io/yaml"
 )
@@ -45,7 +46,7 @@ func (r *reader) readYAML(in io.Reader) error {
 	var doc document
 	for number := 1; lines.Scan(); number++ {
 		line := lines.Bytes()
-		if documentMark.Match(line) {
+		if !bytes.HasPrefix(line, []byte(" ")) && documentMark.Match(line) {
 			if err := r.endDocument(&doc); err != nil {
 				return err
 			}
@@ -110,12 +111,13 @@ func (r *reader) endDocument(doc *document) error {
 }
 
 func (r *reader) addYAML(c chunk, listed bool, listKind string) error {
-	text, err := yaml.YAMLToJSON(c.text)
+	text, err := yaml.YAMLToJSON(prune(c.text))
+	if err != nil { // a pruned block may have had an anchor
+		text, err = yaml.YAMLToJSON(c.text)
+	}
 	switch {
 	case err != nil:
-		// Parsed again at its place, so that the error has the file's line.
-		_, err = yaml.YAMLToJSON(append(bytes.Repeat([]byte("\n"), c.line-1), c.text...))
-		return err
+		return describeSyntax(c, err)
 	case string(text) == "null":
 		return nil
 	case text[0] == '[' || !listed && bytes.Contains(text, []byte(`"items":[`)) && bytes.Contains(text, []byte(`List"`)): // a List in flow style
@@ -127,4 +129,16 @@ func (r *reader) addYAML(c chunk, listed bool, listKind string) error {
 		return fmt.Errorf("line %d: %w", c.line, err)
 	}
 	return nil
+}
+
+var syntaxError = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+
+// describeSyntax gives a fault its line in the file. The parser's other errors quote values, which may be secret.
+func describeSyntax(c chunk, err error) error {
+	match := syntaxError.FindStringSubmatch(err.Error())
+	if match == nil {
+		return fmt.Errorf("line %d: the object that starts here is not valid YAML", c.line)
+	}
+	offset, _ := strconv.Atoi(match[1]) // it is digits
+	return fmt.Errorf("line %d: %s", c.line+offset-1, match[2])
 }

@@ -17,7 +17,7 @@ import (
 // BenchmarkAudit measures the whole command on a dump of real-sized pods, with blockers, options, the page and the reading of prices.
 func BenchmarkAudit(b *testing.B) {
 	dir := b.TempDir()
-	binary, dump := filepath.Join(dir, "fleetwright"), filepath.Join(dir, "cluster.json")
+	binary, dump := filepath.Join(dir, "fleetwright"), filepath.Join(dir, "cluster")
 	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "github.com/fleetwright/fleetwright/cmd/fleetwright").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, out)
 	}
@@ -31,11 +31,18 @@ func BenchmarkAudit(b *testing.B) {
 	must(b, err)
 	defer box.Close()
 
-	for _, pods := range []int{300, 3_000, 30_000} {
-		b.Run(fmt.Sprint(pods), func(b *testing.B) {
+	for _, tc := range []struct {
+		name   string
+		format samplecluster.Format
+		pods   int
+	}{
+		{"json", samplecluster.JSON, 300}, {"json", samplecluster.JSON, 3_000}, {"json", samplecluster.JSON, 30_000},
+		{"yaml", samplecluster.YAML, 3_000}, {"yaml", samplecluster.YAML, 30_000},
+	} {
+		b.Run(fmt.Sprint(tc.name, "-", tc.pods), func(b *testing.B) {
 			file, err := os.Create(dump)
 			must(b, err)
-			must(b, samplecluster.Write(file, pods, 2))
+			must(b, samplecluster.Write(file, tc.format, tc.pods, 2))
 			must(b, file.Close())
 			var process *os.ProcessState
 			for b.Loop() {

@@ -86,9 +86,9 @@ func (a *app) spec() corev1.PodSpec {
 	return spec
 }
 
-func (a *app) pod(name string, on *node) *corev1.Pod {
+func (a *app) pod(suffix, node string) *corev1.Pod {
 	p := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: a.spec(), ObjectMeta: metav1.ObjectMeta{
-		Name: name, Namespace: a.namespace, CreationTimestamp: created, ResourceVersion: "123456789", UID: "6f1c0a52-93b7-4c1e-8a45-0d2f7b9e3c61",
+		Name: a.name + "-" + suffix, Namespace: a.namespace, CreationTimestamp: created, ResourceVersion: "123456789", UID: "6f1c0a52-93b7-4c1e-8a45-0d2f7b9e3c61",
 		Labels:          map[string]string{"app.kubernetes.io/name": a.name, "app.kubernetes.io/version": "1.42.0", "app.kubernetes.io/managed-by": "Helm", "team": a.namespace},
 		Annotations:     map[string]string{"checksum/config": fmt.Sprintf("%064x", a.cpu), "prometheus.io/scrape": "true", "prometheus.io/port": "8080"},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: a.name, Controller: new(true)}},
@@ -96,12 +96,13 @@ func (a *app) pod(name string, on *node) *corev1.Pod {
 	if !a.daemon {
 		p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = templateHash
 		p.OwnerReferences[0].Kind, p.OwnerReferences[0].Name = "ReplicaSet", a.name+"-"+templateHash
+		p.Name = p.OwnerReferences[0].Name + "-" + suffix
 	}
 	if a.protected {
 		p.Annotations["karpenter.sh/do-not-disrupt"] = "true"
 	}
 	c := &p.Spec.Containers[0]
-	p.Spec.NodeName = on.name
+	p.Spec.NodeName = node
 	p.Status = corev1.PodStatus{Phase: corev1.PodRunning, HostIP: "10.0.0.10", PodIP: "10.0.0.11", StartTime: &created, QOSClass: corev1.PodQOSBurstable, ContainerStatuses: []corev1.ContainerStatus{{
 		Name: c.Name, Image: c.Image, ImageID: imageID(a.cpu), ContainerID: fmt.Sprintf("containerd://%064x", a.memory), Ready: true, Started: new(true),
 		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: created}}, Resources: &c.Resources, AllocatedResources: c.Resources.Requests,
@@ -127,6 +128,17 @@ func (a *app) budget() *policyv1.PodDisruptionBudget {
 func (a *app) daemonSet() *appsv1.DaemonSet {
 	return &appsv1.DaemonSet{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: metav1.ObjectMeta{Name: a.name, Namespace: a.namespace},
-		Spec: appsv1.DaemonSetSpec{Selector: a.selector(), Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: a.selector().MatchLabels}, Spec: a.spec()}},
+		Spec: appsv1.DaemonSetSpec{Selector: a.selector(), Template: a.template()},
 	}
+}
+
+func (a *app) deployment() *appsv1.Deployment {
+	return &appsv1.Deployment{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: metav1.ObjectMeta{Name: a.name, Namespace: a.namespace},
+		Spec: appsv1.DeploymentSpec{Replicas: new(int32(a.replicas)), Selector: a.selector(), Template: a.template()},
+	}
+}
+
+func (a *app) template() corev1.PodTemplateSpec {
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: a.selector().MatchLabels}, Spec: a.spec()}
 }

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 )
 
 const region = "us-east-1"
@@ -42,47 +45,86 @@ type node struct {
 type dumper struct {
 	out    *bufio.Writer
 	random *rand.Rand
+	format Format
 	items  int
 	nodes  []*node
 	// open holds, for each zone, the Nodes that still take pods.
 	open [3][]*node
 }
 
-// Write dumps a cluster of about some pods, DaemonSets' included, as JSON. Its Nodes are between half full and full, as after a busy day.
-func Write(w io.Writer, pods int, seed uint64) error {
-	d := &dumper{out: bufio.NewWriter(w), random: rand.New(rand.NewPCG(seed, 0))}
-	d.print("{\n    \"apiVersion\": \"v1\",\n    \"items\": [")
+// Format is how kubectl lays a List out.
+type Format struct {
+	head, separator, tail string
+	item                  func(object any) string
+}
+
+// The formats. API objects always encode.
+var (
+	JSON = Format{
+		head: "{\n    \"apiVersion\": \"v1\",\n    \"items\": [", separator: ",",
+		tail: "\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n",
+		item: func(object any) string {
+			const indent = "        "
+			text, _ := json.MarshalIndent(object, indent, "    ")
+			return "\n" + indent + string(text)
+		},
+	}
+	YAML = Format{
+		head: "apiVersion: v1\nitems:\n", tail: "kind: List\nmetadata:\n  resourceVersion: \"\"\n",
+		item: func(object any) string {
+			text, _ := yaml.Marshal([]any{object})
+			return string(text)
+		},
+	}
+)
+
+// Write dumps a cluster of about some pods, DaemonSets' included. Its Nodes are between half full and full, as after a busy day.
+func Write(w io.Writer, format Format, pods int, seed uint64) error {
+	d := &dumper{out: bufio.NewWriter(w), format: format, random: rand.New(rand.NewPCG(seed, 0))}
+	d.print(format.head)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append([]string{"kube-system", "monitoring"}, namespaces...)))) {
+		d.add(&corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
 	for i, placed := 0, 0; placed+len(d.nodes)*len(agents) < pods; i++ {
 		a := newApp(d.random, i)
+		var nodes []*node
 		for replica := range a.replicas {
-			d.add(a.pod(fmt.Sprintf("%s-%s-%05d", a.name, templateHash, replica), d.place(a, (i+replica)%len(d.open))))
+			nodes = append(nodes, d.place(a, (i+replica)%len(d.open)))
 		}
+		d.addPods(a, nodes)
+		d.add(a.deployment())
 		d.add(a.budget())
 		placed += a.replicas
 	}
 	for _, a := range agents {
 		d.add(a.daemonSet())
-		for i, n := range d.nodes {
-			d.add(a.pod(fmt.Sprintf("%s-%05d", a.name, i), n))
-		}
+		d.addPods(a, d.nodes)
 	}
 	d.add(json.RawMessage(nodePool))
 	d.add(json.RawMessage(nodeClass))
-	d.print("\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n")
+	d.print(format.tail)
 	return d.out.Flush()
+}
+
+func (d *dumper) add(object any) { d.addItem(d.format.item(object)) }
+
+func (d *dumper) addItem(text string) {
+	if d.items++; d.items > 1 {
+		d.print(d.format.separator)
+	}
+	d.print(text)
+}
+
+// addPods adds one of an app's on each of some Nodes. It encodes only one, as that is slow.
+func (d *dumper) addPods(a *app, nodes []*node) {
+	text := d.format.item(a.pod("REPLICA", "NODE"))
+	for replica, n := range nodes {
+		d.addItem(strings.Replace(strings.Replace(text, "REPLICA", fmt.Sprintf("%05d", replica), 1), "NODE", n.name, 1))
+	}
 }
 
 // print leaves an error to Flush.
 func (d *dumper) print(text string) { _, _ = d.out.WriteString(text) }
-
-func (d *dumper) add(object any) {
-	const indent = "        "
-	if d.items++; d.items > 1 {
-		d.print(",")
-	}
-	text, _ := json.MarshalIndent(object, indent, "    ") // API objects always encode
-	d.print("\n" + indent + string(text))
-}
 
 // place puts a pod on one of a zone's last few Nodes, or on a new one.
 func (d *dumper) place(a *app, zone int) *node {
