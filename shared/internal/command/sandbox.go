@@ -50,6 +50,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 			if o.Cluster, err = sandboxCluster(*kubeconfig, *allowRemote); err != nil {
 				return fmt.Errorf("--kubeconfig: %w", err)
 			}
+			o.CreatorKey = os.Getenv("AWS_ACCESS_KEY_ID")
 		} else if *allowRemote {
 			return usageError(cmd, errors.New("--allow-remote-cluster needs --kubeconfig"))
 		}

@@ -59,7 +59,7 @@ type cluster struct {
 }
 
 // connectCluster makes sure of our ClusterRole, and removes the Nodes of a sandbox that was killed.
-func (s *Sandbox) connectCluster(ctx context.Context, config *rest.Config) (*cluster, error) {
+func (s *Sandbox) connectCluster(ctx context.Context, config *rest.Config, creatorKey string) (*cluster, error) {
 	admin, badClient := kube.New(config)
 	transport, badTransport := rest.TransportFor(config)
 	server, _, badURL := rest.DefaultServerUrlFor(config)
@@ -87,7 +87,7 @@ func (s *Sandbox) connectCluster(ctx context.Context, config *rest.Config) (*clu
 	}
 	s.Kubelets = kubelet.NewFleet(admin, s.Cloud.EC2, Demo.Cluster, func(string, bool) {})
 	s.Kubelets.Configure(func(k *kubelet.Settings) { k.Boot = max(k.Boot, s.bootTime) })
-	return &cluster{admin, s.Cloud.EKS.Front(kube.Group, proxy)}, nil
+	return &cluster{admin, s.Cloud.EKS.Front(kube.Group, proxy, creatorKey)}, nil
 }
 
 // serveCluster gives the simulated EKS an endpoint on loopback, and runs the kubelets, until ctx ends.

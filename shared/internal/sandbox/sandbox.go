@@ -53,6 +53,8 @@ type Options struct {
 	From []api.Manifest
 	// Cluster, if set, turns pods on. It is an administrator's access to the API server that the machines join.
 	Cluster *rest.Config
+	// CreatorKey is the access key of whoever starts the sandbox. Like the exported one, it is an administrator's in the cluster.
+	CreatorKey string
 	// NoWorkers leaves the queues and schedules to workers that run elsewhere.
 	NoWorkers bool
 	// Log receives the workers' logs. Nil discards them.
@@ -94,7 +96,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	s.deployment.PriceNote = priceNote
 	if o.Cluster != nil {
 		s.deployment.Pods, s.features = true, append(s.features, deployment.Pods)
-		if joined, err = s.connectCluster(ctx, o.Cluster); err != nil {
+		if joined, err = s.connectCluster(ctx, o.Cluster, o.CreatorKey); err != nil {
 			return nil, err
 		}
 	}

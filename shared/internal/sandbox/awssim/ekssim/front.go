@@ -27,7 +27,8 @@ const tokenLife = 15 * time.Minute
 
 // Front returns a cluster's endpoint. It checks each call's token, and passes the call on to an API server that must
 // let it impersonate: the user is the caller's access key, in one group. As elsewhere in the simulation, any signature is good.
-func (s *Service) Front(group string, apiServer http.Handler) http.Handler {
+// The Creator is an administrator too, and may have other access keys.
+func (s *Service) Front(group string, apiServer http.Handler, creatorKeys ...string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, err := callerOf(r.Header.Get("Authorization"))
 		if err != nil || s.Denied(SignIn) {
@@ -46,7 +47,7 @@ func (s *Service) Front(group string, apiServer http.Handler) http.Handler {
 		}
 		r.Header.Set(authenticationv1.ImpersonateUserHeader, "eks:"+caller)
 		r.Header.Set(authenticationv1.ImpersonateGroupHeader, group)
-		if caller == Creator {
+		if caller == Creator || slices.Contains(creatorKeys, caller) {
 			r.Header.Add(authenticationv1.ImpersonateGroupHeader, "system:masters")
 		}
 		apiServer.ServeHTTP(w, r)

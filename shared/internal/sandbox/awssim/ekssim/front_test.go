@@ -17,7 +17,7 @@ func TestTheFrontChecksTheTokenAndChoosesTheGroup(t *testing.T) {
 	signedAt := date(14 * time.Minute)
 	good := "https://sts.invalid/?Action=GetCallerIdentity&X-Amz-Credential=pods/20261201/us-east-1/sts/aws4_request&X-Amz-Expires=60" +
 		"&X-Amz-SignedHeaders=host%3Bx-k8s-aws-id&X-Amz-Signature=0&X-Amz-Date=" + signedAt
-	front := ekssim.New("us-east-1", "1").Front("fleetwright", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header) }))
+	front := ekssim.New("us-east-1", "1").Front("fleetwright", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header) }), "alice")
 	call := func(url string) *httptest.ResponseRecorder {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/api/v1/pods", nil)
 		r.Header.Set("Authorization", "Bearer k8s-aws-v1."+base64.RawURLEncoding.EncodeToString([]byte(url)))
@@ -27,6 +27,11 @@ func TestTheFrontChecksTheTokenAndChoosesTheGroup(t *testing.T) {
 	}
 	if got, want := call(good).Body.String(), "map[Impersonate-Group:[fleetwright] Impersonate-User:[eks:pods]]"; got != want {
 		t.Errorf("the server got %s, want %s", got, want)
+	}
+	for key, isAdministrator := range map[string]bool{ekssim.Creator: true, "alice": true, "bob": false} {
+		if got := call(strings.Replace(good, "pods", key, 1)).Body.String(); strings.Contains(got, "system:masters") != isAdministrator {
+			t.Errorf("for %s the server got %s", key, got)
+		}
 	}
 	for part, wrong := range map[string]string{
 		good: "", signedAt: date(16 * time.Minute), "GetCallerIdentity": "AssumeRole", "%3Bx-k8s-aws-id": "", "Expires=60": "Expires=901", "/sts/": "/ec2/",
