@@ -96,6 +96,9 @@ func takeoverPlan(s *takeover.Survey) *page {
 		p.linef("  hold the Lease %s, so that no Karpenter can lead", lease)
 	}
 	p.linef("  serve the cluster's NodePools (%d), EC2NodeClasses (%d) and NodeOverlays (%d)", s.Count(api.KindNodePool), s.Count(api.KindNodeClass), s.Count(api.KindNodeOverlay))
+	if s.Buffers > 0 {
+		p.linef("  keep room for %s", plural.Count(s.Buffers, "CapacityBuffer"))
+	}
 	p.linef("  keep the machines of %s as they run, and from then on consolidate, replace and terminate them", plural.Count(len(s.Claims), "NodeClaim"))
 	for _, o := range s.Objects {
 		if mirror.IsApplied(s.Config, o.Ref()) {
@@ -169,7 +172,7 @@ func indented(reasons []string) string {
 func (a *app) crdsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "crds", Short: "Print the CRDs for a cluster that does not have Karpenter's", Args: noArgs,
-		Long: "Print definitions of NodePool, EC2NodeClass, NodeOverlay and NodeClaim. Karpenter's own work as they are, so do not apply these over them.\n" +
+		Long: "Print definitions of NodePool, EC2NodeClass, NodeOverlay, NodeClaim and CapacityBuffer. Karpenter's own work as they are, so do not apply these over them.\n" +
 			"It needs no deployment and no credentials.",
 		Example: "  fleetwright crds | kubectl create -f -",
 		RunE: func(*cobra.Command, []string) error {

@@ -34,10 +34,13 @@ func TakeoverRole() *rbacv1.ClusterRole {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, ResourceNames: names, Verbs: verbs})
 	}
 	var crds []string
-	for _, r := range karpenter.Served {
+	for _, r := range append(slices.Clip(karpenter.Served), karpenter.CapacityBuffers) {
 		crds = append(crds, r.CRD())
 		allow(r.Group, []string{r.Plural}, nil, "list", "watch", "patch")
 		allow(r.Group, []string{r.Plural + "/status"}, nil, "patch")
+	}
+	for _, r := range karpenter.BufferSources {
+		allow(r.Group, []string{r.Plural}, nil, "get", "list", "watch")
 	}
 	allow(karpenter.NodeClaims.Group, []string{karpenter.NodeClaims.Plural}, nil, "create", "delete")
 	// Where the admission plugin for it is on, an owner reference that blocks deletion takes this right.

@@ -34,6 +34,8 @@ type ClusterStatus struct {
 	Backoff map[string]Reason `json:"backoff,omitempty"`
 	// Growth is by pool.
 	Growth map[string]Growth `json:"growth,omitempty"`
+	// Buffers is about the CapacityBuffers.
+	Buffers BufferStatus `json:"buffers,omitzero"`
 	// Observed is what the cluster's Nodes have shown.
 	Observed Observations `json:"observed,omitzero"`
 	// ConfigDigest tells whether a pool or a class has been edited since the last pass.

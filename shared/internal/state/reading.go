@@ -183,6 +183,8 @@ func (s *Snapshot) readAll() {
 			s.cluster = cmp.Or(s.cluster, r)
 		case *Takeover:
 			s.takeover = cmp.Or(s.takeover, r)
+		case *Buffers:
+			s.buffers = cmp.Or(s.buffers, r)
 		case *PoolDirectory:
 			s.directory = cmp.Or(s.directory, r)
 		}

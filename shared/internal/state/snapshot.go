@@ -34,6 +34,7 @@ type Snapshot struct {
 	pricing      *Pricing
 	overlayIndex *OverlayIndex
 	takeover     *Takeover
+	buffers      *Buffers
 
 	source Source
 	// unread holds the records to fill at the next read. complete is set once Config has been read.

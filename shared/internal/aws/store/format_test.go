@@ -37,6 +37,7 @@ func allRecords() map[string]state.Record {
 		&state.ClusterStatus{}, &state.Move{}, &state.PodReport{}, &state.SavingsReport{},
 		&state.Profile{}, &state.Job{}, &state.RunnerSet{}, &state.GitHubBudget{}, &state.GitHubSync{}, &state.GitHubPoll{},
 		&state.GitHubContact{}, &state.JobCosts{}, &state.UnservedJobs{}, &state.Pricing{}, &state.Overlay{}, &state.OverlayIndex{}, &state.Takeover{},
+		&state.Buffers{},
 	} {
 		all[fmt.Sprintf("%T", r)] = r
 	}

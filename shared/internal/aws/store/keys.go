@@ -77,6 +77,8 @@ func locationOf(record state.Record) location {
 		return location{key: key{configPartition, "cluster"}}
 	case *state.Takeover:
 		return location{key: key{configPartition, "takeover"}}
+	case *state.Buffers:
+		return location{key: key{configPartition, "buffers"}}
 	case *state.Move:
 		return location{key: key{movePartition, r.ID}}
 	case *state.PodReport:

@@ -78,6 +78,8 @@ func newConfigRecord(kind string) state.Record {
 		return &state.CatalogPointer{}
 	case "takeover":
 		return &state.Takeover{}
+	case "buffers":
+		return &state.Buffers{}
 	case "gate":
 		return &state.LaunchFreeze{}
 	case "heartbeat":

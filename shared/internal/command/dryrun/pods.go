@@ -56,6 +56,7 @@ func (r *dryRun) readPods(ctx context.Context, docs []manifest.Document, read Cl
 	}
 	if r.cluster, r.unreadable = read(ctx, r.deployment.Cluster); r.cluster != nil {
 		r.cluster.SetObservations(r.tx.Cluster().Observed)
+		r.cluster.SetBuffers(r.tx.ServedBuffers())
 		for _, c := range r.decide().Commands {
 			for _, id := range c.Claims {
 				r.anyway[id] = true

@@ -19,6 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/retry"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/buffer"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
@@ -51,6 +52,8 @@ type Survey struct {
 	Lease     *coordinationv1.Lease
 	// Karpenters counts its running pods.
 	Karpenters int
+	// Buffers counts the CapacityBuffers.
+	Buffers int
 	// Refusals lists what keeps a takeover from beginning.
 	Refusals []string
 }
@@ -67,13 +70,11 @@ func (c *Client) Survey(ctx context.Context) (s *Survey, err error) {
 	if err := c.findLease(ctx, s); err != nil {
 		return nil, err
 	}
-	buffers, err := kube.ListAll[metav1.PartialObjectMetadata](ctx, c.Cluster, karpenter.CapacityBuffers.Path())
-	if err != nil && !apierrors.IsNotFound(err) {
+	buffers, err := c.Cluster.Buffers(ctx)
+	if err != nil {
 		return nil, err
 	}
-	for _, b := range buffers {
-		s.Refusals = append(s.Refusals, fmt.Sprintf("CapacityBuffer %s/%s is not supported: delete it, and give its pool a standby", b.Namespace, b.Name))
-	}
+	s.Buffers, s.Refusals = len(buffers.Objects), append(s.Refusals, buffer.Refusals(buffer.Resolve(buffers))...)
 	if s.Config.Takeover().Phase == state.HandingBack {
 		s.Refusals = append(s.Refusals, "the cluster is being handed back: finish that with `fleetwright handback`")
 	}

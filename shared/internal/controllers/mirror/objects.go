@@ -47,7 +47,7 @@ func (r *reconciler) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	errs := []error{r.answer(ctx, karpenter.AnnotationTakeover), r.stampObjects(ctx, tx, cluster), r.showStatus(ctx, tx, cluster, refusals)}
+	errs := []error{r.answer(ctx, karpenter.AnnotationTakeover), r.stampObjects(ctx, tx, cluster), r.showStatus(ctx, tx, cluster, refusals), r.serveBuffers(ctx, tx)}
 	if _, lost := mirror.Missing(tx.Snapshot, cluster); len(lost) > 0 {
 		errs = append(errs, fmt.Errorf("%v went with a CRD, and are served as they last were: apply the CRDs and the objects again", lost))
 	}

@@ -109,6 +109,9 @@ func (r *reconciler) takeOver(ctx context.Context) error {
 	if _, tx, err = r.importObjects(ctx, tx, importer, unknown); err != nil {
 		return err
 	}
+	if _, _, err := r.importBuffers(ctx, tx); err != nil { // or their Nodes would count as empty
+		return err
+	}
 	machines, err := r.unclaimedMachines(ctx, cluster.Claims)
 	if err != nil {
 		return err

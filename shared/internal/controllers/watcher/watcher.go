@@ -64,10 +64,12 @@ func (w *Watcher) Run(ctx context.Context) {
 		running.Go(func() { w.keepWatching(ctx, string(s.resource), func() error { return w.watch(ctx, s, notify) }) })
 	}
 	cluster, objects := make(signal, 1), make(signal, 1)
-	follow(unboundPods(), cluster.notify)
+	buffers := &bufferWatch{Watcher: w, running: &running, notify: objects.notify, watched: map[karpenter.Resource]bool{}}
+	follow(unboundPods(buffers.exists), cluster.notify)
 	follow(nodes(), cluster.notify)
 	follow(w.takeover(func() {
 		running.Go(func() { w.requeue(ctx, reconcile.Mirror, objects) })
+		running.Go(func() { buffers.run(ctx) })
 		for _, r := range karpenter.Served {
 			running.Go(func() {
 				w.keepWatching(ctx, r.Plural, func() error { return w.watchKarpenter(ctx, r, objects.notify) })
@@ -145,13 +147,14 @@ func (w *Watcher) watch(ctx context.Context, s source, notify func()) error {
 	return nil
 }
 
-// unboundPods reports the pods that kube-scheduler refuses, and their leaving. Those that it places at once cost no pass.
-func unboundPods() source {
+// unboundPods reports the pods that kube-scheduler refuses, and their leaving. Those that it places at once cost no pass,
+// unless they may have taken a buffer's room.
+func unboundPods(buffered func() bool) source {
 	return source{
 		resource: kube.Pods, selector: kube.Unbound,
 		start: func(ctx context.Context, c *kube.Client) (string, error) { return c.Version(ctx, kube.Pods) },
 		matters: func(event watch.Event) bool {
-			return slices.ContainsFunc(event.Object.(*corev1.Pod).Status.Conditions, func(c corev1.PodCondition) bool {
+			return event.Type == watch.Deleted && buffered() || slices.ContainsFunc(event.Object.(*corev1.Pod).Status.Conditions, func(c corev1.PodCondition) bool {
 				return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 			})
 		},

@@ -18,6 +18,7 @@ const (
 	Policy           = "ConsolidationPolicy"
 	NotSettled       = "ConsolidateAfter"
 	BudgetClosed     = "BudgetClosed"
+	BufferRefill     = "BufferRefill"
 	NoRoom           = "NoRoom"
 	RollHalted       = "RollHalted"
 	TooManyUnhealthy = "TooManyUnhealthy"
@@ -74,6 +75,8 @@ func (e *Evaluation) policyBlocker(g *Group, c *Candidate, reason state.Terminat
 		return state.Reasonf(Policy, "the pool's consolidateAfter is Never")
 	case reason == state.Underutilized && d.ConsolidationPolicy == "WhenEmpty":
 		return state.Reasonf(Policy, "it has pods, and the pool's consolidationPolicy is WhenEmpty")
+	case reason == state.Underutilized && c.Node.Refill:
+		return state.Reasonf(BufferRefill, "a CapacityBuffer needed it after the last consolidation, so it stays until the cluster's requests change by a tenth")
 	case e.Preview || c.move != nil: // pods that have ended since a move began only add to its savings
 	case e.RequeueAt(settled):
 		return state.Reasonf(NotSettled, "it is new, or a pod has come or gone within consolidateAfter, so it stays until %s", settled.UTC().Format("15:04:05 MST"))

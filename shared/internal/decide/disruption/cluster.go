@@ -36,6 +36,8 @@ type Node struct {
 	Empty bool
 	// Unused is set if it is empty, and was launched for the pods of a drain that has since got stuck.
 	Unused bool
+	// Refill is set if it was launched for a CapacityBuffer whose room consolidation had taken. See state.Refill.
+	Refill bool
 	// LastPodEvent is when a pod last came or went, and LastPodExit when those that are terminating will have had their grace periods.
 	LastPodEvent, LastPodExit time.Time
 	Fault                     Fault

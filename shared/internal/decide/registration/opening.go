@@ -1,6 +1,7 @@
 package registration
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ type Expected struct {
 	cluster *scheduling.Cluster
 	// pending pods have no Node. moving ones are on a Node that is to go, or has gone.
 	pending, moving map[string]*scheduling.Pod
+	// placeholders are those of CapacityBuffers. A Node must be fit for them, but waits for none to be bound.
+	placeholders map[string]*scheduling.Pod
 	// spreading is set if a pending pod's place depends on where other pods are.
 	spreading bool
 }
@@ -35,6 +38,10 @@ func Expect(c *scheduling.Cluster, leaving []*scheduling.Node) Expected {
 		e.pending[p.Shape] = p
 		e.spreading = e.spreading || len(p.Spec.TopologySpreadConstraints) > 0 || p.Spec.Affinity != nil && p.Spec.Affinity.PodAffinity != nil
 	}
+	e.placeholders = map[string]*scheduling.Pod{}
+	for _, p := range c.Placeholders() {
+		e.placeholders[p.Shape] = p
+	}
 	moving := c.Orphans()
 	for _, n := range leaving {
 		moving = append(moving, n.ReschedulablePods()...)
@@ -45,13 +52,15 @@ func Expect(c *scheduling.Cluster, leaving []*scheduling.Node) Expected {
 	return e
 }
 
-// Pending returns a pending pod of a shape, or nil.
-func (e Expected) Pending(shape string) *scheduling.Pod { return e.pending[shape] }
+// Pending returns a pending pod or a placeholder of a shape, or nil.
+func (e Expected) Pending(shape string) *scheduling.Pod {
+	return cmp.Or(e.pending[shape], e.placeholders[shape])
+}
 
 // Devices names, in order, what the pods of a share request besides cpu, memory and storage.
 func (e Expected) Devices(share map[string]int) (names []string) {
 	for shape := range share {
-		for _, p := range []*scheduling.Pod{e.pending[shape], e.moving[shape]} {
+		for _, p := range []*scheduling.Pod{e.Pending(shape), e.moving[shape]} {
 			if p != nil {
 				names = append(names, p.Devices()...)
 			}
@@ -82,7 +91,7 @@ func (e Expected) AwaitsAgents(n *scheduling.Node, share map[string]int, closed 
 	since, allReady := n.DaemonSetsReady()
 	starting := !allReady || now.Sub(since) < agentWait
 	for shape := range n.Lacks(share) {
-		p := e.pending[shape]
+		p := e.Pending(shape)
 		if p == nil {
 			continue
 		}

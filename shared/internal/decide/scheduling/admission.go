@@ -52,6 +52,7 @@ func (c *Cluster) readmit() {
 		c.admitDaemonSet(d)
 	}
 	c.matchDaemonSets(c.sortedNodes...)
+	c.admitBuffers()
 	for of := range c.templates {
 		c.updateSuccessors(of)
 	}

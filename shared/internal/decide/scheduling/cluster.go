@@ -42,6 +42,7 @@ type Cluster struct {
 	observed    state.Observations
 	storage
 	admission
+	buffers
 }
 
 // NewCluster returns an empty cluster.

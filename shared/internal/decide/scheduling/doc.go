@@ -17,5 +17,7 @@
 // As in Karpenter, preferences start as requirements. Steps 2 and 3 repeat with one fewer for the pods that are left (rules.go).
 // A pod that others must follow goes where they can (ties.go). Last, replicas are parted where that costs nothing (spreading.go).
 //
+// The placeholders of CapacityBuffers take the same steps, after all real pods (buffers.go).
+//
 // A Scheduler also says what would happen if some Nodes left (whatif.go, scatter.go), or quickly about what that would cost (estimate.go).
 package scheduling

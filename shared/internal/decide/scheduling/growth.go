@@ -22,7 +22,7 @@ const (
 func (r *run) buyForGrowth() (requested map[string]resources.Vector) {
 	last := map[string]*host{}
 	for _, h := range r.hosts {
-		if h.planned != nil && slices.ContainsFunc(h.added, func(p *Pod) bool { return p.Spec.NodeName == "" }) {
+		if h.planned != nil && slices.ContainsFunc(h.added, func(p *Pod) bool { return p.Spec.NodeName == "" && !p.isPlaceholder() }) {
 			last[h.planned.pool.Name] = h
 		}
 	}

@@ -25,6 +25,8 @@ const (
 type Input struct {
 	Cluster  *Cluster
 	Machines []Machine
+	// Replacements are those of moves that are launching. They are no room yet, but no buffer buys their shares again.
+	Replacements []Machine
 	// Leaving names the Nodes that are no room, and whose reschedulable pods need room elsewhere.
 	Leaving map[string]bool
 	// Held, if set, tells which pods need none yet, there or on the Nodes that are given to Without.
@@ -44,6 +46,8 @@ type Plan struct {
 	Offerings []*provisioning.Offering
 	Placed    []Placement
 	Unplaced  []Unplaced
+	// Unbuffered holds the placeholders that have no place. Those that have one are among Placed.
+	Unbuffered []Unplaced
 	// Requested has, for each pool that would launch for pending pods, what all its pods would then request.
 	Requested map[string]resources.Vector
 
@@ -102,7 +106,8 @@ const placingTime = time.Minute
 
 // isOverdue reports whether kube-scheduler has left a pod pending, though the plan has room for it on an open Node.
 func (where Placement) isOverdue(now time.Time) bool {
-	return where.Pod.Spec.NodeName == "" && where.Node != "" && where.Machine == "" && now.Sub(where.Pod.CreationTimestamp.Time) >= placingTime
+	return where.Pod.Spec.NodeName == "" && !where.Pod.isPlaceholder() && where.Node != "" && where.Machine == "" &&
+		now.Sub(where.Pod.CreationTimestamp.Time) >= placingTime
 }
 
 // Scheduler answers several questions about one Input, and shares work between them. The cluster must not change meanwhile.
@@ -145,7 +150,7 @@ func (s *Scheduler) Schedule(options Options) Plan {
 			pods = append(pods, n.ReschedulablePods()...)
 		}
 	}
-	return s.schedule(pods, nil, options)
+	return s.schedule(append(pods, s.placeholdersToPlace()...), nil, options)
 }
 
 // run is one call of schedule.
@@ -205,31 +210,34 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 		return Plan{}
 	}
 	r := s.newRun(without, options, nil)
-	workloads := r.prepare(pods)
+	workloads, placeholders := partBuffers(r.prepare(pods))
 	bands := byPriority(workloads)
 	r.placeAll(workloads)
 	if len(bands) > 1 && slices.ContainsFunc(r.unplaced, func(u Unplaced) bool { return u.Reason.Code == provisioning.LimitReached }) {
 		// Pods pack best all together. But where limits leave too little, each priority has its turn before the next.
 		r = s.newRun(without, options, nil)
-		for _, band := range byPriority(r.prepare(pods)) {
+		workloads, placeholders = partBuffers(r.prepare(pods))
+		for _, band := range byPriority(workloads) {
 			r.placeAll(band)
 		}
 	}
+	unbuffered := r.placeBuffers(placeholders)
 	r.partReplicas()
 	requested := r.buyForGrowth()
 	if without == nil { // a trial evicts nothing
 		r.markUnwelcome()
 	}
 	plan := r.plan()
-	plan.Requested = requested
+	plan.Requested, plan.Unbuffered = requested, unbuffered
 	return plan
 }
 
 // prepare fills the stored shares, and returns the workloads that are left, with their rules.
 func (r *run) prepare(pods []*Pod) []*workload {
 	workloads := r.workloadsOf(pods)
-	r.fillShares(workloads)
-	workloads = slices.DeleteFunc(workloads, r.settled)
+	actual, _ := partBuffers(workloads)
+	r.fillShares(actual)
+	workloads = slices.DeleteFunc(workloads, func(w *workload) bool { return w.shape.buffer == "" && r.settled(w) })
 	for _, w := range workloads {
 		w.relaxations = r.relaxations(w.required)
 	}

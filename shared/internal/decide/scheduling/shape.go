@@ -35,6 +35,8 @@ type shape struct {
 	antiAffinity []term
 	// daemonSet is set for a DaemonSet's pods.
 	daemonSet types.NamespacedName
+	// buffer is set for the placeholders of a CapacityBuffer, to its key.
+	buffer string
 	// workload leads the key.
 	workload   string
 	controller controller

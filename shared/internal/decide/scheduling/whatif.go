@@ -34,6 +34,9 @@ type reservations struct {
 	// pods is by the name of their host. planned holds the machines that the plans would launch.
 	pods    map[string][]*Pod
 	planned []*host
+	// placeholders are on open Nodes, which buffered names. Their room is not taken, as each plan places them again.
+	placeholders []*Pod
+	buffered     map[string]bool
 	// released holds what was given to Release.
 	released []commitment.Use
 }
@@ -41,7 +44,7 @@ type reservations struct {
 // Without plans for the pods of some Nodes, were they to leave too.
 func (s *Scheduler) Without(nodes []*Node, options Options) Plan {
 	options.Replaces = slices.Concat(s.reserved.released, options.Replaces)
-	plan := s.schedule(podsOf(nodes), nodes, options)
+	plan := s.schedule(append(podsOf(nodes), s.reserved.placeholders...), nodes, options)
 	plan.vacated = nodes
 	return plan
 }
@@ -59,9 +62,10 @@ func (s *Scheduler) Reserve(plan *Plan) {
 	for _, n := range plan.vacated {
 		s.reserved.leaving[n.Name] = true
 	}
+	s.reserveBuffers(plan)
 	for _, h := range plan.hosts {
 		name := h.labelled.Name
-		s.reserved.pods[name] = append(s.reserved.pods[name], h.added...)
+		s.reserved.pods[name] = slices.DeleteFunc(append(s.reserved.pods[name], h.added...), func(p *Pod) bool { return p.isPlaceholder() && h.isOpen() })
 		if h.planned != nil {
 			s.reserved.planned = append(s.reserved.planned, h)
 		}

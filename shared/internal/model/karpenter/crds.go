@@ -95,7 +95,11 @@ func CRDs() []*CRD {
 		label("Type", "node.kubernetes.io/instance-type"), label("Capacity", "karpenter.sh/capacity-type"), label("Zone", "topology.kubernetes.io/zone"),
 		text("Node", ".status.nodeName"), ready, age, wide(text("ImageID", ".status.imageID")), wide(text("ID", ".status.providerID")),
 		wide(label("NodePool", TagNodePool)), wide(text("NodeClass", ".spec.nodeClassRef.name")), wide(condition(api.Drifted)))
-	return []*CRD{classes, pools, overlays, claims}
+	buffers := define[BufferSpec, BufferStatus](CapacityBuffers,
+		text("Strategy", ".status.provisioningStrategy"), text("PodTemplate", ".status.podTemplateRef.name"), column{Name: "Replicas", Type: "integer", Path: ".status.replicas"},
+		text("ConditionsType", ".status.conditions[*].type"), text("ConditionsStatus", ".status.conditions[*].status"), text("ConditionsReason", ".status.conditions[*].reason"), age)
+	buffers.Spec.Scope, buffers.Spec.Names.ShortNames, buffers.Spec.Names.Categories = "Namespaced", []string{"cb"}, []string{"autoscaling"}
+	return []*CRD{classes, pools, overlays, claims, buffers}
 }
 
 func define[Spec, Status any](r Resource, columns ...column) *CRD {
@@ -115,7 +119,7 @@ func define[Spec, Status any](r Resource, columns ...column) *CRD {
 
 func schemaOf(t reflect.Type) *schema {
 	switch t {
-	case reflect.TypeFor[api.Quantity](), reflect.TypeFor[intstr.IntOrString]():
+	case reflect.TypeFor[api.Quantity](), reflect.TypeFor[Amount](), reflect.TypeFor[intstr.IntOrString]():
 		return &schema{IntOrString: true}
 	case reflect.TypeFor[time.Time](), reflect.TypeFor[metav1.Time]():
 		return &schema{Type: "string"}

@@ -59,7 +59,7 @@ var (
 // Configuration lists the resources that come in from the cluster. Classes are first, since pools name them.
 var Configuration = []Resource{NodeClasses, NodePools, NodeOverlays}
 
-// Served lists all the resources that are served.
+// Served lists all the resources that are served, but for CapacityBuffers, which alone have namespaces.
 var Served = append(slices.Clip(Configuration), NodeClaims)
 
 // ResourceOf returns the resource of one of the served kinds.
@@ -74,7 +74,12 @@ func (r Resource) CRD() string { return r.Plural + "." + r.Group }
 func (r Resource) APIVersion() string { return r.Group + "/" + r.Version }
 
 // Path returns the path of the collection.
-func (r Resource) Path() string { return "/apis/" + r.APIVersion() + "/" + r.Plural }
+func (r Resource) Path() string {
+	if r.Group == "" {
+		return "/api/" + r.Version + "/" + r.Plural
+	}
+	return "/apis/" + r.APIVersion() + "/" + r.Plural
+}
 
 // PathOf returns the path of one object.
 func (r Resource) PathOf(name string) string { return r.Path() + "/" + name }

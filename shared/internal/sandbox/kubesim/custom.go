@@ -27,6 +27,8 @@ type (
 	NodeOverlay = Custom[struct{ NodeOverlay bool }]
 	// NodeClaim is Karpenter's.
 	NodeClaim = Custom[struct{ NodeClaim bool }]
+	// CapacityBuffer is the one that Karpenter serves.
+	CapacityBuffer = Custom[struct{ CapacityBuffer bool }]
 	// CRD is the definition of one of those kinds.
 	CRD = Custom[struct{ CRD bool }]
 )
@@ -55,6 +57,7 @@ func addCustomKinds(s *runtime.Scheme) error {
 	addCustom(s, &NodeClaim{}, "karpenter.sh/v1", "NodeClaim")
 	addCustom(s, &NodeOverlay{}, "karpenter.sh/v1alpha1", "NodeOverlay")
 	addCustom(s, &EC2NodeClass{}, "karpenter.k8s.aws/v1", "EC2NodeClass")
+	addCustom(s, &CapacityBuffer{}, "autoscaling.x-k8s.io/v1beta1", "CapacityBuffer")
 	addCustom(s, &CRD{}, "apiextensions.k8s.io/v1", "CustomResourceDefinition")
 	return nil
 }

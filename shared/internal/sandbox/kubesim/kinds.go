@@ -79,6 +79,8 @@ var kinds = []*kind{
 	newKind(&NodePool{}, "nodepools", clusterWide),
 	newKind(&NodeOverlay{}, "nodeoverlays", clusterWide),
 	newKind(&NodeClaim{}, "nodeclaims", clusterWide),
+	newKind(&CapacityBuffer{}, "capacitybuffers", namespaced),
+	newKind(&corev1.PodTemplate{}, "podtemplates", namespaced),
 	newKind(&corev1.ResourceQuota{}, "resourcequotas", namespaced),
 	newKind(&authorizationv1.SelfSubjectAccessReview{}, "selfsubjectaccessreviews", clusterWide),
 	newKind(&admissionv1.ValidatingAdmissionPolicy{}, "validatingadmissionpolicies", clusterWide), // stored, and not enforced

@@ -42,7 +42,7 @@ func TestKubeTakeoverUnderOurCRDs(t *testing.T) {
 func TestDataTakeoverUnderKarpentersCRDs(t *testing.T) {
 	t.Parallel()
 	var crds []string
-	for _, r := range karpenter.Served {
+	for _, r := range append(slices.Clip(karpenter.Served), karpenter.CapacityBuffers) {
 		crds = append(crds, string(readData(t, "crds/"+r.Group+"_"+r.Plural+".yaml")))
 	}
 	takeOverAndHandBack(t, crds)
@@ -88,6 +88,8 @@ func takeOverAndHandBack(t *testing.T, crds []string) {
 	w.untilReady(karpenter.NodeClasses, "default", api.True)
 	w.untilReady(karpenter.NodePools, "default", api.True)
 	w.wantPopulation(before, "takeover")
+
+	w.keepsABuffer()
 
 	// The scale subresource is what kubectl scale writes.
 	w.patch(karpenter.NodePools.PathOf("static")+"/scale", "spec: {replicas: 1}")

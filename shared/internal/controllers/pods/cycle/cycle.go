@@ -103,6 +103,9 @@ func (cy *Cycle) Sync(ctx context.Context) error {
 		return err
 	}
 	cy.Cluster().SetObservations(cy.Status.Observed)
+	if cy.Config != nil { // the cluster may have been listed afresh
+		cy.Cluster().SetBuffers(cy.Config.ServedBuffers())
+	}
 	return nil
 }
 

@@ -60,6 +60,7 @@ func (cy *Cycle) ReadInventory(ctx context.Context) error {
 			in.Launches = append(in.Launches, l)
 		}
 		cy.Inventory = in
+		cy.Cluster().SetBuffers(in.Config.ServedBuffers())
 		if err := cy.ReadClaims(ctx, slices.Concat(ids, joining)); err != nil {
 			return err
 		}

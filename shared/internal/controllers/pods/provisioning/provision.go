@@ -34,12 +34,12 @@ func (r reconciler) schedule(ctx context.Context) error {
 
 func (r reconciler) scheduleWith(ctx context.Context, history provisioning.History) error {
 	in := scheduling.Input{Cluster: r.Cluster(), Machines: r.Machines(r.IsRoom), Leaving: map[string]bool{}, History: history}
-	in.Growth = r.Status.Growth
+	in.Growth, in.Replacements = r.Status.Growth, r.Machines(func(t *state.ClaimTemplate) bool { return !r.IsRoom(t) })
 	in.Held = drain.Held(in.Cluster, r.Config, r.Claims, time.Now())
 	for _, n := range r.NodesWhere(cycle.IsEnding) {
 		in.Leaving[n.Name] = true
 	}
-	if len(in.Leaving)+len(in.Cluster.Pending())+len(in.Cluster.Orphans()) == 0 {
+	if len(in.Leaving)+len(in.Cluster.Pending())+len(in.Cluster.Orphans())+len(in.Cluster.Placeholders()) == 0 {
 		r.Plan = &scheduling.Plan{}
 		return nil
 	}
@@ -75,6 +75,7 @@ func (r reconciler) provision(ctx context.Context) error {
 		if len(demands) == 0 && !adopted {
 			break
 		}
+		r.noteRefill(demands)
 		r.Launch(ctx, demands)
 		r.noteGrowth(demands)
 		for _, d := range demands {
@@ -168,7 +169,7 @@ func (r reconciler) backOff(shapes []string, why state.Reason) {
 // pace keeps the next cycle from repeating at once a call that EC2 has refused outright, and forgets backoffs that have served.
 func (r reconciler) pace(history provisioning.History) {
 	waiting := map[string]bool{}
-	for _, u := range r.Plan.Unplaced {
+	for _, u := range slices.Concat(r.Plan.Unplaced, r.Plan.Unbuffered) {
 		waiting[u.Pod.Shape] = true
 		if len(history.Failed) > 0 {
 			r.backOff([]string{u.Pod.Shape}, history.Pace(u.Reason, time.Now().UTC()))

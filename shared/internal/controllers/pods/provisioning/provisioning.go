@@ -38,8 +38,10 @@ func (ctl *Controller) Provision(ctx context.Context, c *cycle.Cycle) error {
 		return nil // Schedule has failed, and has said why
 	}
 	r := reconciler{ctl, c}
+	r.noteConsolidation()
 	if err := r.provision(ctx); err != nil {
 		return err
 	}
+	r.reportBuffers()
 	return r.reportPods(ctx)
 }

@@ -56,7 +56,9 @@ func (r reconciler) reportPods(ctx context.Context) error {
 		add(u.Pod, place{reason: u.Reason.Code, message: u.Reason.Message})
 	}
 	for _, where := range r.Plan.Placed {
-		add(where.Pod, r.placeOf(where))
+		if where.Pod.Buffer() == "" {
+			add(where.Pod, r.placeOf(where))
+		}
 	}
 	r.Announce(ctx, events...)
 	r.Status.Pending = pending

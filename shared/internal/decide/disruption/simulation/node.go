@@ -42,6 +42,7 @@ func (s *Simulator) Node(c *state.NodeClaim) *disruption.Node {
 	n := s.describe(node)
 	n.Protected = n.Protected || c.Annotations[scheduling.DoNotDisrupt] == "true"
 	n.Unused = c.Owner == state.OwnedByPods && n.Empty && n.LastPodExit.IsZero() && s.wasLaunchedForStuckDrain(c)
+	n.Empty, n.Refill = n.Empty && !s.holdsBuffer(node), s.isRefill(c)
 	return n
 }
 

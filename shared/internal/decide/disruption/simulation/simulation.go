@@ -2,6 +2,7 @@
 package simulation
 
 import (
+	"sync"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
@@ -40,6 +41,7 @@ type Simulator struct {
 	// scheduler is made on first use, since many evaluations need none.
 	scheduler *scheduling.Scheduler
 	next      time.Time
+	requested func() state.Requested
 }
 
 // New returns a simulator.
@@ -47,6 +49,7 @@ func New(planner *provisioning.Planner, tx *state.Txn, in Input) *Simulator {
 	s := &Simulator{
 		Input: in, Planner: planner, Txn: tx, claims: map[string]*state.NodeClaim{}, outdated: map[string]bool{},
 		appraiser: planner.Appraiser(tx), prices: map[string]provisioning.MachinePrice{}, avoidances: map[avoidance]map[string]bool{},
+		requested: sync.OnceValue(in.Cluster.Requested),
 	}
 	for _, c := range in.Claims {
 		s.claims[c.ID] = c

@@ -74,9 +74,9 @@ func (s *Simulator) Try(candidates []*disruption.Candidate, options scheduling.O
 	scattered := options
 	scattered.Scatter = true
 	t.Plan = s.Scheduler().Without(t.Nodes, scattered)
-	if t.Pods > 0 && len(t.Demands)+len(t.Unplaced) == 0 {
+	if t.Pods > 0 && len(t.Demands)+len(t.Unplaced)+len(t.Unbuffered) == 0 {
 		// The recheck and the drain place the largest first. If that strands a pod, the move would be undone each time.
-		if packed := s.Scheduler().Without(t.Nodes, options); len(packed.Demands)+len(packed.Unplaced) > 0 {
+		if packed := s.Scheduler().Without(t.Nodes, options); len(packed.Demands)+len(packed.Unplaced)+len(packed.Unbuffered) > 0 {
 			t.Plan = packed
 		}
 	}
@@ -110,6 +110,9 @@ func (s *Simulator) Room(candidates []*disruption.Candidate, reason state.Termin
 		options.Avoid = s.avoid(avoidance{o.MinNodeWeight, true})
 	}
 	t := s.Try(candidates, options)
+	if !keepsBuffers(reason) {
+		t.Unbuffered = nil
+	}
 	room := s.RoomOf(t)
 	room.AvoidsOutdated = avoids && len(t.Placed) > 0
 	room.Reserve = func() {
@@ -122,7 +125,7 @@ func (s *Simulator) Room(candidates []*disruption.Candidate, reason state.Termin
 // RoomOf sums a trial up.
 func (s *Simulator) RoomOf(t *Trial) disruption.Room {
 	room := disruption.Room{Demands: t.Demands, Price: t.After, Expected: s.IsExpected(t), Reserve: func() { s.reserve(t) }}
-	for _, u := range t.Unplaced {
+	for _, u := range slices.Concat(t.Unplaced, t.Unbuffered) {
 		room.Stranded = append(room.Stranded, u.Pod.Namespace+"/"+u.Pod.Name)
 		if shortage := shortageOf(u.Reason); shortage > room.Shortage {
 			room.Shortage, room.WhyStranded = shortage, describeUnplaced(u)
@@ -142,6 +145,9 @@ func shortageOf(why state.Reason) disruption.Shortage {
 }
 
 func describeUnplaced(u scheduling.Unplaced) string {
+	if buffer := u.Pod.Buffer(); buffer != "" {
+		return fmt.Sprintf("CapacityBuffer %s would lose room: %s", buffer, u.Reason.Message)
+	}
 	return fmt.Sprintf("pod %s/%s would have no place: %s", u.Pod.Namespace, u.Pod.Name, u.Reason.Message)
 }
 
