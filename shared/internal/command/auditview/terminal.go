@@ -24,6 +24,9 @@ func (v *View) Lines() (lines []string) {
 	}
 	add("")
 	add("%s", v.Verdict())
+	if later := v.Later(); later != "" {
+		add("%s", later)
+	}
 
 	if savings := v.Savings(); len(savings) > 0 {
 		add("")

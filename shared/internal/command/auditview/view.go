@@ -76,6 +76,15 @@ func (v *View) Verdict() string {
 	return fmt.Sprintf("Fleetwright would save %s, with %s on the way.", saving, count(v.Evictions, "eviction"))
 }
 
+// Later says what moves that wait would save, or is empty if that is under a hundredth of the bill.
+func (v *View) Later() string {
+	more := v.HourlyPrice - v.LaterHourlyPrice
+	if share(more, v.CurrentHourlyPrice) < 0.01 {
+		return ""
+	}
+	return fmt.Sprintf("Moves that must wait, as for a Node to age, would save another %s a month within three days.", monthly(more))
+}
+
 // Total is one of the three bills.
 type Total struct {
 	Name  string

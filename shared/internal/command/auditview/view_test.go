@@ -7,6 +7,15 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/audit"
 )
 
+func TestLaterIsSaidOnlyIfItMatters(t *testing.T) {
+	for later, want := range map[api.Price]string{7_950_000: "", 7_000_000: "Moves that must wait, as for a Node to age, would save another $730 a month within three days."} {
+		v := View{Report: &audit.Report{CurrentHourlyPrice: 10 * api.Dollar, HourlyPrice: 8 * api.Dollar, LaterHourlyPrice: later}}
+		if got := v.Later(); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
 func TestVerdict(t *testing.T) {
 	for _, tc := range []struct {
 		after   api.Price

@@ -1,7 +1,7 @@
 // Package audit works out what a cluster costs, and what it would cost with us. It is pure.
 //
 // Each Node becomes a claim (machines.go) in one of the cluster's pools (pools.go). The workers' own decisions then run on paper
-// until they start no move (simulate.go, parts.go). A blocker or an option is an edit, after which they run again (blockers.go, holds.go, options.go).
+// until they start no move (simulate.go, moves.go, parts.go). A blocker or an option is an edit, after which they run again (blockers.go, holds.go, options.go).
 package audit
 
 import (
@@ -71,12 +71,10 @@ func Run(in Input) *Report {
 	a.partition(machines)
 
 	a.step("simulating consolidation")
-	var parts []int
-	for i := range a.simulated {
-		parts = append(parts, i)
-	}
-	rest := a.simulate(a.today, scenario{}, parts...)
+	rest := a.likeliestRest()
 	a.describe(rest)
+	a.report.LaterHourlyPrice = max(a.report.HourlyPrice-a.try(rest, scenario{patient: true}, (*machine).listPrice).saving, 0)
+	a.report.LowerBound = min(a.report.LowerBound, a.report.LaterHourlyPrice)
 	a.noteConditions(rest)
 	a.step("pricing blockers")
 	a.report.Blockers = largestFirst(a.blockers(rest))

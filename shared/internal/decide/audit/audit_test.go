@@ -169,10 +169,20 @@ func TestWhatKeepsMoneyIsNeverPromisedAndIsNamed(t *testing.T) {
 			if got := fmt.Sprint(r.CurrentHourlyPrice, " ", r.HourlyPrice, " ", r.Evictions); got != tc.want || describe(r.Blockers) != tc.blockers {
 				t.Errorf("got %s with %q, want %s with %q; unsupported: %v", got, describe(r.Blockers), tc.want, tc.blockers, r.Unsupported)
 			}
+			if r.LaterHourlyPrice != r.HourlyPrice {
+				t.Errorf("time alone brings it to %s", r.LaterHourlyPrice)
+			}
 			if r.LowerBound > r.HourlyPrice || r.HourlyPrice > 0 && r.LowerBound == 0 {
 				t.Errorf("the bound is %s", r.LowerBound)
 			}
 		})
+	}
+}
+
+func TestAMoveThatWaitsForDaysIsPromisedOnlyForLater(t *testing.T) {
+	waiting := strings.Replace(pod("web", "n1", `annotations: {karpenter.sh/do-not-disrupt: 40h},`, ""), "   spec:", `   status: {startTime: "2026-12-01T11:00:00Z"}, spec:`, 1)
+	if r := run(t, node("n1", inPool, "")+waiting+pool("", ""), ""); fmt.Sprint(r.HourlyPrice, " ", r.LaterHourlyPrice) != "0.9 0.1" {
+		t.Errorf("$%s, and later $%s", r.HourlyPrice, r.LaterHourlyPrice)
 	}
 }
 

@@ -54,7 +54,7 @@ func (a *auditor) describe(rest outcome) {
 		r.Evictions = a.movablePods()
 	}
 	r.CurrentHourlyPrice, r.HourlyPrice = before.total, after.total
-	r.LowerBound = min(a.lowerBound(today, before), after.total)
+	r.LowerBound = a.lowerBound(today, before)
 	r.CurrentNodes, r.Nodes = before.nodes(today.machines()), after.nodes(slices.Concat(rest.parts[:a.simulated]...))
 	if r.Sampled = a.simulated < len(today.parts); r.Sampled {
 		a.notef("A sample of %d Nodes was simulated, and the result scaled up. --exhaustive simulates all.", len(slices.Concat(today.parts[:a.simulated]...)))

@@ -8,6 +8,8 @@ type Report struct {
 	CurrentHourlyPrice api.Price `json:"currentHourlyPrice"`
 	HourlyPrice        api.Price `json:"hourlyPrice"`
 	Evictions          int       `json:"evictions"`
+	// LaterHourlyPrice is HourlyPrice after three more days of the same load, in which moves have waited for their machines to age.
+	LaterHourlyPrice api.Price `json:"laterHourlyPrice"`
 	// LowerBound is what no packing on the pools' types could beat.
 	LowerBound api.Price `json:"lowerBound"`
 	// Pods counts those on CurrentNodes.
