@@ -7,6 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/command/doctor"
 	"github.com/fleetwright/fleetwright/shared/internal/model/release"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 )
 
 func TestDoctorPassesOnTheSandboxAndSaysWhatALaunchCosts(t *testing.T) {
@@ -25,6 +26,20 @@ func TestDoctorPassesOnTheSandboxAndSaysWhatALaunchCosts(t *testing.T) {
 	if machines := s.Cloud.EC2.Instances(); len(machines) != 1 || machines[0].Live() {
 		t.Errorf("machines: %+v", machines)
 	}
+}
+
+func TestDoctorsReportNamesNoAccountOrResource(t *testing.T) {
+	s, _ := start(t, sandbox.Options{})
+	ok(t, apply, class, pool("default", ""))
+	report, progress := run(t, 0, "doctor --launch --nodepool default --report", "")
+	has(t, report, "in us-east-1", "0 checks failed", "```text\nok    credentials         <arn-1>", "returned <instance-1> again", "ok    late-replay")
+	for _, private := range []string{awssim.Account, s.Cloud.EC2.Instances()[0].ID, "127.0.0.1", "subnet-", "vol-"} {
+		if has(t, progress, private); strings.Contains(report, private) {
+			t.Errorf("the report holds %s:\n%s", private, report)
+		}
+	}
+	has(t, fails(t, "doctor --replay-after 1m"), "needs --launch")
+	has(t, fails(t, "doctor --launch --nodepool default --replay-after 1h"), "from 0 to 30m")
 }
 
 func TestDoctorExitsOneWithAFixOnTheFailingLine(t *testing.T) {

@@ -27,7 +27,9 @@ type patient struct {
 	// cluster and transport are the doctor's settings for pods.
 	cluster   string
 	transport http.RoundTripper
-	results   []doctor.Result
+	// replayAfter is the trial's setting.
+	replayAfter time.Duration
+	results     []doctor.Result
 }
 
 func examine(t *testing.T, test func(*patient), options ...testenv.Option) {
@@ -81,6 +83,15 @@ func (p *patient) refuse(action string, status int, code, message string) {
 			return awssim.Refusal(call, status, code, message), nil
 		}
 		return serve(), nil
+	}
+}
+
+// refetchPrices has the catalog function read an edited Price List.
+func (p *patient) refetchPrices(old, edited string) {
+	p.Intercept = rewriting("GetProducts", old, edited)
+	time.Sleep(13 * time.Hour)
+	if err := errors.Join(p.Invoke("catalog"), p.Invoke("sweep")); err != nil {
+		p.T.Fatal(err)
 	}
 }
 
@@ -181,6 +192,13 @@ func TestEachCheckFindsItsFault(t *testing.T) {
 			time.Sleep(4 * time.Hour)
 			_ = p.Invoke("sweep")
 		}, "prices", doctor.Fail, "prices are 4h old"},
+		"a Price List as documented": {func(*patient) {}, "price-list", doctor.OK, "gp3 MiB/s 0.0400"},
+		"a Price List with other names": {
+			func(p *patient) { p.refetchPrices("InUseAddress", "UsedAddress") }, "price-list", doctor.Warn, "no price was found for public address",
+		},
+		"a Price List in other units": {
+			func(p *patient) { p.refetchPrices("40.96", "0.04") }, "price-list", doctor.Warn, "gp3 MiB/s 0.0000 is far from the usual 0.0400",
+		},
 		"a worker that crashes": {func(p *patient) {
 			p.putFunction("capacity", func(f *lambdasim.Function) {
 				f.Handler = func(context.Context, []byte) (any, error) { return nil, errors.New("exec format error") }

@@ -14,8 +14,7 @@ import (
 // end ends all that the experiment launched, and waits until EC2 shows nothing of it.
 func (e *experiment) end(ctx context.Context) Result {
 	if err := errors.Join(e.endDuplicates(ctx), e.endRequest(ctx)); err != nil {
-		return outcome(Fail, "a machine may still be running: %s", brief(err)).
-			fix("run `fleetwright delete request %s --wait`, and terminate any instance that has the tag %s=%[1]s", e.name, state.DiagnosticTag)
+		return e.stillRunning(err)
 	}
 	var left []string
 	err := within(ctx, 3*visibleWithin, func() (bool, error) {
@@ -31,6 +30,11 @@ func (e *experiment) end(ctx context.Context) Result {
 			fix("delete them; the image or the launch template turns off DeleteOnTermination")
 	}
 	return outcome(OK, "no machine, volume or interface is left")
+}
+
+func (e *experiment) stillRunning(err error) Result {
+	return outcome(Fail, "a machine may still be running: %s", brief(err)).
+		fix("run `fleetwright delete request %s --wait`, and terminate any instance that has the tag %s=%[1]s", e.name, state.DiagnosticTag)
 }
 
 // endDuplicates terminates what a replay launched. The workers would too, as orphans, but only at their next comparison.

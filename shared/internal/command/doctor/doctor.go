@@ -67,14 +67,15 @@ func (d *Doctor) Check(ctx context.Context) {
 	}
 	for _, c := range []check{
 		{"deployment", d.read}, {"lambda-quota", d.lambdaQuota}, {"create-fleet", d.createFleet}, {"vcpu-quotas", d.vcpuQuotas},
-		{"spot-role", d.spotRole}, {"prices", d.prices}, {"commitments", d.commitments}, {"workers", d.workers}, {"github", d.github},
+		{"spot-role", d.spotRole}, {"prices", d.prices}, {"price-list", d.priceList}, {"commitments", d.commitments},
+		{"workers", d.workers}, {"github", d.github},
 	} {
 		d.run(ctx, c)
 	}
 	d.checkPods(ctx)
 }
 
-// CanLaunch reports whether Check found the workers able to end a machine, as far as it could look.
+// CanLaunch reports whether Check found the workers able to end a machine, as far as it could tell.
 func (d *Doctor) CanLaunch() bool {
 	return !slices.Contains(d.failed, "credentials") && !slices.Contains(d.failed, "workers")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
+	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -29,8 +30,12 @@ type Trial struct {
 	timeout time.Duration
 	// forRunners is set if a RunnerProfile names the pool.
 	forRunners bool
+	// joins is set if pods are on, and Fleetwright writes the machine's boot data for the cluster.
+	joins bool
 	// Cost says, for people, what it may cost.
 	Cost string
+	// ReplayAfter is how old the client token must be for its last replay. The machine has ended before that wait.
+	ReplayAfter time.Duration
 }
 
 // Estimate plans one small machine in a pool, which is given timeout to be ready. It changes nothing.
@@ -57,13 +62,19 @@ func (d *Doctor) Estimate(ctx context.Context, pool string, timeout time.Duratio
 		}
 		demand.MaxList = new(max(priceMargin*l.Candidates[0].Offerings[0].Price, leastPriceCap))
 		if l, why = planner.Next(tx, demand); l != nil {
-			return newTrial(l, api.RequestSpec{NodePool: pool, Count: 1, Resources: size, RunnerImage: image, MaxHourlyPrice: api.Price(*demand.MaxList)}, timeout, forRunners)
+			trial, err := newTrial(l, api.RequestSpec{NodePool: pool, Count: 1, Resources: size, RunnerImage: image, MaxHourlyPrice: api.Price(*demand.MaxList)}, timeout)
+			if err != nil {
+				return nil, err
+			}
+			trial.forRunners = forRunners
+			trial.joins = tx.Catalog().Pods && image == "" && amifamily.Of(&tx.Class(l.ClaimTemplate.Class()).Spec) != api.Custom
+			return trial, nil
 		}
 	}
 	return nil, cmp.Or(tx.Err(), fmt.Errorf("pool %q cannot launch a machine now: %s: %s", pool, why.Code, why.Message))
 }
 
-func newTrial(l *state.Launch, spec api.RequestSpec, timeout time.Duration, forRunners bool) (*Trial, error) {
+func newTrial(l *state.Launch, spec api.RequestSpec, timeout time.Duration) (*Trial, error) {
 	for _, template := range l.Templates {
 		for _, disk := range template.Disks {
 			if deleted := disk.EBS.DeleteOnTermination; deleted != nil && !*deleted {
@@ -80,7 +91,7 @@ func newTrial(l *state.Launch, spec api.RequestSpec, timeout time.Duration, forR
 
 	cheapest, longest := l.Candidates[0], lease+l.ClaimTemplate.Spec.TerminationGracePeriod.Value()
 	return &Trial{
-		request: &api.CapacityRequest{Metadata: api.ObjectMeta{Name: name}, Spec: spec}, timeout: timeout, forRunners: forRunners,
+		request: &api.CapacityRequest{Metadata: api.ObjectMeta{Name: name}, Spec: spec}, timeout: timeout,
 		Cost: fmt.Sprintf("Request %s launches one machine in pool %q for a few minutes, probably a %s %s at $%.4f an hour and never above $%.4f, "+
 			"plus its disks and any license.\nIf this command is killed, the machine's lease ends it within %s, for at most $%.4f.",
 			name, spec.NodePool, l.CapacityType(), cheapest.Name, api.Price(cheapest.Offerings[0].Price).Dollars(), spec.MaxHourlyPrice.Dollars(),

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/client"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store/feed"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
@@ -41,11 +42,14 @@ func (d *Doctor) Launch(ctx context.Context, t *Trial) {
 		d.record("launch", outcome(Fail, "these credentials may not send a request").fix("allow them sqs:SendMessage on the capacity queue"))
 		return
 	}
+	tokenWorks := false
 	if d.record("launch", e.awaitReady(ctx, receipts, err)) == OK {
-		d.run(ctx, check{"client-token", e.replay})
-		d.run(ctx, check{"tags", e.tags})
-		if t.forRunners {
-			d.run(ctx, check{"runner-secret", e.runnerSecret})
+		tokenWorks = d.run(ctx, check{"client-token", e.replay}) == OK
+		if t.joins && ctx.Err() == nil {
+			d.record("node", e.node(ctx))
+		}
+		for _, c := range e.machineChecks() {
+			d.run(ctx, c)
 		}
 	}
 
@@ -53,9 +57,20 @@ func (d *Doctor) Launch(ctx context.Context, t *Trial) {
 	defer cancel()
 	ended := e.end(cleanup)
 	if e.machine != nil && ended.Status != Fail {
-		d.record("ec2-events", e.events(cleanup))
+		d.record("ec2-events", e.ec2Events(cleanup))
 	}
-	d.record("cleanup", ended)
+	if d.record("cleanup", ended) != Fail && tokenWorks && ctx.Err() == nil {
+		d.record("late-replay", e.lateReplay(ctx))
+	}
+}
+
+// machineChecks lists the checks of a ready machine. The last one begins to end it.
+func (e *experiment) machineChecks() []check {
+	checks := []check{{"tags", e.tags}, {"fleet-answer", e.fleetAnswer}}
+	if e.forRunners {
+		checks = append(checks, check{"runner-secret", e.runnerSecret})
+	}
+	return append(checks, check{"bus-out", e.busOut}, check{"bus-in", e.busIn})
 }
 
 func (e *experiment) awaitReady(ctx context.Context, receipts []client.Receipt, err error) Result {
@@ -78,7 +93,7 @@ func (e *experiment) awaitReady(ctx context.Context, receipts []client.Receipt, 
 	case waiting.Err() != nil:
 		err = fmt.Errorf("no machine was ready after %s: %s: %s", e.timeout, last.Reason, last.Message)
 	}
-	return outcome(Fail, "%s", brief(err)).fix("run `fleetwright events request %s`, and look up the reason in docs/guides/operating.md", e.name)
+	return outcome(Fail, "%s", brief(err)).fix("run `fleetwright events request %s`, and look up the reason in docs/reference/reasons.md", e.name)
 }
 
 func (e *experiment) storedRequest(ctx context.Context) (*state.Request, error) {
@@ -108,39 +123,42 @@ func (e *experiment) load(ctx context.Context) error {
 	return err
 }
 
-// replay repeats the workers' CreateFleet call, as a worker does that lost the answer.
-func (e *experiment) replay(ctx context.Context) Result {
-	const report = "do not rely on launches happening once in this region, and report this with the line above"
-	if ctx.Err() != nil {
-		return Result{}
-	}
-	// An interrupt must not lose the answer, which may name a second machine.
-	calling, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
-	defer cancel()
-	result, err := e.cloud.CreateFleet(calling, e.launch.Call)
-	e.replayed = causeOf(err) == ""
-	same := false
-	for _, instance := range result.Instances {
-		if instance.ID == e.machine.ID {
-			same = true
-		} else {
-			e.duplicates = append(e.duplicates, instance.ID)
+// fleetAnswer compares the claim, which the workers made of CreateFleet's answer, with the instance. It finds the
+// instance by the launch's tag, as the workers do when that answer is lost.
+func (e *experiment) fleetAnswer(ctx context.Context) Result {
+	var found *compute.Instance
+	err := within(ctx, visibleWithin, func() (bool, error) {
+		instances, err := e.cloud.Launched(ctx, e.launch.ID)
+		if i := slices.IndexFunc(instances, func(i compute.Instance) bool { return i.ID == e.machine.ID }); i >= 0 {
+			found = &instances[i]
 		}
+		return found != nil, err
+	})
+	if err != nil {
+		return unchecked("ec2:DescribeInstances", err)
 	}
-	switch {
-	case denied(err):
-		return unchecked("ec2:CreateFleet", err).fix("allow them ec2:CreateFleet, ec2:RunInstances, ec2:CreateTags, and iam:PassRole on the node role")
-	case strings.HasPrefix(codeOf(err), "Idempotent"):
-		return outcome(Fail, "EC2 refused the replayed token: %s", brief(err)).
-			fix("report this; launches stay single, but one whose answer is lost takes 40 minutes to settle")
-	case err != nil:
-		return unchecked("ec2:CreateFleet", err)
-	case len(e.duplicates) > 0:
-		return outcome(Fail, "the replayed token launched a second machine, %s", some(e.duplicates)).fix(report)
-	case !same:
-		return outcome(Fail, "the replayed token returned no machine, instead of %s", e.machine.ID).fix(report)
+	if found == nil {
+		return outcome(Fail, "EC2 does not find %s by its launch's tag", e.machine.ID).
+			fix("look for a policy or a tool that removes tags, else report this; a launch whose answer is lost could be repeated")
 	}
-	return outcome(OK, "the replayed token returned %s again, and launched nothing", e.machine.ID)
+	labels := e.machine.Labels
+	recorded := compute.LaunchedInstance{
+		ID: e.machine.ID, Spot: labels[requirement.CapacityType] == string(compute.Spot),
+		Override: compute.Override{InstanceType: labels[requirement.InstanceType], Subnet: e.machine.Subnet, Zone: e.machine.Zone(), Image: labels[api.LabelImageID]},
+	}
+	if recorded != found.LaunchedInstance {
+		return outcome(Fail, "the workers recorded %s, and EC2 shows %s", describe(recorded), describe(found.LaunchedInstance)).
+			fix("report this; labels, prices and drift all go by what was recorded")
+	}
+	return outcome(OK, "EC2 finds the machine by its launch's tag, and shows what the workers recorded: %s", describe(recorded))
+}
+
+func describe(i compute.LaunchedInstance) string {
+	market := compute.MarketOnDemand
+	if i.Spot {
+		market = compute.MarketSpot
+	}
+	return fmt.Sprintf("%s %s from %s in %s of %s", market, i.InstanceType, i.Image, i.Subnet, i.Zone)
 }
 
 func (e *experiment) tags(ctx context.Context) Result {
@@ -183,18 +201,6 @@ func idsOf(parts compute.Parts) (ids []string) {
 		ids = append(ids, part.ID)
 	}
 	return ids
-}
-
-func (e *experiment) events(ctx context.Context) Result {
-	request, err := e.storedRequest(ctx)
-	switch {
-	case err != nil:
-		return unchecked("dynamodb:BatchGetItem", err)
-	case len(request.StateEvents) == 0:
-		return outcome(Fail, "none of EC2's events about %s reached the workers, so Spot warnings will not either", e.machine.ID).
-			fix("enable the rule %s-state-changes on the default bus, and check the instance queue's policy", e.deployment.Prefix())
-	}
-	return outcome(OK, "the workers received %v", request.StateEvents)
 }
 
 // within polls until check is done or fails. Running out of time is not an error: the caller judges what it last saw.

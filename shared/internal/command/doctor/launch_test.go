@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/command/doctor"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
@@ -22,6 +23,7 @@ func (p *patient) launch(ctx context.Context) {
 	if err != nil {
 		p.T.Fatal(err)
 	}
+	trial.ReplayAfter = p.replayAfter
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -46,6 +48,19 @@ func (p *patient) expectNothingLeft() {
 	}
 	if volumes, letters := p.Cloud.EC2.Volumes(), p.DeadLetters(); len(volumes)+len(letters) > 0 {
 		p.T.Errorf("left %v and %v", volumes, letters)
+	}
+}
+
+// rewriting edits AWS's answers to the calls of one action.
+func rewriting(action, old, edited string) awssim.Interceptor {
+	return func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+		response := serve()
+		if call.Action != action {
+			return response, nil
+		}
+		body, err := io.ReadAll(response.Body)
+		response.Body, response.ContentLength = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), old, edited))), -1
+		return response, err
 	}
 }
 
@@ -90,6 +105,33 @@ func TestEachLaunchCheckFindsItsFaultAndLeavesNothing(t *testing.T) {
 		},
 		"untagged volumes":    {configure(func(s *ec2sim.Settings) { s.FleetTagsSkip = "volume" }), "tags", doctor.Fail, "vol-", 1},
 		"untagged interfaces": {configure(func(s *ec2sim.Settings) { s.FleetTagsSkip = "network-interface" }), "tags", doctor.Fail, "eni-", 1},
+		"a token that outlives its machine": {
+			func(p *patient) { p.replayAfter = 3 * time.Minute }, "late-replay", doctor.OK, "3m after the launch", 1,
+		},
+		"a late replay refused": {configure(func(s *ec2sim.Settings) { s.LateReplayFails = true }), "late-replay", doctor.OK, "EC2 refused", 1},
+		"a token forgotten with its machine": {func(p *patient) {
+			p.intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+				if call.Action == "CreateFleet" && !p.Cloud.EC2.Instances()[0].Live() {
+					p.Cloud.EC2.Configure(func(s *ec2sim.Settings) { s.IgnoresTokens = true })
+				}
+				return serve(), nil
+			}
+		}, "late-replay", doctor.Fail, "launched a second machine", 2},
+		"another image than was recorded": {
+			func(p *patient) { p.intercept = rewriting("DescribeInstances", "<imageId>ami-", "<imageId>ami-f") }, "fleet-answer", doctor.Fail, "and EC2 shows", 1,
+		},
+		"an instance without its launch's tag": {
+			func(p *patient) { p.intercept = rewriting("DescribeInstances", "fleetwright:deployment", "removed") }, "fleet-answer", doctor.Fail, "does not find", 1,
+		},
+		"a bus that refuses the workers": {func(p *patient) {
+			p.Cloud.Events.SetFaults(eventsim.Faults{Fail: func(e eventsim.Event) bool { return e.Source == api.EventSource }})
+		}, "bus-out", doctor.Fail, "events:PutEvents", 1},
+		"a rule that delivers nothing": {func(p *patient) {
+			p.Cloud.Events.SetFaults(eventsim.Faults{Drop: func(e eventsim.Event) bool { return e.DetailType == string(api.SendCapacity) }})
+		}, "bus-in", doctor.Fail, "fleetwright-demo-capacity-events", 1},
+		"no right to put events": {
+			func(p *patient) { p.refuse("PutEvents", 400, "AccessDeniedException", "no") }, "bus-in", doctor.Warn, "allow them events:PutEvents", 1,
+		},
 		"no events": {func(p *patient) {
 			p.Cloud.Events.SetFaults(eventsim.Faults{Drop: func(e eventsim.Event) bool { return e.Source == "aws.ec2" }})
 		}, "ec2-events", doctor.Fail, "fleetwright-demo-state-changes", 1},

@@ -1,6 +1,7 @@
 package doctor_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -9,13 +10,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/internal/command/doctor"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ekssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/lambdasim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
@@ -117,7 +121,7 @@ func TestEachCheckOfPodsFindsItsFault(t *testing.T) {
 			p.Cluster.SetDown(true)
 			p.Advance(2 * time.Minute)
 		}, []string{"pods"}, doctor.Fail, "subnets and securityGroups"},
-		"a function that makes no pass": {func(p *patient) {
+		"a function that runs no cycle": {func(p *patient) {
 			time.Sleep(10 * time.Minute)
 			_ = p.Invoke("sweep")
 		}, []string{"pods"}, doctor.Fail, "has not read the cluster"},
@@ -134,6 +138,36 @@ func TestEachCheckOfPodsFindsItsFault(t *testing.T) {
 				c.fault(p)
 				p.doctor().Check(p.T.Context())
 				p.expectAll(c.checks, c.status, c.text)
+			}, testenv.WithPods())
+		})
+	}
+}
+
+func TestALaunchComparesTheNodeWithWhatWasExpected(t *testing.T) {
+	for name, c := range map[string]struct {
+		memory string
+		noJoin bool
+		status doctor.Status
+		text   string
+	}{
+		"as expected": {"", false, doctor.OK, "the Node joined, and has cpu"},
+		"less memory": {"1Mi", false, doctor.Warn, "memory 1Mi (expected"},
+		"no Node":     {"", true, doctor.Fail, "did not join the cluster within 5m"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			examine(t, func(p *patient) {
+				p.transport, p.cluster = kubesim.Transport(p.Cluster.Cluster), account.Cluster
+				p.intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+					if call.Action != "DescribeCluster" || c.memory == "" {
+						return serve(), nil
+					}
+					return serve(), kubesim.Edit(p.Cluster.Cluster, kubesim.List[*corev1.Node](p.Cluster.Cluster)[0], func(node *corev1.Node) {
+						node.Status.Allocatable[corev1.ResourceMemory] = resource.MustParse(c.memory)
+					})
+				}
+				p.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.NoJoin = c.noJoin })
+				p.launch(p.T.Context())
+				p.expect("node", c.status, c.text)
 			}, testenv.WithPods())
 		})
 	}
