@@ -155,6 +155,8 @@ func readOne(at strict.Field) api.Manifest {
 		return decode(at, kinds[i])
 	case name == api.KindNodeClaim:
 		at.Key("kind").Refuse("a NodeClaim can be read, but not sent", "ask for machines with a CapacityRequest")
+	case name == "" && at.Key("Records").Kind() == strict.List:
+		at.Refuse("this is a Lambda event, not a manifest", "send only the manifest, which is the body of its record")
 	case name == "":
 		at.Key("kind").Refuse("is required", strict.Suggest("", sendable()))
 	default:

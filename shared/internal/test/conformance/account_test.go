@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -60,13 +61,14 @@ func newAccount(t *testing.T, endpoint string, define func(deployment.Function) 
 	return a
 }
 
-func (a *account) invoke(function string, event any) {
+func (a *account) invoke(function string, input any) {
 	a.t.Helper()
-	payload, err := json.Marshal(event)
-	must(a.t, err)
+	payload, err := json.Marshal(input)
+	var e event
+	must(a.t, errors.Join(err, json.Unmarshal(payload, &e)))
 	answer, err := a.functions[function].invoke(payload)
 	must(a.t, err)
-	must(a.t, judge(sandbox.Function(function), answer))
+	must(a.t, judge(e, answer))
 }
 
 // customResource invokes a function with a sample event, and returns what it tells CloudFormation.

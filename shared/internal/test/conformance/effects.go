@@ -13,9 +13,11 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/eventsim"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // effects returns a line for each thing that a function has done to the stage since a time.
@@ -39,21 +41,34 @@ func (s *stage) effects(ctx context.Context, since time.Time, seen int) ([]strin
 			say("event: %s", describe(e))
 		}
 	}
-	queues := append(slices.Clone(workQueues), deployment.DeadQueue)
+	queues := append(slices.Clone(workQueues), deployment.DeadQueue, deployment.GitHubQueue)
 	if s.cluster != nil {
 		queues = append(queues, deployment.PodsQueue)
 	}
 	for _, q := range queues {
 		for _, m := range s.Cloud.SQS.List(sandbox.Demo.QueueName(q)) {
 			var requeue reconcile.Requeue
+			var sent struct {
+				api.TypeMeta
+				state.GitHubMessage
+				Metadata api.ObjectMeta
+			}
+			_ = json.Unmarshal([]byte(strings.Trim(m.Body, "[]")), &sent) // any other message is left out
 			switch {
 			case !m.Sent.After(since):
 			case q == deployment.DeadQueue:
 				say("dead letter: %s", strings.ReplaceAll(m.Attributes[queue.ReasonAttribute].StringValue, "\n", "\n  "))
 			case json.Unmarshal([]byte(m.Body), &requeue) == nil && requeue.Subject != "":
 				say("wake for %s: %s", q, strings.Join(slices.Concat([]string{string(requeue.Subject)}, requeue.Names), " "))
+			case sent.Job != nil:
+				say("message for %s: job %d of %s is %s", q, sent.Job.ID, sent.Job.Repository, sent.Job.Phase)
+			case sent.Kind != "":
+				say("message for %s: %s %s", q, sent.Kind, sent.Metadata.Name)
 			}
 		}
+	}
+	if calls := s.GitHub.Stats().Calls; calls > 0 {
+		say("github: %s", plural.Count(calls, "call"))
 	}
 	for _, r := range s.Responses() {
 		say("cloudformation: %s", strings.TrimSpace(fmt.Sprintln(r.Status, r.PhysicalResourceID, r.Reason)))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	manifests "github.com/fleetwright/fleetwright/shared/internal/manifest"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 )
@@ -28,7 +29,7 @@ func launched(n int) string { return fmt.Sprintf(`sandbox:\n(  ec2: launched .*\
 
 func terminated(request string) string { return `ec2: terminated i-\w+ of request ` + request }
 
-// samples has, for each file of events/, patterns that the invocation's output must match.
+// samples has, for each file of events/lambda, patterns that the invocation's output must match.
 var samples = map[string][]string{
 	"nodeclass-class-and-pool": {"EC2NodeClass Ready builds", "NodePool Ready builds"},
 	"nodeclass-static-pool":    {"NodePool Ready system", "wake for capacity: staticPools system"},
@@ -67,6 +68,12 @@ var samples = map[string][]string{
 	"pods-rejected": {"Message Rejected", "dead letter: forbidden: .* send it to the capacity queue"},
 	"watcher-brief": {"wake for pods: cluster"},
 
+	"webhook-job-queued":        {`"statusCode":202`, "message for github: job 4812 of demo/app is Queued"},
+	"webhook-signature-refused": {`"statusCode":401`, "nothing changed"},
+	"github-job-queued":         {"message for capacity: CapacityRequest gh-4812-"},
+	"github-schedule":           {`github: \d+ calls`},
+	"github-rejected":           {"dead letter: .*send manifests to the nodeclass or capacity queue"},
+
 	"sweep-schedule":   {"table: sweep recorded", "wake for capacity: staticPools standby", "wake for instance: claimsToVerify"},
 	"catalog-schedule": {"table: catalog refreshed"},
 	"catalog-create":   {"table: catalog refreshed", "SUCCESS fleetwright-demo-catalog"},
@@ -79,7 +86,7 @@ var samples = map[string][]string{
 	"teardown-delete-refused": {"FAILED fleetwright-demo-teardown machines are running: i-"},
 }
 
-func samplePath(name string) string { return filepath.Join(root, "events", name+".json") }
+func samplePath(name string) string { return filepath.Join(root, "events", "lambda", name+".json") }
 
 // Each event goes through all of `make invoke` to the real binary, under the Runtime Interface Emulator.
 func TestEveryEventHasItsEffect(t *testing.T) {
@@ -143,9 +150,9 @@ func TestEventsCoverEveryFunctionAndKind(t *testing.T) {
 	}
 	slices.Sort(names)
 	if diff := cmp.Diff(names, slices.Sorted(maps.Keys(samples))); diff != "" {
-		t.Errorf("-only in events/ +only in samples:\n%s", diff)
+		t.Errorf("-only in events/lambda +only in samples:\n%s", diff)
 	}
-	for _, f := range deployment.Functions(deployment.Pods) {
+	for _, f := range deployment.Functions(deployment.Features()...) {
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, f.Name+"-") }) {
 			t.Errorf("function %s has no event", f.Name)
 		}
@@ -157,6 +164,31 @@ func TestEventsCoverEveryFunctionAndKind(t *testing.T) {
 	for _, kind := range kinds {
 		if !strings.Contains(all, kind) {
 			t.Errorf("no event has %q", kind)
+		}
+	}
+}
+
+// Someone who wants a message to send must not pick a Lambda event, nor the reverse.
+func TestOnlyMessageBodiesLieAtTheTopOfEvents(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join(root, "events", "*.*"))
+	must(t, err)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return filepath.Ext(path) == ".md" })
+	if len(paths) == 0 {
+		t.Error("there is no message body")
+	}
+	for _, path := range paths {
+		body, err := os.ReadFile(path)
+		must(t, err)
+		if _, err := manifests.Read(path, body); err != nil {
+			t.Error(err)
+		}
+	}
+	for name := range samples {
+		event, err := os.ReadFile(samplePath(name))
+		must(t, err)
+		_, err = manifests.Read(name, event)
+		if queued := bytes.Contains(event, []byte(`"Records"`)); err == nil || queued && !strings.Contains(err.Error(), "this is a Lambda event") {
+			t.Errorf("as a message body, %s gives %v", name, err)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
@@ -43,7 +44,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func binary(name string) string { return filepath.Join(scratch, "bin", name) }
+// binary is in a folder that is kept, so that `make conformance` does not link again what `make test` has linked.
+func binary(name string) string { return filepath.Join(root, "build", "bin", name) }
 
 // buildBinaries builds the functions for this machine, and the emulator, which has a module of its own.
 var buildBinaries = sync.OnceValue(func() error {
@@ -51,6 +53,16 @@ var buildBinaries = sync.OnceValue(func() error {
 })
 
 func goBuild(module string, packages ...string) error {
+	// `make conformance` runs these tests in two processes.
+	folderErr := os.MkdirAll(binary(""), 0o755)
+	folder, err := os.Open(binary(""))
+	if err := errors.Join(folderErr, err); err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
 	cmd := exec.Command("go", append([]string{"build", "-ldflags=-s -w", "-o", binary("") + "/"}, packages...)...)
 	cmd.Dir = module
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -70,13 +82,13 @@ var prepare = sync.OnceValue(func() error {
 		}
 	}
 	pointers := filepath.Join(scratch, "pointers")
-	for _, f := range deployment.Functions(deployment.Pods) {
+	for _, f := range deployment.Functions(deployment.Features()...) {
 		dir := filepath.Join(pointers, f.Name)
 		if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "bootstrap"), []byte(binary(f.Name)), 0o600)); err != nil {
 			return err
 		}
 	}
-	return errors.Join(buildBinaries(), synthesize(context.Background(), root, assembly(), "cluster=demo", "pods=true", "binaries="+pointers))
+	return errors.Join(buildBinaries(), synthesize(context.Background(), root, assembly(), "cluster=demo", "pods=true", "github=true", "binaries="+pointers))
 })
 
 // standIns makes a PATH that has only these programs, each a shell script. A script that is "emulator" is standInSAM.

@@ -22,7 +22,7 @@ import (
 
 // Invocation is one run of a function under `sam local invoke`.
 type Invocation struct {
-	// Function is a name such as "capacity", and Event a file.
+	// Function is a name such as "capacity", and Event a file, or the name of a sample.
 	Function, Event string
 	// Root is the repository, as an absolute path.
 	Root string
@@ -38,7 +38,7 @@ func (in Invocation) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e, err := readEvent(in.Event, f)
+	e, err := readEvent(findEvent(in.Root, in.Event), f)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,8 @@ func (in Invocation) Run(ctx context.Context) error {
 	if in.Assembly == "" {
 		fmt.Fprintln(in.Log, "Synthesizing deployment demo. The first build takes minutes.")
 		in.Assembly = filepath.Join(in.Root, "build", "invoke")
-		if err := synthesize(ctx, in.Root, in.Assembly, "cluster="+sandbox.Demo.Cluster, fmt.Sprint("pods=", f.Feature == deployment.Pods)); err != nil {
+		pods, github := fmt.Sprint("pods=", f.Feature == deployment.Pods), fmt.Sprint("github=", f.Feature == deployment.GitHub)
+		if err := synthesize(ctx, in.Root, in.Assembly, "cluster="+sandbox.Demo.Cluster, pods, github); err != nil {
 			return err
 		}
 	}
@@ -71,14 +72,14 @@ func (in Invocation) Run(ctx context.Context) error {
 
 func findFunction(name string) (deployment.Function, error) {
 	var names []string
-	for _, f := range deployment.Functions(deployment.Pods) {
+	for _, f := range deployment.Functions(deployment.Features()...) {
 		names = append(names, f.Name)
 		if f.Name == name {
 			return f, nil
 		}
 	}
 	return deployment.Function{}, fmt.Errorf("FUNCTION is %q, and must be one of %s\n"+
-		"  as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json", name, strings.Join(names, ", "))
+		"  as in: make invoke FUNCTION=capacity EVENT=events/lambda/capacity-request.json", name, strings.Join(names, ", "))
 }
 
 // perform takes the sandbox's endpoint as the container knows it.
@@ -119,7 +120,7 @@ func (in Invocation) perform(ctx context.Context, s *stage, f deployment.Functio
 		effects = []string{"nothing changed"}
 	}
 	fmt.Fprintf(in.Out, "%s\n\nIn the sandbox:\n  %s\n", bytes.TrimSpace(answer.Bytes()), strings.Join(effects, "\n  "))
-	if err := judge(f, answer.Bytes()); err != nil || !e.customResource() {
+	if err := judge(e, answer.Bytes()); err != nil || !e.customResource() {
 		return err
 	}
 	switch responses := s.Responses(); {

@@ -15,9 +15,10 @@ func TestInvokeFailsWithTheCause(t *testing.T) {
 	const absent = "absent"
 	for name, c := range map[string]struct{ function, event, sam, docker, want string }{
 		"an unknown function":       {function: "launch", want: "must be one of nodeclass, capacity"},
-		"a missing event":           {event: "nothing.json", want: "set EVENT to one of events/capacity-"},
+		"a missing event":           {event: "nothing.json", want: "set EVENT to one of events/lambda/capacity-"},
 		"a manifest as the event":   {event: "request.yaml", want: "a manifest goes in a record's body"},
 		"another function's event":  {event: "sweep-schedule.json", want: "not the kind of event that function capacity takes"},
+		"a queue's event at a URL":  {function: "webhook", want: "not the kind of event that function webhook takes"},
 		"no sam":                    {sam: absent, want: "install the AWS SAM CLI"},
 		"no docker":                 {docker: absent, want: "install Docker"},
 		"a docker that is down":     {docker: "echo no daemon >&2; exit 1", want: "no daemon\n  start Docker"},
@@ -39,7 +40,7 @@ func TestInvokeFailsWithTheCause(t *testing.T) {
 			standIns(t, scripts)
 			err := Invocation{
 				Function: cmp.Or(c.function, "capacity"), Event: filepath.Join(root, "events", cmp.Or(c.event, "capacity-request.json")),
-				Assembly: "unused", Out: io.Discard, Log: io.Discard,
+				Root: root, Assembly: "unused", Out: io.Discard, Log: io.Discard,
 			}.Run(t.Context())
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)

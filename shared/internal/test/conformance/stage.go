@@ -17,11 +17,15 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/githubsim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 )
 
 //go:embed stage.yaml
 var classesAndPools string
+
+//go:embed runners.yaml
+var runners string
 
 // cast names the stage's requests, of one machine each, after that machine's state.
 // Events call their machines i-00000000000000001 and so on, in this order.
@@ -46,7 +50,10 @@ func newStage(ctx context.Context, listen string, features ...deployment.Feature
 	if s.Sandbox, err = sandbox.Start(ctx, options); err != nil {
 		return nil, err
 	}
-	if err := s.set(ctx); err != nil {
+	if deployment.GitHub.In(features) {
+		err = s.apply(ctx, deployment.NodeClassQueue, runners)
+	}
+	if err := errors.Join(err, s.set(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("preparing the sandbox: %w", err), s.Close())
 	}
 	return s, nil
@@ -136,10 +143,31 @@ func (s *stage) fill(e event, endpoint string) ([]byte, error) {
 			fields[name] = endpoint + sandbox.ResponsePath
 		}
 	}
+	if e["requestContext"] != nil {
+		headers, err := signedHeaders(e)
+		if err != nil {
+			return nil, err
+		}
+		fields["headers"] = headers
+	}
 	data, err := json.Marshal(fields)
 	var ids []string
 	for i, name := range cast {
 		ids = append(ids, fmt.Sprintf("i-%017d", i+1), s.machines[name])
 	}
 	return []byte(strings.NewReplacer(ids...).Replace(string(data))), err
+}
+
+// signedHeaders signs a webhook that has no signature as the sandbox's GitHub would, so that its body can be edited.
+func signedHeaders(e event) (map[string]string, error) {
+	const signature = "x-hub-signature-256"
+	var body string
+	headers := map[string]string{}
+	if err := errors.Join(json.Unmarshal(e["body"], &body), json.Unmarshal(e["headers"], &headers)); err != nil || headers == nil {
+		return nil, errors.New("a function URL's event needs a body and headers\n  start from events/lambda/webhook-job-queued.json")
+	}
+	if headers[signature] == "" {
+		headers[signature] = githubsim.Signature([]byte(body))
+	}
+	return headers, nil
 }
