@@ -25,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each platform compiles the EC2 SDK again, for minutes. Others: linux/arm64 darwin/arm64 windows/amd64
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters check-boot bench bench-github bench-pods load synth deploy destroy dist validate-terraform invoke
+.PHONY: help demo demo-cluster test test-quick lint race fuzz simulate check-data check-clusters check-boot bench bench-github bench-pods load synth deploy destroy dist check-dist validate-terraform invoke
 .PHONY: conformance conformance-aws conformance-github conformance-kubernetes
 
 help: ## List the targets
@@ -37,18 +37,18 @@ demo: ## Tell the story on the sandbox; needs only Go
 demo-cluster: ## Tell the story of pods on a real control plane; needs Go and micromamba
 	@$(OFFLINE) tools/kubernetes.sh go run ./shared/internal/cmd/democluster
 
+# The tests leave vet to `make lint`.
 test: node_modules ## Run every test; needs Go and Node
-	$(OFFLINE) go test -timeout 30m ./...
+	$(OFFLINE) go test -vet=off -timeout 30m ./...
 
 test-quick: ## Run the tests that link neither the EC2 SDK nor the CDK; under a minute when warm
 	$(OFFLINE) go test $(QUICK)
 
-lint: ## Run go vet and golangci-lint on all code
-	go vet ./...
+lint: ## Run golangci-lint, which includes go vet, on all code
 	$(LINT) run --allow-serial-runners ./...
 
 race: ## Run the race detector on the packages that build without the EC2 SDK
-	$(OFFLINE) go test -race $(QUICK)
+	$(OFFLINE) go test -vet=off -race $(QUICK)
 
 fuzz: ## Fuzz the manifest reader and the user data merge, for FUZZTIME each
 	go test ./shared/internal/manifest -run '^$$' -fuzz . -fuzztime $(FUZZTIME)
@@ -80,7 +80,7 @@ bench-pods: ## Measure the decisions about pods against the reference data in DA
 load: ## Run the load benchmark, for about four minutes
 	$(OFFLINE) go test ./shared/internal/test/e2e -run '^$$' -bench Load -benchtime 1x -timeout 0
 
-invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/capacity-request.json
+invoke: node_modules ## Run a function under SAM, as in: make invoke FUNCTION=capacity EVENT=events/lambda/capacity-request.json
 	@$(OFFLINE) go run ./shared/internal/cmd/invoke
 
 conformance: conformance-aws conformance-github conformance-kubernetes ## Run the three checks below; needs Node and micromamba
@@ -114,6 +114,10 @@ destroy: node_modules ## Remove a deployment from your AWS account; its guard st
 
 dist: ## Build release archives into dist/, for PLATFORMS: the command line, the functions and the Terraform module
 	tools/dist.sh $(VERSION) $(PLATFORMS)
+
+check-dist: ## Build a trial archive from the build cache, install it and use it; needs micromamba
+	TRIAL=1 $(MAKE) dist VERSION=trial PLATFORMS=$$(go env GOOS)/$$(go env GOARCH)
+	$(OFFLINE) tools/checkdist.sh trial
 
 node_modules: package-lock.json
 	npm ci --no-audit --no-fund

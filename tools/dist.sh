@@ -6,6 +6,9 @@ cd "$(dirname "$0")/.."
 
 version=$1
 ldflags="-s -w -X github.com/fleetwright/fleetwright/shared/internal/model/release.Stamp=$version"
+# A release is static and holds no local path. Either flag recompiles every package, so CI's trial archive is built as the tests are.
+build_cli=(env CGO_ENABLED=0 go build -trimpath)
+if [ "${TRIAL:-}" ]; then build_cli=(go build); fi
 rm -rf dist
 mkdir -p dist/functions
 
@@ -16,8 +19,8 @@ for platform in "${@:2}"; do
 	name=fleetwright-$version-${platform/\//-}
 	dir=dist/$name
 	mkdir -p "$dir/terraform"
-	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -ldflags "$ldflags" -o "$dir/" ./cmd/fleetwright
-	cp -R README.md docs events recipes schemas "$dir"
+	GOOS=${platform%/*} GOARCH=${platform#*/} "${build_cli[@]}" -ldflags "$ldflags" -o "$dir/" ./cmd/fleetwright
+	cp -R README.md CHANGELOG.md docs events recipes schemas "$dir"
 	# Not the whole folder, which may hold someone's state.
 	cp -R terraform/*.tf terraform/generated dist/functions "$dir/terraform"
 	sums=$(cd "$dir" && find . -type f -print0 | sort -z | xargs -0 sha256sum)
