@@ -1,5 +1,5 @@
 // The app is what `cdk deploy` runs from the repository's root: one stack and
-// its guard, configured by the context keys in docs/getting-started/deploying.md.
+// its guard, configured by the context keys in docs/reference/deployment.md.
 package main
 
 import (

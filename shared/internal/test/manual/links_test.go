@@ -3,6 +3,7 @@ package manual
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -14,8 +15,23 @@ import (
 	"github.com/yuin/goldmark/ast"
 )
 
+func repository() fs.FS { return os.DirFS("../../../..") }
+
+func pagesOf(t *testing.T, repo fs.FS) []Page {
+	pages, err := Pages(repo)
+	check(t, err)
+	return pages
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // links returns the targets of a page's links and images, except those on the web.
-func (p page) links() []string {
+func (p Page) links() []string {
 	var targets []string
 	for _, link := range nodes[*ast.Link](p.tree) {
 		targets = append(targets, string(link.Destination))
@@ -29,13 +45,13 @@ func (p page) links() []string {
 var notInAnchors = regexp.MustCompile(`[^\pL\pN_ -]`)
 
 // anchors returns the names that GitHub gives to a page's headings.
-func (p page) anchors() []string {
+func (p Page) anchors() []string {
 	var anchors []string
 	seen := map[string]int{}
 	for _, heading := range nodes[*ast.Heading](p.tree) {
 		var title []byte
 		for _, part := range nodes[*ast.Text](heading) {
-			title = append(title, part.Value(p.source)...)
+			title = append(title, part.Value(p.Source)...)
 		}
 		name := strings.ReplaceAll(notInAnchors.ReplaceAllString(strings.ToLower(string(title)), ""), " ", "-")
 		if seen[name]++; seen[name] > 1 {
@@ -51,16 +67,16 @@ func brokenLinks(t *testing.T, repo fs.FS) (broken []string, followed int) {
 	pages := pagesOf(t, repo)
 	anchors := map[string][]string{}
 	for _, p := range pages {
-		anchors[p.path] = p.anchors()
+		anchors[p.Path] = p.anchors()
 	}
 	for _, p := range pages {
 		for _, link := range p.links() {
 			followed++
 			file, anchor, _ := strings.Cut(link, "#")
 			if _, err := fs.Stat(repo, p.resolve(file)); err != nil {
-				broken = append(broken, p.path+": "+link+": no such file")
+				broken = append(broken, p.Path+": "+link+": no such file")
 			} else if anchor != "" && !slices.Contains(anchors[p.resolve(file)], anchor) {
-				broken = append(broken, p.path+": "+link+": no such heading")
+				broken = append(broken, p.Path+": "+link+": no such heading")
 			}
 		}
 	}
@@ -87,11 +103,11 @@ func TestBrokenLinksAreFound(t *testing.T) {
 
 func TestTheIndexListsEveryPage(t *testing.T) {
 	pages := pagesOf(t, repository())
-	index := pages[slices.IndexFunc(pages, func(p page) bool { return p.path == "docs/README.md" })]
+	index := pages[slices.IndexFunc(pages, func(p Page) bool { return p.Path == "docs/README.md" })]
 	for _, p := range pages {
-		listed := slices.ContainsFunc(index.links(), func(link string) bool { return index.resolve(link) == p.path })
-		if !listed && p.path != index.path && strings.HasPrefix(p.path, "docs/") {
-			t.Errorf("add %s to %s", p.path, index.path)
+		listed := slices.ContainsFunc(index.links(), func(link string) bool { return index.resolve(link) == p.Path })
+		if !listed && p.Path != index.Path && strings.HasPrefix(p.Path, "docs/") {
+			t.Errorf("add %s to %s", p.Path, index.Path)
 		}
 	}
 }
