@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,8 @@ func faultsOf(t *testing.T, block string) (faults []string, checked int) {
 		// With --help, the command line reads its arguments and does nothing.
 		var stderr strings.Builder
 		args := strings.Fields(call[1])
-		command.Run(t.Context(), append([]string{args[0], "--help"}, args[1:]...), nil, io.Discard, &stderr)
+		flags := slices.IndexFunc(append(args, "-"), func(arg string) bool { return strings.HasPrefix(arg, "-") })
+		command.Run(t.Context(), slices.Insert(args, flags, "--help"), nil, io.Discard, &stderr)
 		if strings.Contains(stderr.String(), "unknown ") {
 			faults = append(faults, stderr.String())
 		}
