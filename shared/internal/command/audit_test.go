@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -93,12 +94,20 @@ var kindOfResource = map[string]string{
 }
 
 func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	switch r.URL.Path { // discovery, which needs no right
+	case "/apis/karpenter.sh/v1":
+		_, _ = io.WriteString(w, `{"resources": [{"name": "nodepools"}]}`)
+		return
+	case "/apis/karpenter.sh/v1alpha1", "/apis/autoscaling.x-k8s.io/v1beta1":
+		w.WriteHeader(http.StatusNotFound)
+		return
+	}
 	version, resource := path.Split(regexp.MustCompile(`^/apis?/`).ReplaceAllString(r.URL.Path, ""))
 	group := strings.TrimPrefix(path.Dir(path.Clean(version)), ".")
 	verb := map[string]string{http.MethodGet: "list"}[r.Method]
 	wanted := []rbacv1.PolicyRule{{Verbs: []string{verb}, APIGroups: []string{group}, Resources: []string{resource}}}
 	s.asked = append(s.asked, wanted...)
-	w.Header().Set("Content-Type", "application/json")
 	switch allowed, _ := rbacvalidation.Covers(s.rules, wanted); {
 	case !allowed:
 		w.WriteHeader(http.StatusForbidden)
@@ -154,7 +163,12 @@ func TestAuditNamesAMissingRightAndWhatItLeavesUnknown(t *testing.T) {
 	without("ec2:DescribeInstanceTypes", func() { has(t, fails(t, "audit"), "without ec2:DescribeInstanceTypes") })
 	without("ec2:DescribeSpotPriceHistory", func() { has(t, ok(t, "audit"), "ec2:DescribeSpotPriceHistory: spot prices are unknown") })
 
-	cluster.rules = slices.DeleteFunc(cluster.rules, func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] == "policy" || r.APIGroups[0] == "karpenter.sh" })
+	cluster.rules = slices.DeleteFunc(cluster.rules, func(r rbacv1.PolicyRule) bool {
+		return slices.Contains([]string{"policy", "karpenter.sh", "autoscaling.x-k8s.io"}, r.APIGroups[0])
+	})
+	if unknown := decode[audit.Report](t, "audit").Unknown; len(unknown) != 2 {
+		t.Errorf("the cluster has no overlays or buffers to be unknown: %v", unknown)
+	}
 	has(t, ok(t, "audit"), "might save", "poddisruptionbudgets: there is no right to list them, so some of the saving may be forbidden", "nodepools: there is no right")
 	cluster.rules = nil
 	has(t, fails(t, "audit"), "the right to list nodes")

@@ -147,6 +147,7 @@ var auditReads = []struct {
 	{kube.Resource(karpenter.NodePools.Path()), true, "the pools' requirements and budgets are unknown"},
 	{kube.Resource(karpenter.NodeClasses.Path()), true, "the classes' disks, zones and kubelet settings are unknown"},
 	{kube.Resource(karpenter.NodeOverlays.Path()), true, "overlays' prices and capacity are unknown"},
+	{kube.Resource(karpenter.CapacityBuffers.Path()), true, "the room that they keep is unknown"},
 	{kube.Pods, false, ""},
 }
 
@@ -166,6 +167,7 @@ func (in *auditInput) readCluster(ctx context.Context, f auditFlags) error {
 		}
 		switch err := list(ctx, client, r.resource); {
 		case err == nil, r.custom && apierrors.IsNotFound(err): // the cluster lacks that CRD
+		case r.custom && apierrors.IsForbidden(err) && client.Lacks(ctx, r.resource):
 		case apierrors.IsForbidden(err) && r.unknown != "":
 			in.Unknown = append(in.Unknown, audit.Unknown{Resource: name, Message: "there is no right to list them, so " + r.unknown})
 		case apierrors.IsForbidden(err):

@@ -1,65 +1,105 @@
 package audit
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
-	"github.com/fleetwright/fleetwright/shared/internal/model/condition"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/model/userdata"
-	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
-// AssumedName is that of the pool and the class that stand in where there are none.
-const AssumedName = "default"
-
-// GettingStartedPool returns the pool of Karpenter's guide, for some architectures and capacity types.
-func GettingStartedPool(class string, architectures, capacityTypes []string) *api.NodePool {
-	pool := &api.NodePool{Metadata: api.ObjectMeta{Name: AssumedName}}
-	pool.Spec.Template.Spec = api.ClaimTemplateSpec{NodeClassRef: api.NodeClassRef{Name: class}, Requirements: append([]api.Requirement{
-		{Key: requirement.Arch, Operator: api.In, Values: architectures},
-		{Key: requirement.OS, Operator: api.In, Values: []string{"linux"}},
-		{Key: requirement.CapacityType, Operator: api.In, Values: capacityTypes},
-	}, generalTypes...)}
+// assumePool returns the pool that stands in where a cluster has none.
+func (a *auditor) assumePool(machines []*machine) *api.NodePool {
+	architectures, capacityTypes := map[string]bool{}, map[string]bool{}
+	for _, m := range machines {
+		architectures[a.typeOf(m).Arch], capacityTypes[m.claim.Labels[requirement.CapacityType]] = true, true
+	}
+	arch, capacity := slices.Sorted(maps.Keys(architectures)), slices.Sorted(maps.Keys(capacityTypes))
+	pool := GettingStartedPool(AssumedName, arch, capacity)
+	pool.Spec.Disruption.Budgets = []api.Budget{{Nodes: "100%"}} // a migration packs all pods anew, whatever the budget is afterwards
+	a.assumed = true
+	if len(machines) > 0 {
+		a.notef("No NodePool was found, so Karpenter's getting-started pool is assumed: c, m and r types, %s, %s.", asToday(arch), asToday(capacity))
+	}
+	if len(arch) > 1 {
+		a.pin(machines, requirement.Arch)
+	}
+	if len(capacity) > 1 {
+		a.pin(machines, requirement.CapacityType)
+	}
+	if slices.ContainsFunc(machines, (*machine).isKarpenters) && !slices.ContainsFunc(a.Unknown, func(u Unknown) bool { return u.Resource == "nodepools" }) {
+		a.report.Unknown = append(a.report.Unknown, Unknown{"nodepools", "Karpenter launched some Nodes, but no NodePool was read, so their budgets and requirements are unknown"})
+	}
 	return pool
 }
 
-var (
-	generalCategories = []string{"c", "m", "r"}
-	generalTypes      = []api.Requirement{
-		{Key: requirement.Category, Operator: api.In, Values: generalCategories}, {Key: requirement.Generation, Operator: api.Gt, Values: []string{"2"}},
+func asToday(values []string) string {
+	if len(values) == 1 {
+		return values[0]
 	}
-)
-
-// GettingStartedClass returns the class of Karpenter's guide, as far as it bears on a price.
-func GettingStartedClass(name string) *api.EC2NodeClass {
-	return &api.EC2NodeClass{Metadata: api.ObjectMeta{Name: name}, Spec: api.NodeClassSpec{AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}}}}
+	return strings.Join(values, " or ") + " as each pod has today"
 }
 
-// AssumeResolved makes a class ready with no call to AWS. Unless its status says otherwise, it has a subnet in each
-// of some zones, which are given with their IDs, and an image that runs on any type.
-func AssumeResolved(class *state.Class, zones map[string]string, now time.Time) {
-	status := &class.Status
-	if len(status.Subnets) == 0 {
-		for _, zone := range slices.Sorted(maps.Keys(zones)) {
-			status.Subnets = append(status.Subnets, api.Subnet{ID: "subnet-in-" + zone, Zone: zone, ZoneID: zones[zone]})
+// pin has each pod select the value that its Node has for a label. One group of spot Nodes does not mean that every pod can bear spot.
+func (a *auditor) pin(machines []*machine, key string) {
+	a.pinned = append(a.pinned, key)
+	for _, m := range machines {
+		value := map[string]string{key: m.claim.Labels[key]}
+		m.node.Labels = labels.Merge(m.node.Labels, value)
+		m.pods = editPods(func(p *scheduling.Pod, edited *corev1.Pod) {
+			if p.Reschedulable() {
+				edited.Spec.NodeSelector = labels.Merge(value, p.Spec.NodeSelector)
+			}
+		})(m).pods
+	}
+}
+
+// unpin returns an edit that undoes pin, or nil if no pod was pinned.
+func (a *auditor) unpin(key string) func(*machine) *machine {
+	if !slices.Contains(a.pinned, key) {
+		return nil
+	}
+	return editPods(func(p *scheduling.Pod, edited *corev1.Pod) {
+		if own := a.cluster.Pod(p.Namespace, p.Name); own != nil && own.Spec.NodeSelector[key] == "" {
+			edited.Spec.NodeSelector = maps.Clone(p.Spec.NodeSelector)
+			delete(edited.Spec.NodeSelector, key)
 		}
+	})
+}
+
+// assumeClass gives the class the median of today's disks, so that no saving comes of a smaller one.
+func (a *auditor) assumeClass(name string, machines []*machine) *api.EC2NodeClass {
+	class := GettingStartedClass(name)
+	if !a.assumed {
+		a.notef("EC2NodeClass %s is missing or refused, so AL2023 with today's zones and disks is assumed.", name)
 	}
-	if len(status.AMIs) == 0 {
-		status.AMIs = []api.AMI{{ID: "ami-assumed"}}
+	var sizes []int64
+	for _, m := range machines {
+		sizes = append(sizes, a.diskGiB(m))
 	}
-	if amifamily.IsWindows(amifamily.Of(&class.Spec)) {
-		for i := range status.AMIs {
-			status.AMIs[i].Platform, status.AMIs[i].License = amifamily.Windows, api.WindowsLicense
-		}
+	if slices.Sort(sizes); len(sizes) > 0 {
+		class.Spec.BlockDeviceMappings = rootDisk(sizes[len(sizes)/2])
 	}
-	// Planning a launch writes its boot data, which needs these.
-	class.Cluster = &userdata.Cluster{Name: "assumed", Endpoint: "https://cluster.invalid", Version: "1.34", ServiceCIDR: "172.20.0.0/16"}
-	if name := class.Spec.LaunchTemplate; name != "" {
-		status.LaunchTemplate = &api.LaunchTemplate{ID: "lt-assumed", Name: name, Version: 1}
+	return class
+}
+
+// diskGiB returns the size of a Node's EBS volume. Kubelet may report the instance store instead, and the size is then taken to be EKS's default.
+func (a *auditor) diskGiB(m *machine) int64 {
+	const gib, defaultGiB = 1 << 30, 20
+	bytes, local := m.claim.Size[resources.Storage], a.typeOf(m).InstanceStoreGB*1e9
+	if bytes == 0 || local > 0 && bytes > local*9/10 && bytes <= local {
+		return defaultGiB
 	}
-	status.Conditions = condition.Set(status.Conditions, condition.True(api.Ready), class.Generation, now)
+	return (bytes + gib - 1) / gib
+}
+
+func rootDisk(gib int64) []api.BlockDeviceMapping {
+	return []api.BlockDeviceMapping{{DeviceName: "/dev/xvda", EBS: &api.EBS{VolumeType: "gp3", VolumeSize: api.Quantity(fmt.Sprint(gib, "Gi"))}}}
 }

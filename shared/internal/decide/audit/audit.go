@@ -63,6 +63,9 @@ func Run(in Input) *Report {
 			Notes: []string{}, Unpriced: []Unpriced{}, Fargate: []string{}, Pending: []string{},
 		},
 	}
+	if in.hasBuffers {
+		a.report.Unknown = append(a.report.Unknown, Unknown{"capacitybuffers", "the room that they keep is not simulated, and would take some of the saving"})
+	}
 	a.reviewPods()
 	a.findSuccessors()
 	machines := a.priceNodes()

@@ -248,11 +248,17 @@ func TestAnOlderKarpentersPoolIsNamedAndSavesNothing(t *testing.T) {
 	}
 }
 
-func TestATaintedGroupDoesNotWidenTheAssumedPool(t *testing.T) {
-	onDemand, spot := node("n1", "", "")+pod("web", "n1", "", ""), node("n2", "eks.amazonaws.com/capacityType: SPOT,", "")
-	tainted := strings.Replace(spot, "status:", "spec: {taints: [{key: spot, effect: NoSchedule}]}, status:", 1)
-	if r := run(t, onDemand+tainted, ""); len(r.Nodes) != 1 || r.Nodes[0].CapacityType != "on-demand" {
-		t.Errorf("%+v", r.Nodes)
+func TestOneGroupOfSpotPutsNoOtherPodOnSpot(t *testing.T) {
+	r := run(t, node("n1", "", "")+pod("web", "n1", "", "")+node("n2", "eks.amazonaws.com/capacityType: SPOT,", "")+pod("batch", "n2", "", ""), "")
+	if got, want := fmt.Sprint(r.HourlyPrice, " ", describe(r.Options)), "0.46 spot 0.10; arm64 0.02"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestASavingIsNoPromiseBesideACapacityBuffer(t *testing.T) {
+	const buffer = "\n- {apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: b}, spec: {replicas: 9}, status: {replicas: 9}}"
+	if r := run(t, node("n1", inPool, "")+pool("", "")+buffer, ""); len(r.Unknown) != 1 || r.Unknown[0].Resource != "capacitybuffers" {
+		t.Errorf("unknown: %v", r.Unknown)
 	}
 }
 
@@ -271,7 +277,7 @@ func TestWhatASavingDependsOnIsSaid(t *testing.T) {
 		"a budget's schedule":        one + pool(`disruption: {budgets: [{nodes: "0", schedule: "0 9 * * *", duration: 8h}]},`, ""),
 		"1 Node being drained":       one + node("n2", inPool, `deletionTimestamp: "2026-12-01T00:00:00Z",`) + pool("", ""),
 		"Capacity reservations":      node("n1", inPool+"karpenter.sh/capacity-type: reserved,", "") + pool("", ""),
-		"whichever of those":         node("n1", "", "") + node("n2", "eks.amazonaws.com/capacityType: SPOT,", ""),
+		"as each pod has today":      node("n1", "", "") + node("n2", "eks.amazonaws.com/capacityType: SPOT,", ""),
 	} {
 		if notes := strings.Join(run(t, items, "").Notes, " "); !strings.Contains(notes, want) {
 			t.Errorf("%q lacks %q", notes, want)

@@ -62,9 +62,6 @@ func (a *auditor) describe(rest outcome) {
 	for _, n := range r.CurrentNodes {
 		r.Pods += n.Pods
 	}
-	if before.committed > 0 {
-		a.notef("What commitments cover is paid for already, and counts as free.")
-	}
 
 	now, then := before.byNamespace(today), after.byNamespace(rest)
 	names := slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(then))
@@ -87,17 +84,21 @@ func (a *auditor) movablePods() (pods int) {
 
 // lowerBound prices the pools' pods as though they could be divided and had no rules. The Nodes that we would not move, or whose pods no pool suits, count as they are.
 func (a *auditor) lowerBound(today outcome, b bill) api.Price {
+	cluster := a.cluster
+	if len(a.pinned) > 0 {
+		cluster = a.newWorld(nil, today.machines(), scenario{}).cluster
+	}
 	var movable []*scheduling.Node
 	var machines []*machine
 	bound := -b.committed
 	for _, m := range today.machines() {
 		if m.claim.Owner == state.OwnedByPods {
-			movable, machines = append(movable, a.cluster.Node(m.claim.ID)), append(machines, m)
+			movable, machines = append(movable, cluster.Node(m.claim.ID)), append(machines, m)
 		} else {
 			bound += b.prices[m]
 		}
 	}
-	scheduler := scheduling.NewScheduler(a.planner, a.begin(a.Now, nil, nil), scheduling.Input{Cluster: a.cluster})
+	scheduler := scheduling.NewScheduler(a.planner, a.begin(a.Now, nil, nil), scheduling.Input{Cluster: cluster})
 	worth := scheduler.WorthOf(movable, scheduling.Options{})
 	if slices.Contains(worth.Each, math.MaxInt64) {
 		var suited []*scheduling.Node

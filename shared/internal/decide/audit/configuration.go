@@ -20,6 +20,7 @@ type configuration struct {
 	stored, typed map[api.Ref]api.Manifest
 	statuses      map[string]karpenter.ClassStatus
 	unsupported   []Unsupported
+	hasBuffers    bool
 }
 
 func newConfiguration() configuration {
@@ -33,6 +34,9 @@ func (c *configuration) AddManifest(m dump.Manifest) error {
 	err := json.Unmarshal(m.JSON, &o)
 	i := slices.IndexFunc(karpenter.Configuration, func(r karpenter.Resource) bool { return r.Kind == o.Ref().Kind && r.APIVersion() == o.APIVersion })
 	switch {
+	case o.Ref().Kind == dump.KindBuffer:
+		c.hasBuffers = true
+		return nil
 	case err == nil && i < 0 && o.UID != "" && strings.HasPrefix(o.APIVersion, "karpenter."):
 		c.unsupported = append(c.unsupported, Unsupported{o.Ref(), "it is of " + o.APIVersion + "\n  upgrade Karpenter to version 1 first"})
 		return nil

@@ -136,10 +136,6 @@ func (m *machine) isKarpenters() bool {
 	return !m.isAutoMode() && cmp.Or(m.claim.Labels[requirement.NodePool], m.claim.Labels["karpenter.sh/provisioner-name"]) != ""
 }
 
-func (m *machine) isTainted() bool {
-	return slices.ContainsFunc(m.node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
-}
-
 func (m *machine) requests() (total resources.Vector) {
 	for _, p := range m.pods {
 		total = total.Plus(p.Requests())

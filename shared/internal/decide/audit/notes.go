@@ -42,6 +42,9 @@ func (a *auditor) noteConditions(rest outcome) {
 			slowPools = append(slowPools, m.claim.Pool)
 		}
 	}
+	if committed := a.hourlyCommitment(); committed > 0 {
+		a.notef("Commitments of $%s an hour are paid either way, so these figures leave them out, with all that they cover.", committed)
+	}
 	if leaving > 0 {
 		a.notef("Today's price includes %s being drained, so it may be above the usual.", plural.Count(leaving, "Node"))
 	}

@@ -15,10 +15,12 @@ var widenings = []struct {
 	kind          SavingKind
 	message, edit string
 	widen         func(requirement.Set) requirement.Set
+	// key is the label that it gives one more value, if any.
+	key string
 }{
-	{Arm64, "Allow arm64, if the images are built for it", "add arm64 to " + requirement.Arch, allowing(requirement.Arch, "arm64")},
-	{Spot, "Allow spot, if the pods can bear interruptions", "add spot to " + requirement.CapacityType, allowing(requirement.CapacityType, string(compute.Spot))},
-	{WiderPool, "Allow more instance types", "allow all c, m and r types above generation 2", allowingGeneralTypes},
+	{Arm64, "Allow arm64, if the images are built for it", "add arm64 to " + requirement.Arch, allowing(requirement.Arch, "arm64"), requirement.Arch},
+	{Spot, "Allow spot, if the pods can bear interruptions", "add spot to " + requirement.CapacityType, allowing(requirement.CapacityType, string(compute.Spot)), requirement.CapacityType},
+	{WiderPool, "Allow more instance types", "allow all c, m and r types above generation 2", allowingGeneralTypes, ""},
 }
 
 // options prices each by itself. A pool's policy and budgets, and the holds on its Nodes, stay.
@@ -36,12 +38,16 @@ func (a *auditor) options(rest outcome) (savings []Saving) {
 				widened[name], names = set, append(names, name)
 			}
 		}
-		t := a.try(rest, scenario{pool: func(p *api.NodePool) {
+		edit, unpin := w.edit+" in NodePool "+strings.Join(names, ", "), a.unpin(w.key)
+		if unpin != nil {
+			edit, names = "give the pods no node selector on "+w.key, []string{AssumedName}
+		}
+		t := a.try(rest, scenario{machine: unpin, pool: func(p *api.NodePool) {
 			if set := widened[p.Metadata.Name]; set != nil {
 				p.Spec.Template.Spec.Requirements = set
 			}
 		}}, inPools(names...))
-		savings = append(savings, Saving{Kind: w.kind, HourlyPrice: t.saving, Message: w.message, Edit: w.edit + " in NodePool " + strings.Join(names, ", ")})
+		savings = append(savings, Saving{Kind: w.kind, HourlyPrice: t.saving, Message: w.message, Edit: edit})
 	}
 	if pool := a.firstPool(); pool != nil {
 		t := a.try(rest, scenario{machine: joining(pool)}, inPools(noPool))

@@ -24,7 +24,7 @@ func (a *auditor) partition(machines []*machine) {
 	count := max((podsOn(machines)+partPods-1)/partPods, (len(machines)+partNodes-1)/partNodes, 1)
 	parts, simulated := make([][]*machine, 1+count), 1+count
 	// Commitments put a floor under the whole bill, which a sample would not meet.
-	if count > wholeParts && !a.Exhaustive && !a.hasCommitments() {
+	if count > wholeParts && !a.Exhaustive && a.hourlyCommitment() == 0 {
 		parts[outliers], machines = splitOutliers(machines, count)
 		simulated = 1 + sampledParts
 	}
@@ -47,13 +47,6 @@ func podsOn(machines []*machine) (pods int) {
 		pods += len(m.pods)
 	}
 	return pods
-}
-
-func (a *auditor) hasCommitments() bool {
-	return slices.ContainsFunc(a.manifests, func(m api.Manifest) bool {
-		pricing, ok := m.(*api.Pricing)
-		return ok && len(pricing.Spec.Commitments) > 0
-	})
 }
 
 // splitOutliers takes up to a part's worth of the machines that a sample would misjudge: the dear ones, and those of small pools.

@@ -2,10 +2,8 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
@@ -13,7 +11,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/amifamily"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
-	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -28,6 +25,8 @@ type setup struct {
 	pools     []*api.NodePool
 	// assumed is set if the one pool is not the user's. migrates is set if no Node is in a pool yet.
 	assumed, migrates bool
+	// pinned holds the labels by which the pods of an assumed pool keep to the kind of Node that they have today.
+	pinned []string
 	// zones holds the ID of each that has a Node. publicClasses names the classes whose Nodes have public addresses.
 	zones         map[string]string
 	publicClasses map[string]bool
@@ -62,64 +61,19 @@ func (a *auditor) setUp(machines []*machine) {
 	a.assignPools(machines)
 }
 
+func (s *setup) hourlyCommitment() (total api.Price) {
+	for _, m := range s.manifests {
+		if pricing, ok := m.(*api.Pricing); ok {
+			for _, c := range pricing.Spec.Commitments {
+				total += c.HourlyCommitment
+			}
+		}
+	}
+	return total
+}
+
 func sortedManifests(objects map[api.Ref]api.Manifest) []api.Manifest {
 	return slices.SortedFunc(maps.Values(objects), func(x, y api.Manifest) int { return cmp.Compare(x.Ref().String(), y.Ref().String()) })
-}
-
-func (a *auditor) assumePool(machines []*machine) *api.NodePool {
-	architectures, capacityTypes := map[string]bool{}, map[string]bool{}
-	// A taint on the group of spot or of arm64 is what keeps the other pods off those.
-	open := slices.DeleteFunc(slices.Clone(machines), (*machine).isTainted)
-	if len(open) == 0 {
-		open = machines
-	}
-	for _, m := range open {
-		architectures[a.typeOf(m).Arch], capacityTypes[m.claim.Labels[requirement.CapacityType]] = true, true
-	}
-	arch, capacity := slices.Sorted(maps.Keys(architectures)), slices.Sorted(maps.Keys(capacityTypes))
-	pool := GettingStartedPool(AssumedName, arch, capacity)
-	pool.Spec.Disruption.Budgets = []api.Budget{{Nodes: "100%"}} // a migration packs all pods anew, whatever the budget is afterwards
-	a.assumed = true
-	if len(machines) > 0 {
-		a.notef("No NodePool was found, so Karpenter's getting-started pool is assumed: c, m and r types, %s, %s.", strings.Join(arch, " or "), strings.Join(capacity, " or "))
-	}
-	if len(arch) > 1 || len(capacity) > 1 {
-		a.notef("It puts any pod on whichever of those is cheaper. To narrow that, give -f a NodePool.")
-	}
-	if slices.ContainsFunc(machines, (*machine).isKarpenters) && !slices.ContainsFunc(a.Unknown, func(u Unknown) bool { return u.Resource == "nodepools" }) {
-		a.report.Unknown = append(a.report.Unknown, Unknown{"nodepools", "Karpenter launched some Nodes, but no NodePool was read, so their budgets and requirements are unknown"})
-	}
-	return pool
-}
-
-// assumeClass gives the class the median of today's disks, so that no saving comes of a smaller one.
-func (a *auditor) assumeClass(name string, machines []*machine) *api.EC2NodeClass {
-	class := GettingStartedClass(name)
-	if !a.assumed {
-		a.notef("EC2NodeClass %s is missing or refused, so AL2023 with today's zones and disks is assumed.", name)
-	}
-	var sizes []int64
-	for _, m := range machines {
-		sizes = append(sizes, a.diskGiB(m))
-	}
-	if slices.Sort(sizes); len(sizes) > 0 {
-		class.Spec.BlockDeviceMappings = rootDisk(sizes[len(sizes)/2])
-	}
-	return class
-}
-
-// diskGiB returns the size of a Node's EBS volume. Kubelet may report the instance store instead, and the size is then taken to be EKS's default.
-func (a *auditor) diskGiB(m *machine) int64 {
-	const gib, defaultGiB = 1 << 30, 20
-	bytes, local := m.claim.Size[resources.Storage], a.typeOf(m).InstanceStoreGB*1e9
-	if bytes == 0 || local > 0 && bytes > local*9/10 && bytes <= local {
-		return defaultGiB
-	}
-	return (bytes + gib - 1) / gib
-}
-
-func rootDisk(gib int64) []api.BlockDeviceMapping {
-	return []api.BlockDeviceMapping{{DeviceName: "/dev/xvda", EBS: &api.EBS{VolumeType: "gp3", VolumeSize: api.Quantity(fmt.Sprint(gib, "Gi"))}}}
 }
 
 // assignPools leaves the Nodes of node groups out of the pools, unless all are such. The pools are then what the cluster would move to.

@@ -102,12 +102,15 @@ func typeOf(object []byte) (t metav1.TypeMeta, _ error) {
 	return t, nil
 }
 
+// KindBuffer is that of Karpenter's CapacityBuffers, which are of another group.
+const KindBuffer api.Kind = "CapacityBuffer"
+
 // isManifest is also true of one whose kind or version is mistyped, so that it is refused and not skipped.
 func isManifest(apiVersion string, kind api.Kind) bool {
 	switch kind {
 	case api.KindNodeClaim:
 		return false
-	case api.KindPricing, api.KindNodePool, api.KindNodeClass, api.KindNodeOverlay:
+	case api.KindPricing, api.KindNodePool, api.KindNodeClass, api.KindNodeOverlay, KindBuffer:
 		return true
 	}
 	return strings.HasPrefix(apiVersion, "karpenter.") || strings.HasPrefix(apiVersion, "fleetwright")

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -37,6 +38,15 @@ type identity struct{ kind, namespace, name string }
 
 func (w *Workload) identity() identity { return identity{w.Kind, w.Namespace, w.Name} }
 
+// deployment names that of a ReplicaSet's pod, as a dump may lack the ReplicaSet between them. It is zero for any other workload.
+func (w *Workload) deployment() identity {
+	name, ok := strings.CutSuffix(w.owner.name, "-"+w.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if !ok || w.owner.kind != "ReplicaSet" {
+		return identity{}
+	}
+	return identity{"Deployment", w.Namespace, name}
+}
+
 // Set is what some files hold.
 type Set struct {
 	// These bear on where the pods can go.
@@ -65,7 +75,7 @@ func (s *Set) Workloads() []Workload {
 	var kept []Workload
 	for _, w := range s.workloads {
 		switch {
-		case present[w.owner]:
+		case present[w.owner], present[w.deployment()]:
 		case w.owner.kind == "DaemonSet":
 			kept, present[w.owner] = append(kept, daemonSetOf(w)), true
 		default:
