@@ -238,9 +238,13 @@ func (w *world) checkStuckDrain(s *stack) {
 	}
 	for _, o := range those(w.machines, func(o *machine) bool { return o.stack == s && o.pool.forPods && o.Live() && !o.onStandby() }) {
 		mayEnd := o.pool.outcomes()[0].spec.budget > 0 && c.member(o).protected.IsZero()
-		// One that was bought before the drain was decided on is not for it. One that has taken over a Node's name may have its pods.
-		isFor := !o.decided.Before(earliest(c.member(m).chosen, m.draining).Add(-time.Second))
-		if mayEnd && isFor && earliest(c.member(o).used, c.member(o).crowded).IsZero() && time.Since(o.Launched) > idleFor {
+		// One that was bought before the drain was decided on is not for it, so it ends only if the drains leave it some of the budget.
+		if o.decided.Before(earliest(c.member(m).chosen, m.draining).Add(-time.Second)) {
+			draining := those(w.machinesOf(o.pool), func(d *machine) bool { return d.Live() && !d.draining.IsZero() })
+			mayEnd = mayEnd && o.pool.outcomes()[0].spec.budget > len(draining)
+		}
+		// One that has taken over a Node's name may have its pods.
+		if mayEnd && earliest(c.member(o).used, c.member(o).crowded).IsZero() && time.Since(o.Launched) > idleFor {
 			w.fail(noLeak, "%s has stood idle for %s, while the drain of %s is stuck", o.ID, time.Since(o.Launched), m.ID)
 		}
 	}

@@ -82,14 +82,18 @@ func (w *world) checkKeptReady(in *invocation, p *pod) {
 	swapped := by(p.released, time.Now().Add(time.Second-progressDeadline)) && slices.ContainsFunc(c.pods, func(o *pod) bool {
 		return o.app == p.app && o.gone.IsZero() && by(p.released.Add(-time.Minute), o.created) && kubesim.IsReady(o.Pod)
 	})
-	if mustGo || swapped || p.app.spread && p.released.IsZero() || c.wasStale(interval{in.began.Add(-2 * time.Minute), time.Now()}) {
+	if mustGo || swapped || c.wasStale(interval{in.began.Add(-2 * time.Minute), time.Now()}) {
 		return
 	}
 	w.tally[evictionsJudged]++
 	in.spent[p.app.index]++
+	needed := in.spent[p.app.index]
+	if p.app.spread && p.released.IsZero() {
+		needed-- // its successor may not fit beside it, and it then goes first, but alone
+	}
 	later, _ := slices.BinarySearchFunc(c.spares, in.began, func(s spares, t time.Time) int { return s.since.Compare(t) })
-	if !slices.ContainsFunc(c.spares[max(later-1, 0):], func(s spares) bool { return s.pods[p.app.index] >= in.spent[p.app.index] }) {
-		w.fail(keptReady, "pod %s was evicted from %s, and at no time in the pass could %s spare %d", p.Name, m.ID, p.app.name, in.spent[p.app.index])
+	if !slices.ContainsFunc(c.spares[max(later-1, 0):], func(s spares) bool { return s.pods[p.app.index] >= needed }) {
+		w.fail(keptReady, "pod %s was evicted from %s, and at no time in the pass could %s spare %d", p.Name, m.ID, p.app.name, needed)
 	}
 }
 
@@ -180,12 +184,18 @@ func (w *world) mendSuccessors() {
 	w.calmSince = time.Now()
 }
 
-// liftLimitForDrain removes the pool's limit if a drain has outlasted the faults while starting successors first.
-// New pods may have taken its room meanwhile, and under a limit its other pods would then rightly stay for ever.
+// liftLimitForDrain removes the pool's limit if other pods have started elsewhere while a drain was starting successors first.
+// They may have taken its room, and under a limit its remaining pods would then rightly stay for ever.
 func (w *world) liftLimitForDrain(s *stack) {
 	c := w.cluster
-	waiting := slices.ContainsFunc(c.pods, func(p *pod) bool { return p.leaving.IsZero() && p.machine != nil && !p.machine.draining.IsZero() })
-	if waiting && w.tally[podsReleased] > 0 && c.pool.last().spec.limited != nil {
+	lostRoom := func(m *machine) bool {
+		began := earliest(c.member(m).chosen, m.draining)
+		waiting := slices.ContainsFunc(c.pods, func(p *pod) bool { return p.machine == m && p.leaving.IsZero() })
+		moved := those(c.pods, func(p *pod) bool { return p.machine == m && by(began, p.released) })
+		arrived := those(c.pods, func(p *pod) bool { return p.machine != m && by(began, p.bound) })
+		return !m.draining.IsZero() && waiting && len(arrived) > len(moved)
+	}
+	if w.tally[podsReleased] > 0 && c.pool.last().spec.limited != nil && slices.ContainsFunc(w.machines, lostRoom) {
 		w.applyPool(s, c.pool, func(s *poolSpec) { s.limited = nil })
 	}
 }

@@ -55,7 +55,7 @@ func undone(i invariant, format string, args ...any) *violation {
 }
 
 func (w *world) leftToDo() *violation {
-	checks := []func(*stack) *violation{w.messagesLeft, w.requestsLeft, w.clusterLeft, w.ownerlessLeft, w.machinesLeft, w.tableLeft}
+	checks := []func(*stack) *violation{w.ownerlessLeft, w.messagesLeft, w.requestsLeft, w.clusterLeft, w.machinesLeft, w.tableLeft}
 	for _, check := range checks {
 		for _, s := range w.stacks {
 			if left := check(s); left != nil {
