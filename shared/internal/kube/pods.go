@@ -83,13 +83,17 @@ func (c *Client) Deployment(ctx context.Context, name types.NamespacedName) (*ap
 }
 
 // RestorePod applies an edit that has a ReplicaSet adopt a pod. If that has been deleted, it deletes the pod, as the garbage collector would have.
+// It does the same if the edit is refused and the ReplicaSet wants no pod.
 func (c *Client) RestorePod(ctx context.Context, pod *corev1.Pod, replicaSet string, edit func(*corev1.Pod)) error {
 	owner, err := named[*appsv1.ReplicaSet](ctx, c, ReplicaSets, types.NamespacedName{Namespace: pod.Namespace, Name: replicaSet})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case owner == nil:
-		return unlessGone(c.send(ctx, "DELETE", PodPath(pod), deleteOptions(pod.UID)))
 	}
-	return c.PatchPod(ctx, pod, edit)
+	if owner != nil {
+		err := c.PatchPod(ctx, pod, edit)
+		if wanted := owner.Spec.Replicas; !IsRefused(err) || wanted == nil || *wanted > 0 {
+			return err
+		}
+	}
+	return unlessGone(c.send(ctx, "DELETE", PodPath(pod), deleteOptions(pod.UID)))
 }

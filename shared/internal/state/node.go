@@ -24,6 +24,8 @@ type NodeStatus struct {
 	// Blocked is since when its drain has been unable to evict any pod. Stuck is set once that needs a person.
 	Blocked time.Time `json:"blocked,omitzero"`
 	Stuck   bool      `json:"stuck,omitempty"`
+	// Declined is since when its pods have had room, and have stayed for a cause that only another attempt shows to be gone, such as a webhook.
+	Declined time.Time `json:"declined,omitzero"`
 }
 
 // NodeIndex names those of a pool's claims that the pods function must look at, so that it does not read the rest.

@@ -24,6 +24,9 @@ const (
 	HandingBack TakeoverPhase = "HandingBack"
 )
 
+// HandbackSettleTimeout is how long machines get to join or to drain. Nothing launches meanwhile, so after it Karpenter gets them as they are.
+const HandbackSettleTimeout = 5 * time.Minute
+
 // Takeover is the mirror's own record. It is not stored until a takeover has been asked for.
 type Takeover struct {
 	Versioned

@@ -13,7 +13,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/steering"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
@@ -21,9 +20,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/restore"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
-
-// settleTimeout is how long machines get to join or to drain. Nothing launches meanwhile, so after it Karpenter gets them as they are.
-const settleTimeout = 5 * time.Minute
 
 // handBack lets go of the machines, drops the cluster's objects from the table, and releases the Lease.
 // If the Lease is lost it writes no NodeClaim, since Karpenter would launch a machine for a new one.
@@ -81,7 +77,7 @@ func (r *reconciler) letGo(ctx context.Context, tx *state.Txn, cluster *karpente
 	if err != nil {
 		return false, err
 	}
-	overdue := tx.Now.Sub(r.takeover.Since) > settleTimeout
+	overdue := tx.Now.Sub(r.takeover.Since) > state.HandbackSettleTimeout
 	by := map[mirror.Handover][]string{}
 	for _, p := range pairs {
 		handover := mirror.HandoverOf(p.claim, p.object, moves, mirror.Handback{Overdue: overdue, LeaseLost: !r.holdsLease()})
@@ -163,28 +159,17 @@ func (r *reconciler) release(ctx context.Context, cluster *karpenter.Cluster, id
 	}
 	return each(theirs, func(id string) error {
 		if n := nodes[id]; n != nil && n.Labels[api.LabelDeployment] == r.run.Deployment.Name {
-			// Without the right to patch pods nothing can be undone, and that must not keep the cluster from Karpenter.
-			if err := restore.Pods(ctx, r.client, kube.Selector("spec.nodeName="+n.Name)); err != nil && !kube.IsRefused(err) {
+			onNode := kube.Selector("spec.nodeName=" + n.Name)
+			if err := restore.Owners(ctx, r.run.Log, r.client, onNode); err != nil {
 				return err
 			}
-			if err := r.unrankPods(ctx, n.Name); err != nil { // a cost that stays only orders a scale-down
+			if err := restore.Costs(ctx, r.client, onNode); err != nil { // a cost that stays only orders a scale-down
 				r.run.Log.WarnContext(ctx, "pods may still have our deletion costs", "node", n.Name, "error", err)
 			}
 			return r.editNode(ctx, n.Name, string(n.UID), mirror.HandBackNode)
 		}
 		return nil
 	})
-}
-
-// unrankPods takes our deletion costs off a Node's pods.
-func (r *reconciler) unrankPods(ctx context.Context, node string) error {
-	pods, err := r.client.PodsOn(ctx, node)
-	for _, p := range pods {
-		if steering.IsMarked(p) {
-			err = errors.Join(err, r.client.PatchPod(ctx, p, steering.Unmark))
-		}
-	}
-	return err
 }
 
 // dropObjects deletes the cluster's objects from the table. It reports whether no launch has come in between.

@@ -36,7 +36,9 @@ func Reconcile(ctx context.Context, run *reconcile.Run, connect func(context.Con
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(tx.Err(), release(ctx, client, run.Deployment.Name), restore.Pods(ctx, client, kube.Bound)); err != nil || inCycle {
+	// The costs are last: a large cluster may have more of them than there is time for, and one that stays only orders a scale-down.
+	err = errors.Join(tx.Err(), restore.Owners(ctx, run.Log, client, kube.Bound), release(ctx, client, run.Deployment.Name), restore.Costs(ctx, client, kube.Bound))
+	if err != nil || inCycle {
 		return err
 	}
 	return run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {

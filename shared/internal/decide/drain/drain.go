@@ -61,6 +61,8 @@ type Step struct {
 	Waiting string
 	// Refusal is why a pod that is next in turn stays.
 	Refusal Refusal
+	// Declined is set by whoever carries the step out, if a pod that had room has stayed for a cause that Held cannot see.
+	Declined bool
 	// endsSoon is set if a deadline will end the drain before anybody could step in.
 	endsSoon bool
 	// Postpone, if set, is the deadline that the machine needs for its pods to have room first.

@@ -13,7 +13,7 @@ import (
 const roomNotice = 10 * time.Minute
 
 // Held returns a test of whether a pod needs no room elsewhere yet, although its machine is ending or is to be.
-// An annotation, a PodDisruptionBudget or a failed successor keeps it there, perhaps for days, and that room would stand idle meanwhile. claims is by id.
+// An annotation, a PodDisruptionBudget, a webhook or a failed successor keeps it there, perhaps for days, and that room would stand idle meanwhile. claims is by id.
 func Held(cluster *scheduling.Cluster, config *state.Txn, claims map[string]*state.NodeClaim, now time.Time) func(*scheduling.Pod) bool {
 	return func(p *scheduling.Pod) bool {
 		n := cluster.Node(p.Spec.NodeName)
@@ -32,8 +32,8 @@ func (in Input) isHeld(n *scheduling.Node, p *scheduling.Pod) bool {
 		refusal = Refusal{} // the budget is met once its successor runs beside it
 	}
 	refusal = refusal.Or(in.surgeRefusal(p.Pod))
-	// A drain with RoomFirst offers no pod for eviction without room, so it would never learn that a webhook has relented.
-	refused := c.Node.Stuck && (refusal.Message != "" || !c.Termination.RoomFirst)
+	// A drain with RoomFirst offers no pod for eviction without room, so it needs that now and then to learn that a webhook has relented.
+	refused := c.Node.Stuck && (refusal.Message != "" || !c.Termination.RoomFirst || isBackingOff(c.Node, now))
 	if !protected && (IsTolerated(p.Pod) || !refusal.Lasting && !refused) {
 		return false
 	}

@@ -16,6 +16,8 @@ const (
 	stuckAfter = 10 * time.Minute
 	// surelyStuckAfter takes its place if the cause is one that waiting does not lift.
 	surelyStuckAfter = time.Minute
+	// declinedRetry is how often room is found again for the pods of a stuck drain that were declined while they had it.
+	declinedRetry = time.Hour
 )
 
 // Refusal is why a pod cannot be evicted now. The zero Refusal is none.
@@ -54,11 +56,29 @@ func RefusalOf(pod *scheduling.Pod, budgets []*policyv1.PodDisruptionBudget) Ref
 func (s Step) Status(was state.NodeStatus, removedPods bool, now time.Time) state.NodeStatus {
 	status := was
 	status.Waiting, status.Emptied = cmp.Or(s.Refusal.Message, s.Waiting), s.Emptied
-	status.Blocked, status.Stuck = time.Time{}, false
-	if s.Refusal.Message != "" && !removedPods {
-		status.Blocked = cmp.Or(was.Blocked, now)
-		waited := now.Sub(status.Blocked)
-		status.Stuck = !s.endsSoon && (waited >= stuckAfter || s.Refusal.Lasting && waited >= surelyStuckAfter)
+	status.Blocked, status.Declined, status.Stuck = time.Time{}, time.Time{}, false
+	if s.Refusal.Message == "" || removedPods {
+		return status
+	}
+	status.Blocked = cmp.Or(was.Blocked, now)
+	waited := now.Sub(status.Blocked)
+	status.Stuck = !s.endsSoon && (waited >= stuckAfter || s.Refusal.Lasting && waited >= surelyStuckAfter)
+	switch {
+	case s.Declined && now.Sub(was.Declined) < declinedRetry:
+		status.Declined = was.Declined
+	case s.Declined:
+		status.Declined = now
+	case isBackingOff(was, now):
+		status.Declined = was.Declined
+		if !s.Refusal.Lasting {
+			status.Waiting = was.Waiting // the lack of room is not the cause
+		}
 	}
 	return status
+}
+
+// isBackingOff reports whether a drain's pods go without room until the next attempt. One refusal, which may be a passing fault, is not enough.
+func isBackingOff(n state.NodeStatus, now time.Time) bool {
+	declinedFor := now.Sub(n.Declined)
+	return n.Stuck && now.Sub(n.Blocked) >= stuckAfter && declinedFor >= surelyStuckAfter && declinedFor < declinedRetry
 }

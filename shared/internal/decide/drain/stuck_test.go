@@ -28,3 +28,25 @@ func TestWhenADrainCountsAsStuck(t *testing.T) {
 		}
 	}
 }
+
+func TestHowLongADrainCountsAsDeclined(t *testing.T) {
+	ago := func(d time.Duration) time.Time { return now.Add(-d) }
+	for name, row := range map[string]struct {
+		declined, removed bool
+		was, want         time.Time
+		waiting           string
+	}{
+		"the first refusal":                   {declined: true, want: now, waiting: "now"},
+		"a further one":                       {declined: true, was: ago(time.Minute), want: ago(time.Minute), waiting: "now"},
+		"a passing one is forgotten":          {was: ago(5 * time.Second), waiting: "now"},
+		"without room, the cause still shows": {was: ago(30 * time.Minute), want: ago(30 * time.Minute), waiting: "before"},
+		"after an hour it gets room again":    {was: ago(time.Hour), waiting: "now"},
+		"an eviction ends it":                 {declined: true, removed: true, was: ago(30 * time.Minute), waiting: "now"},
+	} {
+		was := state.NodeStatus{Waiting: "before", Blocked: ago(2 * time.Hour), Stuck: true, Declined: row.was}
+		status := drain.Step{Refusal: drain.Refusal{Message: "now"}, Declined: row.declined}.Status(was, row.removed, now)
+		if !status.Declined.Equal(row.want) || status.Waiting != row.waiting {
+			t.Errorf("%s: the status is %+v", name, status)
+		}
+	}
+}

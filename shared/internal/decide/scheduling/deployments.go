@@ -3,6 +3,7 @@ package scheduling
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -73,8 +74,11 @@ func (c *Cluster) MayExcludeSuccessor(p *Pod) bool {
 	return slices.ContainsFunc(r.antiAffinity, excludes) || slices.ContainsFunc(r.spreads, func(s spread) bool { return excludes(s.term) })
 }
 
-// AdmitsSuccessor reports whether a pod's successor would pass its spread and affinity on a Node while the pod still runs.
-func (c *Cluster) AdmitsSuccessor(p *Pod, on *Node) bool {
-	sim := newSimulation(c, nil, nil)
-	return sim.topologyOf(c.requiredRules(p.shape)).refuses(sim.hostNamed(on.Name)) == ""
+// SuccessorCheck returns a test of whether a pod's successor would pass its spread and affinity on a Node while the pod still runs.
+// The cluster must not change while that is in use.
+func (c *Cluster) SuccessorCheck() func(p *Pod, on *Node) bool {
+	present := sync.OnceValue(func() *simulation { return newSimulation(c, nil, nil) })
+	return func(p *Pod, on *Node) bool {
+		return present().topologyOf(c.requiredRules(p.shape)).refuses(present().hostNamed(on.Name)) == ""
+	}
 }

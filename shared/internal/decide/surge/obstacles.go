@@ -59,22 +59,22 @@ func ObstacleOf(cluster *scheduling.Cluster, tx *state.Txn, c *state.NodeClaim, 
 	protected, _ := scheduling.Protection(p, now)
 	affinity := cmp.Or(cmp.Or(p.Spec.Affinity, &corev1.Affinity{}).PodAffinity, &corev1.PodAffinity{})
 	switch known := cluster.Pod(p.Namespace, p.Name); {
+	case protected: // these two forbid an eviction, so no other may hide them from a pod that is released
+		return Protected
+	case wouldEscape(cluster.Budgets(&scheduling.Pod{Pod: p})):
+		return Budget
 	case d == nil:
 		return NotADeployment
 	case tx.Cluster().PatchDenied:
 		return NoRight
 	case optsOut(p.Annotations), optsOut(c.Annotations), optsOut(tx.PoolRecord(c.Pool).Annotations):
 		return OptedOut
-	case protected:
-		return Protected
 	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		return Recreate
 	case cluster.HasExclusiveVolume(p):
 		return ExclusiveVolume
 	case len(affinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0:
 		return PodAffinity
-	case wouldEscape(cluster.Budgets(&scheduling.Pod{Pod: p})):
-		return Budget
 	case limitsOf(d).surge == 0:
 		return NoMaxSurge
 	case known != nil && cluster.MayExcludeSuccessor(known):
@@ -97,8 +97,8 @@ func wouldEscape(budgets []*policyv1.PodDisruptionBudget) bool {
 	if most := b.Spec.MaxUnavailable; most != nil {
 		return selectsHash || scaled(most, 100, true) == 0
 	}
-	least := cmp.Or(b.Spec.MinAvailable, &intstr.IntOrString{})
-	return selectsHash || least.Type == intstr.String && scaled(least, 100, true) >= 100 || b.Status.DesiredHealthy > b.Status.ExpectedPods
+	least := b.Spec.MinAvailable // a budget with neither field allows no eviction
+	return selectsHash || least == nil || least.Type == intstr.String && scaled(least, 100, true) >= 100 || b.Status.DesiredHealthy > b.Status.ExpectedPods
 }
 
 // limits are those of a Deployment's rolling update.

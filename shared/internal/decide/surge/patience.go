@@ -27,7 +27,7 @@ const nearDeadline = 10 * time.Minute
 
 // announced are the reasons, besides those of a move with room first, that leave a machine sound until its drain ends.
 var announced = []state.TerminationReason{
-	state.Underutilized, state.Drifted, state.DaemonSetDoesNotFit, state.Replaced, state.ScaledDown,
+	state.Underutilized, state.Drifted, state.DaemonSetDoesNotFit, state.Displaced, state.Replaced, state.ScaledDown,
 	state.Expired, state.ScheduledMaintenance, state.SpotInterrupted, state.ReservationInterrupted,
 }
 

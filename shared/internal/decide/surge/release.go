@@ -57,11 +57,15 @@ func MarkFailed(now time.Time) func(*corev1.Pod) {
 
 // WhyFailed says why a pod is left alone after MarkFailed, or returns "".
 func WhyFailed(p *corev1.Pod, now time.Time) string {
-	if !now.Before(timeIn(p, failedKey).Add(retryAfter)) {
+	if !hasFailed(p, now) {
 		return ""
 	}
-	return fmt.Sprintf("pod %s/%s stays, as its successor did not become ready beside it, and is tried again within an hour: "+
+	return fmt.Sprintf("pod %s/%s stays, as its successor did not become ready or its eviction was refused, and is tried again within an hour: "+
 		"check its Deployment and its namespace's ResourceQuota, or annotate the pod with %s=false to have it evicted first", p.Namespace, p.Name, api.AnnotationSurge)
+}
+
+func hasFailed(p *corev1.Pod, now time.Time) bool {
+	return now.Before(timeIn(p, failedKey).Add(retryAfter))
 }
 
 // timeIn returns the zero time for an annotation that is missing or malformed.

@@ -42,9 +42,11 @@ type Leaving struct {
 	NeedsSuccessor bool
 	// FitsBeside is set, for the obstacle Topology, if the Node that is meant for its successor would take that now.
 	FitsBeside bool
-	// Since is when its drain began. Stuck is set if that has long been unable to evict any pod.
-	Since time.Time
-	Stuck bool
+	// Unattended is set if we may soon stop serving its Node. Nobody would then finish or undo a release.
+	Unattended bool
+	// Since is when its drain began, and BlockedFor how long that has been unable to remove any pod.
+	Since      time.Time
+	BlockedFor time.Duration
 }
 
 // Action is what to do with a pod.
@@ -53,8 +55,10 @@ type Action string
 // The actions.
 const (
 	Evict   Action = "Evict"
-	Wait    Action = "Wait"
 	Release Action = "Release"
+	// Wait is for what ends by a deadline. Hold is for what may last until a person steps in.
+	Wait Action = "Wait"
+	Hold Action = "Hold"
 	// Restore gives a released pod back to its ReplicaSet. GiveUp does so because its successor has failed.
 	Restore Action = "Restore"
 	GiveUp  Action = "GiveUp"
@@ -64,6 +68,8 @@ const (
 type Verdict struct {
 	Action Action
 	Why    string
+	// EvictIfRefused is set if the pod may be evicted instead, should the cluster refuse to have it patched.
+	EvictIfRefused bool
 }
 
 // Decide returns a verdict for each leaving pod, by its name.
@@ -79,19 +85,46 @@ func Decide(in Input) map[string]Verdict {
 		return verdicts
 	}
 	d := newDeployment(in)
-	// Released pods go first, as each that goes lets another be released.
-	for _, released := range []bool{true, false} {
-		for _, l := range in.Leaving {
-			if scheduling.IsReleased(l.Pod) == released {
-				verdicts[l.Pod.Name] = d.decide(l)
-			}
-		}
+	for _, l := range slices.SortedStableFunc(slices.Values(in.Leaving), func(x, y Leaving) int { return x.turn() - y.turn() }) {
+		verdicts[l.Pod.Name] = d.decide(l)
 	}
 	return verdicts
 }
 
+// DecideUnread judges a released pod whose Deployment we no longer have the right to read. It is evicted once its successor has had its time.
+func DecideUnread(l Leaving, now time.Time) Verdict {
+	switch {
+	case l.Obstacle == Protected, l.Obstacle == Budget:
+		return stays(Wait, l.Pod, "without an owner: "+l.Obstacle.Explain()+", and "+NoRight.Explain())
+	case now.Sub(timeIn(l.Pod, releasedAtKey)) < defaultProgressDeadline:
+		return stays(Wait, l.Pod, "while its successor starts")
+	}
+	return Verdict{Action: Evict}
+}
+
+// turn orders pods. Those that go in any case are first, so that no other counts on them. Released pods use what can be spared before the rest.
+func (l Leaving) turn() int {
+	switch {
+	case scheduling.IsReleased(l.Pod):
+		return 1
+	case l.goesAnyway():
+		return 0
+	}
+	return 2
+}
+
+// goesAnyway reports whether a pod is evicted whatever its Deployment can spare.
+func (l Leaving) goesAnyway() bool {
+	return l.Patience == None || !l.Obstacle.AllowsSurge() && l.Obstacle != NoMaxSurge || !isReady(l.Pod)
+}
+
+// isPaced reports whether a pod must go before its successor starts, and so only while its Deployment's other pods are available.
+func (l Leaving) isPaced(now time.Time) bool {
+	return l.Obstacle == NoMaxSurge || l.Obstacle == Topology && !l.FitsBeside || l.Patience == Bounded && hasFailed(l.Pod, now)
+}
+
 func stays(action Action, p *corev1.Pod, why string) Verdict {
-	return Verdict{action, fmt.Sprintf("pod %s/%s stays %s", p.Namespace, p.Name, why)}
+	return Verdict{Action: action, Why: fmt.Sprintf("pod %s/%s stays %s", p.Namespace, p.Name, why)}
 }
 
 // deployment is the input with the verdicts so far taken as done.
@@ -100,6 +133,10 @@ type deployment struct {
 	limits
 	// owned and released hold the pods that are not ending.
 	owned, released []*corev1.Pod
+	// extra counts the pods beyond its replicas. A released pod counts until it is seen to be ending, as its eviction may be refused.
+	extra int
+	// acted is set once a pod is to be evicted or released.
+	acted bool
 	// rolling is set while it has pods of several templates, or a change that its controller has yet to act on.
 	rolling bool
 }
@@ -117,6 +154,7 @@ func newDeployment(in Input) *deployment {
 			d.owned, hashes[p.Labels[hashLabel]] = append(d.owned, p), true
 		}
 	}
+	d.extra = len(d.released)
 	d.rolling = len(hashes) > 1 || in.Deployment.Status.ObservedGeneration < in.Deployment.Generation
 	return d
 }
@@ -129,29 +167,50 @@ func (d *deployment) decide(l Leaving) Verdict {
 	v := decide(l)
 	if v.Action == Evict || v.Action == Release {
 		d.owned, d.released = without(d.owned, l.Pod), without(d.released, l.Pod)
+		d.acted = true
 	}
 	if v.Action == Release {
 		d.released = append(d.released, l.Pod)
+		d.extra++
 	}
 	return v
 }
 
 func (d *deployment) decideOwned(l Leaving) Verdict {
-	paced := l.Obstacle == NoMaxSurge || l.Obstacle == Topology && !l.FitsBeside
-	switch hurried := l.Patience == UntilDeadline; {
-	case l.Patience == None, !paced && !l.Obstacle.AllowsSurge(), !isReady(l.Pod), d.replicas == 0:
-	case !d.rolling && !l.NeedsSuccessor && d.ownedAvailable(l.Pod) >= d.floor:
-	case paced && (hurried || l.Stuck || d.ownedAvailable(l.Pod) >= d.replicas-1):
-	case paced:
-		return stays(Wait, l.Pod, "until more of its Deployment's pods are available")
-	case hurried:
-		return stays(Release, l.Pod, untilSuccessor)
+	canSpare := !d.rolling && !l.NeedsSuccessor && d.ownedAvailable(l.Pod) >= d.floor
+	switch {
+	case l.goesAnyway(), d.replicas == 0, canSpare:
+		return Verdict{Action: Evict}
+	case l.isPaced(d.Now):
+		return d.pace(l)
+	case l.Patience == UntilDeadline:
+		return d.release(l) // it ends with its machine, so it needs nobody to attend to it
+	case l.Unattended:
+		return stays(Wait, l.Pod, "with its ReplicaSet, as Fleetwright is being removed or is handing its machine back")
 	case d.rolling && d.Now.Sub(l.Since) < d.progressDeadline():
 		return stays(Wait, l.Pod, "until its Deployment's rollout has ended")
-	case len(d.released) >= d.surge, l.Obstacle == Topology && len(d.released) > 0:
+	case d.extra >= d.surge, l.Obstacle == Topology && d.extra > 0:
 		return stays(Wait, l.Pod, "until the successors of its Deployment's other pods are ready")
-	default:
-		return stays(Release, l.Pod, untilSuccessor)
+	}
+	return d.release(l)
+}
+
+func (d *deployment) release(l Leaving) Verdict {
+	v := stays(Release, l.Pod, untilSuccessor)
+	v.EvictIfRefused = d.pace(l).Action == Evict
+	return v
+}
+
+// pace judges a pod that cannot be released. A machine that must go loses one such pod for each progress deadline, however short the Deployment is.
+func (d *deployment) pace(l Leaving) Verdict {
+	const why = "until more of its Deployment's pods are available"
+	switch {
+	case l.Patience == UntilDeadline, d.ownedAvailable(l.Pod) >= d.replicas-1:
+		return Verdict{Action: Evict}
+	case l.Patience == Unbounded:
+		return stays(Hold, l.Pod, why+": mend those, or delete this one")
+	case d.acted, l.BlockedFor < d.progressDeadline():
+		return stays(Wait, l.Pod, why)
 	}
 	return Verdict{Action: Evict}
 }
@@ -160,19 +219,24 @@ const untilSuccessor = "until its successor is ready"
 
 func (d *deployment) decideReleased(l Leaving) Verdict {
 	at := timeIn(l.Pod, releasedAtKey)
-	overdue := d.Now.Sub(at) >= d.progressDeadline()
+	waited := d.Now.Sub(at)
 	successors := slices.DeleteFunc(slices.Clone(d.owned), func(p *corev1.Pod) bool { return p.CreationTimestamp.Time.Before(at) })
 	switch {
 	case d.replicas == 0:
 		return stays(Restore, l.Pod, "as its Deployment has been scaled to zero")
-	case slices.Contains([]Obstacle{OptedOut, Protected, Recreate, Budget}, l.Obstacle):
-		return stays(Restore, l.Pod, "with its ReplicaSet: "+l.Obstacle.Explain())
-	case d.Now.Sub(at) >= 2*d.progressDeadline() && l.Stuck && l.Patience == Unbounded:
+	case slices.Contains([]Obstacle{Protected, Budget, OptedOut, Recreate}, l.Obstacle):
+		v := stays(Restore, l.Pod, "with its ReplicaSet: "+l.Obstacle.Explain())
+		v.EvictIfRefused = l.Obstacle == OptedOut || l.Obstacle == Recreate
+		return v
+	case waited >= 2*d.progressDeadline() && l.BlockedFor >= defaultProgressDeadline:
+		// Most budgets count the replicas of their pods' owners, and allow nothing while there is only a released pod.
 		return stays(GiveUp, l.Pod, "as its eviction is refused")
 	case !isReady(l.Pod), d.ownedAvailable(l.Pod)+d.available(without(d.released, l.Pod)) >= d.floor:
-	case !overdue:
+		return Verdict{Action: Evict}
+	case waited < d.progressDeadline():
 		return stays(Wait, l.Pod, untilSuccessor)
-	case d.available(successors) >= len(d.released): // the Deployment is short for a reason of its own, and no shorter for this
+	case d.available(successors) >= len(d.released):
+		return Verdict{Action: Evict} // the Deployment is short for a reason of its own, and no shorter for this
 	case l.Patience == Unbounded:
 		return stays(GiveUp, l.Pod, "as its successor did not become ready")
 	}

@@ -113,7 +113,11 @@ func (r reconciler) status(d *draining) state.NodeStatus {
 	removed := len(d.Delete) > 0 || d.hasReleased()
 	for i, answer := range d.answers {
 		refusal := refusalIn(answer, d.Evict[i], d.BudgetRefusal(d.Evict[i]))
+		if d.hasDeclinedRelease(d.Evict[i]) {
+			refusal.Lasting = false // the budget would be met if the release were allowed, so that is the cause to show
+		}
 		d.Refusal, removed = d.Refusal.Or(refusal), removed || answer == nil
+		d.Declined = d.Declined || refusal.Message != "" && !apierrors.HasStatusCause(answer, policyv1.DisruptionBudgetCause)
 		if answer != nil && refusal.Message == "" && !apierrors.IsTooManyRequests(answer) {
 			r.NoteFailure(fmt.Errorf("evicting pod %s/%s: %w", d.Evict[i].Namespace, d.Evict[i].Name, answer))
 		}
