@@ -27,7 +27,7 @@ type PricingSpec struct {
 	BurstableUtilization Percent `json:"burstableUtilization,omitempty"`
 	// GenerationPremium is how much more each newer generation is worth. It steers choices, and is on no bill.
 	GenerationPremium Percent `json:"generationPremium,omitempty"`
-	// Commitments is this deployment's share of the Savings Plans and Reserved Instances that are paid for already.
+	// Commitments is what this deployment may use of the Savings Plans and Reserved Instances that are paid for already.
 	Commitments []Commitment `json:"commitments,omitempty"`
 }
 
