@@ -101,7 +101,7 @@ func (s *snapshot) requestProgress(r Receipt, m *api.CapacityRequest, written bo
 		return p, fmt.Errorf("%s %w: %s", r.Ref, ErrRejected, whyNameIsTaken(stored))
 	case stored.Termination != nil:
 		return p, fmt.Errorf("%s %w: %s: %s", r.Ref, ErrFailed, p.Reason, p.Message)
-	case stored.Phase == api.Ended: // its machines came and went between two looks
+	case stored.Phase == api.Ended: // its machines came and went between two polls
 		p.Done = true
 	case sent.Lease != stored.Spec.Lease || sent.Deadline != stored.Spec.Deadline:
 		return superseded, nil
