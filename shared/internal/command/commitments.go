@@ -20,7 +20,7 @@ func (a *app) commitmentsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "commitments", Short: "Print the account's Savings Plans and Reserved Instances as a Pricing", Args: noArgs,
 		Long: "Print the Savings Plans and Reserved Instances of this account that apply in this region, as a Pricing.\n" +
-			"Each is printed whole: lower its hourlyCommitment to the share that other workloads leave, and then apply it.\n" +
+			"Each is printed whole: lower its hourlyCommitment to what other workloads leave, and then apply it.\n" +
 			"The other fields are those of the deployment's Pricing, if it has one. It changes nothing, and needs no deployment.",
 		Example: "  fleetwright commitments > pricing.yaml",
 	}

@@ -114,7 +114,7 @@ func (a *app) jobsCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&j.Labels, "label", []string{"fleetwright/linux"}, "the jobs' runs-on; repeat it for several labels")
 	cmd.Flags().IntVar(&j.Count, "count", 1, "how many jobs")
 	cmd.Flags().StringVar(&j.Repository, "repository", "demo/app", "their repository, as OWNER/NAME")
-	cmd.Flags().Float64Var(&j.DropWebhooks, "drop-webhooks", 0, "the share of their webhooks that fail; some others are then repeated or reordered")
+	cmd.Flags().Float64Var(&j.DropWebhooks, "drop-webhooks", 0, "the fraction of their webhooks that fail; some others are then repeated or reordered")
 	cmd.Flags().DurationVar(&j.Duration, "duration", time.Second, "how long each job takes")
 	cmd.Flags().DurationVar(&j.Timeout, "timeout", 10*time.Minute, "how long to wait for them all")
 	for _, flag := range []string{"label", "count", "repository", "drop-webhooks", "duration"} {

@@ -110,10 +110,10 @@ func drawPlan(p *page, r *dryrun.Result) {
 	launched := 0
 	p.section("Would launch", "FOR POOL COUNT TYPE CAPACITY ZONE EACH/HOUR ALTERNATIVES WORKLOADS", each(r.Launches, func(l dryrun.Launch) []string {
 		launched += l.Count
-		shares := each(slices.Sorted(maps.Keys(l.Workloads)), func(name string) string { return fmt.Sprintf("%s=%d", name, l.Workloads[name]) })
+		workloads := each(slices.Sorted(maps.Keys(l.Workloads)), func(name string) string { return fmt.Sprintf("%s=%d", name, l.Workloads[name]) })
 		return []string{
 			cmp.Or(l.Request, "pool "+l.NodePool), l.NodePool, fmt.Sprint(l.Count), l.InstanceType, l.CapacityType, l.Zone,
-			dollars(l.HourlyPrice), fmt.Sprint(l.Alternatives), strings.Join(shares, " "),
+			dollars(l.HourlyPrice), fmt.Sprint(l.Alternatives), strings.Join(workloads, " "),
 		}
 	}))
 	drawLaunchPrices(p, r)

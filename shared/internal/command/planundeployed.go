@@ -16,7 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// isUndeployed reports whether the deployment has no table. To a caller who may not look and has named none, it has none.
+// isUndeployed reports whether the deployment has no table. To a caller who may not read it and has named none, it has none.
 func (a *app) isUndeployed(ctx context.Context, r *remote) bool {
 	refusal, ok := errors.AsType[smithy.APIError](r.store.Fill(ctx, &state.CatalogPointer{}))
 	named := a.name != "" || os.Getenv(deployment.NameVariable) != ""
