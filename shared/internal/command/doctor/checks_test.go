@@ -140,7 +140,7 @@ func TestEachCheckFindsItsFault(t *testing.T) {
 			p.T.Cleanup(func() { release.Stamp = "" })
 		}, "deployment", doctor.Warn, "this command line is v9.9.9"},
 		"a new account's concurrency": {func(p *patient) { p.Cloud.Lambda.SetConcurrency(10) }, "lambda-quota", doctor.Fail, "L-B99A9384"},
-		"no right to look": {
+		"no right to check": {
 			func(p *patient) { p.Cloud.Lambda.Deny("GetAccountSettings") }, "lambda-quota", doctor.Warn, "allow them lambda:GetAccountSettings",
 		},
 		"fleets denied before deploying": {func(p *patient) {

@@ -31,7 +31,7 @@ func (d *Doctor) commitments(ctx context.Context) Result {
 			active++
 		default:
 			findings = append(findings, outcome(Warn, "no Pricing mentions %s (%s), so spot may be bought while it is idle", p.Name, p.Description).
-				fix("unless other workloads use it up, run `fleetwright commitments`, and apply this deployment's share"))
+				fix("unless other workloads use it up, run `fleetwright commitments`, and apply the part that this deployment may use"))
 		}
 	}
 	if active == 0 {

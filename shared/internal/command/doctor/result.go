@@ -14,7 +14,7 @@ import (
 // Status is a check's outcome.
 type Status string
 
-// The outcomes. A warning is something that works within bounds, or that the caller may not look at.
+// The outcomes. A warning is something that works within bounds, or that the caller may not check.
 const (
 	OK   Status = "ok"
 	Warn Status = "warn"
