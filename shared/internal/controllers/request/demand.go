@@ -123,8 +123,8 @@ func (d *demand) Finish(tx *state.Txn, why state.Reason) {
 			d.batch.joined = append(d.batch.joined, r.Name)
 		}
 		tx.MarkUnschedulable(r, why, key)
-		if pass := d.batch.pass; pass != nil {
-			pass.refused[refusal{key, why.Code, why.Limits}] = true
+		if scan := d.batch.scan; scan != nil {
+			scan.refused[refusal{key, why.Code, why.Limits}] = true
 		}
 	}
 }

@@ -32,7 +32,7 @@ func (b *Batch) readPending(ctx context.Context, messages []*inbox.Message) {
 		}
 	}
 	if len(cursors) > 0 {
-		b.session.LogDeferred(ctx, b.beginPass(ctx, slices.Min(cursors))) // the earliest pass covers the others
+		b.session.LogDeferred(ctx, b.beginScan(ctx, slices.Min(cursors))) // the earliest scan covers the others
 	}
 	for i, pool := range inbox.Names(messages, reconcile.PendingRequests) {
 		switch {
@@ -71,8 +71,8 @@ func namesOf(entries []*state.PendingEntry) (names []string) {
 	return names
 }
 
-// pendingPass is one turn of a pass over all pending queues, after something has changed that any request may be waiting for.
-type pendingPass struct {
+// pendingScan is one turn of a scan of all pending queues, after something has changed that any request may be waiting for.
+type pendingScan struct {
 	// last is the cursor of the turn's last entry, or empty if no more follow.
 	last string
 	// refused holds the refusals that the turn has seen.
@@ -85,8 +85,8 @@ type refusal struct {
 	limits                state.Queues
 }
 
-func (b *Batch) beginPass(ctx context.Context, after string) error {
-	pass := &pendingPass{refused: map[refusal]bool{}}
+func (b *Batch) beginScan(ctx context.Context, after string) error {
+	scan := &pendingScan{refused: map[refusal]bool{}}
 	var entries []*state.PendingEntry
 	for entry, err := range b.session.Store.PendingEntries(ctx, after) {
 		if err != nil {
@@ -94,17 +94,17 @@ func (b *Batch) beginPass(ctx context.Context, after string) error {
 		}
 		entries = append(entries, entry)
 		if len(entries) == pendingPerTurn {
-			pass.last = store.PendingCursor(entry)
+			scan.last = store.PendingCursor(entry)
 			break
 		}
 	}
-	b.pass, b.names = pass, append(b.names, namesOf(entries)...)
+	b.scan, b.names = scan, append(b.names, namesOf(entries)...)
 	return nil
 }
 
-// requeueRest hands the rest of the pass to another invocation. It skips each request that reports the
+// requeueRest hands the rest of the scan to another invocation. It skips each request that reports the
 // reason for which an older one with the same requirements has just failed.
-func (p *pendingPass) requeueRest(ctx context.Context, run *reconcile.Run) error {
+func (p *pendingScan) requeueRest(ctx context.Context, run *reconcile.Run) error {
 	cursor := p.last
 	if cursor == "" {
 		return nil

@@ -28,10 +28,10 @@ const (
 type Batch struct {
 	session *reconcile.Session
 	ops     []requestOp
-	// heads holds the requests at the head of each pool's pending queue. pass is a turn over all the queues, if one was asked for.
+	// heads holds the requests at the head of each pool's pending queue. scan is a turn over all the queues, if one was asked for.
 	heads []queueHead
-	pass  *pendingPass
-	// names lists the other requests: those of the messages, of the requeues and of the pass.
+	scan  *pendingScan
+	// names lists the other requests: those of the messages, of the requeues and of the scan.
 	names []string
 	// largeDrains lists the stopped requests whose machines are drained at the end.
 	largeDrains []string
@@ -152,7 +152,7 @@ func (b *Batch) Finish(ctx context.Context) {
 	for _, name := range b.largeDrains {
 		b.session.LogDeferred(ctx, b.drain(ctx, name))
 	}
-	if b.pass != nil {
-		b.session.LogDeferred(ctx, b.pass.requeueRest(ctx, b.session.Run))
+	if b.scan != nil {
+		b.session.LogDeferred(ctx, b.scan.requeueRest(ctx, b.session.Run))
 	}
 }
