@@ -53,7 +53,7 @@ func readMessage(body string) (m message, _ error) {
 }
 
 // Handle handles a batch of the github queue. Only a job's report is ever delivered
-// again: the other messages say where to look, and the schedule looks everywhere.
+// again: the other messages only name what to reconcile, and the schedule reconciles everything.
 func (c *Controller) Handle(ctx context.Context, run *reconcile.Run, batch events.SQSEvent) events.SQSEventResponse {
 	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
 	fail := func(record events.SQSMessage, err error) {
