@@ -24,7 +24,7 @@ func checkPricing(root strict.Field, p *api.Pricing) {
 		}
 		seen[c.Name] = true
 		if amount := at.Key("hourlyCommitment"); amount.Set() && c.HourlyCommitment == 0 {
-			amount.Refuse("is zero, so it would cover nothing", "write this deployment's share of it, or remove the commitment")
+			amount.Refuse("is zero, so it would cover nothing", "write the part of it that this deployment may use, or remove the commitment")
 		}
 		checkSelecting(at.Key("requirements"), c.Requirements)
 	}
