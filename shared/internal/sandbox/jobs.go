@@ -46,7 +46,7 @@ type Jobs struct {
 	// Duration is how long each job takes, and Timeout how long they may take together.
 	Duration time.Duration `json:"duration"`
 	Timeout  time.Duration `json:"timeout"`
-	// DropWebhooks is the share of their webhooks whose delivery fails.
+	// DropWebhooks is the fraction of their webhooks whose delivery fails.
 	DropWebhooks float64 `json:"dropWebhooks"`
 }
 
