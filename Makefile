@@ -44,7 +44,8 @@ test: node_modules ## Run every test; needs Go and Node
 test-quick: ## Run the tests that link neither the EC2 SDK nor the CDK; under a minute when warm
 	$(OFFLINE) go test $(QUICK)
 
-lint: ## Run golangci-lint, which includes go vet, on all code
+lint: ## Run go vet and golangci-lint on all code
+	go vet ./...
 	$(LINT) run --allow-serial-runners ./...
 
 race: ## Run the race detector on the packages that build without the EC2 SDK
