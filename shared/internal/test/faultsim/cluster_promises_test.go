@@ -90,6 +90,10 @@ func (c *cluster) podsInNeed(during interval) (total int) {
 	for _, p := range c.pods {
 		needy := interval{p.created, earliest(p.bound, p.gone)}
 		if c.wasToGo(p.machine, during.to) || c.wasToGo(p.boundTo, during.to) {
+			// If kube-scheduler placed it, the machine that was bought for it may still be on its way, and no move counts on that.
+			if p.boundTo != nil && by(c.member(p.boundTo).opened, p.bound) && by(during.from, p.bound) && by(p.bound, during.to) {
+				total++
+			}
 			needy.to = p.gone
 		}
 		overlaps := by(needy.from, during.to) && (needy.to.IsZero() || by(during.from, needy.to))
