@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -43,12 +44,15 @@ type cluster struct {
 	// evictions counts the pods that the workers have evicted, but for DaemonSets' and those of interrupted machines.
 	evictions   atomic.Int64
 	interrupted map[string]bool
+	// evicted counts them by instance, and mu guards it.
+	evicted map[string]int
+	mu      sync.Mutex
 }
 
 // run runs a test with the class "default" and no pool. The test fails for any pod that the workers bind against its rules.
 func run(t *testing.T, test func(*cluster), options ...testenv.Option) {
 	testenv.Run(t, func(w *testenv.World) {
-		c := &cluster{World: w, interrupted: map[string]bool{}}
+		c := &cluster{World: w, interrupted: map[string]bool{}, evicted: map[string]int{}}
 		c.Intercept = c.watchCall
 		c.Upgrade(operator.Options{Log: slog.New(slog.NewTextHandler(w.T.Output(), &slog.HandlerOptions{Level: slog.LevelError}))})
 		c.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Boot, s.PodStart = bootTime-s.Network-s.Devices, startTime })
@@ -78,6 +82,9 @@ func (c *cluster) watchCall(_ context.Context, call awssim.Call, serve func() *h
 		}
 	case before.DeletionTimestamp == nil && !isDaemon(before) && !c.interrupted[path.Base(c.node(before.Spec.NodeName).Spec.ProviderID)]:
 		c.evictions.Add(1)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.evicted[path.Base(c.node(before.Spec.NodeName).Spec.ProviderID)]++
 	}
 	return response, nil
 }

@@ -49,6 +49,9 @@ type day struct {
 	moves, undone, evictions int
 	// waits holds how long each pod was without a Node.
 	waits []time.Duration
+	excess excess
+	// byKind describes the moves.
+	byKind string
 }
 
 // scenario is one day. Only those that are heldToTargets fail the test: a small cluster's figures are there to be compared.
@@ -103,6 +106,7 @@ func TestDay(t *testing.T) {
 			slices.Sort(d.waits)
 			t.Logf("$%.0f, %.1f%% above the bound; %.2f evictions a pod; %.0f pods on %.0f machines; %d moves, %d undone; pending for a mean of %.0f s, and %s at the 99th percentile",
 				d.dollars, above, evictions, d.pods, d.machines, d.moves, d.undone, sum(d.waits).Seconds()/float64(len(d.waits)), d.waits[len(d.waits)*99/100])
+			t.Log(d.excess.describe(sum(d.bounds)), d.byKind)
 			if s.heldToTargets && (above > mostAboveBound || evictions > mostEvictionsDay) {
 				t.Errorf("the targets are %d%% above the bound, and %d evictions a pod", mostAboveBound, mostEvictionsDay)
 			}
@@ -133,6 +137,7 @@ type script struct {
 	apps []*podsim.App
 	// bound holds the pods whose wait has been counted.
 	bound map[types.UID]bool
+	unitPrices unitPrices
 }
 
 type service struct {
@@ -154,6 +159,7 @@ func play(c *cluster, of scenario, bounds *podsim.World) day {
 	c.apply(podsim.Agents()...)
 	bounds.Add(podsim.Agents()...)
 	s.apps = podsim.Services(s.random, "app", of.peakPods, 0.3, zones)
+	s.unitPrices, s.excess = unitPricesAt(bounds, podsim.Requests(s.apps)), excess{}
 	for _, a := range s.apps {
 		s.services = append(s.services, service{a, a.Replicas, time.Duration(s.random.NormFloat64() * float64(30*time.Minute))})
 		a.Replicas = 0
@@ -162,7 +168,7 @@ func play(c *cluster, of scenario, bounds *podsim.World) day {
 		s.playHour(hour)
 	}
 	began := time.Now()
-	s.day = day{moves: -c.count(api.MoveStarted), undone: -c.count(api.MoveUndone)}
+	s.day = day{excess: excess{}, moves: -c.count(api.MoveStarted), undone: -c.count(api.MoveUndone)}
 	c.evictions.Store(0)
 	for hour := range 24 {
 		s.bounds = append(s.bounds, bounds.ListBound("default", s.playHour(hour)))
@@ -170,6 +176,7 @@ func play(c *cluster, of scenario, bounds *podsim.World) day {
 	s.dollars, s.day.evictions = c.bill(began), int(c.evictions.Load())
 	s.moves += c.count(api.MoveStarted)
 	s.undone += c.count(api.MoveUndone)
+	s.byKind = c.describeMoves(began)
 	return s.day
 }
 
@@ -183,12 +190,14 @@ func (s *script) playHour(hour int) (requests resources.Vector) {
 			s.happen()
 			s.RunUntil(began.Add(end))
 			s.noteWaits()
+			s.excess.add(s.cluster, s.unitPrices, tick)
 			requests = requests.Plus(podsim.Requests(s.apps))
 		}
 		s.prices = append(s.prices, s.bill(began.Add(at))/autoscaleEvery.Hours())
 		s.day.machines += float64(len(s.cluster.machines())) * autoscaleEvery.Hours() / 24
 		s.ResetCalls()
 	}
+	s.dump()
 	s.pods += float64(requests[resources.Pods]) / float64(24*ticks)
 	for n := range requests {
 		requests[n] /= ticks
@@ -254,7 +263,7 @@ func TestDayWithACommitment(t *testing.T) {
 	bounds, a := newSnapshot(t, "on-demand"), account{plans: []savingsPlan{plan}}
 	run(t, func(c *cluster) {
 		c.setPricing(a)
-		d := play(c, scenario{peakPods: 900, capacity: anyCapacity, seed: 3}, bounds)
+		d := play(c, scenario{peakPods: 900, capacity: anyCapacity, seed: 3, traffic: "daily"}, bounds)
 		if night := slices.Min(d.bounds); plan.hourly/(1-plan.discount) > night {
 			t.Fatalf("the night needs only $%.2f an hour", night)
 		}
