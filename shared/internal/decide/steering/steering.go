@@ -1,7 +1,7 @@
 // Package steering gives pods deletion costs, so that falling demand empties the newest machines first and needs no eviction. It is pure.
 //
-// A ReplicaSet that shrinks deletes the pods with the lowest cost. Each machine has a rank, from -1 down, which is the cost of its pods.
-// The ranks are kept only on the pods. A machine keeps its own for as long as it has one of them, so a pod is written once.
+// A ReplicaSet that shrinks deletes the pods with the lowest cost. Each machine has a rank, from -1 down, which the costs of its pods
+// follow as far as their spread allows (order.go). The ranks are kept only on the pods. A machine keeps its own for as long as it has one of them.
 package steering
 
 import (
@@ -19,37 +19,42 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// rankKey repeats a cost that is ours. A cost that differs from it is the user's.
-const rankKey = "fleetwright/deletion-cost"
+const (
+	// costKey repeats a cost that is ours. A cost that differs from it is the user's.
+	costKey = "fleetwright/deletion-cost"
+	rankKey = "fleetwright/machine-rank"
+)
 
-// Edit gives a pod a rank, or with zero takes ours away.
+// Edit gives a pod a cost and its machine's rank, or with zeros takes ours away.
 type Edit struct {
-	Pod  *scheduling.Pod
-	Rank int
+	Pod        *scheduling.Pod
+	Cost, Rank int
 }
 
 // Apply makes the edit.
 func (e Edit) Apply(p *corev1.Pod) {
 	if Unmark(p); e.Rank != 0 {
-		metav1.SetMetaDataAnnotation(&p.ObjectMeta, corev1.PodDeletionCost, strconv.Itoa(e.Rank))
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, corev1.PodDeletionCost, strconv.Itoa(e.Cost))
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, costKey, strconv.Itoa(e.Cost))
 		metav1.SetMetaDataAnnotation(&p.ObjectMeta, rankKey, strconv.Itoa(e.Rank))
 	}
 }
 
 // IsMarked reports whether Unmark would change a pod.
-func IsMarked(p *corev1.Pod) bool { return p.Annotations[rankKey] != "" }
+func IsMarked(p *corev1.Pod) bool { return p.Annotations[costKey] != "" }
 
 // Unmark removes our cost, and leaves one that the user has set.
 func Unmark(p *corev1.Pod) {
 	if !hasUsersCost(p) {
 		delete(p.Annotations, corev1.PodDeletionCost)
 	}
+	delete(p.Annotations, costKey)
 	delete(p.Annotations, rankKey)
 }
 
 func hasUsersCost(p *corev1.Pod) bool {
 	cost, set := p.Annotations[corev1.PodDeletionCost]
-	return set && cost != p.Annotations[rankKey]
+	return set && cost != p.Annotations[costKey]
 }
 
 // UsersCost returns a pod's deletion cost, or zero if that is ours or malformed.
@@ -61,26 +66,24 @@ func UsersCost(p *corev1.Pod) int64 {
 	return cost
 }
 
-// rankOf returns zero for a pod that has none.
-func rankOf(p *corev1.Pod) int {
-	if hasUsersCost(p) {
-		return 0
-	}
-	rank, _ := strconv.Atoi(p.Annotations[rankKey])
-	return min(rank, 0)
+// ownNumber returns one of our annotations, or zero.
+func ownNumber(p *corev1.Pod, key string) int {
+	number, _ := strconv.Atoi(p.Annotations[key])
+	return min(number, 0)
 }
 
 // machine is one whose emptying would end it.
 type machine struct {
 	*state.NodeClaim
-	pods []*scheduling.Pod
+	// pods are those that we steer.
+	pods []*replica
 	rank int
 }
 
 // Decide returns the edits that are due, those of the machines that should empty first at the front.
 // Pods on other Nodes get no cost, and so outlast ours: those Nodes are paid for in any case.
 func Decide(cluster *scheduling.Cluster, config *state.Txn, claims []*state.NodeClaim, now time.Time) (edits []Edit) {
-	sets := replicaSetsOf(cluster)
+	sets, replicas := replicaSetsOf(cluster)
 	var machines []*machine
 	for _, c := range claims {
 		n, pool := cluster.NodeOf(c.ID), config.Pool(c.Pool)
@@ -96,8 +99,9 @@ func Decide(cluster *scheduling.Cluster, config *state.Txn, claims []*state.Node
 				if IsMarked(p.Pod) {
 					edits = append(edits, Edit{Pod: p})
 				}
-			case set.pods > 1:
-				m.pods, m.rank = append(m.pods, p), cmp.Or(m.rank, rankOf(p.Pod))
+			case len(set.pods) > 1:
+				replicas[p].machine = m
+				m.pods, m.rank = append(m.pods, replicas[p]), cmp.Or(m.rank, ownNumber(p.Pod, rankKey))
 			}
 		}
 		if len(m.pods) > 0 {
@@ -105,21 +109,25 @@ func Decide(cluster *scheduling.Cluster, config *state.Txn, claims []*state.Node
 		}
 	}
 	rankNew(machines)
+	for _, set := range sets {
+		setCosts(set.pods)
+	}
 	slices.SortStableFunc(machines, func(x, y *machine) int { return cmp.Compare(x.rank, y.rank) })
 	for _, m := range machines {
 		for _, p := range m.pods {
+			current := ownNumber(p.Pod.Pod, costKey) == p.cost && ownNumber(p.Pod.Pod, rankKey) == m.rank && p.Annotations[corev1.PodDeletionCost] != ""
 			// A patch would race with a starting pod's other writes, and a ReplicaSet deletes such a pod first anyway.
-			if rankOf(p.Pod) != m.rank && p.Status.Phase != corev1.PodPending {
-				edits = append(edits, Edit{p, m.rank})
+			if !current && p.Status.Phase != corev1.PodPending {
+				edits = append(edits, Edit{p.Pod, p.cost, m.rank})
 			}
 		}
 	}
 	return edits
 }
 
-// replicaSet sums up the pods of one that have Nodes.
+// replicaSet holds the pods of one that have Nodes.
 type replicaSet struct {
-	pods int
+	pods []*replica
 	// hasUsersCost keeps ours off all its pods, as they would change the order that the user has chosen.
 	hasUsersCost bool
 }
@@ -132,28 +140,30 @@ func replicaSetOf(p *scheduling.Pod) types.NamespacedName {
 	return types.NamespacedName{}
 }
 
-func replicaSetsOf(cluster *scheduling.Cluster) map[types.NamespacedName]replicaSet {
-	sets := map[types.NamespacedName]replicaSet{}
+func replicaSetsOf(cluster *scheduling.Cluster) (map[types.NamespacedName]replicaSet, map[*scheduling.Pod]*replica) {
+	sets, replicas := map[types.NamespacedName]replicaSet{}, map[*scheduling.Pod]*replica{}
 	for _, n := range cluster.Nodes() {
 		for _, p := range n.Pods() {
 			if name := replicaSetOf(p); name.Name != "" && p.DeletionTimestamp == nil {
-				sets[name] = replicaSet{sets[name].pods + 1, sets[name].hasUsersCost || hasUsersCost(p.Pod)}
+				replicas[p] = &replica{Pod: p, node: n}
+				sets[name] = replicaSet{append(sets[name].pods, replicas[p]), sets[name].hasUsersCost || hasUsersCost(p.Pod)}
 			}
 		}
 	}
-	return sets
+	return sets, replicas
 }
 
-// rankNew puts the machines that have no rank below all others, the largest highest. Zones take turns, so that
-// falling demand does not empty one of them.
+// rankNew puts the machines that have no rank below all others. Highest is the one with most pods for its price, since
+// giving that up would take most evictions. Zones take turns, so that falling demand does not empty one of them.
 func rankNew(machines []*machine) {
 	lowest := 0
 	for _, m := range machines {
 		lowest = min(lowest, m.rank)
 	}
 	unranked := slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool { return m.rank != 0 })
+	pricePerPod := func(m *machine) int64 { return int64(m.ListPrice()) / int64(len(m.pods)) }
 	slices.SortFunc(unranked, func(x, y *machine) int {
-		return cmp.Or(cmp.Compare(y.ListPrice(), x.ListPrice()), cmp.Compare(x.ID, y.ID))
+		return cmp.Or(cmp.Compare(pricePerPod(x), pricePerPod(y)), cmp.Compare(x.ID, y.ID))
 	})
 	turn, inZone := map[*machine]int{}, map[string]int{}
 	for _, m := range unranked {
