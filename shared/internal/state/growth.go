@@ -16,7 +16,7 @@ const (
 	maxGrowthSamples = 12
 )
 
-// Growth holds what a pool's pods requested at each of its last launches for pending pods, for as long as that has kept rising.
+// Growth holds what a pool's pods requested at its last launches for pending pods. Each sample is above the one before.
 type Growth []GrowthSample
 
 // GrowthSample is what a pool's pods requested at a time.
@@ -30,8 +30,8 @@ type GrowthSample struct {
 func (g Growth) With(requests resources.Vector, now time.Time) Growth {
 	next := GrowthSample{now, requests[resources.CPU], requests[resources.Memory]}
 	g = slices.DeleteFunc(slices.Clone(g), func(s GrowthSample) bool { return now.Sub(s.At) > growthMemory || now.Sub(s.At) < oneOccasion })
-	if len(g) > 0 && g.Last().Millicores >= next.Millicores && g.Last().Memory >= next.Memory {
-		g = nil
+	for len(g) > 0 && g.Last().Millicores >= next.Millicores && g.Last().Memory >= next.Memory {
+		g = g[:len(g)-1] // it was a spike, or demand has fallen since
 	}
 	return append(g[max(len(g)+1-maxGrowthSamples, 0):], next)
 }
@@ -44,19 +44,22 @@ func (g Growth) Last() GrowthSample {
 	return g[len(g)-1]
 }
 
-// Expected returns how much more the pods are likely to request within a horizon: at the same pace, but no more than half as much
-// again as they have risen so far. The largest step is left out, so that one spike or one new workload does not count as a trend.
+// Expected returns how much more the pods are likely to request within a horizon: at the median pace of the steps, but no more
+// than they have risen so far without the largest. So one spike or one new workload does not count as a trend.
 func (g Growth) Expected(horizon time.Duration) (more resources.Vector) {
 	if len(g) < 3 {
 		return more
 	}
-	share := min(float64(horizon)/float64(g.Last().At.Sub(g[0].At)), 0.5)
 	rise := func(of func(GrowthSample) int64) int64 {
 		var largest int64
-		for i := range g[1:] {
-			largest = max(largest, of(g[i+1])-of(g[i]))
+		var projected []int64
+		for i, next := range g[1:] {
+			step := of(next) - of(g[i])
+			largest = max(largest, step)
+			projected = append(projected, int64(float64(step)*float64(horizon)/float64(next.At.Sub(g[i].At))))
 		}
-		return int64(share * float64(max(of(g.Last())-of(g[0])-largest, 0)))
+		slices.Sort(projected)
+		return max(min(projected[(len(projected)-1)/2], of(g.Last())-of(g[0])-largest), 0)
 	}
 	more[resources.CPU], more[resources.Memory] = rise(func(s GrowthSample) int64 { return s.Millicores }), rise(func(s GrowthSample) int64 { return s.Memory })
 	return more

@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -13,13 +14,13 @@ import (
 const (
 	// GrowthHorizon is how far ahead a growing pool buys room.
 	GrowthHorizon = 30 * time.Minute
-	// maxGrowthShare bounds that room, as a share of what the pool's pods request.
-	maxGrowthShare = 0.1
+	// MaxGrowthShare bounds a pool's spare room with that, as a share of what its pods request.
+	MaxGrowthShare = 0.1
 )
 
 // buyForGrowth makes one planned machine of each growing pool larger, as that is cheaper than several small ones and their merger.
 // It returns what the pods request in each pool that would launch for pending ones.
-func (r *run) buyForGrowth() (requested map[string]resources.Vector) {
+func (r *run) buyForGrowth() map[string]resources.Vector {
 	last := map[string]*host{}
 	for _, h := range r.hosts {
 		if h.planned != nil && slices.ContainsFunc(h.added, func(p *Pod) bool { return p.Spec.NodeName == "" && !p.isPlaceholder() }) {
@@ -29,10 +30,10 @@ func (r *run) buyForGrowth() (requested map[string]resources.Vector) {
 	if len(last) == 0 {
 		return nil
 	}
-	requested = map[string]resources.Vector{}
+	requested, free := map[string]resources.Vector{}, map[string]resources.Vector{}
 	for _, h := range r.hosts {
 		if pool, _ := h.label(api.LabelNodePool); last[pool] != nil {
-			requested[pool] = requested[pool].Plus(h.requests())
+			requested[pool], free[pool] = requested[pool].Plus(h.requests()), free[pool].Plus(h.free)
 			if h.node != nil {
 				requested[pool] = requested[pool].Plus(h.node.Requests())
 			}
@@ -40,9 +41,8 @@ func (r *run) buyForGrowth() (requested map[string]resources.Vector) {
 	}
 	for _, pool := range slices.Sorted(maps.Keys(last)) {
 		more := r.input.Growth[pool].With(requested[pool], r.tx.Now).Expected(GrowthHorizon)
-		for n, total := range requested[pool] {
-			more[n] = min(more[n], int64(maxGrowthShare*float64(total)))
-		}
+		allowed := max(MaxGrowthShare-leastShare(free[pool], requested[pool]), 0)
+		more = more.Min(scaled(requested[pool], allowed))
 		if !r.full[pool] && len(r.unplaced) == 0 {
 			r.enlarge(last[pool], more)
 		}
@@ -50,28 +50,42 @@ func (r *run) buyForGrowth() (requested map[string]resources.Vector) {
 	return requested
 }
 
-// enlarge gives a planned machine spare room: as much of some as one machine of its kind can have within the pool's limits.
-// It leaves alone one that is prepaid or has accelerators, since that was chosen for more than its size.
+// leastShare returns how much of a whole some room holds, going by CPU and memory.
+func leastShare(room, whole resources.Vector) float64 {
+	share := func(n resources.Name) float64 { return float64(room[n]+1) / float64(whole[n]+1) }
+	return min(share(resources.CPU), share(resources.Memory))
+}
+
+func scaled(v resources.Vector, by float64) resources.Vector {
+	for n := range v {
+		v[n] = int64(float64(v[n]) * by)
+	}
+	return v
+}
+
+// enlarge gives a planned machine up to some spare room, within the pool's limits. Sizes double, so it takes the type that costs least for
+// what it holds of that, and not the first that holds it all. It leaves alone one that is prepaid or has accelerators, since that was chosen for more than its size.
 func (r *run) enlarge(h *host, spare resources.Vector) {
 	m, was := h.planned, h.planned.offering
-	if was.Exotic || was.Reservation != nil || r.coverage.Covered() > 0 {
+	if spare == (resources.Vector{}) || was.Exotic || was.Reservation != nil || r.coverage.Covered() > 0 {
 		return
 	}
-	headroom := r.headroom(m.pool).Plus(uses(was))
-	for range 4 {
-		if spare == (resources.Vector{}) {
-			return
+	headroom, requests := r.headroom(m.pool).Plus(uses(was)), h.requests()
+	wanted := requests.Plus(spare)
+	holds := func(o *provisioning.Offering) float64 {
+		return min(leastShare(o.Allocatable.Plus(m.kind.free), wanted), 1)
+	}
+	// The exponent has a larger type win even where prices are in exact proportion to size.
+	cost := func(o *provisioning.Offering) float64 { return float64(o.Rank) / math.Pow(holds(o), 1.25) }
+	best := was
+	m.kind.cheapest(requests, func(o *provisioning.Offering) bool {
+		if o.Available && !o.Exotic && o.CapacityType == was.CapacityType && covers(&headroom, new(uses(o))) && cost(o) < cost(best) {
+			best = o
 		}
-		o := m.kind.cheapest(h.requests().Plus(spare), func(o *provisioning.Offering) bool {
-			return o.Available && !o.Exotic && o.CapacityType == was.CapacityType && covers(&headroom, new(uses(o)))
-		})
-		if o != nil {
-			m.spare = spare
-			r.become(h, h.labelled.Name, m.kind, o)
-			return
-		}
-		for n := range spare {
-			spare[n] /= 2
-		}
+		return false
+	})
+	if best != was {
+		m.spare = scaled(wanted, 0.99*holds(best)).Minus(requests).Max(resources.Vector{})
+		r.become(h, h.labelled.Name, m.kind, best)
 	}
 }
