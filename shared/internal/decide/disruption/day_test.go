@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/consolidation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
@@ -27,6 +30,66 @@ func TestAMoveWaitsUntilItIsLikelyToPayForItsOverlap(t *testing.T) {
 	}
 	if got, age := w.describe(plan), w.Now.Sub(w.Machines[0].Launched); got != "Underutilized 0 for $0.2" || age != 20*45*time.Second {
 		t.Errorf("after %s: %s", age, got)
+	}
+}
+
+// The first machine could be replaced for half its price. The others, which may not move, make the pool more or less wasteful.
+func TestAMoveMustSaveThePriceOfItsEvictions(t *testing.T) {
+	for _, row := range []struct {
+		name, first, others, pool string
+		age                       time.Duration
+		want                      string
+	}{
+		{name: "nineteen evictions are too many", first: strings.Repeat(" 100m", 19), others: "small 950m 950m", want: "0 EvictsTooMany"},
+		{name: "one is not", first: " 1900m", others: "small 950m 950m", want: "Underutilized 0 "},
+		{name: "nor are nineteen in a wasteful pool", first: strings.Repeat(" 100m", 19), others: "medium 950m 950m", want: "Underutilized 0"},
+		{name: "a day does not earn them back", first: strings.Repeat(" 100m", 19), others: "small 950m 950m", age: 24 * time.Hour, want: "0 EvictsTooMany"},
+		{name: "three weeks do", first: strings.Repeat(" 100m", 19), others: "small 950m 950m", age: 21 * 24 * time.Hour, want: "Underutilized 0 "},
+		{name: "they are free with no minimumSavings", first: strings.Repeat(" 100m", 19), others: "small 950m 950m", pool: "minimumSavings: 0%", want: "Underutilized 0 "},
+	} {
+		w := newWorld(t, "disruption: {"+row.pool+"}", "", append([]string{"medium" + row.first}, slices.Repeat([]string{row.others}, 15)...)...)
+		for _, m := range w.Machines[1:] {
+			w.EditNode(m, func(n *corev1.Node) { n.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"} })
+		}
+		w.Advance(row.age)
+		if got := w.describe(w.Decide()); !strings.HasPrefix(got, row.want) {
+			t.Errorf("%s: %.60s", row.name, got)
+		}
+	}
+}
+
+// A new machine for each of these would evict every pod, and leave many small machines to be merged.
+func TestHalfEmptyMachinesAreEmptiedIntoEachOtherWhateverTheBudget(t *testing.T) {
+	const machines = 60
+	w := world{podsim.New(t, podsim.Catalog(1))}
+	w.AddPool("default", "disruption: {"+anyNumber+"}", "")
+	web := w.Deploy("web", 0, podsim.Spec("cpu: 1, memory: 1Gi", ""))
+	for range machines {
+		w.Place(web, w.AddNode("default", "c3.x16", "a"), 8)
+	}
+	w.Advance(time.Hour)
+	ended, launched := 0, 0
+	for _, c := range w.Decide().Commands {
+		ended, launched = ended+len(c.Claims), launched+c.Replacements
+	}
+	if ended != disruption.MaxClaims || launched > 0 {
+		t.Errorf("%d of %d machines end, and %d are launched", ended, machines, launched)
+	}
+}
+
+func TestNoMachineIsBoughtToHoldMostOfAPool(t *testing.T) {
+	for _, row := range []struct{ pods, wantCPUs int }{{15, 16}, {61, 32}, {3000, 64}} {
+		w := podsim.New(t, podsim.Catalog(1))
+		w.AddPool("default", "", "")
+		w.AddDaemonSet("agent", podsim.Spec("cpu: 500m", ""))
+		w.Deploy("web", row.pods, podsim.Spec("cpu: 1, memory: 1Gi", ""))
+		var largest int64
+		for _, o := range w.Schedule().Offerings {
+			largest = max(largest, o.Capacity[resources.CPU]/1000)
+		}
+		if largest != int64(row.wantCPUs) {
+			t.Errorf("for %d pods, the largest machine has %d CPUs, want %d", row.pods, largest, row.wantCPUs)
+		}
 	}
 }
 
@@ -72,6 +135,7 @@ func TestAGrowingPoolBuysRoomForTheNextPodsAndKeepsIt(t *testing.T) {
 	}{
 		{"no history", grown(""), "m1.small"},
 		{"a steady rise", grown("", 52_000, 54_000, 56_000), "m1.medium"},
+		{"a rise with a job that has ended", grown("", 52_000, 54_000, 70_000, 56_000), "m1.medium"},
 		{"one spike", grown("", 20_000, 57_900), "m1.small"},
 		{"a rise that has fallen back", grown("", 60_000, 62_000, 64_000), "m1.small"},
 		{"a limit", grown("limits: {cpu: 62}", 52_000, 54_000, 56_000), "m1.small"},
@@ -94,7 +158,7 @@ func TestAGrowingPoolBuysRoomForTheNextPodsAndKeepsIt(t *testing.T) {
 		t.Errorf("while it grows: %s", got)
 	}
 	w.Advance(time.Hour)
-	if got := w.describe(w.Decide()); !strings.HasPrefix(got, "Underutilized 30") {
+	if got := w.describe(w.Decide()); strings.Contains(got, "KeptForGrowth") {
 		t.Errorf("once it has stopped: %s", got)
 	}
 }

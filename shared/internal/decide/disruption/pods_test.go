@@ -149,7 +149,7 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "a DaemonSet does not keep it", machines: "small", given: func(w world) { w.AddDaemonSet("agent", podsim.Spec("cpu: 100m", "")) }, want: "Empty 0"},
 		{name: "pods move to spare room", machines: "small 500m, small 500m 500m", want: "Underutilized 0; 1 ExpectsPods", disruption: anyNumber},
 		{name: "a cheaper machine", machines: "large 1", want: "Underutilized 0 for $0.1"},
-		{name: "one is split into several", machines: "large 1900m 1900m 1900m", want: "Underutilized 0 for $0.3"},
+		{name: "one is split into several", machines: "large 1900m 1900m 1900m", want: "Underutilized 0 for $0.31"},
 		{name: "several are merged", machines: "small 1200m, small 1200m, small 1200m", disruption: anyNumber, given: advance(time.Hour), want: "Underutilized 0 1 2 for $0.21"},
 		{name: "5% is too little", machines: "medium 1900m 1900m", want: "0 SavesTooLittle"},
 		{name: "unless the pool says so", machines: "medium 1900m 1900m", disruption: "minimumSavings: 4%", given: advance(time.Hour), want: "Underutilized 0 for $0.2"},
@@ -339,37 +339,6 @@ func TestSpotIsReplacedByCheaperSpotWhereThereIsAChoice(t *testing.T) {
 	w.Advance(time.Minute)
 	if got := w.describe(w.Decide()); got != "Underutilized 0 for $0.0304" {
 		t.Errorf("got %q", got)
-	}
-}
-
-// In a pool that is mostly well used, the first machine could be replaced for half its price, by nineteen evictions.
-func TestASmallSavingForManyEvictionsWaitsADay(t *testing.T) {
-	machines := append([]string{"medium" + strings.Repeat(" 100m", 19)}, slices.Repeat([]string{"medium 3900m"}, 30)...)
-	w := newWorld(t, "", "", machines...)
-	for _, m := range w.Machines[1:] {
-		w.EditNode(m, func(n *corev1.Node) { n.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"} })
-	}
-	if got := w.describe(w.Decide()); !strings.HasPrefix(got, "0 EvictsTooMany") {
-		t.Errorf("at first: %.60s", got)
-	}
-	w.Advance(24 * time.Hour)
-	if got := w.describe(w.Decide()); !strings.HasPrefix(got, "Underutilized 0 for $0.1;") {
-		t.Errorf("a day later: %.60s", got)
-	}
-}
-
-func TestAGrowingPoolKeepsItsSpareRoom(t *testing.T) {
-	w := newWorld(t, "disruption: {budgets: [{nodes: 1}]}", "", append([]string{"small 900m"}, slices.Repeat([]string{"small 900m 1"}, 9)...)...)
-	w.Advance(5 * time.Minute)
-	w.Place(w.Apps[0], w.AddNode("default", "m1.small", "a"), 1)
-	w.Advance(time.Minute)
-	plan := w.Decide()
-	if len(plan.Commands) > 0 {
-		t.Errorf("while it grows: %.60s", w.describe(plan))
-	}
-	w.Now = plan.RequeueAt
-	if plan = w.Decide(); len(plan.Commands) != 1 {
-		t.Errorf("at the next look: %.60s", w.describe(plan))
 	}
 }
 

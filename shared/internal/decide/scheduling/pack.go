@@ -57,9 +57,7 @@ func (r *run) packingOf(p *pool, tier tier, items []*item) *packing {
 		}
 		problem.Items = append(problem.Items, binpack.Item{Size: it.shape.requests, Extended: extended, Count: len(it.chosen), Bins: allowed})
 	}
-	for i := range problem.Bins {
-		problem.Bins[i].Price += r.Surcharge
-	}
+	r.addSurcharges(p, problem)
 	return problem
 }
 

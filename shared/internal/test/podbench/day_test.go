@@ -48,7 +48,7 @@ type day struct {
 	pods, machines           float64
 	moves, undone, evictions int
 	// waits holds how long each pod was without a Node.
-	waits []time.Duration
+	waits  []time.Duration
 	excess excess
 	// byKind describes the moves.
 	byKind string
@@ -136,7 +136,7 @@ type script struct {
 	// apps holds the services and the jobs.
 	apps []*podsim.App
 	// bound holds the pods whose wait has been counted.
-	bound map[types.UID]bool
+	bound      map[types.UID]bool
 	unitPrices unitPrices
 }
 
@@ -197,7 +197,6 @@ func (s *script) playHour(hour int) (requests resources.Vector) {
 		s.day.machines += float64(len(s.cluster.machines())) * autoscaleEvery.Hours() / 24
 		s.ResetCalls()
 	}
-	s.dump()
 	s.pods += float64(requests[resources.Pods]) / float64(24*ticks)
 	for n := range requests {
 		requests[n] /= ticks

@@ -3,6 +3,8 @@
 package consolidation
 
 import (
+	"slices"
+
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -25,8 +27,11 @@ func Method(sim *simulation.Simulator) disruption.Method {
 		})
 		if most := min(e.Allowed(g, state.Underutilized), disruption.MaxClaims); most > 0 && len(candidates) > 0 {
 			s := &search{Evaluation: e, sim: sim, pool: g, waste: map[*disruption.Candidate]float64{}}
-			s.pacing = s.pacingOf(g)
-			for _, set := range s.setsOf(s.withoutKeptRoom(candidates), most) {
+			all := sim.TrialOf(slices.DeleteFunc(slices.Clone(g.Candidates), func(m *disruption.Candidate) bool {
+				return m.Node == nil || m.Joining() || m.Chosen || m.Blocked.Code == disruption.Busy
+			}))
+			s.pacing, s.weightPrice = s.pacingOf(all), s.priceOfWeight(all)
+			for _, set := range s.setsOf(s.withoutKeptRoom(candidates, all), most) {
 				s.enqueue(set)
 			}
 			s.run()

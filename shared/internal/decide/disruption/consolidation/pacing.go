@@ -11,100 +11,86 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Under traffic that changes, there is always some move that saves minimumSavings, and taking each would evict a pod
-// many times a day. These hold most of them back. They were found by trial, on package podbench's day of 900 pods.
+// Under traffic that changes, there is always some move that saves minimumSavings, and taking each would evict a pod many times a day.
+// So an eviction has a price, which a move must save. The figures were found by trial, on package podbench's day of 900 pods.
 const (
-	// Nothing is held back in a pool that wastes this share of its price, nor on machines that have run for this long.
-	urgentWaste = 0.25
-	matureAge   = 24 * time.Hour
-	// A pool is growing if it has launched for pending pods on two occasions within growthWindow.
-	growthWindow  = 15 * time.Minute
-	growthSpacing = 2 * time.Minute
+	// fullEvictionPrice is that in a pool that wastes nothing, in units of what its mean pod costs. It falls evenly to nothing at urgentWaste.
+	fullEvictionPrice = 2.4
+	urgentWaste       = 0.35
+	// That price is for a saving that lasts a day. On older machines it is likely to last as long again as they have, so less will do.
+	savingLasts = 24 * time.Hour
+	// longestWait keeps the wait for a tiny saving from overflowing.
+	longestWait = 365 * savingLasts
 
-	// leastYield is what a move must save for each pod that it evicts, in units of what the pool's mean pod costs.
-	leastYield = 1.0
-	// mergeYield stands in for it in a growing pool, for machines that were launched for pending pods. Those
-	// are small, as few pods come at a time, and only a merge saves what their DaemonSets cost.
-	mergeYield = 0.2
-	// mergePods is the least that such a merge must move, or its machine would be small too.
-	mergePods = 12
-	// machineSurcharge is what the packer may pay to do with one machine fewer, in the same unit. A small one would soon be moved again.
-	machineSurcharge = 2.0
+	// The packer may pay for this many mean pods to do with one machine fewer, as a small one would soon be moved again.
+	// maxSurcharge bounds that, as a share of the price of the move's machines.
+	machineSurcharge, maxSurcharge = 2.0, 0.05
 )
 
-// pacing is what a pool asks of a move besides minimumSavings.
+// pacing is what a pool asks of a move besides minimumSavings. It is zero if that is.
 type pacing struct {
-	// meanPod is the unit of yields. It is zero if nothing is held back.
-	meanPod   float64
-	poolPrice api.Price
-	// growing is as isGrowing says. merging is set if the pool then also wastes minimumSavings as a whole.
-	growing, merging bool
+	meanPod, evictionPrice float64
+	poolPrice              api.Price
 }
 
-// pacingOf also fills in each machine's waste, and what else the search knows of the pool as a whole.
-func (s *search) pacingOf(p *disruption.Group) pacing {
-	all := s.sim.TrialOf(slices.DeleteFunc(slices.Clone(p.Candidates), func(m *disruption.Candidate) bool {
-		return m.Node == nil || m.Joining() || m.Chosen || m.Blocked.Code == disruption.Busy
-	}))
-	s.weightPrice, s.keptSince = s.priceOfWeight(all), s.roomKeptSince(all)
+// pacingOf also fills in each machine's waste.
+func (s *search) pacingOf(all *simulation.Trial) pacing {
 	worth := s.sim.Scheduler().WorthOf(all.Nodes, s.sim.Options(s.weight()))
 	// What a commitment covers counts as much as the spot that it stands in for. Otherwise every covered machine would look wasteful.
-	value := func(t *simulation.Trial) api.Price {
-		return t.Before - api.Price(float64(s.sim.Covered(t))*(1-worth.OfOnDemand))
+	value := func(t *simulation.Trial) float64 {
+		return float64(t.Before - api.Price(float64(s.sim.Covered(t))*(1-worth.OfOnDemand)))
 	}
 	for i, m := range all.Candidates {
-		s.waste[m] = float64(value(s.sim.TrialOf([]*disruption.Candidate{m}))) - float64(worth.Each[i])
+		s.waste[m] = value(s.sim.TrialOf([]*disruption.Candidate{m})) - float64(worth.Each[i])
 	}
-	poolPrice, least := value(all), api.Price(worth.Together)
-	if float64(least) <= float64(poolPrice)*(1-urgentWaste) || s.minimumSavings() == 0 {
+	if s.minimumSavings() == 0 {
 		return pacing{}
 	}
-	growing := s.isGrowing(p)
-	return pacing{
-		meanPod: float64(min(least, poolPrice)) / float64(max(all.Pods, 1)), poolPrice: poolPrice,
-		growing: growing, merging: growing && least <= s.mostAfter(poolPrice),
-	}
+	poolPrice := max(value(all), 1)
+	least := min(float64(worth.Together), poolPrice)
+	meanPod, waste := least/float64(max(all.Pods, 1)), 1-least/poolPrice
+	return pacing{meanPod, fullEvictionPrice * meanPod * max(1-waste/urgentWaste, 0), api.Price(poolPrice)}
 }
 
 // weight is the pool's. No saving takes pods to a lighter one.
 func (s *search) weight() int { return s.sim.Txn.WeightOf(s.pool.Name) }
 
-// options keeps the spare room out of a move if it is spoken for. In a growing pool the next pods will fill it, so using it would
-// save nothing. And kube-scheduler would not share it out between two moves as they were planned.
-func (s *search) options() scheduling.Options {
+// options keeps the spare room out of a move while another counts on it, as kube-scheduler would not share it out as they were planned.
+func (s *search) options(t *simulation.Trial) scheduling.Options {
 	options := s.sim.Options(s.weight())
-	options.Quick, options.NoSpareRoom = true, s.growing || !s.keptSince.IsZero() || s.pool.SpareRoomTaken
+	options.Quick, options.NoSpareRoom = true, s.pool.SpareRoomTaken
+	options.Surcharge = int64(min(machineSurcharge*s.meanPod, maxSurcharge*float64(t.Before)))
 	return options
 }
 
-func isReplacement(m *disruption.Candidate) bool { return m.Move != "" }
-
-func (s *search) isGrowing(p *disruption.Group) bool {
-	var launches []time.Time
-	for _, m := range p.Candidates {
-		if !isReplacement(m) && m.Launched.Add(growthWindow).After(s.sim.Txn.Now) {
-			launches = append(launches, m.Launched)
-		}
-	}
-	slices.SortFunc(launches, time.Time.Compare)
-	return len(launches) > 0 && launches[len(launches)-1].Sub(launches[0]) >= growthSpacing && s.RequeueAt(launches[0].Add(growthWindow))
-}
-
-// isPaced is false for mature machines, for a move that saves minimumSavings of the whole pool, and for one that fills an idle commitment.
-func (s *search) isPaced(t *simulation.Trial) bool {
-	newest := slices.MaxFunc(t.Candidates, func(x, y *disruption.Candidate) int { return x.Launched.Compare(y.Launched) })
-	return t.Uncovered >= 0 && t.Before-t.After < s.poolPrice*s.minimumSavings()/100 && s.RequeueAt(newest.Launched.Add(matureAge))
-}
-
-// evictsTooMany holds back a move that saves little for each of its pods.
-func (s *search) evictsTooMany(t *simulation.Trial) state.Reason {
-	least := leastYield
-	if s.merging && len(t.Candidates) > 1 && t.Pods >= mergePods && !slices.ContainsFunc(t.Candidates, isReplacement) {
-		least = mergeYield
-	}
-	if yield(t) >= least*s.meanPod || !s.isPaced(t) {
+// awaitsSpareRoom holds back a move that would buy room which it can soon have for nothing. Its new machines would only be emptied again.
+func (s *search) awaitsSpareRoom(t *simulation.Trial) state.Reason {
+	options := s.options(t)
+	if !options.NoSpareRoom {
 		return state.Reason{}
 	}
-	return state.Reasonf(EvictsTooMany, "a move would save little for each pod that it evicts, and the pool wastes little as a whole, so it waits until the machine is a day old: "+
+	options.NoSpareRoom = false
+	if t.After-s.sim.Estimate(t, options) <= t.Before-s.mostAfter(t.Before) {
+		return state.Reason{}
+	}
+	return state.Reasonf(disruption.Busy, "its pods could use the pool's spare room, which another move counts on just now")
+}
+
+func newestOf(t *simulation.Trial) *disruption.Candidate {
+	return slices.MaxFunc(t.Candidates, func(x, y *disruption.Candidate) int { return x.Launched.Compare(y.Launched) })
+}
+
+// evictsTooMany holds back a move until it is likely to earn back the price of its evictions. It lets one go that
+// saves minimumSavings of the whole pool, as few such can follow each other, and one that fills an idle commitment.
+func (s *search) evictsTooMany(t *simulation.Trial) state.Reason {
+	savesOnPool := s.poolPrice-(t.Before-t.After) <= s.mostAfter(s.poolPrice)
+	if yield(t) >= s.evictionPrice || savesOnPool || t.Uncovered < 0 {
+		return state.Reason{}
+	}
+	payback := min(float64(savingLasts)*s.evictionPrice/yield(t), float64(longestWait))
+	if !s.RequeueAt(newestOf(t).Launched.Add(time.Duration(payback))) {
+		return state.Reason{}
+	}
+	return state.Reasonf(EvictsTooMany, "a move would save little for each pod that it evicts, and the pool wastes little as a whole, so it waits until the machine is older: "+
 		"to take every saving at once, set minimumSavings to 0%%")
 }

@@ -39,9 +39,6 @@ func (s *search) savesTooLittle(t *simulation.Trial) state.Reason {
 	switch {
 	case t.After == math.MaxInt64:
 		return state.Reasonf(disruption.NoRoom, "its pods fit on no other Node, and no pool can launch a machine for them now")
-	case t.After > s.mostAfter(t.Before) && s.options().NoSpareRoom:
-		return state.Reasonf(SavesTooLittle, "the pool's spare room is kept for new or moving pods just now, and new machines would not save its minimumSavings of %d%%",
-			s.minimumSavings())
 	case t.After > s.mostAfter(t.Before):
 		return state.Reasonf(SavesTooLittle, "no other room for its pods would save the pool's minimumSavings of %d%%", s.minimumSavings())
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
@@ -15,6 +14,9 @@ import (
 // The packer takes most of an evaluation's time. maxPacking bounds that for a pool, in pods. A run costs trialPods before its first.
 const maxPacking, trialPods = 8000, 50
 
+// nearYield is the share of the highest yield that counts as nearly as good.
+const nearYield = 0.8
+
 // search looks for savings in one pool. An estimate is cheap, so many sets of machines get one, and only the best go to the packer.
 type search struct {
 	*disruption.Evaluation
@@ -23,11 +25,11 @@ type search struct {
 	// waste is about how much more each costs than new machines for its pods would.
 	waste map[*disruption.Candidate]float64
 	pacing
-	// weightPrice is as priceOfWeight says, and keptSince as roomKeptSince does.
+	// weightPrice is as priceOfWeight says.
 	weightPrice float64
-	keptSince   time.Time
-	// queue is ordered by yield, the highest first.
-	queue []prospect
+	// queue is ordered by yield, the highest first, until it is shuffled.
+	queue    []prospect
+	shuffled bool
 }
 
 // prospect is a set of machines that may be worth repacking.
@@ -36,7 +38,6 @@ type prospect struct {
 	// yield is the most that a move could save for each pod that it evicts. It was estimated when the plan had this many moves.
 	yield float64
 	moves int
-	paced bool
 }
 
 // setsOf returns those to estimate, of up to a size: each machine alone, and runs of those that waste most for each of their pods.
@@ -45,9 +46,6 @@ func (s *search) setsOf(machines []*disruption.Candidate, most int) [][]*disrupt
 	waste := func(m *disruption.Candidate) float64 { return s.waste[m] / float64(m.Node.Pods+1) }
 	machines = slices.SortedStableFunc(slices.Values(machines), func(x, y *disruption.Candidate) int { return cmp.Compare(waste(y), waste(x)) })
 	sets := slices.Collect(slices.Chunk(machines, 1))
-	if s.growing {
-		machines = slices.DeleteFunc(slices.Clone(machines), isReplacement)
-	}
 	const anyZone = ""
 	byZone := map[string][]*disruption.Candidate{anyZone: machines}
 	for _, m := range machines {
@@ -74,22 +72,21 @@ func (s *search) enqueue(set []*disruption.Candidate) {
 	t := s.sim.TrialOf(set)
 	why := disruption.Expecting
 	if !s.sim.IsExpected(t) {
-		t.After = s.sim.Estimate(t, s.options())
-		why = s.savesTooLittle(t)
+		t.After = s.sim.Estimate(t, s.options(t))
+		why = cmp.Or(s.awaitsSpareRoom(t), s.savesTooLittle(t))
 	}
 	if why.Code != "" {
 		refuse(t, why)
 		return
 	}
-	next := prospect{set, yield(t), s.Started(), s.isPaced(t)}
+	next := prospect{set, yield(t), s.Started()}
 	i, _ := slices.BinarySearchFunc(s.queue, next, func(x, y prospect) int { return cmp.Compare(y.yield, x.yield) })
 	s.queue = slices.Insert(s.queue, i, next)
 }
 
 func (s *search) run() {
 	for packed := 0; len(s.queue) > 0 && packed < maxPacking; {
-		next := s.queue[0]
-		s.queue = s.queue[1:]
+		next := s.pop()
 		switch {
 		case len(next.machines) > s.Allowed(s.pool, state.Underutilized), slices.ContainsFunc(next.machines, func(m *disruption.Candidate) bool { return m.Chosen }):
 		case next.moves < s.Started(): // a move has taken some of the spare room since
@@ -105,12 +102,21 @@ func (s *search) run() {
 	}
 }
 
-func (s *search) attempt(next prospect) {
-	options := s.options()
-	if next.paced {
-		options.Surcharge = int64(machineSurcharge * s.meanPod)
+// pop takes the largest set whose yield is near the highest. Machines that are repacked one by one each leave a small machine behind.
+func (s *search) pop() prospect {
+	best := 0
+	for i := 1; !s.shuffled && i < len(s.queue) && s.queue[i].yield >= nearYield*s.queue[0].yield; i++ {
+		if len(s.queue[i].machines) > len(s.queue[best].machines) {
+			best = i
+		}
 	}
-	t := s.sim.Try(next.machines, options)
+	next := s.queue[best]
+	s.queue = slices.Delete(s.queue, best, best+1)
+	return next
+}
+
+func (s *search) attempt(next prospect) {
+	t := s.sim.Try(next.machines, s.options(s.sim.TrialOf(next.machines)))
 	why := cmp.Or(s.Obstacle(s.pool, state.Underutilized, t.Candidates, s.sim.RoomOf(t)), s.savesTooLittle(t))
 	if why.Code == "" {
 		why = s.capPrices(t)
@@ -124,6 +130,7 @@ func (s *search) attempt(next prospect) {
 
 // shuffle orders the queue by the hour, so that sets which only look good cannot keep the others from ever being tried.
 func (s *search) shuffle() {
+	s.shuffled = true
 	random := rand.New(rand.NewPCG(uint64(s.sim.Txn.Now.Unix()/3600), 0))
 	random.Shuffle(len(s.queue), func(i, j int) { s.queue[i], s.queue[j] = s.queue[j], s.queue[i] })
 }

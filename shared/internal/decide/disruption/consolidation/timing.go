@@ -48,7 +48,7 @@ func (s *search) paysTooLate(t *simulation.Trial) state.Reason {
 	if s.Preview || s.Steady || s.minimumSavings() == 0 {
 		return state.Reason{}
 	}
-	newest := slices.MaxFunc(t.Candidates, func(x, y *disruption.Candidate) int { return x.Launched.Compare(y.Launched) })
+	newest := newestOf(t)
 	overlap := min(newest.NodeClaim.Node.Initialized.Sub(newest.Launched), state.MaxLaunching) + drainTime
 	payback := time.Duration(float64(overlap) * float64(t.After) / float64(t.Before-t.After))
 	if !s.RequeueAt(newest.Launched.Add(payback)) {
@@ -57,29 +57,33 @@ func (s *search) paysTooLate(t *simulation.Trial) state.Reason {
 	return state.Reasonf(PaysTooLate, "it is too new to be likely to stay until a move has earned back the time in which its replacement runs beside it")
 }
 
-// roomKeptSince returns when a pool last bought room for growth that is still expected, or the zero time.
-func (s *search) roomKeptSince(all *simulation.Trial) time.Time {
+// isGrowing reports whether a pool has bought room for growth that is still expected.
+func (s *search) isGrowing(all *simulation.Trial) bool {
 	growth := s.sim.Txn.Cluster().Growth[s.pool.Name]
-	if growth.Expected(scheduling.GrowthHorizon) == (resources.Vector{}) || !s.RequeueAt(growth.Last().At.Add(scheduling.GrowthHorizon)) {
-		return time.Time{}
+	last := growth.Last()
+	if growth.Expected(scheduling.GrowthHorizon) == (resources.Vector{}) || !s.RequeueAt(last.At.Add(scheduling.GrowthHorizon)) {
+		return false
 	}
 	var requests resources.Vector
 	for _, n := range all.Nodes {
 		requests = requests.Plus(n.Requests())
 	}
-	if last := growth.Last(); requests[resources.CPU] < last.Millicores*95/100 && requests[resources.Memory] < last.Memory*95/100 {
-		return time.Time{} // demand has turned
-	}
-	return growth.Last().At
+	return requests[resources.CPU] >= last.Millicores*95/100 || requests[resources.Memory] >= last.Memory*95/100
 }
 
-// withoutKeptRoom leaves out the machines that were bought for growth which is still expected.
-func (s *search) withoutKeptRoom(candidates []*disruption.Candidate) []*disruption.Candidate {
-	return slices.DeleteFunc(slices.Clone(candidates), func(c *disruption.Candidate) bool {
-		kept := !s.keptSince.IsZero() && !isReplacement(c) && c.Launched.After(s.keptSince.Add(-time.Minute))
-		if kept {
-			c.Block(state.Reasonf(KeptForGrowth, "the pool is growing, and it was bought with room for the next pods"))
+// withoutKeptRoom leaves out a growing pool's newest machines, which the next pods will fill, for as much room as it may buy ahead.
+func (s *search) withoutKeptRoom(candidates []*disruption.Candidate, all *simulation.Trial) []*disruption.Candidate {
+	if !s.isGrowing(all) {
+		return candidates
+	}
+	room := scheduling.MaxGrowthShare * float64(all.Before)
+	newestFirst := slices.SortedStableFunc(slices.Values(candidates), func(x, y *disruption.Candidate) int { return y.Launched.Compare(x.Launched) })
+	return slices.DeleteFunc(newestFirst, func(c *disruption.Candidate) bool {
+		if c.Move != "" || s.waste[c] > room || !s.RequeueAt(c.Launched.Add(scheduling.GrowthHorizon)) {
+			return false
 		}
-		return kept
+		room -= s.waste[c]
+		c.Block(state.Reasonf(KeptForGrowth, "the pool is growing, and its room is kept for the next pods"))
+		return true
 	})
 }
