@@ -250,7 +250,7 @@ func TestAnOlderKarpentersPoolIsNamedAndSavesNothing(t *testing.T) {
 
 func TestOneGroupOfSpotPutsNoOtherPodOnSpot(t *testing.T) {
 	r := run(t, node("n1", "", "")+pod("web", "n1", "", "")+node("n2", "eks.amazonaws.com/capacityType: SPOT,", "")+pod("batch", "n2", "", ""), "")
-	if got, want := fmt.Sprint(r.HourlyPrice, " ", describe(r.Options)), "0.46 spot 0.10; arm64 0.02"; got != want {
+	if got, want := fmt.Sprint(r.HourlyPrice, " ", describe(r.Options)), "0.46 spot 0.38; arm64 0.02"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

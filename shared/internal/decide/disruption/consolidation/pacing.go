@@ -23,8 +23,8 @@ const (
 	longestWait = 365 * savingLasts
 
 	// The packer may pay for this many mean pods to do with one machine fewer, as a small one would soon be moved again.
-	// maxSurcharge bounds that, as a share of the price of the move's machines.
-	machineSurcharge, maxSurcharge = 2.0, 0.05
+	// It never pays more than half of what the move must save.
+	machineSurcharge = 2.0
 )
 
 // pacing is what a pool asks of a move besides minimumSavings. It is zero if that is.
@@ -59,7 +59,7 @@ func (s *search) weight() int { return s.sim.Txn.WeightOf(s.pool.Name) }
 func (s *search) options(t *simulation.Trial) scheduling.Options {
 	options := s.sim.Options(s.weight())
 	options.Quick, options.NoSpareRoom = true, s.pool.SpareRoomTaken
-	options.Surcharge = int64(min(machineSurcharge*s.meanPod, maxSurcharge*float64(t.Before)))
+	options.Surcharge = int64(min(machineSurcharge*s.meanPod, float64(t.Before-s.mostAfter(t.Before))/2))
 	return options
 }
 
