@@ -24,7 +24,7 @@ func (w world) withThreeFullNodes() {
 	w.apply(pool(oneType, "disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 0s}"))
 	w.deploy(app("web", 12, "400m"))
 	w.wantMachines(3, 3)
-	want(w.T, "the number of ranks", len(w.deletionCosts()), 3)
+	want(w.T, "the number of costs, one for each Node and one for the last two pods", len(w.deletionCosts()), 4)
 }
 
 func TestFallingDemandEmptiesMachinesWithNoEviction(t *testing.T) {
