@@ -94,23 +94,22 @@ func (a *auditor) step(name string) {
 
 // reviewPods finds the DaemonSets, and the pods that have no Node. To launch for those would compare unlike with unlike.
 func (a *auditor) reviewPods() {
-	for _, name := range slices.SortedFunc(maps.Keys(a.pods), compareNames) {
+	for name := range a.pods {
 		switch pod := a.cluster.Pod(name.Namespace, name.Name); {
 		case pod == nil:
 		case pod.IsDaemon():
-			owner := types.NamespacedName{Namespace: pod.Namespace, Name: workloadOf(pod).name}
-			if newest := a.daemons[owner.String()]; newest == nil || pod.CreationTimestamp.After(newest.CreationTimestamp.Time) {
-				a.daemons[owner.String()] = pod
+			owner := workloadOf(pod).qualifiedName()
+			if newest := a.daemons[owner]; newest == nil || cmp.Or(pod.CreationTimestamp.Compare(newest.CreationTimestamp.Time), cmp.Compare(pod.Name, newest.Name)) > 0 {
+				a.daemons[owner] = pod
 			}
-			a.inferDaemonSet(owner, pod)
 		case pod.Spec.NodeName == "":
 			a.report.Pending = append(a.report.Pending, name.String())
 		}
 	}
-}
-
-func compareNames(x, y types.NamespacedName) int {
-	return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
+	slices.Sort(a.report.Pending)
+	for _, owner := range slices.Sorted(maps.Keys(a.daemons)) {
+		a.inferDaemonSet(a.daemons[owner])
+	}
 }
 
 // leastSaving is a dollar a month.

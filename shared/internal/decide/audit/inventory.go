@@ -118,7 +118,8 @@ func (in *Inventory) Region() string {
 }
 
 // inferDaemonSet stands in for a DaemonSet that was not read. Without it, new Nodes would seem to have more room than they do.
-func (in *Inventory) inferDaemonSet(name types.NamespacedName, pod *scheduling.Pod) {
+func (in *Inventory) inferDaemonSet(pod *scheduling.Pod) {
+	name := types.NamespacedName{Namespace: pod.Namespace, Name: workloadOf(pod).name}
 	if in.daemonSets[name] {
 		return
 	}

@@ -13,8 +13,8 @@ import (
 // To come to rest costs about the square of a cluster's size. So a larger one than this is simulated in parts, between which no pod moves.
 const partPods, partNodes = 2000, 100
 
-// A cluster of up to wholeParts is simulated whole. Of a larger one, the outliers and sampledParts are.
-const wholeParts, sampledParts = 3, 2
+// A cluster of up to wholeParts is simulated whole. A larger one is cut into parts of half that size, and the outliers and sampledParts are simulated.
+const wholeParts, sampledParts = 3, 3
 
 // outliers is the index of the part that stands for no other. It is empty unless the cluster is sampled.
 const outliers = 0
@@ -22,12 +22,15 @@ const outliers = 0
 // partition deals the machines out so that the parts are alike, and chooses those to simulate.
 func (a *auditor) partition(machines []*machine) {
 	count := max((podsOn(machines)+partPods-1)/partPods, (len(machines)+partNodes-1)/partNodes, 1)
-	parts, simulated := make([][]*machine, 1+count), 1+count
+	var rare []*machine
+	simulated := count
 	// Commitments put a floor under the whole bill, which a sample would not meet.
 	if count > wholeParts && !a.Exhaustive && a.hourlyCommitment() == 0 {
-		parts[outliers], machines = splitOutliers(machines, count)
-		simulated = 1 + sampledParts
+		rare, machines = splitOutliers(machines, count)
+		count, simulated = 2*count, sampledParts
 	}
+	parts := make([][]*machine, 1+count)
+	parts[outliers] = rare
 	machines = slices.SortedStableFunc(slices.Values(machines), func(x, y *machine) int {
 		return cmp.Or(cmp.Compare(x.claim.Pool, y.claim.Pool), cmp.Compare(a.movablePrice(x), a.movablePrice(y)), cmp.Compare(x.claim.Zone(), y.claim.Zone()),
 			cmp.Compare(x.claim.Labels[requirement.InstanceType], y.claim.Labels[requirement.InstanceType]), cmp.Compare(len(x.pods), len(y.pods)))
@@ -39,7 +42,7 @@ func (a *auditor) partition(machines []*machine) {
 	mean := podsOn(machines) / count
 	distance := func(part []*machine) int { return max(podsOn(part)-mean, mean-podsOn(part)) }
 	slices.SortStableFunc(parts[1:], func(x, y []*machine) int { return distance(x) - distance(y) })
-	a.today, a.simulated = outcome{parts: parts, now: a.Now, evictions: make([]int, len(parts))}, simulated
+	a.today, a.simulated = outcome{parts: parts, now: a.Now, evictions: make([]int, len(parts))}, 1+simulated
 }
 
 func podsOn(machines []*machine) (pods int) {

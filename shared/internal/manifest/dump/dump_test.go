@@ -24,7 +24,7 @@ func (s *seen) Add(o runtime.Object) error {
 	text := fmt.Sprintf("%T %s", o, o.(metav1.Object).GetName())
 	if pod, ok := o.(*corev1.Pod); ok {
 		c := pod.Spec.Containers[0]
-		text += fmt.Sprintf(" cpu=%s env=%d note=%q claim=%s", c.Resources.Requests.Cpu(), len(c.Env), pod.Annotations["note"], pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
+		text += fmt.Sprintf(" %v cpu=%s env=%d note=%q claim=%s", pod.Labels, c.Resources.Requests.Cpu(), len(c.Env), pod.Annotations["note"], pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
 	}
 	*s = append(*s, text)
 	return nil
@@ -37,7 +37,7 @@ func (s *seen) AddManifest(dump.Manifest) error {
 
 const (
 	node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}`
-	pod  = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "b", "annotations": {"note": "é\n- x\n---\n\n# y\nitems:\nenv:\n- z\n"}}, "spec": {"newField": 1,
+	pod  = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "b", "labels": {"env": "prod"}, "annotations": {"note": "é\n- x\n---\n\n# y\nitems:\nenv:\n- z\n"}}, "spec": {"newField": 1,
 		"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}], "containers": [{"env": [{"name": "P", "value": "hunter2\n\n# a\n"}], "livenessProbe": {"exec": {"command": ["a"]}}, "resources": {"requests": {"cpu": 2}}}]}}`
 	pool   = `{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "c"}}`
 	others = `{"apiVersion": "longhorn.io/v1beta2", "kind": "Node", "spec": []}, {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim"}, {"apiVersion": "v1", "kind": "Secret"}`
@@ -63,7 +63,7 @@ func TestEveryFormOfADumpReadsAlike(t *testing.T) {
 		"an anchor":         strings.NewReplacer("    - env:\n      - name: P", "    - env:\n      - name: &claim c", "claimName: c", "claimName: *claim").Replace(inYAML(list)),
 		"an empty List too": "items: []\nkind: List\n---\n" + inYAML(list),
 	}
-	const want = `[*v1.Node a *v1.Pod b cpu=2 env=0 note="é\n- x\n---\n\n# y\nitems:\nenv:\n- z\n" claim=c manifest]`
+	const want = `[*v1.Node a *v1.Pod b map[env:prod] cpu=2 env=0 note="é\n- x\n---\n\n# y\nitems:\nenv:\n- z\n" claim=c manifest]`
 	for name, text := range forms {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)

@@ -88,7 +88,7 @@ func (r *reader) addLine(doc *document, line []byte, number int) error {
 
 func (r *reader) endItem(doc *document) error {
 	item := doc.item
-	doc.item = chunk{}
+	doc.item = chunk{text: item.text[:0]}
 	return r.addYAML(item, true, doc.kind())
 }
 
