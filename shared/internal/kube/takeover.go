@@ -36,7 +36,7 @@ func TakeoverRole() *rbacv1.ClusterRole {
 	var crds []string
 	for _, r := range append(slices.Clip(karpenter.Served), karpenter.CapacityBuffers) {
 		crds = append(crds, r.CRD())
-		allow(r.Group, []string{r.Plural}, nil, "list", "watch", "patch")
+		allow(r.Group, []string{r.Plural}, nil, "get", "list", "watch", "patch")
 		allow(r.Group, []string{r.Plural + "/status"}, nil, "patch")
 	}
 	for _, r := range karpenter.BufferSources {

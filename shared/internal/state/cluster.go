@@ -121,8 +121,10 @@ type PodRecord struct {
 type SavingsReport struct {
 	Versioned
 	// Next holds the moves that wait only for a budget or for consolidateAfter.
-	Next   []Move         `json:"next,omitempty"`
-	Groups []BlockedGroup `json:"groups,omitempty"`
+	Next []Move `json:"next,omitempty"`
+	// AwaitBudget lists the machines of those moves that only a budget holds back.
+	AwaitBudget []string       `json:"awaitBudget,omitempty"`
+	Groups      []BlockedGroup `json:"groups,omitempty"`
 	// Omitted counts the machines that did not fit in the record.
 	Omitted int `json:"omitted,omitempty"`
 	// CannotSurge names pods that a move would evict before their successors start. CannotSurgeOmitted counts the rest.

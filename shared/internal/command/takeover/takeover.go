@@ -96,7 +96,8 @@ func (c *Client) findLease(ctx context.Context, s *Survey) error {
 		return err
 	}
 	s.Karpenters = len(pods)
-	s.Namespace, s.Refusals = mirror.LeaseNamespace(pods)
+	s.Namespace = mirror.LeaseNamespace(pods)
+	s.Refusals = mirror.Rivals(pods, s.Namespace)
 	if t := s.Config.Takeover(); t.Phase != state.NotTakenOver {
 		if s.Namespace != "" && s.Namespace != t.Namespace {
 			s.Refusals = append(s.Refusals, fmt.Sprintf("Karpenter runs in namespace %s, and the Lease that was taken is in %s: run `fleetwright handback` first", s.Namespace, t.Namespace))

@@ -32,6 +32,8 @@ const showTimeout = 15 * time.Second
 type pair struct {
 	claim  *state.NodeClaim
 	object *karpenter.NodeClaim
+	// consolidatable is left false in a handback, so that Karpenter judges that for itself.
+	consolidatable bool
 	// mirror and deletion are what the table is to learn.
 	mirror   state.Mirror
 	deletion mirror.Deletion
@@ -79,6 +81,14 @@ func (r *reconciler) serveClaims(ctx context.Context, tx *state.Txn, cluster *ka
 	if err != nil {
 		return err
 	}
+	var report state.SavingsReport
+	if err := r.run.Store.Fill(ctx, &report); err != nil {
+		return err
+	}
+	consolidatable := mirror.Consolidatable(&report)
+	for _, p := range pairs {
+		p.consolidatable = consolidatable[p.claim.ID]
+	}
 	unpaired := withoutMachine(cluster, pairs)
 	errs := []error{r.showMachines(ctx, cluster, pairs)}
 	machines, err := r.unclaimedMachines(ctx, unpaired)
@@ -89,7 +99,7 @@ func (r *reconciler) serveClaims(ctx context.Context, tx *state.Txn, cluster *ka
 		}
 		errs = append(errs, r.removeGone(ctx, machines))
 	}
-	r.announce(ctx, pairs)
+	r.announce(ctx, eventsOf(cluster, pairs, &report))
 	return errors.Join(append(errs, err, r.serveUnlaunched(ctx, tx, unpaired), r.dropStandalonePools(ctx, tx, cluster))...)
 }
 
@@ -131,14 +141,14 @@ func (r *reconciler) show(ctx context.Context, cluster *karpenter.Cluster, p *pa
 	case p.deletion == mirror.Detach:
 		return r.detach(ctx, p)
 	case o != nil:
-		o, err = kube.Edit(ctx, r.client, pathOf(o), o, func(o *karpenter.NodeClaim) { mirror.SetClaimMetadata(o, c) })
+		o, err = edit(ctx, r.client, pathOf(o), "", o, func(o *karpenter.NodeClaim) { mirror.SetClaimMetadata(o, c) })
 	case p.deletion == mirror.NotDeleted && c.Active() && cluster.Defines(api.KindNodeClaim) && (pool != nil || !mirror.HasPool(c)):
 		o, err = kube.Create(ctx, r.client, karpenter.NodeClaims.Path(), mirror.NewNodeClaim(c, pool))
 	default:
 		return nil
 	}
 	if err == nil {
-		o, err = kube.Edit(ctx, r.client, pathOf(o)+"/status", o, func(o *karpenter.NodeClaim) { mirror.SetClaimStatus(o, c, time.Now()) })
+		o, err = edit(ctx, r.client, pathOf(o), "/status", o, func(o *karpenter.NodeClaim) { mirror.SetClaimStatus(o, c, p.consolidatable, time.Now()) })
 	}
 	if err != nil {
 		return err
@@ -174,19 +184,19 @@ func (r *reconciler) detach(ctx context.Context, p *pair) error {
 	if err := r.editNode(ctx, p.claim.Node.Name, p.claim.Node.UID, mirror.DetachNode); err != nil {
 		return err
 	}
-	_, err := kube.Edit(ctx, r.client, pathOf(p.object), p.object, mirror.RemoveFinalizer)
+	_, err := edit(ctx, r.client, pathOf(p.object), "", p.object, mirror.RemoveFinalizer)
 	p.object = nil
 	return err
 }
 
 // editNode does nothing if that Node is gone.
-func (r *reconciler) editNode(ctx context.Context, name, uid string, edit func(*corev1.Node)) error {
+func (r *reconciler) editNode(ctx context.Context, name, uid string, change func(*corev1.Node)) error {
 	if name == "" {
 		return nil
 	}
 	_, err := kube.EditLatest(ctx, r.client, kube.NodePath(name), func(n *corev1.Node) {
 		if string(n.UID) == uid {
-			edit(n)
+			change(n)
 		}
 	})
 	return err
@@ -211,7 +221,7 @@ func (r *reconciler) removeGone(ctx context.Context, machines []mirror.Machine) 
 }
 
 func (r *reconciler) remove(ctx context.Context, o *karpenter.NodeClaim) error {
-	o, err := kube.Edit(ctx, r.client, pathOf(o), o, mirror.RemoveFinalizer)
+	o, err := edit(ctx, r.client, pathOf(o), "", o, mirror.RemoveFinalizer)
 	if err == nil {
 		err = r.client.Delete(ctx, pathOf(o), o.UID)
 	}

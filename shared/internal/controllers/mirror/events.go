@@ -2,67 +2,56 @@ package mirror
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/explain"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-const (
-	// eventPeriod is how often an event that still holds is sent again. The API server keeps one for an hour.
-	eventPeriod = 30 * time.Minute
-	// maxEvents bounds the time that one run spends on events.
-	maxEvents = 200
-)
+// maxEvents bounds the time that one run spends on events.
+const maxEvents = 200
 
-// announce sends the events about NodeClaims that this process has not sent in this period. One that fails is not worth failing the run for.
-func (r *reconciler) announce(ctx context.Context, pairs []*pair) {
-	var report state.SavingsReport
-	err := r.run.Store.Fill(ctx, &report)
-	blocked := map[string]state.Reason{}
-	for _, g := range report.Groups {
-		for _, id := range g.Machines {
-			blocked[id] = state.Reason{Code: g.Reason, Message: g.Message}
+// eventsOf returns all the events that hold: of the cluster's pools, classes and overlays, and of its machines' NodeClaims.
+func eventsOf(cluster *karpenter.Cluster, pairs []*pair, report *state.SavingsReport) (events []*corev1.Event) {
+	for _, o := range cluster.Objects {
+		for _, e := range explain.Object(o.Ref(), o.Status.Conditions, report) {
+			events = append(events, e.About(o.APIVersion, o.Kind, o, time.Now()))
 		}
 	}
-	var events []*corev1.Event
-	announced := map[string]bool{}
+	staying := explain.Staying(report)
 	for _, p := range pairs {
-		e := mirror.EventOf(p.claim, blocked[p.claim.ID])
-		if p.object == nil || e.Reason == "" {
+		if p.object == nil {
 			continue
 		}
-		if event := eventAbout(p.object, e); r.announced[event.Name] {
-			announced[event.Name] = true
-		} else if len(events) < maxEvents {
-			events, announced[event.Name] = append(events, event), true
+		for _, e := range explain.Claim(p.claim, staying[p.claim.ID]) {
+			events = append(events, claimEvent(p.object, e))
 		}
 	}
-	if err == nil {
-		err = each(events, func(e *corev1.Event) error { return r.client.CreateEvent(ctx, e) })
+	return events
+}
+
+func claimEvent(o *karpenter.NodeClaim, e explain.Event) *corev1.Event {
+	return e.About(karpenter.NodeClaims.APIVersion(), string(api.KindNodeClaim), o, time.Now())
+}
+
+// announce sends those of the events that this process has not sent yet. One that fails is not worth failing the run for.
+func (r *reconciler) announce(ctx context.Context, events []*corev1.Event) {
+	var unsent []*corev1.Event
+	announced := map[string]bool{}
+	for _, e := range events {
+		if r.announced[e.Name] {
+			announced[e.Name] = true
+		} else if len(unsent) < maxEvents && !announced[e.Name] {
+			unsent, announced[e.Name] = append(unsent, e), true
+		}
 	}
-	if err != nil {
+	if err := each(unsent, func(e *corev1.Event) error { return r.client.CreateEvent(ctx, e) }); err != nil {
 		r.run.Log.WarnContext(ctx, "Kubernetes events were not sent", "error", err)
 		return
 	}
 	r.announced = announced
-}
-
-// eventAbout names an event after its reason and the period, so that no worker repeats it.
-func eventAbout(o *karpenter.NodeClaim, e mirror.Event) *corev1.Event {
-	now := metav1.Now()
-	id := sha256.Sum256(fmt.Appendln(nil, o.UID, e.Reason, now.Truncate(eventPeriod).Unix()))
-	return &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: fmt.Sprintf("fleetwright.%.12x", id)},
-		InvolvedObject: corev1.ObjectReference{APIVersion: karpenter.NodeClaims.APIVersion(), Kind: string(api.KindNodeClaim), Name: o.Name, UID: o.UID},
-		Type:           e.Type, Reason: e.Reason, Message: fmt.Sprintf("%.1000s", e.Message),
-		Source: corev1.EventSource{Component: "fleetwright"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
@@ -24,6 +22,9 @@ import (
 // handBack lets go of the machines, drops the cluster's objects from the table, and releases the Lease.
 // If the Lease is lost it writes no NodeClaim, since Karpenter would launch a machine for a new one.
 func (r *reconciler) handBack(ctx context.Context) error {
+	if err := r.answer(ctx, karpenter.AnnotationTakeover); err != nil {
+		return err
+	}
 	cluster, tx, err := r.read(ctx, withClaims)
 	if err != nil {
 		return err
@@ -42,12 +43,7 @@ func (r *reconciler) handBack(ctx context.Context) error {
 	if done, err := r.dropObjects(ctx, tx, ofRequests); err != nil || !done {
 		return err
 	}
-	err = r.editLease(ctx, func(l *coordinationv1.Lease) {
-		if karpenter.HolderOf(l) == r.holder() {
-			karpenter.Release(l)
-		}
-	})
-	if err != nil {
+	if err := r.releaseLease(ctx); err != nil {
 		return err
 	}
 	return r.update(ctx, func(t *state.Takeover, now time.Time) {

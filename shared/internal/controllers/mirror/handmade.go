@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/explain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
@@ -63,7 +64,7 @@ func (r *reconciler) showFailure(ctx context.Context, d *demand) error {
 		return nil
 	}
 	if now.Sub(o.CreationTimestamp.Time) > launchTimeout && now.Sub(r.takeover.Since) > launchTimeout {
-		event := eventAbout(o, mirror.Event{Type: corev1.EventTypeWarning, Reason: "InsufficientCapacityError", Message: d.why.Message})
+		event := claimEvent(o, explain.Event{Type: corev1.EventTypeWarning, Reason: "InsufficientCapacityError", Message: d.why.Message})
 		return errors.Join(r.client.CreateEvent(ctx, event), r.remove(ctx, o))
 	}
 	_, err := kube.Edit(ctx, r.client, pathOf(o)+"/status", o, func(o *karpenter.NodeClaim) { mirror.SetUnlaunched(o, d.why, now) })

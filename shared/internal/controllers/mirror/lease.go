@@ -31,8 +31,8 @@ func (r *reconciler) readLease(ctx context.Context, namespace string) error {
 }
 
 // editLease edits the Lease as it is now, since a Karpenter that leads writes it every two seconds.
-func (r *reconciler) editLease(ctx context.Context, edit func(*coordinationv1.Lease)) error {
-	lease, err := kube.EditLatest(ctx, r.client, kube.LeasePath(r.takeover.Namespace), edit)
+func (r *reconciler) editLease(ctx context.Context, change func(*coordinationv1.Lease)) error {
+	lease, err := kube.EditLatest(ctx, r.client, kube.LeasePath(r.takeover.Namespace), change)
 	if err == nil {
 		r.lease = lease
 	}
@@ -71,13 +71,19 @@ func (r *reconciler) keepLease(ctx context.Context) error {
 	case phase != state.Checking && !r.holdsLease():
 		err = r.beginHandback(ctx, fmt.Sprintf("Karpenter's Lease was lost to %.100q", karpenter.HolderOf(r.lease)))
 	}
-	if err == nil {
-		err = r.answer(ctx, karpenter.AnnotationHandback)
+	if err != nil {
+		return err
 	}
-	if err == nil && r.takeover.Phase != state.Serving { // there it asks for applied objects to be moved
-		err = r.answer(ctx, karpenter.AnnotationTakeover)
-	}
-	return err
+	return r.answer(ctx, karpenter.AnnotationHandback)
+}
+
+// releaseLease lets Karpenter lead, if the Lease still names us.
+func (r *reconciler) releaseLease(ctx context.Context) error {
+	return r.editLease(ctx, func(l *coordinationv1.Lease) {
+		if karpenter.HolderOf(l) == r.holder() {
+			karpenter.Release(l)
+		}
+	})
 }
 
 func (r *reconciler) renew(ctx context.Context) error {

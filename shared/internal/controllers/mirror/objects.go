@@ -9,7 +9,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
-	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -41,13 +40,17 @@ func (r *reconciler) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	yielded, rivalErr := r.yieldToRival(ctx, cluster)
+	if yielded {
+		return rivalErr
+	}
 	importer := r.importer(cluster)
 	importer.Move = r.isAsked(karpenter.AnnotationTakeover)
 	refusals, tx, err := r.importObjects(ctx, tx, importer, cluster.Objects)
 	if err != nil {
 		return err
 	}
-	errs := []error{r.answer(ctx, karpenter.AnnotationTakeover), r.stampObjects(ctx, tx, cluster), r.showStatus(ctx, tx, cluster, refusals), r.serveBuffers(ctx, tx)}
+	errs := []error{rivalErr, r.stampObjects(ctx, tx, cluster), r.showStatus(ctx, tx, cluster, refusals), r.serveBuffers(ctx, tx)}
 	if _, lost := mirror.Missing(tx.Snapshot, cluster); len(lost) > 0 {
 		errs = append(errs, fmt.Errorf("%v went with a CRD, and are served as they last were: apply the CRDs and the objects again", lost))
 	}
@@ -57,7 +60,7 @@ func (r *reconciler) serve(ctx context.Context) error {
 	} else {
 		r.next = r.claimsDue
 	}
-	return errors.Join(append(errs, r.claimsProblem)...)
+	return errors.Join(append(errs, r.claimsProblem, r.answer(ctx, karpenter.AnnotationTakeover))...)
 }
 
 func (r *reconciler) importer(cluster *karpenter.Cluster) mirror.Importer {
@@ -121,22 +124,14 @@ func (r *reconciler) showStatus(ctx context.Context, tx *state.Txn, cluster *kar
 	})
 }
 
-func (r *reconciler) editObjects(ctx context.Context, cluster *karpenter.Cluster, subresource string, edit func(*karpenter.Object)) error {
+func (r *reconciler) editObjects(ctx context.Context, cluster *karpenter.Cluster, subresource string, change func(*karpenter.Object)) error {
 	var errs []error
 	for i, o := range cluster.Objects {
-		edited, err := kube.Edit(ctx, r.client, karpenter.ResourceOf(o.Ref().Kind).PathOf(o.Name)+subresource, o, edit)
+		edited, err := edit(ctx, r.client, karpenter.ResourceOf(o.Ref().Kind).PathOf(o.Name), subresource, o, change)
 		if err == nil {
 			cluster.Objects[i] = edited
 		}
 		errs = append(errs, unlessChanged(err))
 	}
 	return errors.Join(errs...)
-}
-
-// unlessChanged drops the error of a write to an object that has changed or gone. That change brings on another run.
-func unlessChanged(err error) error {
-	if kube.IsGone(err) {
-		return nil
-	}
-	return err
 }

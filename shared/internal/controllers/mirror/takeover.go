@@ -103,10 +103,9 @@ func (r *reconciler) takeOver(ctx context.Context) error {
 		return err
 	}
 	// An edit since Karpenter stopped waits until the machines are adopted, so that it drifts them.
-	importer := r.importer(cluster)
-	importer.Move = true
+	// Applied objects keep their place until the phase Serving, so that a takeover which gives up leaves them as they were.
 	unknown := slices.DeleteFunc(slices.Clone(cluster.Objects), func(o *karpenter.Object) bool { return tx.ObjectRecord(o.Ref()).FromCluster() })
-	if _, tx, err = r.importObjects(ctx, tx, importer, unknown); err != nil {
+	if _, tx, err = r.importObjects(ctx, tx, r.importer(cluster), unknown); err != nil {
 		return err
 	}
 	if _, _, err := r.importBuffers(ctx, tx); err != nil { // or their Nodes would count as empty

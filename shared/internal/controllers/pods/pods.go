@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/disruption"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/explanation"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/steering"
@@ -26,6 +27,7 @@ type Controller struct {
 	provisioning provisioning.Controller
 	disruption   disruption.Controller
 	steering     steering.Controller
+	explanation  explanation.Controller
 }
 
 // New makes no call.
@@ -53,6 +55,7 @@ func (ctl *Controller) steps(gone []string) []step {
 		ctl.registration.CollectGarbage,
 		ctl.steering.Steer,
 		ctl.disruption.Evaluate,
+		ctl.explanation.Announce,
 	}
 }
 

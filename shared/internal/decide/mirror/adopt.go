@@ -32,9 +32,10 @@ type Machine struct {
 // hiddenFor is how long EC2 can hide a new instance.
 const hiddenFor = 10 * time.Minute
 
-// IsGone reports whether the machine has ended.
+// IsGone reports whether the machine has ended. One whose Node has come and gone is not too new for EC2 to show.
 func (m Machine) IsGone(now time.Time) bool {
-	return m.Instance.State.IsLeaving() || m.IsHidden() && now.Sub(m.Object.CreationTimestamp.Time) > hiddenFor
+	lostNode := m.Node == nil && m.Object.Status.Conditions.IsTrue(karpenter.Registered)
+	return m.Instance.State.IsLeaving() || m.IsHidden() && (lostNode || now.Sub(m.Object.CreationTimestamp.Time) > hiddenFor)
 }
 
 // IsHidden reports whether EC2 does not show the machine.
@@ -58,7 +59,7 @@ func (m Machine) WhyNotAdoptable(s *state.Snapshot, deployment string) string {
 	return ""
 }
 
-// movesIn reports whether the machine's pool is an applied one, which the cluster's takes the place of once the Lease is ours.
+// movesIn reports whether the machine's pool is an applied one, which the cluster's takes the place of once the other pools are served.
 func (m Machine) movesIn(s *state.Snapshot) bool {
 	return s.Takeover().Phase == state.Checking && s.Pool(m.Pool()) != nil
 }

@@ -47,25 +47,35 @@ func CheckLease(l *coordinationv1.Lease, ours string, now time.Time) (refusals [
 	return nil
 }
 
-// LeaseNamespace returns where the running Karpenters elect their leader, or "" if none runs. It also lists those that would not heed that Lease.
-func LeaseNamespace(karpenters []corev1.Pod) (namespace string, refusals []string) {
+// LeaseNamespace returns where the first of the running Karpenters elects its leader, or "" if none runs.
+func LeaseNamespace(karpenters []corev1.Pod) string {
+	if len(karpenters) == 0 {
+		return ""
+	}
+	return electionNamespace(&karpenters[0])
+}
+
+func electionNamespace(pod *corev1.Pod) string {
+	return setting(pod, "leader-election-namespace", pod.Namespace)
+}
+
+// Rivals describes the running Karpenters that would not heed the Lease in a namespace.
+func Rivals(karpenters []corev1.Pod, namespace string) (rivals []string) {
 	for _, pod := range karpenters {
-		refuse := func(why string) {
-			refusals = append(refusals, fmt.Sprintf("Karpenter's pod %s/%s %s: change that, or scale it to zero", pod.Namespace, pod.Name, why))
-		}
-		own := setting(&pod, "leader-election-namespace", pod.Namespace)
+		var why string
 		switch {
 		case slices.Contains([]string{"true", "t", "1"}, strings.ToLower(setting(&pod, "disable-leader-election", "false"))):
-			refuse("has leader election turned off")
+			why = "has leader election turned off"
 		case setting(&pod, "leader-election-name", karpenter.LeaseName) != karpenter.LeaseName:
-			refuse("uses a Lease of another name")
-		case namespace != "" && own != namespace:
-			refuse("uses a Lease in another namespace than " + namespace)
+			why = "uses a Lease of another name"
+		case electionNamespace(&pod) != namespace:
+			why = "uses a Lease in another namespace than " + namespace
 		default:
-			namespace = own
+			continue
 		}
+		rivals = append(rivals, fmt.Sprintf("Karpenter's pod %s/%s %s: change that, or scale it to zero", pod.Namespace, pod.Name, why))
 	}
-	return namespace, refusals
+	return rivals
 }
 
 // setting returns one of Karpenter's options, from its flag or else from the variable of the same name.

@@ -55,13 +55,14 @@ func TestOnlyKarpentersThatHeedOneLeaseAreAccepted(t *testing.T) {
 		"none":                      {},
 		"two replicas":              {[]corev1.Pod{pod("karpenter", nil), pod("karpenter", nil)}, "karpenter", ""},
 		"a namespace of its choice": {[]corev1.Pod{pod("a", []string{"--leader-election-namespace", "b"})}, "b", ""},
-		"off by a variable":         {[]corev1.Pod{pod("a", nil, off)}, "", "turned off"},
-		"off by a bare flag":        {[]corev1.Pod{pod("a", []string{"--disable-leader-election"})}, "", "turned off"},
+		"off by a variable":         {[]corev1.Pod{pod("a", nil, off)}, "a", "turned off"},
+		"off by a bare flag":        {[]corev1.Pod{pod("a", []string{"--disable-leader-election"})}, "a", "turned off"},
 		"a flag beats a variable":   {[]corev1.Pod{pod("a", []string{"-disable-leader-election=false"}, off)}, "a", ""},
-		"another name":              {[]corev1.Pod{pod("a", []string{"--leader-election-name=x"})}, "", "another name"},
+		"another name":              {[]corev1.Pod{pod("a", []string{"--leader-election-name=x"})}, "a", "another name"},
 		"two installations":         {[]corev1.Pod{pod("a", nil), pod("b", nil)}, "a", "another namespace"},
 	} {
-		namespace, refusals := LeaseNamespace(c.pods)
+		namespace := LeaseNamespace(c.pods)
+		refusals := Rivals(c.pods, namespace)
 		if got := strings.Join(refusals, ""); namespace != c.namespace || !strings.Contains(got, c.refusal) || (got == "") != (c.refusal == "") {
 			t.Errorf("%s: got %q and %q", name, namespace, refusals)
 		}

@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,13 +71,32 @@ func RemoveFinalizer(o *karpenter.NodeClaim) {
 	o.Finalizers = without(o.Finalizers, karpenter.Finalizer)
 }
 
-// SetClaimStatus shows a machine in Karpenter's terms.
-func SetClaimStatus(o *karpenter.NodeClaim, c *state.NodeClaim, now time.Time) {
+// Consolidatable returns, by instance id, the machines that consolidation would end now if their pools' budgets allowed.
+func Consolidatable(report *state.SavingsReport) map[string]bool {
+	machines := map[string]bool{}
+	for _, m := range report.Next {
+		for _, id := range m.Claims {
+			machines[id] = isConsolidation(m.Reason) && slices.Contains(report.AwaitBudget, id)
+		}
+	}
+	return machines
+}
+
+func isConsolidation(reason state.TerminationReason) bool {
+	return reason == state.Empty || reason == state.Underutilized
+}
+
+// SetClaimStatus shows a machine in Karpenter's terms. One that consolidation is ending is consolidatable in any case.
+func SetClaimStatus(o *karpenter.NodeClaim, c *state.NodeClaim, consolidatable bool, now time.Time) {
 	status := view.NodeClaim(c).Status
+	conditions := claimConditions(c, status.Conditions)
+	if consolidatable || !c.Active() && isConsolidation(c.Termination.Reason) {
+		conditions = append(conditions, condition.True(karpenter.Consolidatable))
+	}
 	o.Status = karpenter.ClaimStatus{
 		ProviderID: cmp.Or(o.Status.ProviderID, status.ProviderID), ImageID: status.ImageID, NodeName: status.NodeName,
 		Capacity: status.Capacity, Allocatable: status.Allocatable,
-		Conditions: forCluster(claimConditions(c, status.Conditions), o.Status.Conditions, o.Generation, now),
+		Conditions: forCluster(conditions, o.Status.Conditions, o.Generation, now),
 	}
 }
 

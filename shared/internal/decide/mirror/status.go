@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +42,17 @@ var (
 )
 
 // hashVersion is one that Karpenter never uses. It then computes its own hashes afresh, and finds no drift in ours.
-func hashVersion(h state.Hash) string { return "fleetwright-" + strconv.Itoa(h.Version) }
+func hashVersion(h state.Hash) string { return hashVersionPrefix + strconv.Itoa(h.Version) }
+
+const hashVersionPrefix = "fleetwright-"
+
+// IsHashedByKarpenter reports whether a pool or a class has a hash that we did not write.
+func IsHashedByKarpenter(cluster *karpenter.Cluster) bool {
+	return slices.ContainsFunc(cluster.Objects, func(o *karpenter.Object) bool {
+		version := cmp.Or(o.Annotations[poolHash.version], o.Annotations[classHash.version])
+		return version != "" && !strings.HasPrefix(version, hashVersionPrefix)
+	})
+}
 
 func (k hashKeys) set(meta *metav1.ObjectMeta, h state.Hash) {
 	metav1.SetMetaDataAnnotation(meta, k.value, h.Value)

@@ -23,6 +23,7 @@ const AnnotationProfile = "karpenter.k8s.aws/instance-profile-name"
 const (
 	Registered          = "Registered"
 	Initialized         = "Initialized"
+	Consolidatable      = "Consolidatable"
 	Drained             = "Drained"
 	InstanceTerminating = "InstanceTerminating"
 	DisruptionReason    = "DisruptionReason"

@@ -15,7 +15,7 @@ const LeaseDuration = 15 * time.Minute
 
 // Annotations whose value is a Holder.
 const (
-	// AnnotationTakeover and AnnotationHandback, on the Lease, ask that deployment to act. It removes them once it has begun.
+	// AnnotationTakeover and AnnotationHandback, on the Lease, ask that deployment to act. It removes the first once it serves or has given up, and the second once it has begun.
 	AnnotationTakeover = "fleetwright/takeover"
 	AnnotationHandback = "fleetwright/handback"
 	// AnnotationWatch, on the namespace kube-system, has that deployment's watcher follow Karpenter's objects.

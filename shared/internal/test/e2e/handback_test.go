@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -79,5 +81,63 @@ func TestTakeoverKeepsTheProgressOfARunThatTimesOut(t *testing.T) {
 		w.takeOver()
 		w.Advance(2 * boot)
 		w.wantServing(machines)
+	})
+}
+
+func TestHandbackReturnsAReleasedPodToItsReplicaSet(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.underKarpenter(1)
+		w.takeOver()
+		w.startPodsIn(24 * time.Hour) // the drain then outlasts the handback's patience
+		w.patch(karpenter.NodePools.PathOf("default"), "spec: {template: {metadata: {labels: {team: new}}}}")
+		old := w.untilReleased()
+		w.handBack()
+		want(t, "the pods with no owner", len(w.ownerless()), 0)
+		w.keepsReady(1, time.Minute)
+		want(t, "the number of pods", len(w.podsOf("web")), 1)
+		want(t, "the pod", w.podsOf("web")[0].Name, old.Name)
+		want(t, "whether Karpenter leads", w.karpenterLeads(), true)
+	})
+}
+
+func TestATakeoverThatGivesUpLeavesAppliedPoolsAsTheyWere(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.underKarpenter(1)
+		const taint = ".taints: [{key: batch, effect: NoSchedule}]"
+		w.apply(class(), namedPool("batch", neverMoved, taint))
+		w.deploy(app("job", 1, "1", "tolerations: [{key: batch, operator: Exists}]"), namedPool("batch", classRef, neverMoved, taint))
+		w.wantMachines(1, 1)
+		before := w.population()
+		w.karpenterLeads()
+		w.on("CreateTags", func(awssim.Call, func() *http.Response) (*http.Response, error) { return nil, errors.New("denied") })
+		wantText(t, fmt.Sprint(w.tryTakeover()), "tagging the machines")
+		w.Advance(time.Minute)
+		want(t, "the pools", fmt.Sprint(w.config().PoolNames()), "[batch]")
+		want(t, "whether the pool is the cluster's", w.config().Pool("batch").FromCluster(), false)
+		w.wantMachines(1, 1)
+		want(t, "the machines and pods", w.population(), before)
+	})
+}
+
+func TestAKarpenterThatIgnoresTheLeaseGetsTheClusterBack(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.underKarpenter(2)
+		w.takeOver()
+		rehash := func() {
+			w.patch(karpenter.NodePools.PathOf("default"), "metadata: {annotations: {karpenter.sh/nodepool-hash-version: v3}}")
+			w.Advance(2 * time.Minute)
+		}
+		rehash() // as when the pool is restored from a backup
+		w.wantServing(2)
+		w.kubectl(karpenterWithoutElection)
+		w.Advance(2 * time.Minute)
+		w.wantServing(2) // anybody may have made that pod
+
+		before := w.population()
+		rehash()
+		want(t, "the phase", w.config().Takeover().Phase, state.NotTakenOver)
+		wantText(t, w.config().Takeover().Cause, "kube-system/karpenter-0", "leader election turned off")
+		want(t, "the number of our machines", len(w.live()), 0)
+		want(t, "the machines and pods", w.population(), before)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/test/controlplane"
 	"github.com/fleetwright/fleetwright/shared/internal/test/incumbent"
 	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
@@ -122,11 +124,12 @@ func TestTakeoverKeepsKarpentersDriftAndAge(t *testing.T) {
 	})
 }
 
-func TestTakeoverRefusesAndLeavesKarpenterLeading(t *testing.T) {
-	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: karpenter-0, namespace: kube-system, labels: {app.kubernetes.io/name: karpenter}},
+const karpenterWithoutElection = `{apiVersion: v1, kind: Pod, metadata: {name: karpenter-0, namespace: kube-system, labels: {app.kubernetes.io/name: karpenter}},
   spec: {containers: [{name: controller, image: karpenter, env: [{name: DISABLE_LEADER_ELECTION, value: "true"}]}]}}`
+
+func TestTakeoverRefusesAndLeavesKarpenterLeading(t *testing.T) {
 	for because, prepare := range map[string]func(w world, claim string){
-		"leader election turned off": func(w world, _ string) { w.kubectl(pod) },
+		"leader election turned off": func(w world, _ string) { w.kubectl(karpenterWithoutElection) },
 		"lacks the CRD":              func(w world, _ string) { w.kubectlDelete(karpenter.CRDsPath + "/" + karpenter.NodeClaims.CRD()) },
 		"spec.weight":                func(w world, _ string) { w.patch(karpenter.NodePools.PathOf("default"), "spec: {weight: 500}") },
 		"they differ":                func(w world, _ string) { w.apply(pool("limits: {cpu: 4}")) },
@@ -498,5 +501,43 @@ func TestClusterHandMadeNodeClaimsLaunchOnce(t *testing.T) {
 		w.wantMachines(1, 2)
 		want(t, "the pools", fmt.Sprint(w.config().PoolNames()), "[default]")
 		want(t, "the problem", w.config().Takeover().Problem, "")
+	})
+}
+
+func TestClusterNodeClaimsOfMachinesThatEC2DoesNotKnowAreRemoved(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.kubectl(clusterPool())
+		for i, conditionType := range []string{"Launched", "Registered"} {
+			name := strings.ToLower(conditionType)
+			w.kubectl(handMade(name, "karpenter.sh/nodepool: default", "requirements: []"))
+			w.patch(karpenter.NodeClaims.PathOf(name)+"/status",
+				fmt.Sprintf("status: {providerID: aws:///a/i-%017d, conditions: [%s]}", i, incumbent.Condition(conditionType, conditionType)))
+		}
+		w.takeOver()
+		w.Advance(time.Minute)
+		want(t, "the claim whose Node has come and gone", w.object(karpenter.NodeClaims, "registered"), nil)
+		want(t, "the claims of machines that may be too new to show", len(w.nodeClaims()), 1)
+		w.Advance(10 * time.Minute)
+		want(t, "the claims", len(w.nodeClaims()), 0)
+		w.wantMachines(0, 0)
+	})
+}
+
+func TestClusterObjectsThatOthersKeepRewritingStillGo(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		at := karpenter.NodeClaims.PathOf(w.underKarpenter(1)[0])
+		w.takeOver()
+		w.scale("web", 0)
+		w.kubectlDelete(at)
+		var rewrites atomic.Int64
+		w.on("list nodeclaims", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			listed := serve()
+			if rewrites.Add(1) < 1000 { // each rewrite brings on another run
+				_ = controlplane.Patch(t.Context(), w.Cluster.Client(), at, fmt.Sprintf(`metadata: {annotations: {seen: "%d"}}`, rewrites.Load())) // it fails once the claim has gone
+			}
+			return listed, nil
+		})
+		w.RunUntil(time.Now().Add(2 * time.Minute))
+		want(t, "the claims", len(w.nodeClaims()), 0)
 	})
 }

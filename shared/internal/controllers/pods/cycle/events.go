@@ -3,39 +3,25 @@ package cycle
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/shared/internal/decide/explain"
 )
 
 const (
-	// eventPeriod is how often an event that still holds is sent again. The API server keeps one for an hour.
-	eventPeriod = 30 * time.Minute
 	// maxEvents bounds the time that one cycle spends on events, and maxAnnounced the memory of them.
 	maxEvents    = 100
 	maxAnnounced = 20000
 	eventTimeout = 3 * time.Second
 )
 
-// EventAbout returns a Kubernetes event. Its name follows from the message's first word and the period, so no worker repeats it.
+// EventAbout returns an event about a pod or a Node. Its name follows from the message's first word, so no worker repeats it.
 func EventAbout(object metav1.Object, kind, severity, reason, message string) *corev1.Event {
-	now := metav1.Now()
-	subject, _, _ := strings.Cut(message, " ")
-	id := Digest(fmt.Append(nil, object.GetUID(), reason, subject, now.Truncate(eventPeriod).Unix()))
-	namespace := object.GetNamespace()
-	if namespace == "" {
-		namespace = metav1.NamespaceDefault
-	}
-	return &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: namespace, Name: "fleetwright." + id},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()},
-		Type:           severity, Reason: reason, Message: fmt.Sprintf("%.1000s", message),
-		Source: corev1.EventSource{Component: "fleetwright"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}
+	return explain.Event{Type: severity, Reason: reason, Message: message}.About("v1", kind, object, time.Now())
 }
 
 // Announce sends the first of the events that this process has not sent yet. One that fails is not worth failing the cycle for.

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
@@ -132,9 +130,6 @@ func (r reconciler) recheck(ctx context.Context, m *state.Move, setback string) 
 	}
 	r.NoteProgress()
 	for _, id := range m.Claims {
-		if n := r.Cluster().NodeOf(id); n != nil && m.Stage == state.Draining {
-			r.Announce(ctx, cycle.EventAbout(n.Node, "Node", corev1.EventTypeNormal, "Disrupting", string(m.Reason)+": "+m.Describe()))
-		}
 		delete(r.Claims, id)
 	}
 	r.RequeueAfter(0)

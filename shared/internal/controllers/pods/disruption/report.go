@@ -54,6 +54,9 @@ func savingsReport(blocked []disruption.Blocked, next []disruption.Command) *sta
 	for _, b := range blocked {
 		k := key{b.Claim.Pool, b.Reason.Code, b.Reason.Message}
 		if moving[b.Claim.ID] {
+			if b.Reason.Code == disruption.BudgetClosed {
+				report.AwaitBudget = append(report.AwaitBudget, b.Claim.ID)
+			}
 			continue
 		}
 		if size > cycle.MaxReport {

@@ -16,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/explain"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -128,6 +129,15 @@ func (r reconciler) status(d *draining) state.NodeStatus {
 	return d.Status(d.Claim.Node, removed, d.Now)
 }
 
+func (d *draining) evictionEvents() (events []*corev1.Event) {
+	for i, answer := range d.answers {
+		if answer == nil {
+			events = append(events, explain.Eviction(d.Claim.Termination).About("v1", "Pod", d.Evict[i], d.Now))
+		}
+	}
+	return events
+}
+
 // record stores how far each drain has come, and tells those who watch a Node that its drain is stuck.
 func (r reconciler) record(ctx context.Context, all []*draining) error {
 	var events []*corev1.Event
@@ -137,7 +147,7 @@ func (r reconciler) record(ctx context.Context, all []*draining) error {
 		if status != d.Claim.Node || status.Waiting == "" || !d.Postpone.IsZero() {
 			statuses[d.Claim.ID], deadlines[d.Claim.ID] = status, d.Postpone
 		}
-		events = append(events, d.surgeEvents()...)
+		events = append(append(events, d.surgeEvents()...), d.evictionEvents()...)
 		if status.Stuck || d.Refusal.Lasting {
 			events = append(events, cycle.EventAbout(r.NodeOf(d.Claim).Node, "Node", corev1.EventTypeWarning, "FailedDraining", status.Waiting))
 		}
