@@ -3,6 +3,7 @@
 package incumbent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,8 @@ const (
 type Karpenter struct {
 	EC2    *ec2sim.Service
 	Client *kube.Client
+	// InstanceType has two vCPUs and 8 GiB. By default it is m5.large.
+	InstanceType string
 }
 
 // Lead renews the Lease, or takes it if it is free or has lapsed. It reports whether Karpenter leads.
@@ -57,7 +60,7 @@ func (k Karpenter) Lead(ctx context.Context) (bool, error) {
 	return k.Lead(ctx)
 }
 
-// Launch starts an m5.large for a pool, with its NodeClaim, and returns the claim's name and the instance's id.
+// Launch starts a machine for a pool, with its NodeClaim, and returns the claim's name and the instance's id.
 func (k Karpenter) Launch(ctx context.Context, pool string) (name, id string, _ error) {
 	owner, err := kube.EditLatest(ctx, k.Client, karpenter.NodePools.PathOf(pool), func(o *karpenter.Object) {
 		metav1.SetMetaDataAnnotation(&o.ObjectMeta, poolKey+"-hash", "111")
@@ -67,7 +70,7 @@ func (k Karpenter) Launch(ctx context.Context, pool string) (name, id string, _ 
 		return "", "", err
 	}
 	foreign := ec2sim.Foreign{
-		Type: "m5.large", UserData: bootData,
+		Type: cmp.Or(k.InstanceType, "m5.large"), UserData: bootData,
 		Tags: ec2sim.Tags{poolKey: pool, classKey: "default", "eks:eks-cluster-name": "demo", "kubernetes.io/cluster/demo": "owned"},
 	}
 	for _, image := range k.EC2.Images() {
@@ -89,12 +92,12 @@ metadata:
   ownerReferences: [{apiVersion: karpenter.sh/v1, kind: NodePool, name: %[2]s, uid: %s, blockOwnerDeletion: true}]
   annotations: {karpenter.sh/nodepool-hash: "111", karpenter.sh/nodepool-hash-version: v3, karpenter.k8s.aws/instance-profile-name: demo_123}
   labels: {karpenter.sh/nodepool: %[2]s, karpenter.k8s.aws/ec2nodeclass: default, karpenter.sh/capacity-type: on-demand,
-    node.kubernetes.io/instance-type: m5.large, topology.kubernetes.io/zone: %[4]s, kubernetes.io/arch: amd64, kubernetes.io/os: linux}
+    node.kubernetes.io/instance-type: %[5]s, topology.kubernetes.io/zone: %[4]s, kubernetes.io/arch: amd64, kubernetes.io/os: linux}
 spec:
   nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
   requirements: [{key: karpenter.sh/nodepool, operator: In, values: [%[2]s]}]
   resources: {requests: {cpu: 1, pods: "1"}}
-  expireAfter: 720h`, name, pool, owner.UID, instance.Zone))
+  expireAfter: 720h`, name, pool, owner.UID, instance.Zone, instance.Type))
 	if err != nil {
 		return "", "", err
 	}
