@@ -44,6 +44,8 @@ func RefusalOf(pod *scheduling.Pod, budgets []*policyv1.PodDisruptionBudget) Ref
 	switch policy := b.Spec.UnhealthyPodEvictionPolicy; {
 	case len(budgets) > 1:
 		return Refusal{fmt.Sprintf("pod %s cannot be evicted, as both PodDisruptionBudgets %s and %s cover it: narrow one of them", name, b.Name, budgets[1].Name), true}
+	case b.Status.ObservedGeneration < b.Generation: // its status says nothing yet, and the API server refuses too
+		return Refusal{Message: fmt.Sprintf("pod %s is held until Kubernetes has worked out what its PodDisruptionBudget %s allows", name, b.Name)}
 	case b.Status.DisruptionsAllowed > 0, !pod.IsReady() && policy != nil && *policy == policyv1.AlwaysAllow:
 		return Refusal{}
 	case b.Status.DesiredHealthy >= b.Status.ExpectedPods:

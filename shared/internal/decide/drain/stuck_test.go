@@ -4,7 +4,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -47,6 +52,18 @@ func TestHowLongADrainCountsAsDeclined(t *testing.T) {
 		status := drain.Step{Refusal: drain.Refusal{Message: "now"}, Declined: row.declined}.Status(was, row.removed, now)
 		if !status.Declined.Equal(row.want) || status.Waiting != row.waiting {
 			t.Errorf("%s: the status is %+v", name, status)
+		}
+	}
+}
+
+func TestABudgetWithAnOldStatusHoldsAPodForNow(t *testing.T) {
+	for name, status := range map[string]policyv1.PodDisruptionBudgetStatus{
+		"a new budget":  {},
+		"an edited one": {ObservedGeneration: 1, DisruptionsAllowed: 1, ExpectedPods: 2, DesiredHealthy: 1},
+	} {
+		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: status}
+		if got := drain.RefusalOf(&scheduling.Pod{Pod: &corev1.Pod{}}, []*policyv1.PodDisruptionBudget{budget}); got.Message == "" || got.Lasting {
+			t.Errorf("%s: got %+v", name, got)
 		}
 	}
 }

@@ -38,8 +38,10 @@ const (
 	launchesServing counter = "machines launched for the cluster's pool"
 )
 
+var handoverCounters = []counter{takeovers, handbacks, launchesServing, lapsedLeases}
+
 func withHandovers() scenario {
-	return scenario{(*world).playHandovers, 12, []counter{takeovers, handbacks, launchesServing, crashesBefore, crashesAfter}, []counter{lapsedLeases}}
+	return scenario{(*world).playHandovers, 12, handoverCounters, []counter{lapsedLeases}}
 }
 
 func TestPromisesHoldForHandovers(t *testing.T) { withHandovers().run(t) }

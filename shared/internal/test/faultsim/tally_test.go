@@ -103,7 +103,7 @@ func (t tally) countIf(c counter, happened bool) {
 
 func (t tally) String() string {
 	var text strings.Builder
-	for _, c := range slices.Concat(counters, clusterCounters, rareClusterCounters) {
+	for _, c := range slices.Concat(counters, clusterCounters, rareClusterCounters, handoverCounters) {
 		if t[c] > 0 {
 			fmt.Fprintf(&text, "%10d  %s\n", t[c], c)
 		}
