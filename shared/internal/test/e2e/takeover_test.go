@@ -72,6 +72,22 @@ func TestTakeoverAndHandbackReplaceNoMachine(t *testing.T) {
 	})
 }
 
+func TestTakeoverKeepsANodeThatAlreadyHadNoRoomForADaemonSet(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.underKarpenter(1)
+		w.deploy(daemon("logs", "1"))
+		before := w.population()
+		w.takeOver()
+		w.Advance(boot)
+		want(t, "the machines and pods", w.population(), before)
+
+		w.Cluster.Delete(w.podsOf("logs")[0]) // as the DaemonSet's next release does
+		w.Advance(2 * boot)
+		want(t, "the DaemonSet's ready pods", w.readyPods("logs"), 1)
+		w.wantAtRest()
+	})
+}
+
 func TestTakeoverWaitsForKarpenterToStop(t *testing.T) {
 	clusterScenario(t, func(t *testing.T, w world) {
 		w.underKarpenter(1)

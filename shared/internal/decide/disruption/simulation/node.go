@@ -40,6 +40,12 @@ func (s *Simulator) Node(c *state.NodeClaim) *disruption.Node {
 		return nil
 	}
 	n := s.describe(node)
+	if n.StrandedDaemonSet != "" {
+		// Karpenter keeps such a Node, so a takeover must not replace it.
+		if _, daemon := s.Cluster.StrandedDaemonSet(node); daemon.CreationTimestamp.Time.Before(c.TakenOver) {
+			n.StrandedDaemonSet = ""
+		}
+	}
 	n.Protected = n.Protected || c.Annotations[scheduling.DoNotDisrupt] == "true"
 	n.Unused = c.Owner == state.OwnedByPods && n.Empty && n.LastPodExit.IsZero() && s.wasLaunchedForStuckDrain(c)
 	n.Empty, n.Refill = n.Empty && !s.holdsBuffer(node), s.isRefill(c)
