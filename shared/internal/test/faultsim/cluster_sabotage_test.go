@@ -27,6 +27,7 @@ func TestSabotageInAClusterIsCaught(t *testing.T) {
 		{"an unreachable cluster is read as an empty one", sabotage{cluster: readFailureAsEmpty}, podsKept},
 		{"pods are evicted as soon as their Node is tainted", sabotage{cluster: evictOnTaint}, roomFirst},
 		{"a released pod does not wait for its successor", sabotage{cluster: evictAtOnce}, keptReady},
+		{"a release is not recorded", sabotage{cluster: releaseUnrecorded}, owned},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()

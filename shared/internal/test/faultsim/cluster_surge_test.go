@@ -1,9 +1,11 @@
 package faultsim
 
 import (
+	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -30,8 +32,11 @@ var (
 	podsRestored      = rareInCluster("released pods given back")
 	evictionsJudged   = countedInCluster("evictions of ready pods that promise 9 covers")
 	changesInRelease  = countedInCluster("changes aimed at a release")
-	crashesAtRelease  = rareInCluster("crashes aimed at a release")
-	successorsStalled = rareInCluster("spells in which no pod starts, or a ResourceQuota is full")
+	scalesInRelease   = rareInCluster("of them, changes of replicas")
+	rolloutsInRelease = rareInCluster("of them, rollouts")
+	crashesAtRelease  = rareInCluster("of them, crashes")
+	successorsStalled = rareInCluster("of them, spells in which no pod becomes ready")
+	podQuotasFilled   = rareInCluster("of them, full ResourceQuotas")
 )
 
 // spares is how many ready pods each app has above the floor of its rolling update, by its index, from a time on.
@@ -112,19 +117,29 @@ func (w *world) ownerlessLeft(*stack) *violation {
 	return nil
 }
 
+// rollUnderFaults drifts the pool, since few other moves get as far as a release before the faults stop. It returns how long they should go on.
+func (w *world) rollUnderFaults(s *stack, after time.Duration) time.Duration {
+	w.after(after, func() { w.applyPool(s, w.cluster.pool, func(s *poolSpec) { s.label ^= 1 }) })
+	return 4 * time.Minute
+}
+
 // disturbRelease may have something happen while a released pod waits for its successor.
 func (w *world) disturbRelease(a *app) {
-	if !w.strikes(0.5) {
+	if !w.strikes(0.8) {
 		return
 	}
-	w.tally[changesInRelease]++
-	w.after(w.span(time.Millisecond, 8*time.Second), func() {
+	w.after(w.span(time.Millisecond, 4*time.Second), func() {
 		if w.calm {
 			return
 		}
+		w.tally[changesInRelease]++
 		w.doOneOf([]act{
-			{3, a.replicas > 0, func() { w.scaleApp(a, w.between(1, 5)) }},
+			{3, a.replicas > 0, func() {
+				w.tally[scalesInRelease]++
+				w.scaleApp(a, w.between(1, 5))
+			}},
 			{2, a.replicas > 0, func() {
+				w.tally[rolloutsInRelease]++
 				a.release++
 				w.applyApp(a)
 			}},
@@ -145,14 +160,15 @@ func (w *world) stallStarts() {
 	w.log("pods stop becoming ready")
 	var usual time.Duration
 	w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { usual, s.PodStart = s.PodStart, 24*time.Hour })
-	w.stallSuccessors(func() {
+	w.tally[successorsStalled]++
+	w.cluster.mend = func() {
 		w.cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.PodStart = usual })
 		for _, p := range w.cluster.Pods() { // a kubelet looks at a pod again only when that changes
 			if err := kubesim.Edit(w.cluster.Cluster, p, func(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, "mended", "true") }); err != nil {
 				panic(err)
 			}
 		}
-	})
+	}
 }
 
 func (w *world) fillResourceQuota() {
@@ -160,13 +176,8 @@ func (w *world) fillResourceQuota() {
 	hard := corev1.ResourceList{corev1.ResourcePods: *quantity.NewQuantity(int64(len(w.cluster.Pods())-1), quantity.DecimalSI)}
 	quota := &corev1.ResourceQuota{ObjectMeta: metaOf("pods"), Spec: corev1.ResourceQuotaSpec{Hard: hard}}
 	w.put(quota)
-	w.stallSuccessors(func() { w.cluster.Delete(quota) })
-}
-
-// stallSuccessors has a cause last until the faults stop.
-func (w *world) stallSuccessors(mend func()) {
-	w.tally[successorsStalled]++
-	w.cluster.mend = mend
+	w.tally[podQuotasFilled]++
+	w.cluster.mend = func() { w.cluster.Delete(quota) }
 }
 
 // mendSuccessors may first leave the cause in place for long enough that a release is given up.
@@ -211,5 +222,17 @@ func evictAtOnce(next http.RoundTripper) http.RoundTripper {
 			}
 		}
 		return response, err
+	})
+}
+
+// releaseUnrecorded has a worker's first patch of a deletion cost take the pod from its ReplicaSet instead, and leave no note of that.
+func releaseUnrecorded(next http.RoundTripper) http.RoundTripper {
+	var done atomic.Bool
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		if strings.Contains(string(patchOf(r)), corev1.PodDeletionCost) && !done.Swap(true) {
+			r = r.Clone(r.Context())
+			r.Body = io.NopCloser(strings.NewReader(`{"metadata":{"labels":{"pod-template-hash":""}}}`))
+		}
+		return next.RoundTrip(r)
 	})
 }

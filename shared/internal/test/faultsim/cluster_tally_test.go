@@ -66,6 +66,7 @@ var (
 		{http.MethodGet, "limit="}:     countedInCluster("crashes around a list"),
 		{http.MethodGet, "watch="}:     countedInCluster("crashes around a watch"),
 		{http.MethodPatch, "/nodes/"}:  countedInCluster("crashes around a patch of a Node"),
+		{http.MethodPatch, "/pods/"}:   rareInCluster("crashes around a patch of a pod"),
 		{http.MethodDelete, "/nodes/"}: rareInCluster("crashes around a deletion of a Node"),
 		{http.MethodPost, "/binding"}:  countedInCluster("crashes around a binding"),
 		{http.MethodPost, "/eviction"}: countedInCluster("crashes around an eviction"),

@@ -263,7 +263,7 @@ func (w *world) hearOfMove(s *stack, what api.EventType, move api.Move) {
 		w.after(w.span(50*time.Millisecond, 30*time.Second), func() { w.interfere(s) })
 	}
 	if w.strikes(0.35) {
-		at := oneOf(w.dice, "TransactWriteItems", "TransactWriteItems", "CreateFleet", "/nodes/", "/eviction", "/binding")
+		at := oneOf(w.dice, "TransactWriteItems", "TransactWriteItems", "CreateFleet", "/nodes/", "/pods/", "/eviction", "/binding")
 		w.after(maybe(w.dice, 0.5, w.span(10*time.Millisecond, 30*time.Second)), func() { c.crashAt = at })
 	}
 }

@@ -185,6 +185,9 @@ func (w *world) drawClusterWorkload(s *stack) (length time.Duration) {
 		length += oneOf(d, d.span(100*time.Millisecond, 20*time.Second), d.span(20*time.Second, 90*time.Second))
 		w.after(length, func() { w.doOneOf(w.clusterActs(s)) })
 	}
+	if d.chance(0.2) {
+		length += w.rollUnderFaults(s, length+time.Minute)
+	}
 	return length + time.Minute
 }
 
