@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tools/dist.sh VERSION OS/ARCH...
 # Builds one archive for each platform into dist/. Each holds the command line, the Terraform module with the functions, and the docs.
+# A Linux platform also gets an OCI image of the command line.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,6 +21,11 @@ for platform in "${@:2}"; do
 	dir=dist/$name
 	mkdir -p "$dir/terraform"
 	GOOS=${platform%/*} GOARCH=${platform#*/} "${build_cli[@]}" -ldflags "$ldflags" -o "$dir/" ./cmd/fleetwright
+	if [[ $platform == linux/* ]]; then
+		go run ./tools/ociimage "$dir/fleetwright" "${platform#*/}" "$version" dist/image
+		tar -C dist/image -cf "$dir.oci.tar" oci-layout index.json blobs
+		rm -r dist/image
+	fi
 	cp -R README.md CHANGELOG.md docs events recipes schemas "$dir"
 	# Not the whole folder, which may hold someone's state.
 	cp -R terraform/*.tf terraform/generated dist/functions "$dir/terraform"
@@ -30,4 +36,4 @@ for platform in "${@:2}"; do
 done
 
 rm -r dist/functions
-(cd dist && sha256sum -- *.tar.gz >SHA256SUMS)
+(cd dist && sha256sum -- fleetwright-* >SHA256SUMS)
