@@ -42,6 +42,26 @@ func (f *Fleetwright) MetricStuckJobs() awscloudwatch.Metric {
 	return f.metric(f.topology.Metrics.StuckJobs, "Maximum")
 }
 
+// MetricLimitUse is the greatest percentage that is used of any limit of a pool or a quota. It has data from 50 up.
+func (f *Fleetwright) MetricLimitUse() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.LimitUse, "Maximum")
+}
+
+// MetricPendingPods counts the pods that wait for a Node.
+func (f *Fleetwright) MetricPendingPods() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.PendingPods, "Maximum")
+}
+
+// MetricTimeToNode is the 95th percentile of the seconds from a machine's launch until its Node is initialized.
+func (f *Fleetwright) MetricTimeToNode() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.TimeToNode, "p95")
+}
+
+// MetricStuckDrains counts the Nodes whose drains can evict nothing more.
+func (f *Fleetwright) MetricStuckDrains() awscloudwatch.Metric {
+	return f.metric(f.topology.Metrics.StuckDrains, "Maximum")
+}
+
 // MetricConflicts counts the transactions that were repeated because another worker wrote first.
 func (f *Fleetwright) MetricConflicts() awscloudwatch.Metric {
 	return f.metric(f.topology.Metrics.Conflicts, "Sum")
@@ -97,6 +117,11 @@ func (f *Fleetwright) addAlarms() {
 			Metric: f.MetricStuckJobs(), Threshold: new(1.0), EvaluationPeriods: new(1.0),
 		})
 	}
+	if f.props.Pods {
+		add("stuck-drains", "A Node's drain can evict nothing more, and its machine bills on. fleetwright status names the Node and the pod.", awscloudwatch.AlarmProps{
+			Metric: f.MetricStuckDrains(), Threshold: new(1.0), EvaluationPeriods: new(1.0),
+		})
+	}
 	add("silent-sweep", "The sweep is not running, so leases and deadlines may pass unnoticed. Check its schedule and log.", awscloudwatch.AlarmProps{
 		Metric: f.MetricSweeps(), Threshold: new(1.0), EvaluationPeriods: new(2.0),
 		ComparisonOperator: awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD, TreatMissingData: awscloudwatch.TreatMissingData_BREACHING,
@@ -116,8 +141,7 @@ func (f *Fleetwright) addDashboard() {
 	graph := func(title string, metrics ...awscloudwatch.IMetric) awscloudwatch.IWidget {
 		return awscloudwatch.NewGraphWidget(&awscloudwatch.GraphWidgetProps{Title: &title, Left: &metrics, Width: new(8.0)})
 	}
-	// Dashboards are global, so the name holds the region.
-	awscloudwatch.NewDashboard(f.Construct, new("Dashboard"), &awscloudwatch.DashboardProps{DashboardName: f.named(f.region())}).AddWidgets(
+	graphs := []awscloudwatch.IWidget{
 		graph("Machines launched", f.MetricLaunched()),
 		graph("Time to launch", f.MetricTimeToLaunch()),
 		graph("Oldest pending request", f.MetricOldestPending()),
@@ -128,5 +152,11 @@ func (f *Fleetwright) addDashboard() {
 		graph("Messages retried", f.MetricFailures()),
 		graph("Function errors", errors...),
 		graph("Duration", durations...),
-	)
+		graph("Use of limits", f.MetricLimitUse()),
+	}
+	if f.props.Pods {
+		graphs = append(graphs, graph("Pending pods", f.MetricPendingPods()), graph("Time to a Node", f.MetricTimeToNode()), graph("Stuck drains", f.MetricStuckDrains()))
+	}
+	// Dashboards are global, so the name holds the region.
+	awscloudwatch.NewDashboard(f.Construct, new("Dashboard"), &awscloudwatch.DashboardProps{DashboardName: f.named(f.region())}).AddWidgets(graphs...)
 }

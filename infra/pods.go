@@ -54,6 +54,15 @@ func (f *Fleetwright) takeOver() []statement {
 	}
 }
 
+// readShifts finds the cluster's zonal shifts. ARC's actions take no resource, and name it in a condition.
+func (f *Fleetwright) readShifts() []statement {
+	if !f.props.Pods {
+		return nil
+	}
+	shifts := allow("arc-zonal-shift:GetManagedResource").on("*").where("StringEquals", "arc-zonal-shift:ResourceIdentifier", f.byName("eks", "cluster/"+f.props.Cluster))
+	return []statement{f.describeCluster(), shifts}
+}
+
 func (f *Fleetwright) watcherPolicy() []statement {
 	return []statement{f.describeCluster(), f.send(podsQueue)}
 }

@@ -19,7 +19,7 @@ func (f *Fleetwright) policy(function string) []statement {
 		return slices.Concat(f.work(), f.reject())
 	case "sweep":
 		index := allow("dynamodb:Query").on(*f.Table.TableArn() + "/index/" + f.topology.Table.DueIndex)
-		return slices.Concat(f.work(), f.collect(), []statement{index, f.describe("InstanceStatus")})
+		return slices.Concat(f.work(), f.collect(), f.readShifts(), []statement{index, f.describe("InstanceStatus")})
 	case "catalog":
 		return []statement{
 			f.store("BatchGetItem", "Query", "PutItem", "DeleteItem"), f.requeue(CapacityQueue),

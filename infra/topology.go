@@ -37,7 +37,10 @@ type topology struct {
 		SecretsTable, Partitions string
 		Parameters               struct{ WebhookURL, WebhookSecret, App string }
 	}
-	Metrics struct{ Namespace, Dimension, Launched, Failures, Conflicts, QueueDelay, TimeToLaunch, OldestPending, StuckJobs string }
+	Metrics struct {
+		Namespace, Dimension, Launched, Failures, Conflicts, QueueDelay, TimeToLaunch, OldestPending, StuckJobs string
+		LimitUse, PendingPods, TimeToNode, StuckDrains                                                          string
+	}
 }
 
 type function struct {

@@ -4,7 +4,8 @@ locals {
 
   # Each metric is [namespace, name, dimension, value, statistic].
   ours = { for key, statistic in {
-    Launched = "Sum", Failures = "Sum", Conflicts = "Sum", QueueDelay = "Maximum", OldestPending = "Maximum", TimeToLaunch = "p95"
+    Launched = "Sum", Failures = "Sum", Conflicts = "Sum", QueueDelay = "Maximum", OldestPending = "Maximum", TimeToLaunch = "p95",
+    LimitUse = "Maximum", PendingPods = "Maximum", TimeToNode = "p95", StuckDrains = "Maximum"
   } : key => [local.metrics.Namespace, local.metrics[key], local.metrics.Dimension, var.name, statistic] }
   dead_letters = ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", local.queue_names.dead, "Maximum"]
   ages         = { for q, name in local.queue_names : q => ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", name, "Maximum"] }
@@ -25,6 +26,15 @@ locals {
       missing     = "notBreaching"
     }
   } : name => alarm if var.github }
+  pod_alarms = { for name, alarm in {
+    stuck-drains = {
+      description = "A Node's drain can evict nothing more, and its machine bills on. fleetwright status names the Node and the pod."
+      metric      = local.ours.StuckDrains
+      comparison  = "GreaterThanOrEqualToThreshold"
+      periods     = 1
+      missing     = "notBreaching"
+    }
+  } : name => alarm if var.pods }
   metric_alarms = {
     dead-letters = {
       description = "Messages were rejected or kept failing. Read the dead queue: a rejected one has the attribute reason."
@@ -62,7 +72,7 @@ locals {
 }
 
 resource "aws_cloudwatch_metric_alarm" "metric" {
-  for_each            = merge(local.metric_alarms, local.job_alarms)
+  for_each            = merge(local.metric_alarms, local.job_alarms, local.pod_alarms)
   alarm_name          = "${local.prefix}-${each.key}"
   alarm_description   = each.value.description
   namespace           = each.value.metric[0]
@@ -107,7 +117,7 @@ resource "aws_cloudwatch_metric_alarm" "expression" {
 }
 
 locals {
-  graphs = [
+  graphs = [for graph in [
     { title = "Machines launched", lines = [{ metric = local.ours.Launched }] },
     { title = "Time to launch", lines = [{ metric = local.ours.TimeToLaunch }] },
     { title = "Oldest pending request", lines = [{ metric = local.ours.OldestPending }] },
@@ -120,7 +130,11 @@ locals {
     { title = "Duration", lines = [for f in local.ordered : {
       label = f.Name, metric = ["AWS/Lambda", "Duration", "FunctionName", "${local.prefix}-${f.Name}", null]
     } if f.Queue != ""] },
-  ]
+    { title = "Use of limits", lines = [{ metric = local.ours.LimitUse }] },
+    { title = "Pending pods", lines = [{ metric = local.ours.PendingPods }], shown = var.pods },
+    { title = "Time to a Node", lines = [{ metric = local.ours.TimeToNode }], shown = var.pods },
+    { title = "Stuck drains", lines = [{ metric = local.ours.StuckDrains }], shown = var.pods },
+  ] : graph if try(graph.shown, true)]
 }
 
 resource "aws_cloudwatch_dashboard" "this" {

@@ -53,6 +53,8 @@ type health struct {
 	HourlyPrice api.Price   `json:"hourlyPrice"`
 	// Takeover is absent unless the deployment stands in for Karpenter, or is about to.
 	Takeover state.TakeoverPhase `json:"takeover,omitempty"`
+	// ZonalShifts is absent unless one is in force.
+	ZonalShifts []zonalShift `json:"zonalShifts,omitempty"`
 	// Commitments is absent unless the Pricing has some.
 	Commitments []commitment.Status `json:"commitments,omitempty"`
 }
@@ -139,6 +141,7 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 		return nil, err
 	}
 	h.checkPods(c, now)
+	h.checkShifts(c, now)
 	h.checkPending(pending, now)
 	for _, p := range c.AllPools() {
 		if err := h.checkProgress(ctx, r.store, c.UsageOf(p.Name), now); err != nil {
@@ -150,16 +153,10 @@ func (r *remote) health(ctx context.Context) (*health, error) {
 
 // checkDrains looks for drains that can evict nothing more. Their machines bill on, and use up their pools' budgets.
 func (h *health) checkDrains(ctx context.Context, table *store.Store, c *state.Snapshot) error {
-	var leaving []string
-	for _, name := range c.PoolNames() {
-		leaving = append(leaving, c.UsageOf(name).Nodes.Leaving...)
-	}
-	claims, err := table.ClaimsByID(ctx, leaving)
+	claims, err := table.StuckDrains(ctx, c)
 	for _, claim := range claims {
-		if claim.Node.Stuck && !claim.Terminating() {
-			h.StuckDrains = append(h.StuckDrains, claim.Node.Name)
-			h.problemf("the drain of Node %s (%s) has been stuck for %s: %s", claim.Node.Name, claim.ID, age(claim.Node.Blocked), claim.Node.Waiting)
-		}
+		h.StuckDrains = append(h.StuckDrains, claim.Node.Name)
+		h.problemf("the drain of Node %s (%s) has been stuck for %s: %s", claim.Node.Name, claim.ID, age(claim.Node.Blocked), claim.Node.Waiting)
 	}
 	return err
 }

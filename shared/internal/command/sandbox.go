@@ -32,6 +32,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	bootSeconds := cmd.Flags().Uint16("boot-seconds", 0, "how long a running machine takes to signal ready, register its Node or start its runner")
 	from := cmd.Flags().StringArray("from", nil, "also make the roles, subnets, groups, images and reservations that these manifests select")
 	cmd.AddCommand(a.bootCommand(), a.shortageCommand(), a.interruptCommand(), a.maintenanceCommand(), a.impairCommand(), a.publishImageCommand(), a.jobsCommand())
+	cmd.AddCommand(a.zonalShiftCommand())
 	catalog := cmd.Flags().String("catalog", "", `a JSON file {"InstanceTypes": [...], "OnDemandPrices": {...}} to use instead of the built-in types`)
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "turn pods on: simulated machines join the cluster of this file's current context")
 	allowRemote := cmd.Flags().Bool("allow-remote-cluster", false, "accept a --kubeconfig whose server is not on loopback")

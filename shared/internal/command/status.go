@@ -102,7 +102,7 @@ func (h *health) draw(p *page) {
 		{"Dead letters:", dead}, {"Open launches:", oldest(strconv.Itoa(h.OpenLaunches), h.OpenSince)},
 		{"Waiting requests:", oldest(waiting, h.WaitingSince)}, {"Not ready:", oldest(strconv.Itoa(h.UnreadyMachines), h.UnreadySince)},
 		{"Cost:", dollars(h.HourlyPrice) + " an hour for " + plural.Count(h.Nodes, "machine") + ", at launch prices"},
-	}, h.Pods.rows(), h.takeoverRows()))
+	}, h.Pods.rows(), h.takeoverRows(), each(h.ZonalShifts, zonalShift.row)))
 	p.section("Problems", "", each(h.Problems, func(problem string) []string { return []string{problem} }))
 	p.section("Pools", "NAME NODES READY DRIFTED HOURLY", each(h.Pools, func(c poolCost) []string {
 		return []string{c.Name, strconv.Itoa(c.Nodes), strconv.Itoa(c.Ready), strconv.Itoa(c.Drifted), dollars(c.HourlyPrice)}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/billing"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/catalog"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/garbagecollection"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/gauges"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/health"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclaim"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/nodeclass"
@@ -25,6 +27,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/resync"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/standby"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/staticpool"
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/zonalshift"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/inbox"
@@ -109,7 +112,7 @@ func (op *Operator) Instance(ctx context.Context, batch events.SQSEvent) (events
 	}), nil
 }
 
-// Sweep resyncs, reads EC2's status checks, collects garbage and totals cost if that is due, and writes the heartbeat.
+// Sweep resyncs, reads zonal shifts and EC2's status checks, collects garbage and totals cost if that is due, and writes the heartbeat.
 func (op *Operator) Sweep(ctx context.Context) error {
 	run := op.start(ctx)
 	defer run.Flush(ctx)
@@ -118,7 +121,9 @@ func (op *Operator) Sweep(ctx context.Context) error {
 		return err
 	}
 	longestWait, err := resync.Run(ctx, run, tx, op.hasher)
-	op.metrics.Emit(metrics.Seconds(deployment.MetricOldestPending, longestWait))
+	levels, unread := gauges.Read(ctx, run.Store, tx.Snapshot)
+	op.metrics.Emit(append(levels, metrics.Seconds(deployment.MetricOldestPending, longestWait))...)
+	err = errors.Join(err, unread, zonalshift.Reconcile(ctx, run, op.cloud, tx))
 	if prices.IsDue(tx.Snapshot) {
 		err = errors.Join(err, prices.Reconcile(ctx, run))
 	}
@@ -130,6 +135,7 @@ func (op *Operator) Sweep(ctx context.Context) error {
 	collector := garbagecollection.Controller{Cloud: op.cloud}
 	err = errors.Join(err, collector.Collect(ctx, run, heartbeat, tx.Takeover()))
 	err = errors.Join(err, billing.Fold(ctx, run, heartbeat))
+	heartbeat.Sweeps.Observe(time.Since(heartbeat.Swept), err)
 	tx.Put(heartbeat)
 	tx.RepairDirectory()
 	// A conflict means that another worker wrote first. The next sweep does it all again.

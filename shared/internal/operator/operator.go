@@ -84,6 +84,7 @@ func (op *Operator) Serve(ctx context.Context, q deployment.Queue, batch events.
 		metrics.Count(deployment.MetricLaunched, run.Stats.Launched), metrics.Count(deployment.MetricFailures, len(response.BatchItemFailures)),
 		metrics.Count(deployment.MetricConflicts, int(run.Stats.Conflicts.Load())),
 		metrics.Seconds(deployment.MetricQueueDelay, queueDelay), metrics.Seconds(deployment.MetricTimeToLaunch, run.Stats.TimesToLaunch...),
+		metrics.Seconds(deployment.MetricTimeToNode, run.Stats.TimesToNode...),
 	)
 	return response
 }

@@ -59,6 +59,8 @@ type Stats struct {
 	Conflicts atomic.Int64
 	// TimesToLaunch holds, for each request that got its first machine, how long after it was accepted.
 	TimesToLaunch []time.Duration
+	// TimesToNode holds, for each Node that was initialized, how long after its launch.
+	TimesToNode []time.Duration
 }
 
 // Start begins a run. Its caller must Flush it at the end.

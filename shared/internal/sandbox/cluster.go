@@ -100,6 +100,7 @@ func (s *Sandbox) serveCluster(ctx context.Context, c *cluster) {
 	described.CertificateAuthority = base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	s.Cloud.EKS.PutCluster(described)
 
+	s.running.Go(func() { s.cordonShiftedZone(ctx, c.admin) })
 	s.running.Go(func() {
 		s.Kubelets.Run(ctx, func(err error) { s.log.Warn("kubelet call failed", "error", err) })
 		server.CloseClientConnections()

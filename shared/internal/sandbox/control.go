@@ -31,6 +31,7 @@ var (
 	MaintenanceControl  = Control[Maintenance]{"maintenance", (*Sandbox).ScheduleMaintenance}
 	ImpairControl       = Control[Impairment]{"impair", (*Sandbox).Impair}
 	PublishImageControl = Control[string]{"publish-image", (*Sandbox).PublishImage}
+	ZonalShiftControl   = Control[ZonalShift]{"zonal-shift", (*Sandbox).SetZonalShift}
 )
 
 func (s *Sandbox) controls() http.Handler {
@@ -41,6 +42,7 @@ func (s *Sandbox) controls() http.Handler {
 	MaintenanceControl.register(mux, s)
 	ImpairControl.register(mux, s)
 	PublishImageControl.register(mux, s)
+	ZonalShiftControl.register(mux, s)
 	JobsControl.register(mux, s)
 	CancelJobsControl.register(mux, s)
 	return mux

@@ -23,7 +23,7 @@ func (tx *Txn) AdoptableStandbys(p *Pool) []*NodeClaim {
 	return slices.DeleteFunc(claims, func(c *NodeClaim) bool {
 		// After an edit, a machine that is not marked as drifted may only not have been compared yet.
 		compared := p.Checked == current || c.Config.sameSpec(current)
-		return !compared || !c.Active() || c.Drifted() || !c.Impaired.IsZero()
+		return !compared || !c.Active() || c.Drifted() || !c.Impaired.IsZero() || tx.InShiftedZone(c)
 	})
 }
 

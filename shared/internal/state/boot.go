@@ -37,6 +37,9 @@ func (tx *Txn) countFailedBoot(c *NodeClaim, cause string, how bootFailure) {
 	if p == nil || !c.Config.sameSpec(tx.ConfigVersionOf(p)) {
 		return // the pool has been edited since, and the new spec gets its own three tries
 	}
+	if tx.InShiftedZone(c) {
+		return // a pause would keep the pool from the zones that work
+	}
 	if !u.BootFailures.Config.sameSpec(c.Config) {
 		u.BootFailures = BootFailures{Config: c.Config}
 	}

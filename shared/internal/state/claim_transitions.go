@@ -106,7 +106,7 @@ func (tx *Txn) MarkNotFound(m ClaimLookup) {
 	if tx.Now.Before(c.NextDescribeAt) {
 		return // two calls in quick succession count as one
 	}
-	if tx.Now.Sub(c.Launched) >= notFoundMinAge {
+	if tx.Now.Sub(c.Launched) >= notFoundMinAge && !tx.InShiftedZone(c) {
 		c.NotFoundCount++
 	}
 	c.NextDescribeAt = tx.Now.Add(describeInterval)

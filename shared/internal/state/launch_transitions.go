@@ -82,6 +82,7 @@ func (tx *Txn) RecordLaunch(l *Launch, page int, indexes map[string]*InstanceInd
 	u := tx.UsageOf(l.ClaimTemplate.Pool)
 	if l.Recorded == 0 {
 		tx.MarkUnavailable(l.UnavailableOfferings(l.Result))
+		u.Totals.addRefusals(l)
 	}
 	for _, m := range l.Unrecorded(page) {
 		tx.createClaim(l, m, ensure(indexes, m.ID))
@@ -111,6 +112,7 @@ func (tx *Txn) createClaim(l *Launch, m compute.LaunchedInstance, index *Instanc
 		}
 	}
 	tx.noteLaunched(c)
+	tx.totals(c.Pool).Claims.Created++
 	tx.countClaim(c, 1)
 	tx.addRefs(c, 1)
 	tx.startBilling(c, l.LastAttempt, l.Call.Tags)

@@ -131,6 +131,7 @@ func (tx *Txn) StartMove(m *Move, claims []*NodeClaim) {
 func (tx *Txn) CommitMove(m *Move, claims []*NodeClaim) {
 	tx.setStage(m, Draining, api.MoveDraining)
 	tx.Check(tx.PoolRecord(m.Pool))
+	tx.totals(m.Pool).addMove(m)
 	if u := tx.UsageOf(m.Pool); m.Room == RoomForPods && m.Reason.Forced() && !m.RoomFirst {
 		u.Stranded = tx.Now
 		tx.Put(u)

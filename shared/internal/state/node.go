@@ -56,6 +56,9 @@ func (tx *Txn) SetNode(c *NodeClaim, node NodeStatus) {
 		tx.UsageOf(c.Pool).Static.Joined++
 		tx.Put(tx.UsageOf(c.Pool))
 	}
+	if c.Node.Initialized.IsZero() && !node.Initialized.IsZero() && c.TakenOver.IsZero() {
+		tx.totals(c.Pool).Nodes.Created++
+	}
 	if node != c.Node {
 		tx.updateClaim(c, func() { c.Node = node })
 	}

@@ -111,9 +111,9 @@ func add(counts *map[string]int, key string, n int) {
 }
 
 // put sets an entry of a map that may be nil.
-func put[V any](m *map[string]V, key string, value V) {
+func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = value
 }

@@ -59,6 +59,10 @@ type Heartbeat struct {
 	Compared time.Time `json:"compared,omitzero"`
 	// Folded is when the ledger was last emptied.
 	Folded time.Time `json:"folded,omitzero"`
+	// Sweeps counts those that have written the heartbeat.
+	Sweeps Histogram `json:"sweeps,omitzero"`
+	// ShiftProblem is why the last could not read the zonal shifts.
+	ShiftProblem string `json:"shiftProblem,omitempty"`
 	// Unknown lists machines with this deployment's tags and no claim that are left running.
 	Unknown []string `json:"unknown,omitempty"`
 }

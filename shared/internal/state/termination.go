@@ -124,6 +124,7 @@ func (tx *Txn) beginDrain(c *NodeClaim, t Termination) {
 		tx.recordLoss(r, c, t.Reason, t.Message)
 	}
 	tx.countIfFailedBoot(c, t.Reason, t.Message)
+	tx.totals(c.Pool).addEnded(t.Reason)
 	t.At = tx.Now
 	tx.updateClaim(c, func() { c.Phase, c.Termination = api.ClaimDraining, &t })
 	tx.ApplyDeadline(c)
@@ -169,6 +170,7 @@ func (tx *Txn) CannotTerminate(c *NodeClaim, why string) {
 func (tx *Txn) removeClaim(m ClaimLookup) {
 	tx.vacateReservation(m.Claim)
 	tx.stopBilling(m.Claim)
+	tx.totals(m.Claim.Pool).addTerminated(m.Claim, tx.Now)
 	tx.countClaim(m.Claim, -1)
 	tx.addRefs(m.Claim, -1)
 	tx.Delete(m.Claim)

@@ -25,6 +25,8 @@ type UnavailableOfferings struct {
 	Vacated map[string]time.Time `json:"vacated,omitempty"`
 	// Interruptions is by the key of a spot offering.
 	Interruptions map[string]Interruptions `json:"interruptions,omitempty"`
+	// Shifts is by the id of the zone.
+	Shifts map[string]compute.ZonalShift `json:"shifts,omitempty"`
 }
 
 // Unavailable is one refusal.

@@ -60,6 +60,7 @@ type Usage struct {
 	OnDemand     OnDemandIndex `json:"onDemand,omitzero"`
 	// Allowances has an entry for each quota that the pool is under.
 	Allowances map[string]Allowance `json:"allowances,omitempty"`
+	Totals     Totals               `json:"totals,omitzero"`
 	// FrozenUntil is the pool's copy of the LaunchFreeze.
 	FrozenUntil time.Time `json:"frozenUntil,omitzero"`
 }

@@ -20,6 +20,9 @@ type Metric struct {
 // Count is a number of things.
 func Count(name string, n int) Metric { return Metric{name, "Count", []float64{float64(n)}} }
 
+// Percent is a share.
+func Percent(name string, percent float64) Metric { return Metric{name, "Percent", []float64{percent}} }
+
 // Seconds is some spans of time.
 func Seconds(name string, times ...time.Duration) Metric {
 	const mostValues = 100 // CloudWatch's limit

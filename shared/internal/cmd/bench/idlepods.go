@@ -51,8 +51,8 @@ func (b *bench) idleWithPods(ctx context.Context) (month usage, _ error) {
 		if err := r.ageCatalog(ctx); err != nil {
 			return err
 		}
-		// The alarms also watch the pods queue and the watcher's errors.
-		month, err = b.total(ctx, r, standing(deployment.Pods).plus(usage{alarms: 2}, 1), idlingWithPods()...)
+		// The alarms also watch the pods queue, the watcher's errors and stuck drains.
+		month, err = b.total(ctx, r, standing(deployment.Pods).plus(usage{alarms: 3}, 1), idlingWithPods()...)
 		return err
 	})
 	return month, err

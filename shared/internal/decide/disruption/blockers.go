@@ -19,6 +19,7 @@ const (
 	NotSettled       = "ConsolidateAfter"
 	BudgetClosed     = "BudgetClosed"
 	BufferRefill     = "BufferRefill"
+	ZonalShift       = "ZonalShift"
 	NoRoom           = "NoRoom"
 	RollHalted       = "RollHalted"
 	TooManyUnhealthy = "TooManyUnhealthy"
@@ -26,6 +27,9 @@ const (
 
 // firstPodsWait is how long kube-scheduler gets to use a Node that has just opened. It retries a pod within ten seconds.
 const firstPodsWait = 15 * time.Second
+
+// inSpiteOfShift holds the reasons that somebody has asked for, or that EC2 will enforce.
+var inSpiteOfShift = []state.TerminationReason{state.Deleted, state.ScaledDown, state.Unwanted, state.ScheduledMaintenance}
 
 // whyBusy says why no new move may take a machine.
 func (g *Group) whyBusy(c *Candidate, reason state.TerminationReason) state.Reason {
@@ -47,6 +51,8 @@ func (g *Group) whyBusy(c *Candidate, reason state.TerminationReason) state.Reas
 // passing is set for one that should soon lift by itself.
 func (e *Evaluation) blocker(g *Group, c *Candidate, reason state.TerminationReason) (why state.Reason, passing bool) {
 	switch {
+	case e.tx.InShiftedZone(c.NodeClaim) && !slices.Contains(inSpiteOfShift, reason):
+		return state.Reasonf(ZonalShift, "the cluster is shifted away from %s, and its machines are left alone until that ends", c.Zone()), false
 	case c.Node == nil || g.idle || reason.Forced() || reason == state.ScaledDown:
 		return state.Reason{}, false // the drain still heeds its pods' annotations and budgets
 	case c.Node.Protected:

@@ -15,7 +15,7 @@ import (
 
 // available drops the offerings that EC2 has lately refused, and says why if none is left.
 func (s *search) available(options []option) ([]option, state.Reason) {
-	if len(s.tx.Unavailable().Entries)+len(s.demand.History.Failed)+len(s.class.Status.CapacityReservations) == 0 {
+	if len(s.tx.Unavailable().Entries)+len(s.tx.Unavailable().Shifts)+len(s.demand.History.Failed)+len(s.class.Status.CapacityReservations) == 0 {
 		return options, state.Reason{}
 	}
 	var cause compute.Failure
@@ -38,6 +38,9 @@ func (s *search) available(options []option) ([]option, state.Reason) {
 	if len(left) > 0 {
 		return left, state.Reason{}
 	}
+	if cause.Cause == compute.ZoneShifted {
+		return nil, state.Reasonf(string(cause.Cause), "a zonal shift keeps machines out of %s: allow other zones, or wait until it ends", cause.Message)
+	}
 	if cause.Cause == compute.SubnetFull {
 		var full []string
 		for _, subnet := range s.class.Status.Subnets {
@@ -53,13 +56,16 @@ func (s *search) available(options []option) ([]option, state.Reason) {
 
 // causeRank ranks causes by how much the user can do about them.
 func causeRank(c compute.Cause) int {
-	if i := slices.Index([]compute.Cause{"", compute.InsufficientCapacity, compute.SpotNotEnabled, compute.SubnetFull, compute.Quota}, c); i >= 0 {
+	if i := slices.Index([]compute.Cause{"", compute.ZoneShifted, compute.InsufficientCapacity, compute.SpotNotEnabled, compute.SubnetFull, compute.Quota}, c); i >= 0 {
 		return i
 	}
 	return 100
 }
 
 func (s *search) blocked(t *instancetype.Type, f offering) (compute.Failure, bool) {
+	if s.tx.Unavailable().IsShifted(f.subnet.ZoneID, s.tx.Now) {
+		return compute.Failure{Cause: compute.ZoneShifted, Message: f.subnet.Zone}, true
+	}
 	if failure, ok := s.demand.History.Failed[Route{s.pool.Name, f.capacity}]; ok {
 		return failure, true
 	}

@@ -112,13 +112,14 @@ func (where Placement) isOverdue(now time.Time) bool {
 
 // Scheduler answers several questions about one Input, and shares work between them. The cluster must not change meanwhile.
 type Scheduler struct {
-	planner  *provisioning.Planner
-	tx       *state.Txn
-	cluster  *Cluster
-	input    Input
-	pools    map[string]*pool
-	listings map[string]listing
-	required map[*shape]*rules
+	planner     *provisioning.Planner
+	tx          *state.Txn
+	cluster     *Cluster
+	input       Input
+	pools       map[string]*pool
+	listings    map[string]listing
+	required    map[*shape]*rules
+	unavailable *state.UnavailableOfferings
 	// joining holds the labels that each new Node gains.
 	joining map[string]string
 
@@ -134,7 +135,7 @@ type Scheduler struct {
 func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
 	joining := joiningLabels(p.DeploymentName())
 	return &Scheduler{
-		joining: joining,
+		joining: joining, unavailable: tx.Unavailable(),
 		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}, listings: map[string]listing{}, required: map[*shape]*rules{},
 		baseline: sync.OnceValue(func() *baseline { return baselineOf(in.Cluster, in.Machines, joining) }),
 		covered:  sync.OnceValue(p.Appraiser(tx).Coverage),

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/commitment"
+	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
 )
 
 // Options narrow what a Scheduler may use.
@@ -100,10 +101,17 @@ func (r *run) isRoom(h *host) bool {
 	switch {
 	case h.node != nil && (h.node.DeletionTimestamp != nil || r.Avoid[h.node.Name]):
 		return false
+	case r.isShifted(h):
+		return false
 	case h.machine != nil:
 		return r.Machines == nil || r.Machines(h.machine)
 	}
 	return h.node == nil || !h.node.closed && !r.NoSpareRoom
+}
+
+// isShifted does not wait for EKS's cordon, which a machine that is still booting cannot have.
+func (s *Scheduler) isShifted(h *host) bool {
+	return len(s.unavailable.Shifts) > 0 && s.unavailable.IsShifted(h.labelled.Labels[requirement.ZoneID], s.tx.Now)
 }
 
 // ReschedulablePods returns the pods that need room elsewhere if the Node goes, oldest first. It includes those that are

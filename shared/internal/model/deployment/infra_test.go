@@ -42,7 +42,8 @@ func TestTheConstructsTopologyIsCurrent(t *testing.T) {
 			"Namespace": deployment.MetricNamespace, "Dimension": deployment.MetricDimension,
 			"Launched": deployment.MetricLaunched, "Failures": deployment.MetricFailures, "Conflicts": deployment.MetricConflicts,
 			"QueueDelay": deployment.MetricQueueDelay, "TimeToLaunch": deployment.MetricTimeToLaunch, "OldestPending": deployment.MetricOldestPending,
-			"StuckJobs": deployment.MetricStuckJobs,
+			"StuckJobs": deployment.MetricStuckJobs, "LimitUse": deployment.MetricLimitUse, "PendingPods": deployment.MetricPendingPods,
+			"TimeToNode": deployment.MetricTimeToNode, "StuckDrains": deployment.MetricStuckDrains,
 		},
 	}, "", "  ")
 	if err != nil {

@@ -146,4 +146,8 @@ const (
 	MetricTimeToLaunch  = "TimeToLaunch"
 	MetricStuckJobs     = "StuckJobs"
 	MetricOldestPending = "OldestPendingRequest"
+	MetricLimitUse      = "LimitUse"
+	MetricPendingPods   = "PendingPods"
+	MetricTimeToNode    = "TimeToNode"
+	MetricStuckDrains   = "StuckDrains"
 )

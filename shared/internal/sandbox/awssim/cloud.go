@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/account"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/arcsim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/dynamosim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/eventsim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/lambdasim"
@@ -48,6 +49,7 @@ type Cloud struct {
 	Events   *eventsim.Service
 	Lambda   *lambdasim.Service
 	Quotas   *quotasim.Service
+	ARC      *arcsim.Service
 
 	services map[string]http.Handler // by signing name
 	attached []Timed
@@ -65,11 +67,11 @@ func New(o Options) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Lambda, c.Quotas = lambdasim.New(), &quotasim.Service{EC2: c.EC2}
+	c.Lambda, c.Quotas, c.ARC = lambdasim.New(), &quotasim.Service{EC2: c.EC2}, &arcsim.Service{EKS: c.EKS}
 	c.services = map[string]http.Handler{
 		"dynamodb": c.DynamoDB, "sqs": c.SQS, "events": c.Events,
 		"ec2": c.EC2, "iam": c.IAM, "ssm": c.SSM, "eks": c.EKS, "pricing": c.Pricing, "savingsplans": c.SavingsPlans,
-		"lambda": c.Lambda, "servicequotas": c.Quotas, "sts": stssim.Service{Account: Account},
+		"lambda": c.Lambda, "arc-zonal-shift": c.ARC, "servicequotas": c.Quotas, "sts": stssim.Service{Account: Account},
 	}
 	return c, nil
 }

@@ -100,6 +100,9 @@ func jsonNeeds(_ *awssim.Cloud, call awssim.Call) (needs []Need, err error) {
 	if action == "eks:DescribeCluster" {
 		return []Need{{Action: action, Resource: arn("eks", "cluster/"+path.Base(call.Path))}}, nil
 	}
+	if action == "arc-zonal-shift:GetManagedResource" {
+		return []Need{Need{Action: action, Resource: "*"}.with("arc-zonal-shift:ResourceIdentifier", strings.TrimPrefix(call.Path, "/managedresources/"))}, nil
+	}
 	var in jsonInput
 	if err := json.Unmarshal(call.Body, &in); err != nil {
 		return nil, err

@@ -30,7 +30,17 @@ func (r reconciler) recordNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.timeNodes(changed)
 	return r.endWithoutNode(ctx, r.ClaimsWhere(r.hasLostNode))
+}
+
+// timeNodes notes how long the Nodes that have just been initialized took. The claims are as they were before.
+func (r reconciler) timeNodes(before []*state.NodeClaim) {
+	for _, was := range before {
+		if c := r.Claims[was.ID]; c != nil && c.TakenOver.IsZero() && was.Node.Initialized.IsZero() && !c.Node.Initialized.IsZero() {
+			r.Run.Stats.TimesToNode = append(r.Run.Stats.TimesToNode, c.Node.Initialized.Sub(c.Launched))
+		}
+	}
 }
 
 func (r reconciler) statusOf(c *state.NodeClaim, n *scheduling.Node, expected registration.Expected, now time.Time) state.NodeStatus {

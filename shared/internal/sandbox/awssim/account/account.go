@@ -54,8 +54,8 @@ type World struct {
 
 	Catalog *ec2sim.Catalog
 	// Subnets holds the id of the subnet in each of Zones.
-	Zones, Subnets []string
-	SecurityGroup  string
+	Zones, ZoneIDs, Subnets []string
+	SecurityGroup           string
 
 	account, kubernetes string
 }
@@ -135,7 +135,7 @@ func (w *World) seed(zones []ec2sim.Zone) {
 	w.IAM.AddRole(SpotRole)
 	for _, zone := range zones {
 		id := w.EC2.AddSubnet(ec2sim.Subnet{Zone: zone.Name, Tags: ec2sim.Tags{DiscoveryTag: Cluster, "Name": Cluster + "-" + zone.Name}})
-		w.Zones, w.Subnets = append(w.Zones, zone.Name), append(w.Subnets, id)
+		w.Zones, w.ZoneIDs, w.Subnets = append(w.Zones, zone.Name), append(w.ZoneIDs, zone.ID), append(w.Subnets, id)
 	}
 	w.SecurityGroup = w.EC2.AddSecurityGroup(ec2sim.SecurityGroup{Name: NodeRole, Tags: ec2sim.Tags{DiscoveryTag: Cluster, "Name": NodeRole}})
 	w.seedImages()

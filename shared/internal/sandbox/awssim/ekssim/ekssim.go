@@ -20,6 +20,8 @@ type Cluster struct {
 	// AuthenticationMode is API by default.
 	AuthenticationMode string
 	AutoMode           bool
+	// ZonalShift makes it a resource of Application Recovery Controller.
+	ZonalShift bool
 }
 
 // Service is EKS in one region.
@@ -50,6 +52,18 @@ func (s *Service) PutCluster(c Cluster) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.clusters[c.Name] = c
+}
+
+// ARN returns a cluster's.
+func (s *Service) ARN(name string) string {
+	return "arn:aws:eks:" + s.region + ":" + s.account + ":cluster/" + name
+}
+
+// EnableZonalShift sets that on a cluster.
+func (s *Service) EnableZonalShift(name string) {
+	c, _ := s.Cluster(name)
+	c.ZonalShift = true
+	s.PutCluster(c)
 }
 
 // RemoveCluster deletes a cluster.
@@ -96,7 +110,7 @@ func (s *Service) describeCluster(c Cluster, _ *http.Request) (object, error) {
 	}
 	return object{"cluster": object{
 		"name":                    c.Name,
-		"arn":                     "arn:aws:eks:" + s.region + ":" + s.account + ":cluster/" + c.Name,
+		"arn":                     s.ARN(c.Name),
 		"status":                  "ACTIVE",
 		"version":                 c.Version,
 		"endpoint":                c.Endpoint,
@@ -104,5 +118,6 @@ func (s *Service) describeCluster(c Cluster, _ *http.Request) (object, error) {
 		"kubernetesNetworkConfig": network,
 		"accessConfig":            object{"authenticationMode": cmp.Or(c.AuthenticationMode, "API")},
 		"computeConfig":           object{"enabled": c.AutoMode},
+		"zonalShiftConfig":        object{"enabled": c.ZonalShift},
 	}}, nil
 }
