@@ -71,7 +71,7 @@ func (a *app) root() *cobra.Command {
 		a.auditCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.getCommand(), a.describeCommand(),
 		a.statusCommand(), a.doctorCommand(), a.eventsCommand(), a.retryCommand(), a.sandboxCommand(), a.versionCommand(),
 	)
-	root.AddCommand(a.costCommand(), a.commitmentsCommand(), a.githubCommand(), a.clusterRoleCommand())
+	root.AddCommand(a.costCommand(), a.metricsCommand(), a.commitmentsCommand(), a.githubCommand(), a.clusterRoleCommand())
 	root.AddCommand(a.takeoverCommand(), a.handbackCommand(), a.crdsCommand())
 	root.AddCommand(a.waitCommand(), a.rolloutCommand(), a.renewCommand())
 	return root
