@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // twoCores gives each pod of one core a machine of its own.
@@ -101,7 +102,7 @@ func TestBufferHeedsAntiAffinityAndFollowsItsDeployment(t *testing.T) {
 	})
 }
 
-func TestBufferThatShrinksGetsASmallerMachine(t *testing.T) {
+func TestBufferThatShrinksGetsASmallerMachineAndKeepsItsRefill(t *testing.T) {
 	bufferScenario(t, nil, func(t *testing.T, w world) {
 		w.deploy(spare("spare", 30, "1"))
 		large := w.hourlyPrice()
@@ -112,6 +113,13 @@ func TestBufferThatShrinksGetsASmallerMachine(t *testing.T) {
 		if w.hourlyPrice() > large/10 {
 			t.Errorf("the price went from %s to %s", large, w.hourlyPrice())
 		}
+
+		// A pod takes the room so soon after that move that it could have been one of the move's own.
+		w.deploy(app("web", 1, "900m"), app("api", 1, "900m"))
+		w.wantNoChurn()
+		var report state.SavingsReport
+		w.check(w.store.Fill(t.Context(), &report))
+		want(t, "whether the refill is kept", slices.ContainsFunc(report.Groups, func(g state.BlockedGroup) bool { return g.Reason == "BufferRefill" }), true)
 	})
 }
 

@@ -138,9 +138,9 @@ func (p Policy) Actions() (actions []string) {
 }
 
 var (
-	actionName = regexp.MustCompile(`^[a-z0-9]+:[A-Za-z]+$`)
+	actionName = regexp.MustCompile(`^[a-z0-9-]+:[A-Za-z]+$`)
 	// Needs sets these keys wherever AWS does. Any other would look absent, which some operators accept.
-	modelledKey = regexp.MustCompile(`^(aws:(requestedregion|tagkeys|(request|resource)tag/.+)|dynamodb:leadingkeys|ec2:createaction|iam:passedtoservice|events:(source|detail-type))$`)
+	modelledKey = regexp.MustCompile(`^(aws:(requestedregion|tagkeys|(request|resource)tag/.+)|arc-zonal-shift:resourceidentifier|dynamodb:leadingkeys|ec2:createaction|iam:passedtoservice|events:(source|detail-type))$`)
 	// IAM's documentation forbids a plain operator on these.
 	multivalued = []string{"aws:tagkeys", "dynamodb:leadingkeys", "events:source", "events:detail-type"}
 )
