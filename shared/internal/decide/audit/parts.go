@@ -13,21 +13,22 @@ import (
 // To come to rest costs about the square of a cluster's size. So a larger one than this is simulated in parts, between which no pod moves.
 const partPods, partNodes = 2000, 100
 
-// A cluster of up to wholeParts is simulated whole. A larger one is cut into parts of half that size, and the outliers and sampledParts are simulated.
-const wholeParts, sampledParts = 3, 3
+// A cluster of up to wholeParts is simulated whole. Of a larger one, the outliers are, and sampledParts of up to sampledPods.
+const wholeParts, sampledParts, sampledPods = 3, 3, 1000
 
 // outliers is the index of the part that stands for no other. It is empty unless the cluster is sampled.
 const outliers = 0
 
 // partition deals the machines out so that the parts are alike, and chooses those to simulate.
 func (a *auditor) partition(machines []*machine) {
-	count := max((podsOn(machines)+partPods-1)/partPods, (len(machines)+partNodes-1)/partNodes, 1)
+	count := countParts(machines, partPods)
 	var rare []*machine
 	simulated := count
 	// Commitments put a floor under the whole bill, which a sample would not meet.
 	if count > wholeParts && !a.Exhaustive && a.hourlyCommitment() == 0 {
 		rare, machines = splitOutliers(machines, count)
-		count, simulated = 2*count, sampledParts
+		count = max(countParts(machines, sampledPods), sampledParts)
+		simulated = sampledParts
 	}
 	parts := make([][]*machine, 1+count)
 	parts[outliers] = rare
@@ -43,6 +44,10 @@ func (a *auditor) partition(machines []*machine) {
 	distance := func(part []*machine) int { return max(podsOn(part)-mean, mean-podsOn(part)) }
 	slices.SortStableFunc(parts[1:], func(x, y []*machine) int { return distance(x) - distance(y) })
 	a.today, a.simulated = outcome{parts: parts, now: a.Now, evictions: make([]int, len(parts))}, 1+simulated
+}
+
+func countParts(machines []*machine, pods int) int {
+	return max((podsOn(machines)+pods-1)/pods, (len(machines)+partNodes-1)/partNodes, 1)
 }
 
 func podsOn(machines []*machine) (pods int) {

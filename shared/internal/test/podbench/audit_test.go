@@ -130,6 +130,7 @@ func (c *cluster) audit(pool string) *audit.Report {
 	addAll[*corev1.Node](c, in)
 	addAll[*corev1.Pod](c, in)
 	addAll[*appsv1.DaemonSet](c, in)
+	addAll[*appsv1.Deployment](c, in)
 	addAll[*policyv1.PodDisruptionBudget](c, in)
 	must(c.T, in.AddManifest(dump.Manifest{Text: []byte(pool)}))
 	types, _, err := catalogcache.Fetch(c.T.Context(), cloudprovider.New(c.Cloud.Config("auditor", nil), sandbox.Demo), time.Now())
