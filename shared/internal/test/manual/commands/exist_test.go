@@ -43,10 +43,8 @@ func faultsOf(t *testing.T, block string) (faults []string, checked int) {
 			faults = append(faults, err.Error())
 		}
 	}
-	for _, line := range needsSandbox.FindAllString(block, -1) {
-		if !strings.Contains(line, "--kubeconfig") {
-			faults = append(faults, "this is for the sandbox, so it belongs in a console block, which is run: "+line)
-		}
+	if line := needsSandbox.FindString(block); line != "" && !strings.Contains(block, "--kubeconfig") {
+		faults = append(faults, "this is for the sandbox and needs no cluster, so it belongs in a console block, which is run: "+line)
 	}
 	return faults, checked
 }
@@ -57,11 +55,13 @@ func TestCommandsForARealAccountExist(t *testing.T) {
 		if page.Path == "docs/guides/recipes.md" {
 			continue // TestRecipes runs these, with stand-ins for the machines
 		}
-		faults, checked := faultsOf(t, strings.Join(page.Blocks("sh"), ""))
-		for _, fault := range faults {
-			t.Errorf("%s: %s", page.Path, fault)
+		for _, block := range page.Blocks("sh") {
+			faults, checked := faultsOf(t, block)
+			for _, fault := range faults {
+				t.Errorf("%s: %s", page.Path, fault)
+			}
+			total += checked
 		}
-		total += checked
 	}
 	const least = 30
 	if total < least {
