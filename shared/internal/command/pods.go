@@ -128,6 +128,8 @@ func (h *health) checkPods(c *state.Snapshot, now time.Time) {
 		h.problemf("the pods function's last pass failed: %s", s.Problem.Message)
 	case isStale(s, c.Catalog(), now):
 		h.problemf("the pods function is not running, so pods get no machines: read its log")
+	case s.OverLimit:
+		h.problemf("%s", state.OverLimitWarning)
 	}
 }
 

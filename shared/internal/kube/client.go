@@ -147,7 +147,16 @@ func (c *Client) page(ctx context.Context, r Resource, selector Selector, limit 
 
 // Watch streams the changes after a version, until it is stopped or ctx ends.
 func (c *Client) Watch(ctx context.Context, r Resource, selector Selector, version string) (watch.Interface, error) {
-	w, err := c.get(r, selector).Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", version).Watch(ctx)
+	return c.watchFor(ctx, r, selector, version, 0)
+}
+
+// watchFor has the server end the watch after a time, unless that is zero.
+func (c *Client) watchFor(ctx context.Context, r Resource, selector Selector, version string, timeout time.Duration) (watch.Interface, error) {
+	request := c.get(r, selector).Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", version)
+	if timeout > 0 {
+		request.Param("timeoutSeconds", strconv.Itoa(int(timeout.Seconds())))
+	}
+	w, err := request.Watch(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("watching %s: %w", r, err)
 	}

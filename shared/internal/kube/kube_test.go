@@ -34,6 +34,10 @@ type world struct {
 	before func(action string)
 	// cutAt, if set, is the byte at which the server closes each watch.
 	cutAt int64
+	// delay is how long each answer takes, and then the first event of a watch.
+	delay time.Duration
+	// fullLists counts the lists of a whole resource.
+	fullLists int
 }
 
 func run(t *testing.T, test func(*world)) {
@@ -44,6 +48,7 @@ func run(t *testing.T, test func(*world)) {
 		w.EKS = kubesim.Attach(cloud)
 		var mu sync.Mutex
 		transport := w.Transport("pods", func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			time.Sleep(w.delay)
 			mu.Lock()
 			defer mu.Unlock()
 			if w.calls = append(w.calls, call.Action); w.before != nil {
@@ -56,12 +61,39 @@ func run(t *testing.T, test func(*world)) {
 					io.Closer
 				}{io.LimitReader(response.Body, w.cutAt), response.Body}
 			}
+			if strings.HasPrefix(call.Action, "watch") {
+				response.Body = &lateBody{response.Body, w.delay}
+			}
 			return response, nil
 		})
-		w.client, err = kube.Connect(t.Context(), cloud.Config("pods", nil), account.Cluster, transport)
+		counting := roundTripper(func(r *http.Request) (*http.Response, error) {
+			if query := r.URL.Query(); query.Get("limit") == "500" && !query.Has("fieldSelector") && !query.Has("continue") {
+				mu.Lock()
+				w.fullLists++
+				mu.Unlock()
+			}
+			return transport.RoundTrip(r)
+		})
+		w.client, err = kube.Connect(t.Context(), cloud.Config("pods", nil), account.Cluster, counting)
 		w.check(err)
 		test(w)
 	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// lateBody delays the first read.
+type lateBody struct {
+	io.ReadCloser
+	delay time.Duration
+}
+
+func (b *lateBody) Read(p []byte) (int, error) {
+	time.Sleep(b.delay)
+	b.delay = 0
+	return b.ReadCloser.Read(p)
 }
 
 func (w *world) check(err error) {

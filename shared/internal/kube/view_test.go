@@ -1,8 +1,10 @@
 package kube_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
@@ -23,12 +26,38 @@ func nameOf(o runtime.Object) string { return fmt.Sprintf("%T %s", o, o.(kubesim
 
 func (v versions) Set(o runtime.Object)    { v[nameOf(o)] = o.(kubesim.Object).GetResourceVersion() }
 func (v versions) Delete(o runtime.Object) { delete(v, nameOf(o)) }
+func (v versions) Err() error {
+	if len(v) > capacity {
+		return errFull
+	}
+	return nil
+}
+
+const (
+	capacity = 2000
+	// A view lists up to 25 Nodes each time. It lists up to a page of 500 to confirm them, and waits for a bookmark beyond that.
+	watchedNodes, pagesOfNodes = 30, 600
+	latency                    = 30 * time.Millisecond
+)
+
+var errFull = errors.New("full")
+
+func (w *world) addNodes(n int) {
+	for i := range n {
+		w.addNode(fmt.Sprintf("node-%04d", i))
+	}
+}
+
+// changeElsewhere raises the cluster's version with a resource that the view does not follow, as a real cluster's Leases do.
+func (w *world) changeElsewhere() {
+	w.check(w.Put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", w.Version())}}))
+}
 
 func (w *world) newView() *kube.View[versions] {
 	w.Helper()
-	view := kube.NewView(w.client, func() versions { return versions{} }, kube.Nodes, kube.Pods)
+	view := kube.NewView(w.client, versions{}, kube.Nodes, kube.Pods)
 	w.check(view.Sync(w.Context(), ""))
-	w.calls = nil
+	w.calls, w.fullLists = nil, 0
 	return view
 }
 
@@ -46,22 +75,99 @@ func (w *world) expectCurrent(view *kube.View[versions]) {
 	}
 }
 
-func TestAWarmViewListsOnlyUnboundPods(t *testing.T) {
+func TestAWarmViewReplaysWhatHasChanged(t *testing.T) {
 	run(t, func(w *world) {
 		w.addPods(3)
+		w.addNodes(watchedNodes)
 		view := w.newView()
 		w.check(view.Sync(w.Context(), ""))
-		if !slices.Equal(w.calls, []string{"list pods"}) {
+		if slices.Sort(w.calls); !slices.Equal(w.calls, []string{"list nodes", "list pods"}) {
 			w.Errorf("with nothing changed it made the calls %v", w.calls)
 		}
 		w.addNode("a")
 		w.check(w.Client().Bind(w.Context(), w.pod("pod-0000"), "a"))
 		w.Delete(w.pod("pod-0001"))
+		w.delay = latency
 		w.check(view.Sync(w.Context(), ""))
 		w.expectCurrent(view)
-		if w.count("list nodes") != 0 || w.count("list pods") != 2 {
+		if w.fullLists > 0 {
 			w.Errorf("it listed again: %v", w.calls)
 		}
+	})
+}
+
+func TestAConfirmedViewIsCurrentWhateverItsWatchesDo(t *testing.T) {
+	for name, row := range map[string]struct {
+		nodes   int
+		trouble func(*world)
+		lists   int
+	}{
+		"a few Nodes, and a watch that stalls": {watchedNodes, func(w *world) { w.StallWatches(true) }, 2},
+		"many, and a watch that is only quiet": {pagesOfNodes, func(*world) {}, 1},
+		"many, and a watch that stalls for a second": {pagesOfNodes, func(w *world) {
+			w.StallWatches(true)
+			time.AfterFunc(time.Second, func() { w.StallWatches(false) })
+		}, 1},
+		"many, and a watch that stalls for good": {pagesOfNodes, func(w *world) { w.StallWatches(true) }, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(w *world) {
+				w.addNodes(row.nodes)
+				view := w.newView()
+				time.Sleep(time.Second)
+				w.delay = latency
+				row.trouble(w)
+				w.addPod("bound", "node-0000")
+				w.Delete(w.node("node-0001"))
+				w.changeElsewhere()
+				w.check(view.Confirm(w.Context(), time.Now()))
+				w.expectCurrent(view)
+				if w.fullLists != row.lists {
+					w.Errorf("it listed %d resources, want %d", w.fullLists, row.lists)
+				}
+			})
+		})
+	}
+}
+
+func TestAViewFollowsResourcesThatHaveAnEtcdOfTheirOwn(t *testing.T) {
+	run(t, func(w *world) {
+		w.addNodes(watchedNodes)
+		ofPods := kubesim.New() // whose versions are far below those of the Nodes
+		client, err := kube.New(&rest.Config{Host: "https://kubesim.invalid", Transport: kubesim.Transport(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == string(kube.Pods) {
+				ofPods.ServeHTTP(out, r)
+			} else {
+				w.ServeHTTP(out, r)
+			}
+		}))})
+		w.check(err)
+		view := kube.NewView(client, versions{}, kube.Nodes, kube.Pods)
+		w.check(view.Sync(w.Context(), ""))
+		w.addNode("new")
+		w.check(view.Sync(w.Context(), ""))
+		w.expectCurrent(view)
+	})
+}
+
+func TestAViewStopsListingOnceItsStoreIsFull(t *testing.T) {
+	run(t, func(w *world) {
+		w.addPods(2 * capacity)
+		err := kube.NewView(w.client, versions{}, kube.Pods).Sync(w.Context(), "")
+		if !errors.Is(err, errFull) || w.count("list pods") != 5 {
+			w.Errorf("after %d pages it returned %v", w.count("list pods"), err)
+		}
+	})
+}
+
+func TestAListForgetsWhatWasRememberedAndHasGone(t *testing.T) {
+	run(t, func(w *world) {
+		view := w.newView()
+		view.Remember(kube.Pods, w.addPod("brief", "a"))
+		w.Delete(w.pod("brief"))
+		w.Compact()
+		w.check(view.Sync(w.Context(), ""))
+		w.expectCurrent(view)
 	})
 }
 
@@ -70,13 +176,15 @@ func TestAViewListsAgainWhenItsWatchCannotCatchUp(t *testing.T) {
 		"expired":                     func(w *world) string { w.addNode("b"); w.Compact(); return "" },
 		"stalled, with a new pod":     func(w *world) string { w.StallWatches(true); w.addPod("new", ""); return "" },
 		"stalled, with a pod gone":    func(w *world) string { w.StallWatches(true); w.Delete(w.pod("pod-0000")); return "" },
-		"stalled, for minutes":        func(w *world) string { w.StallWatches(true); w.addNode("b"); time.Sleep(2 * time.Minute); return "" },
+		"stalled, for minutes":        func(w *world) string { w.StallWatches(true); w.addNode("b"); time.Sleep(3 * time.Minute); return "" },
 		"stalled, after our own edit": func(w *world) string { w.StallWatches(true); return w.addNode("b").ResourceVersion },
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(w *world) {
 				w.addPods(2)
+				w.addNodes(watchedNodes)
 				view := w.newView()
+				w.delay = latency
 				w.check(view.Sync(w.Context(), change(w)))
 				w.expectCurrent(view)
 			})
@@ -116,6 +224,8 @@ func TestAViewFollowsRandomChanges(t *testing.T) {
 	for seed := range uint64(5) {
 		run(t, func(w *world) {
 			w.Log("seed", seed)
+			w.addNodes(20) // so that they are sometimes listed, and sometimes watched
+			w.delay = latency
 			random, view := rand.New(rand.NewPCG(seed, 0)), w.newView()
 			for range 400 {
 				name := fmt.Sprint("n", random.IntN(12))
@@ -144,7 +254,7 @@ func TestAViewDoesWithoutTheOptionalResourcesUntilItMayReadThem(t *testing.T) {
 	run(t, func(w *world) {
 		limitRange := &corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "defaults"}}
 		w.check(w.Put(limitRange))
-		view := kube.NewView(w.client, func() versions { return versions{} }, kube.Resources()...)
+		view := kube.NewView(w.client, versions{}, kube.Resources()...)
 		syncWithout := func(resources ...string) error {
 			role := kube.ClusterRole(kube.WithBinding)
 			for i := range role.Rules {

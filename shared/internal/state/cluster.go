@@ -17,7 +17,7 @@ type ClusterStatus struct {
 	// NodeVersion is the resource version of our last change of a Node. A view that has not seen it is stale.
 	NodeVersion string `json:"nodeVersion,omitempty"`
 
-	// Seen is when the cluster was last read, and Recovered when that last followed a Problem.
+	// Seen is when the cluster was last read, to within two minutes, and Recovered when that last followed a Problem.
 	Seen      time.Time `json:"seen,omitzero"`
 	Recovered time.Time `json:"recovered,omitzero"`
 	Problem   Reason    `json:"problem,omitzero"`
@@ -25,6 +25,8 @@ type ClusterStatus struct {
 	BindDenied bool `json:"bindDenied,omitempty"`
 	// PatchDenied is set while it does not allow patching pods, or reading Deployments and ReplicaSets.
 	PatchDenied bool `json:"patchDenied,omitempty"`
+	// OverLimit is set while the cluster is larger than MaxNodes or MaxPods.
+	OverLimit bool `json:"overLimit,omitempty"`
 	// Changing is since when consolidation has waited for the cluster to settle.
 	Changing time.Time `json:"changing,omitzero"`
 	// Evaluated is when moves were last looked for.
@@ -57,7 +59,7 @@ const (
 	rejoinTime = 2 * time.Minute
 	// MaxNodeLag is how long a stalled watch can hide a change of a Node from a pass.
 	MaxNodeLag = 2 * time.Minute
-	// maxBackoffs bounds the record, which every pass writes.
+	// maxBackoffs bounds the record, which most passes write.
 	maxBackoffs = 100
 )
 

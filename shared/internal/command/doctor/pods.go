@@ -124,6 +124,8 @@ func (d *Doctor) podsWorker(context.Context) Result {
 		return outcome(Warn, "the pods function has not read the cluster yet").fix("run this again in a minute")
 	case age > StaleSweep:
 		return outcome(Fail, "the pods function has not read the cluster for over %s", duration.HumanDuration(StaleSweep)).fix("%s", log)
+	case status.OverLimit:
+		return outcome(Warn, "%s", state.OverLimitWarning).fix("move workloads to another cluster")
 	default:
 		return outcome(OK, "the pods function read the cluster %s ago", duration.HumanDuration(max(age, 0)))
 	}

@@ -52,12 +52,12 @@ var (
 // cluster keeps what the metrics need of Nodes and pods. It is a kube.Store.
 type cluster struct {
 	nodes    map[string]*node
-	pods     map[types.UID]*pod
+	pods     map[types.NamespacedName]*pod
 	startups *startups
 }
 
 func newCluster(s *startups) *cluster {
-	return &cluster{nodes: map[string]*node{}, pods: map[types.UID]*pod{}, startups: s}
+	return &cluster{nodes: map[string]*node{}, pods: map[types.NamespacedName]*pod{}, startups: s}
 }
 
 type node struct {
@@ -67,6 +67,7 @@ type node struct {
 }
 
 type pod struct {
+	uid                   types.UID
 	name, namespace, node string
 	phase                 corev1.PodPhase
 	ready, daemon         bool
@@ -95,8 +96,8 @@ func (c *cluster) Set(object runtime.Object) {
 		c.nodes[o.Name] = &node{o.Labels[corev1.LabelOSStable], placeOf(o.Labels), amountsOf(o.Status.Allocatable)}
 	case *corev1.Pod:
 		owner, options := metav1.GetControllerOfNoCopy(o), resourcehelper.PodResourcesOptions{UseStatusResources: true}
-		c.pods[o.UID] = &pod{
-			name: o.Name, namespace: o.Namespace, node: o.Spec.NodeName, phase: o.Status.Phase,
+		c.pods[types.NamespacedName{Namespace: o.Namespace, Name: o.Name}] = &pod{
+			uid: o.UID, name: o.Name, namespace: o.Namespace, node: o.Spec.NodeName, phase: o.Status.Phase,
 			ready: !readySince(o).IsZero(), daemon: owner != nil && owner.Kind == "DaemonSet",
 			requests: amountsOf(resourcehelper.PodRequests(o, options)), limits: amountsOf(resourcehelper.PodLimits(o, options)),
 		}
@@ -109,9 +110,11 @@ func (c *cluster) Delete(object runtime.Object) {
 	case *corev1.Node:
 		delete(c.nodes, o.Name)
 	case *corev1.Pod:
-		delete(c.pods, o.UID)
+		delete(c.pods, types.NamespacedName{Namespace: o.Namespace, Name: o.Name})
 	}
 }
+
+func (*cluster) Err() error { return nil }
 
 func (e *Exporter) gatherCluster(ctx context.Context, s *samples, name string) error {
 	if e.view == nil {
@@ -119,7 +122,7 @@ func (e *Exporter) gatherCluster(ctx context.Context, s *samples, name string) e
 		if err != nil {
 			return err
 		}
-		e.view = kube.NewView(client, func() *cluster { return newCluster(&e.startups) }, kube.Nodes, kube.Pods)
+		e.view = kube.NewView(client, newCluster(&e.startups), kube.Nodes, kube.Pods)
 	}
 	if err := e.view.Sync(ctx, ""); err != nil {
 		e.view = nil // its endpoint may have changed

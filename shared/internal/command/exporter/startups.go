@@ -50,7 +50,11 @@ func (s *startups) note(p *corev1.Pod) {
 
 // summary also forgets the pods that have gone.
 func (s *startups) summary(c *cluster, now time.Time) prometheus.Metric {
-	maps.DeleteFunc(s.timed, func(uid types.UID, _ bool) bool { return c.pods[uid] == nil })
+	present := make(map[types.UID]bool, len(c.pods))
+	for _, p := range c.pods {
+		present[p.uid] = true
+	}
+	maps.DeleteFunc(s.timed, func(uid types.UID, _ bool) bool { return !present[uid] })
 	s.window = s.window.recent(now)
 	return prometheus.MustNewConstSummary(podStartups, s.count, s.seconds, s.window.quantiles())
 }

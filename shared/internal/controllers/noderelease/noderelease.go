@@ -32,6 +32,12 @@ func Reconcile(ctx context.Context, run *reconcile.Run, connect func(context.Con
 	}
 	// A cycle that began before the request may still release a pod, so the teardown is left to ask again.
 	inCycle := tx.Cluster().Held(tx.Now)
+	if !inCycle {
+		tx.Put(tx.Cluster()) // a cycle that has yet to take the lease must now begin again
+		if err := run.Commit(ctx, tx); err != nil {
+			return err
+		}
+	}
 	client, err := connect(ctx)
 	if err != nil {
 		return err

@@ -61,15 +61,13 @@ func (ctl *Controller) steps(gone []string) []step {
 
 // Reconcile runs a cycle, or has the worker that is running one run another. gone names machines whose claims have been removed.
 func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, gone []string) {
-	c := &cycle.Cycle{Connection: ctl.connection, Run: run}
-	var unreachable error
-	if !c.Loaded() {
-		unreachable = c.Sync(ctx) // before the lease, since the first list of a large cluster would outlast it
+	turn := func(steps ...step) error {
+		c := &cycle.Cycle{Connection: ctl.connection, Run: run}
+		return c.TakeTurn(ctx, func() { serve(ctx, c, append(steps, ctl.steps(gone)...)) })
 	}
-	held, err := c.Acquire(ctx)
-	if held {
-		serve(ctx, c, ctl.steps(gone), unreachable)
-		err = c.Release(ctx)
+	err := turn()
+	if errors.Is(err, cycle.ErrLeaseLost) && !reconcile.NearDeadline(ctx) {
+		err = turn(func(ctx context.Context, c *cycle.Cycle) error { return c.Hold(ctx) }) // so that no worker comes in between again
 	}
 	if err != nil {
 		run.Log.WarnContext(ctx, "the cycle will be run again", "error", err)
@@ -78,12 +76,12 @@ func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, gone [
 }
 
 // serve notes in the status what went wrong. If the cluster cannot be read, it runs no step.
-func serve(ctx context.Context, c *cycle.Cycle, steps []step, unreachable error) {
+func serve(ctx context.Context, c *cycle.Cycle, steps []step) {
 	c.Began = time.Now().UTC()
-	if unreachable == nil {
-		unreachable = c.Sync(ctx)
-	}
-	if unreachable != nil {
+	if unreachable := c.Sync(ctx); errors.Is(unreachable, state.ErrClusterTooLarge) {
+		c.Status.MarkFailed(state.ClusterUnreachable, unreachable.Error())
+		return
+	} else if unreachable != nil {
 		if c.Status.Problem.Code == state.ClusterUnreachable {
 			c.Reset() // its endpoint may have changed
 		}
@@ -91,7 +89,7 @@ func serve(ctx context.Context, c *cycle.Cycle, steps []step, unreachable error)
 		return
 	}
 	c.NoteFailure(runSteps(ctx, c, steps, c.ReadInventory))
-	if failures := c.Failures(); len(failures) > 0 {
+	if failures := c.Failures(); len(failures) > 0 && c.LeaseErr() == nil {
 		fail(ctx, c, state.PassFailed, errors.Join(failures[:min(len(failures), 3)]...))
 	}
 }
@@ -103,6 +101,9 @@ func runSteps(ctx context.Context, c *cycle.Cycle, steps []step, readInventory f
 	for _, step := range steps {
 		if reconcile.NearDeadline(ctx) {
 			return reconcile.ErrOutOfTime
+		}
+		if err := c.LeaseErr(); err != nil {
+			return err
 		}
 		if stale {
 			if err := readInventory(ctx); err != nil {

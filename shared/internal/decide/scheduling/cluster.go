@@ -59,6 +59,11 @@ func NewCluster() *Cluster {
 // Generation rises with each change that could alter a decision. Heartbeats and the like leave it as it is.
 func (c *Cluster) Generation() uint64 { return c.generation }
 
+// Size counts the Nodes and the pods.
+func (c *Cluster) Size() state.ClusterSize {
+	return state.ClusterSize{Nodes: len(c.nodes), Pods: len(c.pods)}
+}
+
 // Set adds or updates an object, and ignores kinds that do not matter. It keeps parts of obj, which must not change afterwards.
 func (c *Cluster) Set(obj runtime.Object) {
 	var changed bool

@@ -21,6 +21,8 @@ type storage struct {
 	// attachLimits is by Node, then each driver that has registered there. attachments is by Node, then name.
 	attachLimits map[string]map[string]int
 	attachments  map[string]map[string]*storagev1.VolumeAttachment
+	// attachedTo holds each attachment's Node.
+	attachedTo map[string]string
 }
 
 // claim is a PersistentVolumeClaim.
@@ -58,7 +60,7 @@ func newStorage() storage {
 	return storage{
 		claims: map[types.NamespacedName]claim{}, volumes: map[string]volume{}, classes: map[string]storageClass{},
 		staticVolumes: map[string]map[string]map[string]volume{},
-		attachLimits:  map[string]map[string]int{}, attachments: map[string]map[string]*storagev1.VolumeAttachment{},
+		attachLimits:  map[string]map[string]int{}, attachments: map[string]map[string]*storagev1.VolumeAttachment{}, attachedTo: map[string]string{},
 	}
 }
 
@@ -87,6 +89,7 @@ func (s *storage) setStorage(obj runtime.Object) (changed bool) {
 	case *storagev1.VolumeAttachment:
 		trimmed := &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: o.Name, DeletionTimestamp: o.DeletionTimestamp}, Spec: o.Spec}
 		trimmed.Status.Attached = o.Status.Attached
+		s.attachedTo[o.Name] = o.Spec.NodeName
 		return put(inner(s.attachments, o.Spec.NodeName), o.Name, trimmed)
 	}
 	return false
@@ -104,7 +107,8 @@ func (s *storage) deleteStorage(obj runtime.Object) {
 	case *storagev1.CSINode:
 		delete(s.attachLimits, o.Name)
 	case *storagev1.VolumeAttachment:
-		deleteInner(s.attachments, o.Spec.NodeName, o.Name)
+		deleteInner(s.attachments, s.attachedTo[o.Name], o.Name)
+		delete(s.attachedTo, o.Name)
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 const (
 	continuationLife = 5 * time.Minute
 	bookmarkEvery    = time.Minute
+	lastBookmark     = 2 * time.Second // before a watch's timeout
 	watchLife        = 30 * time.Minute
 )
 
@@ -80,6 +81,9 @@ func (c *Cluster) serveWatch(w http.ResponseWriter, r *http.Request, q *request,
 	var bookmarks <-chan time.Time
 	if wanted, _ := strconv.ParseBool(query.Get("allowWatchBookmarks")); wanted {
 		bookmarks = time.Tick(bookmarkEvery)
+		if left := time.Duration(seconds)*time.Second - lastBookmark; left > 0 && left < bookmarkEvery {
+			bookmarks = time.After(left)
+		}
 	}
 	w.Header().Set("Content-Type", format.MediaType+";stream=watch")
 	stream := streaming.NewEncoder(format.StreamSerializer.NewFrameWriter(w), format.StreamSerializer.Serializer)

@@ -18,9 +18,13 @@ func TestAnIdleClusterGetsAPassForEachSweepAndTwoForEachWatcher(t *testing.T) {
 		}
 		w.ResetCalls()
 		w.Advance(time.Hour)
-		// Each pass lists the unbound pods once.
-		if passes, most := w.Count("pods", "list pods"), 60+2*12; passes < 60 || passes > most {
+		// Each pass lists the Nodes once.
+		if passes, most := w.Count("pods", "list nodes"), 60+2*12; passes < 60 || passes > most {
 			t.Errorf("%d passes in an hour, want 60 to %d", passes, most)
+		}
+		// Only the time at which the cluster was last read is stored, every other minute.
+		if writes := w.Count("pods", "PutItem") + w.Count("pods", "TransactWriteItems"); writes > 36 {
+			t.Errorf("%d writes in an hour", writes)
 		}
 	})
 }

@@ -2,7 +2,11 @@ package e2e
 
 import (
 	"bytes"
+	"io"
 	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 func TestTheWatcherIsSilentAboutHeartbeatsAndPodsThatFit(t *testing.T) {
@@ -48,24 +53,105 @@ func TestALonePodGetsItsCallWithinASecondEvenAfterAnOutage(t *testing.T) {
 	})
 }
 
+// onLaunchIntent runs a function once, in the call that stores the first launch.
+func (w world) onLaunchIntent(do func()) {
+	w.on("TransactWriteItems", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+		if bytes.Contains(call.Body, []byte("launch#")) {
+			w.Intercept = nil
+			do()
+		}
+		return serve(), nil
+	})
+}
+
+// runColdWorker has a second worker serve a message while the first is in a call.
+func (w world) runColdWorker() {
+	w.Restart()
+	w.Send(deployment.PodsQueue, `{"requeue": "cluster", "names": [""]}`)
+	w.Deliver(deployment.PodsQueue)
+}
+
 func TestAWorkerThatOutlivesItsLeaseLaunchesNothing(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool())
-		// The first worker stalls as it stores its launch. Meanwhile a cold one takes the lease over.
-		w.on("TransactWriteItems", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
-			if bytes.Contains(call.Body, []byte("launch#")) {
-				w.Intercept = nil
-				time.Sleep(31 * time.Second)
-				w.Restart()
-				w.Send(deployment.PodsQueue, `{"requeue": "cluster", "names": [""]}`)
-				w.Deliver(deployment.PodsQueue)
+		stalled := false
+		w.onLaunchIntent(func() {
+			// It cannot renew its lease either, so a cold worker takes that over.
+			w.on("PutItem", func(awssim.Call, func() *http.Response) (*http.Response, error) { return nil, io.ErrUnexpectedEOF })
+			time.Sleep(31 * time.Second)
+			stalled, w.Intercept = true, nil
+			w.runColdWorker()
+			w.wantMachines(1, 1)
+		})
+		w.deploy(app("web", 1, "1"))
+		want(t, "whether it stalled", stalled, true)
+		w.wantAtRest()
+		w.wantMachines(1, 1)
+	})
+}
+
+func TestTheLeaseIsRenewedThroughASlowStep(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		stalled := false
+		w.onLaunchIntent(func() {
+			time.Sleep(100 * time.Second)
+			stalled = true
+			w.runColdWorker()
+			w.wantMachines(0, 0)
+		})
+		w.deploy(app("web", 1, "1"))
+		want(t, "whether it stalled", stalled, true)
+		w.Advance(boot)
+		w.wantAtRest()
+		w.wantMachines(1, 1)
+	})
+}
+
+func TestOfTwoWorkersThatPlanForOnePodOnlyOneLaunches(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		w.Advance(time.Minute)
+		raced := false
+		w.on("PutItem", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if call.Caller == "pods" { // the first has its plan, and is about to take the lease
+				raced, w.Intercept = true, nil
+				w.runColdWorker()
 				w.wantMachines(1, 1)
 			}
 			return serve(), nil
 		})
 		w.deploy(app("web", 1, "1"))
-		want(t, "whether the stall is still to come", w.Intercept != nil, false)
+		want(t, "whether they raced", raced, true)
 		w.wantAtRest()
 		w.wantMachines(1, 1)
+	})
+}
+
+func TestAWorkerThatHasLostItsLeaseMakesNoFurtherCall(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool())
+		var first sync.Once
+		var late atomic.Int32
+		var lost time.Time
+		w.on("create pods/binding", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			first.Do(func() {
+				status := w.config().Cluster()
+				status.Holder, status.LeaseEnd, lost = "another", time.Now().Add(time.Minute), time.Now()
+				want(t, "the error", w.store.Commit(t.Context(), state.Change{Puts: []state.Record{status}}, time.Now()), nil)
+			})
+			if since := time.Since(lost); since > 15*time.Second && since < time.Minute {
+				late.Add(1)
+			}
+			if time.Since(lost) < time.Minute {
+				time.Sleep(9 * time.Second)
+			}
+			return serve(), nil
+		})
+		w.kubectl(strings.ReplaceAll(app("web", 50, "10m"), "512Mi", "1Mi"))
+		w.Advance(2 * boot)
+		want(t, "whether it lost the lease", lost.IsZero(), false)
+		want(t, "the number of bindings after its next renewal", late.Load(), 0)
+		w.wantAtRest()
 	})
 }

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -16,49 +17,141 @@ const (
 	// leaseTime is also how long a worker that dies holds up the next. The lease is renewed once less than renewBelow is left.
 	leaseTime  = 30 * time.Second
 	renewBelow = 20 * time.Second
+	renewCheck = 4 * time.Second
 	// maxWrites is how many calls to the API server overlap.
 	maxWrites = 16
 )
 
 // ErrLeaseLost ends a cycle.
-var ErrLeaseLost = errors.New("another worker has taken over the lease")
+var ErrLeaseLost = errors.New("the lease has ended, or another worker has taken it")
 
-// The lease keeps two workers from planning for the same pods, or binding to the same Node. The table checks it in each
+// lease keeps two workers from planning for the same pods, or binding to the same Node. The table checks it in each
 // transaction. The API server cannot, so calls to it are cancelled when the lease ends.
+//
+// A cycle takes the lease with its first write, so one that has nothing to do writes nothing. It may do so only if the status is
+// still at the version that it began with. No other worker has then written anything, just as if the lease had been held all along.
+type lease struct {
+	holder string
+	// free is the version of the status at which nobody held the lease.
+	free int64
+	// wanted is set once a transaction has tried to take it.
+	wanted atomic.Bool
+	// lost is done once the lease has ended, or is another's.
+	lost context.Context
+	lose context.CancelFunc
 
-// Acquire takes the lease, or else asks its holder for another cycle.
-func (cy *Cycle) Acquire(ctx context.Context) (held bool, _ error) {
-	holder := cy.Run.NewID()
-	var retryAt time.Time
-	err := cy.Run.Update(ctx, state.Scope{}, func(tx *state.Txn) error {
-		stored := tx.Cluster()
-		retryAt = time.Time{}
-		switch {
-		case !stored.Held(tx.Now) || stored.Holder == holder:
-			stored.Holder, stored.LeaseEnd, stored.Again = holder, tx.Now.Add(leaseTime), false
-			tx.Put(stored)
-		case !stored.Again:
-			stored.Again, retryAt = true, stored.LeaseEnd // in case the holder dies
-			tx.Put(stored)
-		}
-		cy.Status, cy.confirmedEnd = *stored, stored.LeaseEnd
-		return nil
-	})
-	cy.Run.RequeueAt(reconcile.Cluster, reconcile.WholeCluster, retryAt)
-	return err == nil && cy.Status.Holder == holder, err
+	mu sync.Mutex
+	// end is known to be stored. expiry fires then.
+	end    time.Time
+	expiry *time.Timer
 }
 
-// Fence makes a transaction fail unless the lease is still ours, and stores the status with it.
+// extend returns the end that a transaction is to store, or ErrLeaseLost.
+func (l *lease) extend(stored *state.ClusterStatus, now time.Time) (time.Time, error) {
+	switch {
+	case !l.isAvailable(stored):
+		l.lose()
+		return time.Time{}, ErrLeaseLost
+	case stored.Holder != l.holder || stored.LeaseEnd.Sub(now) < renewBelow:
+		return now.Add(leaseTime), nil
+	}
+	return stored.LeaseEnd, nil
+}
+
+// isAvailable reports whether the lease is ours, or may be taken.
+func (l *lease) isAvailable(stored *state.ClusterStatus) bool {
+	return stored.Holder == l.holder || stored.Version == l.free
+}
+
+// confirm notes an end that has been committed.
+func (l *lease) confirm(end time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if end.After(l.end) {
+		l.stopExpiry()
+		l.end, l.expiry = end, time.AfterFunc(time.Until(end), l.lose)
+	}
+}
+
+func (l *lease) stopExpiry() {
+	if l.expiry != nil {
+		l.expiry.Stop()
+	}
+}
+
+func (l *lease) remaining() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Until(l.end)
+}
+
+// keepRenewing renews the lease, once it is held, however long a step computes or waits. It returns a function that stops it.
+func (cy *Cycle) keepRenewing(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ticks := time.Tick(renewCheck); cy.LeaseErr() == nil; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+			}
+			if cy.lease.wanted.Load() && cy.lease.remaining() < renewBelow {
+				_ = cy.Run.RetryOnConflict(ctx, func() error { return cy.renew(ctx) }) // it is tried again until the lease ends
+			}
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// renew runs beside the steps, so it touches nothing of the cycle but its lease.
+func (cy *Cycle) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, leaseTime/3)
+	defer cancel()
+	var stored state.ClusterStatus
+	if err := cy.Run.Store.Fill(ctx, &stored); err != nil {
+		return err
+	}
+	now := time.Now().UTC()
+	end, err := cy.lease.extend(&stored, now)
+	if err != nil || stored.Holder != cy.lease.holder {
+		return err
+	}
+	if !end.Equal(stored.LeaseEnd) {
+		stored.LeaseEnd = end
+		if err := cy.Run.Store.Commit(ctx, state.Change{Puts: []state.Record{&stored}}, now); err != nil {
+			return err
+		}
+	}
+	cy.lease.confirm(end)
+	return nil
+}
+
+// LeaseErr is ErrLeaseLost once the cycle must stop.
+func (cy *Cycle) LeaseErr() error {
+	if cy.lease.lost != nil && cy.lease.lost.Err() != nil {
+		return ErrLeaseLost
+	}
+	return nil
+}
+
+// Fence makes a transaction take the lease, or fail unless it is still ours, and stores the status with it.
 func (cy *Cycle) Fence(tx *state.Txn) error {
 	stored := tx.Cluster()
-	if stored.Holder != cy.Status.Holder {
-		return errors.Join(tx.Err(), ErrLeaseLost)
+	if err := tx.Err(); err != nil {
+		return err
 	}
-	ours := cy.Status
-	ours.Versioned, ours.Again, ours.LeaseEnd, ours.Backoff = stored.Versioned, stored.Again, stored.LeaseEnd, maps.Clone(ours.Backoff)
-	if ours.LeaseEnd.Sub(tx.Now) < renewBelow {
-		ours.LeaseEnd = tx.Now.Add(leaseTime)
+	end, err := cy.lease.extend(stored, tx.Now)
+	if err != nil {
+		return err
 	}
+	cy.lease.wanted.Store(true)
+	ours := cy.statusOver(stored)
+	ours.Again = stored.Again && stored.Holder == cy.lease.holder // a request from before this cycle began is served by it
+	ours.Holder, ours.LeaseEnd = cy.lease.holder, end
 	if state.SameJSON(ours, *stored) {
 		tx.Check(stored)
 	} else {
@@ -66,6 +159,13 @@ func (cy *Cycle) Fence(tx *state.Txn) error {
 		tx.Put(stored)
 	}
 	return nil
+}
+
+// statusOver returns a copy of the cycle's status that can replace the stored one.
+func (cy *Cycle) statusOver(stored *state.ClusterStatus) state.ClusterStatus {
+	ours := cy.Status
+	ours.Versioned, ours.Backoff = stored.Versioned, maps.Clone(ours.Backoff)
+	return ours
 }
 
 // Update is a fenced transaction.
@@ -79,54 +179,38 @@ func (cy *Cycle) Update(ctx context.Context, scope state.Scope, decide func(*sta
 		return decide(tx)
 	})
 	if err == nil {
-		cy.confirmedEnd = end
+		cy.lease.confirm(end)
 	}
 	return err
 }
 
-// Release stores the status, gives up the lease, and asks for the next cycle unless one is on its way.
-func (cy *Cycle) Release(ctx context.Context) error {
-	var requeueAt time.Time
-	err := cy.Update(ctx, state.Scope{}, func(tx *state.Txn) error {
-		stored := tx.Cluster()
-		requeueAt = cy.next
-		if stored.Again {
-			cy.NoteProgress() // somebody else's message asked for it
-			requeueAt = tx.Now
-		}
-		if stored.NextPass.After(tx.Now) && !stored.NextPass.After(requeueAt) || requeueAt.Sub(tx.Now) > reconcile.MaxRequeueDelay {
-			requeueAt = time.Time{}
-		} else if !requeueAt.IsZero() {
-			stored.NextPass = requeueAt.UTC()
-		}
-		stored.Holder, stored.LeaseEnd, stored.Again = "", time.Time{}, false
-		tx.Put(stored)
-		return nil
-	})
-	cy.Run.RequeueAt(reconcile.Cluster, reconcile.WholeCluster, requeueAt) // in place of those that the cycle's own commits asked for
-	return err
+// Hold takes the lease, unless the cycle has it.
+func (cy *Cycle) Hold(ctx context.Context) error {
+	if err := cy.LeaseErr(); err != nil || cy.lease.remaining() > 0 {
+		return err
+	}
+	return cy.Update(ctx, state.Scope{}, func(*state.Txn) error { return nil })
 }
 
 // UnderLease makes n calls to the API server, several at a time. A call that fails is noted, and does not stop the others.
-// Calls must not touch the cycle or the view.
+// Calls must not touch the cycle or the view. If the lease is lost, those in progress are cancelled and the rest are not made.
 func (cy *Cycle) UnderLease(ctx context.Context, n int, call func(ctx context.Context, i int) error) error {
-	const perRenewal = 8 * maxWrites
-	for first := 0; first < n; first += perRenewal {
-		if time.Until(cy.confirmedEnd) < renewBelow {
-			if err := cy.Update(ctx, state.Scope{}, func(*state.Txn) error { return nil }); err != nil {
-				return err
-			}
-		}
-		leased, cancel := context.WithDeadline(ctx, cy.confirmedEnd)
-		var calls errgroup.Group
-		calls.SetLimit(maxWrites)
-		for i := first; i < min(first+perRenewal, n); i++ {
-			calls.Go(func() error { return call(leased, i) })
-		}
-		cy.NoteFailure(calls.Wait())
-		cancel()
+	if n == 0 {
+		return nil
 	}
-	return nil
+	if err := cy.Hold(ctx); err != nil {
+		return err
+	}
+	leased, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(cy.lease.lost, cancel)()
+	var calls errgroup.Group
+	calls.SetLimit(maxWrites)
+	for i := 0; i < n && cy.LeaseErr() == nil; i++ {
+		calls.Go(func() error { return call(leased, i) })
+	}
+	cy.NoteFailure(calls.Wait())
+	return cy.LeaseErr()
 }
 
 // NoteFailure records an error that does not end the cycle.

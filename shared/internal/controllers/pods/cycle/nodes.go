@@ -31,7 +31,7 @@ func (cy *Cycle) EditNodes(ctx context.Context, edits map[*scheduling.Node]func(
 	})
 	for _, n := range patched {
 		if n != nil {
-			cy.view.Store.Set(n)
+			cy.view.Remember(kube.Nodes, n)
 			cy.Status.NodeVersion = kube.Later(cy.Status.NodeVersion, n.ResourceVersion)
 		}
 	}

@@ -75,6 +75,9 @@ func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
 	for _, m := range r.Moves {
 		if m.Stage == state.Launching {
 			if setback, waits := r.progress(m); !waits {
+				if err := r.Confirm(ctx); err != nil {
+					return err
+				}
 				errs = append(errs, r.recheck(ctx, m, setback))
 			}
 		}

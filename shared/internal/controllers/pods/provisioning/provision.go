@@ -111,6 +111,9 @@ func (r reconciler) awaitBatch(ctx context.Context) error {
 	if len(r.demands()) == 0 || !r.noteNewPods() {
 		return nil
 	}
+	if err := r.Hold(ctx); err != nil { // or each message of a burst would start a worker on the same pods
+		return err
+	}
 	generation, end := r.Cluster().Generation(), time.Now().Add(maxBatch)
 	for quiet, grew := firstQuiet, true; grew && time.Now().Before(end); quiet = laterQuiet {
 		if err := retry.Sleep(ctx, quiet); err != nil {
