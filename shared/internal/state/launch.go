@@ -44,6 +44,8 @@ type Launch struct {
 	Templates     []launchtemplate.Template `json:"templates,omitempty"`
 	Allocations   []Allocation              `json:"shares,omitempty"`
 	ClaimTemplate ClaimTemplate             `json:"origin,omitzero"`
+	// Shares, if set, holds the share of each machine in turn, in place of the ClaimTemplate's.
+	Shares []map[string]int `json:"eachShare,omitempty"`
 	// Candidates is sorted by price.
 	Candidates []Candidate `json:"candidates,omitempty"`
 
@@ -51,6 +53,14 @@ type Launch struct {
 	Result   *compute.Result `json:"result,omitempty"`
 	Recorded int             `json:"recorded,omitempty"`
 	Closed   time.Time       `json:"closed,omitzero"`
+}
+
+// ShareOf returns the pods or workloads that one of the launch's machines is for, by its index.
+func (l *Launch) ShareOf(machine int) map[string]int {
+	if machine < len(l.Shares) {
+		return l.Shares[machine]
+	}
+	return l.ClaimTemplate.Workloads
 }
 
 // Allocation is a number of a launch's machines and who they are for. Allocations are served in order.

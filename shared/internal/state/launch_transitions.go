@@ -103,6 +103,7 @@ func (tx *Txn) RecordLaunch(l *Launch, page int, indexes map[string]*InstanceInd
 func (tx *Txn) createClaim(l *Launch, m compute.LaunchedInstance, index *InstanceIndex) {
 	allocation, shared := l.allocationOf(l.Recorded)
 	c := l.claimOf(m, tx.Now)
+	c.Workloads = l.ShareOf(l.Recorded)
 	r := tx.Requests[allocation.Request]
 	if r != nil && r.UID == allocation.UID {
 		tx.assign(c, r)

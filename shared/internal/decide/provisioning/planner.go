@@ -107,7 +107,7 @@ func inFirstPool[T any](p *Planner, tx *state.Txn, d Demand, try func(*search) (
 		if pool == nil || d.Pool == "" && !pool.Listing().Open {
 			continue // it has changed since the directory was read
 		}
-		reason := poolBlocker(tx, pool)
+		reason := PoolBlocker(tx, pool)
 		if reason.Code == "" {
 			var result T
 			s := p.search(tx, pool, d)
@@ -163,8 +163,8 @@ func poolsFor(tx *state.Txn, d Demand) ([]string, state.Reason) {
 	return []string{d.Pool}, state.Reason{}
 }
 
-// poolBlocker says why a pool can launch nothing at all.
-func poolBlocker(tx *state.Txn, pool *state.Pool) state.Reason {
+// PoolBlocker says why a pool can launch nothing at all.
+func PoolBlocker(tx *state.Txn, pool *state.Pool) state.Reason {
 	u := tx.UsageOf(pool.Name)
 	switch class := tx.ClassReadiness(pool.ClassName()); {
 	case u.Frozen(tx.Now):

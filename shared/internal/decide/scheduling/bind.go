@@ -9,28 +9,77 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
+// Bindable is Binder.Bindable for a single Node.
+func Bindable(c *Cluster, node *Node, share map[string]int, machines []Machine) []*Pod {
+	return NewBinder(c, machines).Bindable(node, share)
+}
+
+// Binder chooses the pods for one Node after another. What it has worked out holds while pods are only bound, so a Node costs
+// what its share does, however many others wait. It starts afresh after any other change of the cluster.
+type Binder struct {
+	cluster  *Cluster
+	machines []Machine
+
+	// layout is the cluster's when the rest was worked out.
+	layout   uint64
+	baseline *baseline
+	// waiting holds the unbound pods by their shape's key, and ranked the same with the highest priority first.
+	waiting map[string]*workload
+	ranked  []*workload
+	// holders has, by the key of a shape, the machines that have it in their share.
+	holders map[string][]*host
+}
+
+// NewBinder takes the machines whose shares are still to be bound. A spread counts on them to fill their domains, or
+// it would refuse all but one pod to the first of several zones to arrive.
+func NewBinder(c *Cluster, machines []Machine) *Binder {
+	return &Binder{cluster: c, machines: machines}
+}
+
+func (b *Binder) prepare() {
+	c := b.cluster
+	b.layout, b.baseline = c.layout, baselineOf(c, b.machines, nil)
+	b.ranked, b.waiting, b.holders = workloadsOf(c.unboundPods((*Pod).awaitsNode), c.requiredRules), map[string]*workload{}, map[string][]*host{}
+	slices.SortStableFunc(b.ranked, func(x, y *workload) int { return cmp.Compare(y.priority(), x.priority()) })
+	for _, w := range b.ranked {
+		// A pod that kube-scheduler has not tried yet may be about to get room elsewhere.
+		slices.SortStableFunc(w.pods, func(x, y *Pod) int { return compareBool(y.provisionable(), x.provisionable()) })
+		b.waiting[w.shape.key] = w
+	}
+	for i := range b.baseline.hosts {
+		if h := &b.baseline.hosts[i]; h.machine != nil {
+			for key := range h.machine.Share {
+				b.holders[key] = append(b.holders[key], h)
+			}
+		}
+	}
+}
+
 // Bindable returns the unbound pods to bind now to a Node, in order: what it still lacks of its share, as far as each pod passes the
 // filters there. It ignores our own taint, and keeps room for the DaemonSets that are missing. It leaves out the pods that only
 // kube-scheduler can check, and those whose volumes are unbound or whose driver has not reported its attach limit there.
 //
 // As in kube-scheduler's queue, priority comes first: a pending pod that has no machine of its own goes before a share of lower priority.
-//
-// machines are those whose own shares are still to be bound. A spread counts on them to fill their domains, or
-// it would refuse all but one pod to the first of several zones to arrive.
-func Bindable(c *Cluster, node *Node, share map[string]int, machines []Machine) []*Pod {
-	isOwn := func(m Machine) bool { return c.NodeOf(m.InstanceID) == node }
-	sim := newSimulation(c, slices.DeleteFunc(slices.Clone(machines), isOwn), nil)
+func (b *Binder) Bindable(node *Node, share map[string]int) []*Pod {
+	c := b.cluster
+	if b.baseline == nil || b.layout != c.layout {
+		b.prepare()
+	}
+	sim := b.baseline.simulate(b.baseline.hosts, nil)
 	target := sim.hostNamed(node.Name)
 	if target == nil || node.DeletionTimestamp != nil {
 		return nil
 	}
-	if i := slices.IndexFunc(machines, isOwn); i >= 0 && !machines[i].Initialized {
+	listed, daemonSets := *target, node.daemonSets
+	defer func() { *target = listed }()
+	if m := listed.machine; m != nil && !m.Initialized {
 		// A startup taint or a missing label keeps some DaemonSets off for now.
-		*target = hostOf(node)
-		c.expect(target, c.daemonSetsFor(new(c.hostOfMachine(&machines[i], joiningLabels(node.Labels[api.LabelDeployment])))))
+		daemonSets = c.daemonSetsFor(new(c.hostOfMachine(m, joiningLabels(node.Labels[api.LabelDeployment]))))
 	}
+	*target = hostOf(node)
+	c.expect(target, daemonSets)
 	var bindable []*Pod
-	for _, band := range byPriority(sim.candidatesFor(target, share)) {
+	for _, band := range byPriority(b.candidatesFor(sim, target, share)) {
 		untilStuck(band, func(w *workload) {
 			t, binds := sim.topologyOf(w.required), c.CanBind(w.pods[0]) && !c.AwaitsDriver(w.pods[0], node)
 			for len(w.pods) > 0 && sim.refuses(target, w.pods[0], t) == "" {
@@ -48,35 +97,68 @@ func Bindable(c *Cluster, node *Node, share map[string]int, machines []Machine) 
 	return bindable
 }
 
+// stillWaiting returns a shape's unbound pods, or nil if it has none.
+func (b *Binder) stillWaiting(key string) *workload {
+	w := b.waiting[key]
+	if w == nil {
+		return nil
+	}
+	if w.pods = slices.DeleteFunc(w.pods, func(p *Pod) bool { return p.replaced }); w.done() {
+		return nil
+	}
+	return w
+}
+
 // candidatesFor returns the pods that a host lacks of its share, and those that outrank some of them and that no other machine is for.
-func (sim *simulation) candidatesFor(target *host, share map[string]int) []*workload {
-	workloads := workloadsOf(sim.unboundPods((*Pod).awaitsNode), sim.requiredRules)
+func (b *Binder) candidatesFor(sim *simulation, target *host, share map[string]int) (candidates []*workload) {
 	lowest := int32(math.MaxInt32)
-	for _, w := range workloads {
-		if target.lacks(share, w.shape) > 0 {
-			lowest = min(lowest, w.priority())
+	var considered []*workload
+	for key := range share {
+		if w := b.stillWaiting(key); w != nil && target.lacks(share, w.shape) > 0 {
+			lowest, considered = min(lowest, w.priority()), append(considered, w)
 		}
 	}
-	for _, w := range workloads {
-		// A pod that kube-scheduler has not tried yet may be about to get room elsewhere.
-		slices.SortStableFunc(w.pods, func(x, y *Pod) int { return compareBool(y.provisionable(), x.provisionable()) })
-		own := min(target.lacks(share, w.shape), len(w.pods))
-		left := len(w.pods) - own
-		for _, h := range sim.hosts {
-			if h.machine != nil && left > 0 && h.machine.Share[w.shape.key] > 0 {
-				n := min(h.lacks(h.machine.Share, w.shape), left)
-				inner(sim.promised, w.shape)[h] = n
-				left -= n
-			}
+	for _, w := range b.ranked {
+		if !w.done() && w.priority() <= lowest {
+			break
 		}
+		if b.stillWaiting(w.shape.key) != nil && target.lacks(share, w.shape) == 0 {
+			considered = append(considered, w)
+		}
+	}
+	slices.SortFunc(considered, func(x, y *workload) int { return olderFirst(x.pods[0], y.pods[0]) })
+	for _, w := range considered {
+		own, left := b.promise(sim, w, target.lacks(share, w.shape))
 		for ; w.priority() > lowest && left > 0 && w.pods[own].provisionable(); left-- {
 			own++
 		}
-		w.pods = w.pods[:own]
+		if own == 0 || w.required.unchecked() != "" || w.required.volumes.problem.Code != "" {
+			continue
+		}
+		candidates = append(candidates, &workload{shape: w.shape, required: w.required, pods: w.pods[:own]})
+		for _, s := range w.required.spreads {
+			for _, other := range sim.selected(s.term) {
+				if theirs := b.stillWaiting(other.key); theirs != nil && other != w.shape {
+					b.promise(sim, theirs, target.lacks(share, other))
+				}
+			}
+		}
 	}
-	return slices.DeleteFunc(workloads, func(w *workload) bool {
-		return w.done() || w.required.unchecked() != "" || w.required.volumes.problem.Code != ""
-	})
+	return candidates
+}
+
+// promise gives the other machines their shares of a workload's pods, after those that the Node lacks. It returns how many the Node gets, and how many are left.
+func (b *Binder) promise(sim *simulation, w *workload, lacking int) (own, left int) {
+	own = min(lacking, len(w.pods))
+	left = len(w.pods) - own
+	for _, h := range b.holders[w.shape.key] {
+		if h.machine != nil && left > 0 { // the Node's own host has no machine meanwhile
+			n := min(h.lacks(h.machine.Share, w.shape), left)
+			inner(sim.promised, w.shape)[h] = n
+			left -= n
+		}
+	}
+	return own, left
 }
 
 // Fits runs our filters for an unbound pod on a Node as it is now. The zero Reason is yes.

@@ -23,6 +23,8 @@ import (
 // decision about one pod does not scan them all. It is not safe for concurrent use.
 type Cluster struct {
 	generation uint64
+	// layout rises with each change that could alter a decision, but for pods that are bound or go.
+	layout uint64
 
 	pods, unbound map[types.NamespacedName]*Pod
 	shapes        shapeIndex
@@ -96,13 +98,20 @@ func (c *Cluster) Set(obj runtime.Object) {
 		changed = c.setStorage(obj)
 	}
 	if changed {
-		c.generation++
+		c.noteChange(obj)
+	}
+}
+
+func (c *Cluster) noteChange(obj runtime.Object) {
+	c.generation++
+	if _, isPod := obj.(*corev1.Pod); !isPod {
+		c.layout++
 	}
 }
 
 // Delete removes an object by its name.
 func (c *Cluster) Delete(obj runtime.Object) {
-	c.generation++
+	c.noteChange(obj)
 	switch o := obj.(type) {
 	case *corev1.Pod:
 		c.deletePod(o)

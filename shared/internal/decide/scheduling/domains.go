@@ -41,7 +41,7 @@ func (r *run) assignDomains(p *pool, tier tier, workloads []*workload) (items []
 
 // domainsFor returns an empty item for each combination of domains in which the pool could launch for a workload, the cheapest first.
 func (r *run) domainsFor(p *pool, tier tier, w *workload) (items []*item) {
-	limits := p.ceiling()
+	limits := p.ceiling
 	prices := map[*kind]int64{}
 	var kinds []*kind
 	for _, k := range p.kinds {

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/requirement"
+	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -112,7 +113,43 @@ func (r *run) explainIn(p *pool, w *workload) state.Reason {
 		}
 		return no("wherever it could launch, %s: loosen that rule, or let the pool launch in more domains", topologyRefusal)
 	}
-	return r.explainLaunch(p, w, kinds)
+	short, isShort := r.shortageOf(p, w, kinds)
+	if why, known := r.shortages[short]; known {
+		return why
+	}
+	why := r.explainLaunch(p, w, kinds)
+	if isShort && why.Code == provisioning.LimitReached {
+		r.shortages[short] = why
+	}
+	return why
+}
+
+// shortage is what a limit lacks for a pod's cheapest machine. Pods with the same one get the same reason, which takes the planner milliseconds.
+type shortage struct {
+	pool, queue string
+	scarce      resources.Name
+	amount      int64
+	// everFits is false if the limits would not hold the machine even if no other ran.
+	everFits bool
+}
+
+func (r *run) shortageOf(p *pool, w *workload, kinds []*kind) (_ shortage, isShort bool) {
+	var cheapest *provisioning.Offering
+	for _, k := range kinds {
+		if o := k.cheapest(w.shape.requests, r.mayLaunch); o != nil && (cheapest == nil || o.Rank < cheapest.Rank) {
+			cheapest = o
+		}
+	}
+	if cheapest == nil {
+		return shortage{}, false
+	}
+	need := uses(cheapest)
+	for _, l := range p.limits {
+		if fit, scarce := l.Room.Minus(r.charged[l.Queue]).Holds(need); fit < 1 {
+			return shortage{p.Name, l.Queue, scarce, need[scarce], covers(&p.ceiling, &need)}, true
+		}
+	}
+	return shortage{}, false
 }
 
 // explainLaunch asks the planner why there can be no machine of kinds that suit a pod.

@@ -7,6 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/model/compute"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 // planned is a machine that the simulation would launch.
@@ -34,7 +35,7 @@ type tier func(*provisioning.Offering) bool
 // launchIn plans machines in one pool for what it can take of the workloads: in reservations, under commitments,
 // on-demand if spot has come up short, and then of any kind. prepaidOnly stops it after the first two.
 func (r *run) launchIn(p *pool, prepaidOnly bool, workloads []*workload) {
-	if len(p.kinds) == 0 || provisioning.BehindOthers(r.tx, p.Pool, r.demand(p.Name, nil)) {
+	if len(p.kinds) == 0 || p.isExhausted() || provisioning.BehindOthers(r.tx, p.Pool, r.demand(p.Name, nil)) {
 		return
 	}
 	tierOf := r.tiers(p, workloads)
@@ -51,6 +52,16 @@ func (r *run) launchIn(p *pool, prepaidOnly bool, workloads []*workload) {
 	}
 	r.launchTier(p, tierOf(compute.Spot, compute.OnDemand), workloads)
 	r.coverRest(p, tierOf(compute.OnDemand), r.hosts[before:])
+}
+
+// isExhausted reports whether a pool's limits left no room for any machine before the simulation began.
+func (p *pool) isExhausted() bool {
+	return !slices.ContainsFunc(p.kinds, func(k *kind) bool {
+		return slices.ContainsFunc(k.offerings, func(o *provisioning.Offering) bool {
+			need := uses(o)
+			return !slices.ContainsFunc(p.limits, func(l state.Limit) bool { return !covers(&l.Room, &need) })
+		})
+	})
 }
 
 func (r *run) launchTier(p *pool, tier tier, workloads []*workload) {

@@ -63,10 +63,10 @@ func MachinesOf(l *state.Launch) []Machine {
 		}
 	}
 	template := &l.ClaimTemplate
-	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Extended: extended, Share: template.Workloads, Class: template.ClassHash}
+	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Extended: extended, Class: template.ClassHash}
 	var machines []Machine
 	for i := l.Recorded; i < count; i++ {
-		each.Name = fmt.Sprintf("%s/%d", l.ID, i)
+		each.Name, each.Share = fmt.Sprintf("%s/%d", l.ID, i), l.ShareOf(i)
 		machines = append(machines, each)
 	}
 	return machines

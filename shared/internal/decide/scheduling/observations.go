@@ -31,6 +31,7 @@ func (c *Cluster) SetObservations(o state.Observations) {
 	if !reflect.DeepEqual(o, c.observed) {
 		c.observed = o
 		c.generation++
+		c.layout++
 	}
 }
 

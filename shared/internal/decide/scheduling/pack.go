@@ -33,7 +33,7 @@ func (r *run) pack(p *pool, tier tier, workloads []*workload) {
 	}
 	problem := r.packingOf(p, tier, items)
 	groups := binpack.Solve(problem.Problem)
-	if p.ceiling() != resources.Limits(nil) && !problem.solvedBy(groups) {
+	if p.ceiling != resources.Limits(nil) && !problem.solvedBy(groups) {
 		groups = problem.oldestThatFit()
 		r.full[p.Name] = true
 	}

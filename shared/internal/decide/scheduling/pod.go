@@ -23,6 +23,8 @@ type Pod struct {
 	shape *shape
 	// target is the Node that a DaemonSet made the pod for.
 	target string
+	// replaced is set once the cluster has a newer copy of the pod, or none.
+	replaced bool
 }
 
 // Requests returns what the pod takes of a Node, its own slot included.
@@ -117,6 +119,7 @@ func (c *Cluster) setPod(full *corev1.Pod) (changed bool) {
 	c.pods[name] = p
 	if p.Spec.NodeName == "" {
 		c.unbound[name] = p
+		c.layout++
 	}
 	if p.home() != "" {
 		c.residentsOf(p.home()).add(p)
@@ -142,6 +145,7 @@ func (c *Cluster) deletePod(last *corev1.Pod) {
 
 // unlink takes a pod out of every index.
 func (c *Cluster) unlink(p *Pod) {
+	p.replaced = true
 	delete(c.pods, nameOf(p))
 	delete(c.unbound, nameOf(p))
 	c.shapes.count(p, -1)
@@ -170,6 +174,13 @@ func trimPod(full *corev1.Pod, s *shape) *corev1.Pod {
 	if maps.Equal(p.Labels, s.labels) {
 		p.Labels = s.labels
 	}
+	if !maps.Equal(p.Annotations, s.annotations) {
+		s.annotations = p.Annotations
+	}
+	if !reflect.DeepEqual(p.OwnerReferences, s.owners) {
+		s.owners = p.OwnerReferences
+	}
+	p.Annotations, p.OwnerReferences = s.annotations, s.owners
 	p.Spec.NodeName, p.Spec.SchedulingGates = full.Spec.NodeName, full.Spec.SchedulingGates
 	p.Spec.Priority, p.Spec.PriorityClassName = full.Spec.Priority, full.Spec.PriorityClassName
 	p.Spec.TerminationGracePeriodSeconds = full.Spec.TerminationGracePeriodSeconds
@@ -191,5 +202,8 @@ func trimMeta(full *metav1.ObjectMeta) metav1.ObjectMeta {
 	meta.ManagedFields = nil
 	meta.Annotations = maps.Clone(full.Annotations)
 	maps.DeleteFunc(meta.Annotations, func(_, value string) bool { return len(value) > maxAnnotation })
+	if len(meta.Annotations) == 0 {
+		meta.Annotations = nil
+	}
 	return meta
 }

@@ -25,19 +25,12 @@ type pool struct {
 	kinds []*kind
 	// limits holds the pool's own, and then its quotas'.
 	limits []state.Limit
+	// ceiling is what they would leave if no machine ran.
+	ceiling resources.Vector
 	// blocked says why the pool can launch nothing.
 	blocked state.Reason
 	// corrected is set if some of its types are known to have less allocatable than the planner expects.
 	corrected bool
-}
-
-// ceiling is what the pool's limits and quotas would leave if no machine ran.
-func (p *pool) ceiling() resources.Vector {
-	ceiling := resources.Limits(nil)
-	for _, l := range p.limits {
-		ceiling = ceiling.Min(resources.Limits(l.Spec))
-	}
-	return ceiling
 }
 
 // kind is the offerings of a pool that no pod being placed, and no DaemonSet, can tell apart by their labels or extended resources.
@@ -139,13 +132,16 @@ func (s *Scheduler) poolOf(name string, m mentions) *pool {
 	if known := s.pools[cacheKey]; known != nil {
 		return known
 	}
-	p := &pool{Pool: s.tx.Pool(name)}
+	p := &pool{Pool: s.tx.Pool(name), ceiling: resources.Limits(nil)}
 	s.pools[cacheKey] = p
 	if p.Pool == nil { // it has gone since the directory was read
 		p.Pool, p.blocked = &state.Pool{}, state.Reasonf(provisioning.PoolNotFound, "pool %q does not exist: apply it", name)
 		return p
 	}
 	p.limits = s.tx.LimitsOn(p.Pool)
+	for _, l := range p.limits {
+		p.ceiling = p.ceiling.Min(resources.Limits(l.Spec))
+	}
 	listed := s.listingOf(p.Pool, choices(p.Pool, m))
 	p.blocked, p.corrected = listed.blocked, listed.corrected
 	p.kinds = s.kindsOf(listed.offerings, slices.Sorted(maps.Keys(m)), taintsOf(p.Spec.Template.Spec.Taints))

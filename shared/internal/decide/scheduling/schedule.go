@@ -171,6 +171,8 @@ type run struct {
 	misfits  map[*Pod]bool
 	// placedBy holds the rules under which each shape's last pod was put on a planned machine.
 	placedBy map[*shape]placing
+	// shortages holds the reasons that have been given for limits.
+	shortages map[shortage]state.Reason
 }
 
 // newRun keeps its hosts in buffer, if that is large enough.
@@ -182,6 +184,7 @@ func (s *Scheduler) newRun(without []*Node, options Options, buffer []host) *run
 	r := &run{
 		Scheduler: s, simulation: s.baseline().simulate(append(buffer[:0], s.baseline().hosts...), leaving), Options: options,
 		charged: map[string]resources.Vector{}, slots: map[string]int{}, full: map[string]bool{}, misfits: map[*Pod]bool{}, placedBy: map[*shape]placing{},
+		shortages: map[shortage]state.Reason{},
 	}
 	r.prospects, r.coverage = r.launchable, s.covered().Without(options.Replaces...)
 	r.applyReservations()

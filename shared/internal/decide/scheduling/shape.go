@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -26,6 +27,9 @@ type shape struct {
 	key, namespace string
 	// labels leaves out replicaLabels.
 	labels labels.Set
+	// annotations and owners are those of the last pod, which the next can usually share.
+	annotations map[string]string
+	owners      []metav1.OwnerReference
 	// spec holds only the fields that scheduling reads.
 	spec     corev1.PodSpec
 	requests resources.Vector

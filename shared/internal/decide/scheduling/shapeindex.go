@@ -1,6 +1,9 @@
 package scheduling
 
 import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -14,12 +17,14 @@ type shapeIndex struct {
 	byClaim      map[types.NamespacedName]map[string]*shape
 	// repellers have required anti-affinity.
 	repellers map[string]*shape
+	// byRepelled holds them by the requiredLabel of each of their terms.
+	byRepelled map[[2]string]map[string]*shape
 }
 
 func newShapeIndex() shapeIndex {
 	return shapeIndex{
 		byKey: map[string]*shape{}, byLabel: map[[2]string]map[string]*shape{},
-		byDaemonSet: map[types.NamespacedName]map[string]*shape{}, repellers: map[string]*shape{},
+		byDaemonSet: map[types.NamespacedName]map[string]*shape{}, repellers: map[string]*shape{}, byRepelled: map[[2]string]map[string]*shape{},
 		byController: map[controller]map[string]*shape{}, byClaim: map[types.NamespacedName]map[string]*shape{},
 	}
 }
@@ -40,8 +45,9 @@ func (x *shapeIndex) intern(s *shape) *shape {
 	for _, name := range s.claims() {
 		inner(x.byClaim, name)[s.key] = s
 	}
-	if len(s.antiAffinity) > 0 {
+	for _, t := range s.antiAffinity {
 		x.repellers[s.key] = s
+		inner(x.byRepelled, t.requiredLabel())[s.key] = s
 	}
 	return s
 }
@@ -96,6 +102,9 @@ func (x *shapeIndex) dropIfUnused(s *shape) {
 	}
 	delete(x.byKey, s.key)
 	delete(x.repellers, s.key)
+	for _, t := range s.antiAffinity {
+		deleteInner(x.byRepelled, t.requiredLabel(), s.key)
+	}
 	deleteInner(x.byDaemonSet, s.daemonSet, s.key)
 	for key, value := range s.labels {
 		deleteInner(x.byLabel, [2]string{key, value}, s.key)
@@ -113,13 +122,41 @@ func (x *shapeIndex) candidates(t *term) map[string]*shape {
 	}
 	fewest := x.byKey
 	for _, r := range requirements {
-		values, op := r.ValuesUnsorted(), r.Operator()
-		if len(values) != 1 || op != selection.Equals && op != selection.In {
-			continue
-		}
-		if labelled := x.byLabel[[2]string{r.Key(), values[0]}]; len(labelled) < len(fewest) {
-			fewest = labelled
+		if label, exact := exactLabel(&r); exact && len(x.byLabel[label]) < len(fewest) {
+			fewest = x.byLabel[label]
 		}
 	}
 	return fewest
+}
+
+// repellersOf returns a set of shapes that includes all those whose anti-affinity selects one.
+func (x *shapeIndex) repellersOf(s *shape) map[string]*shape {
+	if len(x.repellers) == 0 {
+		return nil
+	}
+	found := overlay(x.byRepelled[[2]string{}])
+	for key, value := range s.labels {
+		maps.Copy(found, x.byRepelled[[2]string{key, value}])
+	}
+	return found
+}
+
+// requiredLabel returns a label that every pod which the term selects has, or else the zero value.
+func (t *term) requiredLabel() [2]string {
+	requirements, _ := t.selector.Requirements()
+	for _, r := range requirements {
+		if label, exact := exactLabel(&r); exact {
+			return label
+		}
+	}
+	return [2]string{}
+}
+
+// exactLabel returns the key and the value of a requirement that allows only one.
+func exactLabel(r *labels.Requirement) (_ [2]string, exact bool) {
+	values, op := r.ValuesUnsorted(), r.Operator()
+	if len(values) != 1 || op != selection.Equals && op != selection.In {
+		return [2]string{}, false
+	}
+	return [2]string{r.Key(), values[0]}, true
 }

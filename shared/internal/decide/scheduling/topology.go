@@ -74,7 +74,7 @@ func (sim *simulation) topologyOf(r *rules) *topology {
 	for _, term := range r.antiAffinity {
 		t.antiAffinity = append(t.antiAffinity, sim.tally(r.shape, boundCount.withTerminating, term.key, term))
 	}
-	for _, other := range sim.shapes.repellers {
+	for _, other := range sim.shapes.repellersOf(r.shape) {
 		for _, term := range other.antiAffinity {
 			if other != r.shape && sim.selects(r.shape, term) {
 				repelled := tally{key: term.key, counts: map[string]int{}, selectsDaemon: func(daemon *shape) bool { return daemon == other }}

@@ -8,9 +8,11 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// Demand is machines with equal shares. It implements launch.Demand.
+// Demand is machines that one call can launch. It implements launch.Demand.
 type Demand struct {
 	provisioning.Demand
+	// Shares, if set, holds the share of each machine, in place of Replicas.
+	Shares []map[string]int
 	// Move is set if they are a move's replacements.
 	Move string
 	// Outcome is what EC2 has answered, and Why is set if some machines were not launched.
@@ -38,7 +40,7 @@ func (d *Demand) Next(_ context.Context, turn launch.Turn) (*state.Launch, state
 	d.Outcome = turn.History
 	rest := d.Demand
 	rest.Count += turn.Shortfall - d.asked
-	if rest.Count <= 0 {
+	if rest.Count <= 0 || len(d.Shares) > 0 && len(turn.Calls) > 0 { // only the answer tells which shares are left
 		return nil, state.Reason{}, nil
 	}
 	rest.Allocations, rest.History = []state.Allocation{{Count: rest.Count}}, provisioning.History{}
@@ -49,6 +51,9 @@ func (d *Demand) Next(_ context.Context, turn launch.Turn) (*state.Launch, state
 		return nil, why, nil
 	}
 	l.ClaimTemplate.Move = d.Move
+	if len(d.Shares) > 0 {
+		l.Shares, l.ClaimTemplate.Workloads = d.Shares[d.Count-rest.Count:][:l.Call.Count], nil
+	}
 	return l, why, d.cycle.Fence(turn.Txn)
 }
 

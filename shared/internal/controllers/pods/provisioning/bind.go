@@ -23,10 +23,16 @@ const BindingRefused = "BindingRefused"
 // agentPoll is the least time between looks at a Node that waits for its agents, which the watcher does not report on.
 const agentPoll = time.Second
 
+// maxBinding bounds the time that one cycle spends on binding, so that drains and launches have their turns.
+const maxBinding = 20 * time.Second
+
 // binder is one cycle's binding.
 type binder struct {
 	reconciler
-	machines []scheduling.Machine
+	chooser *scheduling.Binder
+	// until is when the cycle begins on no further Node, and unserved holds those that are then left.
+	until    time.Time
+	unserved map[*state.NodeClaim]bool
 	// refusals holds the message for each pod that a policy has refused to have bound.
 	refusals map[types.UID]string
 	// refused holds the Nodes that those pods were for, and failed those for which a call has failed.
@@ -40,7 +46,11 @@ func (r reconciler) bindShares(ctx context.Context) error {
 	if len(joining)+len(vacancies) == 0 {
 		return nil
 	}
-	b := &binder{reconciler: r, machines: r.Machines(r.IsRoom), refusals: map[types.UID]string{}, refused: map[*scheduling.Node]bool{}, failed: map[*scheduling.Node]bool{}}
+	machines := r.Machines(r.IsRoom)
+	b := &binder{
+		reconciler: r, chooser: scheduling.NewBinder(r.Cluster(), machines), until: time.Now().Add(maxBinding), unserved: map[*state.NodeClaim]bool{},
+		refusals: map[types.UID]string{}, refused: map[*scheduling.Node]bool{}, failed: map[*scheduling.Node]bool{},
+	}
 	if err := b.bindVacancies(ctx, vacancies); err != nil {
 		return err
 	}
@@ -55,7 +65,7 @@ func (r reconciler) bindShares(ctx context.Context) error {
 		return err
 	}
 	expected := registration.Expect(r.Cluster(), r.NodesWhere(cycle.IsEnding))
-	arrivals := registration.Arrivals(len(b.machines) > len(ready))
+	arrivals := registration.Arrivals(len(machines) > len(ready)-len(b.unserved))
 	return b.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool { return b.staysClosed(c, expected, arrivals) }))
 }
 
@@ -88,6 +98,11 @@ func (b *binder) bindAll(ctx context.Context, claims []*state.NodeClaim) error {
 			if n == nil || len(n.Lacks(c.Workloads)) == 0 {
 				continue
 			}
+			if time.Now().After(b.until) {
+				b.unserved[c] = true
+				b.RequeueAfter(0)
+				continue
+			}
 			bound, err := b.bindShare(ctx, n, c.Workloads)
 			if err != nil {
 				return err
@@ -102,7 +117,7 @@ func (b *binder) bindAll(ctx context.Context, claims []*state.NodeClaim) error {
 func (b *binder) staysClosed(c *state.NodeClaim, expected registration.Expected, others registration.Arrivals) bool {
 	n, closed := b.NodeOf(c), time.Since(b.closedSince(c))
 	switch {
-	case n == nil:
+	case n == nil, b.unserved[c]:
 		return true
 	case b.Status.BindDenied, b.refused[n], closed >= registration.MaxClosed:
 		return false
@@ -127,7 +142,7 @@ func (r reconciler) closedSince(c *state.NodeClaim) time.Time {
 // bindShare reads the Node's pods first. A watch that lags could hide one, such as a new DaemonSet's, and kubelet would fail ours.
 func (b *binder) bindShare(ctx context.Context, n *scheduling.Node, share map[string]int) (bound int, _ error) {
 	bindable := func() []*scheduling.Pod {
-		return slices.DeleteFunc(scheduling.Bindable(b.Cluster(), n, share, b.machines), func(p *scheduling.Pod) bool { return b.refusals[p.UID] != "" })
+		return slices.DeleteFunc(b.chooser.Bindable(n, share), func(p *scheduling.Pod) bool { return b.refusals[p.UID] != "" })
 	}
 	pods, generation := bindable(), b.Cluster().Generation()
 	if len(pods) == 0 {

@@ -25,6 +25,8 @@ const (
 	maxBatch   = 10 * time.Second
 	// maxRounds is how often one cycle plans again around what EC2 has refused.
 	maxRounds = 3
+	// maxLaunches takes EC2 about ten seconds. The rest wait for the next cycle, which first serves the Nodes that have joined.
+	maxLaunches = 100
 )
 
 // schedule plans for the pending pods, and for those of the machines that are ending.
@@ -52,11 +54,14 @@ func (r reconciler) scheduleWith(ctx context.Context, history provisioning.Histo
 		in.Machines = append(in.Machines, scheduling.MachineOf(c))
 	}
 	r.Config.Now = time.Now().UTC()
+	if r.Plan = r.stalled.planFor(r.Config, in); r.Plan != nil {
+		return nil
+	}
 	plan := scheduling.Schedule(planner, r.Config, in)
 	if err := r.Config.Err(); err != nil {
 		return err
 	}
-	r.Plan = &plan
+	r.Plan, r.stalled = &plan, stalledPlanOf(r.Config, in, &plan)
 	return nil
 }
 
@@ -75,6 +80,8 @@ func (r reconciler) provision(ctx context.Context) error {
 		if len(demands) == 0 && !adopted {
 			break
 		}
+		more := len(demands) > maxLaunches
+		demands = demands[:min(len(demands), maxLaunches)]
 		r.noteRefill(demands)
 		r.Launch(ctx, demands)
 		r.noteGrowth(demands)
@@ -89,6 +96,10 @@ func (r reconciler) provision(ctx context.Context) error {
 		}
 		if err := r.scheduleWith(ctx, history); err != nil {
 			return err
+		}
+		if more {
+			r.RequeueAfter(0)
+			break
 		}
 	}
 	r.pace(history)
@@ -146,13 +157,16 @@ func (r reconciler) noteNewPods() (found bool) {
 
 // demands returns the plan's launches, but for those whose pods are all backing off.
 func (r reconciler) demands() (demands []*cycle.Demand) {
-	for _, d := range r.Plan.Demands {
+	isDue := func(d provisioning.Demand) bool {
 		for shape := range d.Replicas {
 			if !time.Now().Before(r.Status.Backoff[shape].RetryAt) {
-				demands = append(demands, &cycle.Demand{Demand: d})
-				break
+				return true
 			}
 		}
+		return false
+	}
+	for _, b := range r.Plan.Batches(isDue) {
+		demands = append(demands, &cycle.Demand{Demand: b.Demand, Shares: b.Shares})
 	}
 	return demands
 }

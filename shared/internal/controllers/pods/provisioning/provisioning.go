@@ -13,6 +13,7 @@ import (
 type Controller struct {
 	// batched holds the pending pods that a batch has waited for.
 	batched map[types.UID]bool
+	stalled stalledPlan
 }
 
 type reconciler struct {
