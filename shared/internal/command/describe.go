@@ -107,13 +107,13 @@ func (r *remote) describe(ctx context.Context, p *page, ref api.Ref, since time.
 		spec = o.Spec
 	}
 	if machines != (client.ClaimFilter{}) {
-		claims, err := r.list(ctx, api.KindNodeClaim, query{ClaimFilter: machines})
+		claims, total, err := r.firstMachines(ctx, machines, shown)
 		if err != nil {
 			return err
 		}
-		p.section("Machines", kindTable[api.KindNodeClaim].heading, each(claims[:min(len(claims), shown)], func(o object) []string { return o.row }))
-		if len(claims) > shown {
-			p.linef("  and %d more, which `fleetwright get nodeclaims` lists", len(claims)-shown)
+		p.section("Machines", kindTable[api.KindNodeClaim].heading, each(claims, func(o object) []string { return o.row }))
+		if total > shown {
+			p.linef("  and %d more, which `fleetwright get nodeclaims` lists", total-shown)
 		}
 	}
 	p.section("Labels", "", pairs(meta.Labels))

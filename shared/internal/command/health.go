@@ -191,13 +191,12 @@ func (h *health) checkProgress(ctx context.Context, table *store.Store, u *state
 	if u.Ready == u.Active {
 		return nil
 	}
-	for c, err := range table.Claims(ctx, u.Pool) {
-		if err != nil {
-			return err
-		}
-		if c.Active() && !c.IsReady() {
-			booting = earlier(booting, c.Launched)
-		}
+	unready, err := unreadyClaims(ctx, table, u)
+	if err != nil {
+		return err
+	}
+	for _, c := range unready {
+		booting = earlier(booting, c.Launched)
 	}
 	if !booting.IsZero() && now.Sub(booting) >= slowBoot {
 		h.problemf("pool %q has %d of %s ready, and one has been booting for %s: `fleetwright get nodeclaims` shows what each waits for",

@@ -49,6 +49,10 @@ func TestTheCommandLineShowsWhatThePodsFunctionStored(t *testing.T) {
 		t.Errorf("with pods on, it still warns: %s", warnings)
 	}
 
+	cluster.NoteSize(state.ClusterSize{Nodes: state.MaxNodes + 1})
+	put(cluster)
+	has(t, ok(t, "status"), "over the limit of 5000 Nodes")
+
 	cluster.Seen = time.Now().Add(-time.Hour)
 	put(cluster)
 	has(t, fails(t, "get pods"), "out of date")

@@ -41,6 +41,7 @@ var parts = []part{
 	{"standby", (*bench).standby},
 	{"bulk", (*bench).bulk},
 	{"scale", (*bench).scale},
+	{"commands", (*bench).commands},
 	{"size", (*bench).size},
 	{"bill", (*bench).bill},
 }

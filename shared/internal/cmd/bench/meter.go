@@ -12,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
+	"github.com/fleetwright/fleetwright/shared/internal/test/measure"
 )
 
 // activity is something that a deployment does again and again.
@@ -24,53 +25,36 @@ type activity struct {
 	do        func(*rig, context.Context) error
 }
 
-// usage is what AWS bills for.
-type usage struct {
-	invocations, gbSeconds, reads, writes, sqs, events, logBytes float64
-	// metrics and alarms are counted in months.
-	metrics, alarms float64
-}
-
-func (u usage) plus(v usage, times float64) usage {
-	return usage{
-		u.invocations + v.invocations*times, u.gbSeconds + v.gbSeconds*times, u.reads + v.reads*times, u.writes + v.writes*times,
-		u.sqs + v.sqs*times, u.events + v.events*times, u.logBytes + v.logBytes*times, u.metrics + v.metrics*times, u.alarms + v.alarms*times,
-	}
-}
-
-// lambdaLogBytes covers the START, END and REPORT lines that Lambda adds.
-const lambdaLogBytes = 350
-
 // meter counts what one performance of an activity uses.
-func (r *rig) meter(ctx context.Context, a activity) (usage, error) {
+func (r *rig) meter(ctx context.Context, a activity) (measure.Usage, error) {
 	clear(r.invocations)
 	r.proxy.take()
 	r.logged.Store(0)
 	r.ownReads = 0
 	table, events := r.Cloud.DynamoDB.Usage(), r.eventsSent()
 	if err := a.do(r, ctx); err != nil {
-		return usage{}, fmt.Errorf("%s: %w", a.name, err)
+		return measure.Usage{}, fmt.Errorf("%s: %w", a.name, err)
 	}
 	for function := range r.lambdas {
 		r.stop(function) // or the last of its log could still be in the pipe
 	}
 	after := r.Cloud.DynamoDB.Usage()
-	u := usage{
-		reads: after.ReadUnits - table.ReadUnits - r.ownReads, writes: after.WriteUnits - table.WriteUnits,
-		events: r.eventsSent() - events, logBytes: float64(r.logged.Load()),
+	u := measure.Usage{
+		Reads: after.ReadUnits - table.ReadUnits - r.ownReads, Writes: after.WriteUnits - table.WriteUnits,
+		Events: r.eventsSent() - events, LogBytes: float64(r.logged.Load()),
 	}
 	for function, count := range r.invocations {
 		f, n := sandbox.Function(function), float64(count)
 		if a.durations[function] == 0 {
 			return u, fmt.Errorf("%s invokes %s, for which no duration is assumed", a.name, function)
 		}
-		u.invocations, u.logBytes = u.invocations+n, u.logBytes+n*lambdaLogBytes
-		u.gbSeconds += n * a.durations[function].Seconds() * float64(f.MemoryMB) / 1024
+		u.Invocations, u.LogBytes = u.Invocations+n, u.LogBytes+n*measure.LambdaLogBytes
+		u.GBSeconds += n * a.durations[function].Seconds() * float64(f.MemoryMB) / 1024
 		if f.Queue != "" {
-			u.sqs += 3 * n // each message comes alone: sent, received and deleted
+			u.SQS += 3 * n // each message comes alone: sent, received and deleted
 		}
 	}
-	return usage{}.plus(u, 1/a.sample), nil
+	return measure.Usage{}.Plus(u, 1/a.sample), nil
 }
 
 func (r *rig) eventsSent() (n float64) {

@@ -99,19 +99,27 @@ func (s *sampler) Write(p []byte) (int, error) {
 	return s.out.Write(p)
 }
 
-// plan runs `fleetwright plan` several times, and returns the median CPU time and the highest peak.
+// plan runs `fleetwright plan` several times.
 func (r *rig) plan(ctx context.Context, manifests string, runs int) (p printed, used footprint, err error) {
+	out, used, err := r.run(ctx, manifests, runs, "plan", "-f", "-", "-o", "json")
+	if err != nil {
+		return p, used, err
+	}
+	return p, used, json.Unmarshal(out, &p)
+}
+
+// run runs `fleetwright` several times, and returns the last output, the median CPU time and the highest peak.
+func (r *rig) run(ctx context.Context, stdin string, runs int, args ...string) (last []byte, used footprint, _ error) {
 	var times []time.Duration
-	var last []byte
 	for range runs {
-		cmd := r.command(ctx, "fleetwright", "plan", "-f", "-", "-o", "json")
+		cmd := r.command(ctx, "fleetwright", args...)
 		s := &sampler{cmd: cmd}
-		cmd.Stdin, cmd.Stdout = strings.NewReader(manifests), s
+		cmd.Stdin, cmd.Stdout = strings.NewReader(stdin), s
 		if err := cmd.Run(); err != nil {
-			return p, used, fmt.Errorf("fleetwright plan: %w", err)
+			return nil, used, fmt.Errorf("fleetwright %s: %w", args[0], err)
 		}
 		times, used.peak, last = append(times, cpuOf(cmd)), max(used.peak, s.peak), s.out.Bytes()
 	}
 	used.cpu = median(times)
-	return p, used, json.Unmarshal(last, &p)
+	return last, used, nil
 }

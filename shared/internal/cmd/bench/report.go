@@ -16,9 +16,9 @@ import (
 
 // report holds what has been measured.
 type report struct {
-	targets, plans, feePlans, prices, counts table
-	outcomes                                 []outcome
-	missed                                   int
+	targets, plans, feePlans, commandTimes, prices, counts table
+	outcomes                                               []outcome
+	missed                                                 int
 }
 
 // table is rows of cells.
@@ -55,8 +55,9 @@ func (r *report) blocks() []block {
 		{"targets", r.targets.markdown("What", "Target", "Measured", "Holds") + "\n" + hardware() + "\n"},
 		{"plans", r.plans.markdown("Problem", "Bound $/h", "Ours $/h", "Karpenter $/h", "Our machines", "Karpenter's", "Our CPU", "Whole `plan`")},
 		{"fees", r.feePlans.markdown("Problem", "Bound $/h", "Ours $/h", "Ours, ignoring the fee", "Karpenter $/h", "Our machines", "Whole `plan`", "Without the fee")},
+		{"commands", r.commandTimes.markdown("Command", "10 machines", "5,000 machines")},
 		{"counts", r.counts.markdown("Activity", "Times", "Assumed duration", "Invocations", "Read units", "Write units", "SQS requests", "Events", "Log bytes")},
-		{"prices", r.prices.markdown("Item", "Price", "Idle month", "Idle month with pods", "1,000 launches")},
+		{"prices", r.prices.markdown("Item", "Price", "Idle month", "1,000 launches")},
 	}
 }
 

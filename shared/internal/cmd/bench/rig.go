@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"k8s.io/client-go/rest"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/aws/store"
@@ -70,12 +69,7 @@ type rig struct {
 
 // withRig measures in a rig of its own.
 func (b *bench) withRig(ctx context.Context, measure func(*rig) error) error {
-	return b.withClusterRig(ctx, nil, measure)
-}
-
-// withClusterRig turns pods on, unless the cluster is nil.
-func (b *bench) withClusterRig(ctx context.Context, cluster *rest.Config, measure func(*rig) error) error {
-	box, err := sandbox.Start(ctx, sandbox.Options{Listen: "127.0.0.1:0", Catalog: b.catalog, Cluster: cluster, NoWorkers: true})
+	box, err := sandbox.Start(ctx, sandbox.Options{Listen: "127.0.0.1:0", Catalog: b.catalog, NoWorkers: true})
 	if err != nil {
 		return err
 	}
@@ -84,9 +78,6 @@ func (b *bench) withClusterRig(ctx context.Context, cluster *rest.Config, measur
 		Sandbox: box, bin: b.bin, proxy: &proxy{cloud: box.Cloud}, table: store.New(box.Cloud.Config("bench", nil), sandbox.Demo),
 		lambdas: map[string]*lambda{}, invocations: map[string]int{},
 		queues: []deployment.Queue{deployment.NodeClassQueue, deployment.CapacityQueue, deployment.InstanceQueue},
-	}
-	if cluster != nil {
-		r.queues = append(r.queues, deployment.PodsQueue)
 	}
 	r.server = httptest.NewServer(r.proxy)
 	defer r.server.Close()

@@ -44,11 +44,16 @@ func (b *bench) linear(what string, few, many footprint) {
 	b.target(what, "Linear (at most 12 times the CPU), under 128 MB", many.cpu <= 12*few.cpu && few.small() && many.small(), "%s; %s", few, many)
 }
 
-func (r *rig) load(ctx context.Context, machines int) (l load, err error) {
+// launch returns once that many machines run.
+func (r *rig) launch(ctx context.Context, machines int) error {
 	for left := machines; left > 0; left -= manifest.MaxMachines {
 		r.send(deployment.CapacityQueue, request(fmt.Sprint("job-", left), min(left, manifest.MaxMachines)))
 	}
-	if err := r.settle(ctx, largeBatch, running(machines)); err != nil {
+	return r.settle(ctx, largeBatch, running(machines))
+}
+
+func (r *rig) load(ctx context.Context, machines int) (l load, err error) {
+	if err := r.launch(ctx, machines); err != nil {
 		return l, err
 	}
 	for range 2 { // the first sweep makes the ten-minute comparison

@@ -33,6 +33,9 @@ const (
 // WatchPeriod is how often the watcher is started. Each invocation holds its watch until the next has begun.
 const WatchPeriod = 5 * time.Minute
 
+// WatchLength is how long an invocation of the watcher lasts. What it has over WatchPeriod covers the start of the next.
+const WatchLength = WatchPeriod + 10*time.Second
+
 // Function is one Lambda function.
 type Function struct {
 	Name     string

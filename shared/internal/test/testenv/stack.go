@@ -22,6 +22,8 @@ type Stack struct {
 	Deployment deployment.Deployment
 	// Intercept, if set, handles every AWS call of the workers. A call's Caller is its function's name.
 	Intercept awssim.Interceptor
+	// Invoked, if set, is called after each invocation.
+	Invoked func(function string, took time.Duration)
 
 	world     *World
 	functions []deployment.Function
@@ -126,8 +128,12 @@ func (s *Stack) newProcess(function string) *sandbox.Process {
 
 func (s *Stack) invocation(function string) (ctx context.Context, done func(error)) {
 	ctx, end := context.WithCancelCause(s.world.T.Context())
+	began := time.Now()
 	return context.WithValue(ctx, lifeKey{}, &life{ctx, end}), func(err error) {
 		end(nil)
+		if s.Invoked != nil {
+			s.Invoked(function, time.Since(began))
+		}
 		if errors.Is(err, sandbox.ErrPanic) {
 			s.world.T.Fatalf("function %s: %v", function, err)
 		} else if err != nil {
