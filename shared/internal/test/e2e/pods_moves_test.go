@@ -101,32 +101,44 @@ func TestAReplacementThatIsRecordedLongAfterItsMoveWasUndoneIsEnded(t *testing.T
 }
 
 func TestNoPodIsEvictedForRoomThatOnlyAStaleWatchShows(t *testing.T) {
-	podScenario(t, func(t *testing.T, w world) {
-		w.apply(pool(twoCPUs))
-		w.deploy(app("a", 2, "800m"))
-		w.deploy(app("b", 2, "800m"))
-		stalled := false
-		w.on("list pods", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
-			if started := w.Events(api.MoveStarted); !stalled && len(started) > 0 && time.Since(started[0].Time) >= 5*time.Second {
-				stalled = true // just before the move is checked again
-				w.Cluster.StallWatches(true)
-				w.kubectl(app("newcomer", 1, "800m"))
-				w.Cluster.Step()
-			}
-			return serve(), nil
+	for name, row := range map[string]struct {
+		after    api.EventType
+		delay    time.Duration
+		draining int
+	}{
+		"just before the move is checked again": {api.MoveStarted, 5 * time.Second, 0},
+		"once it drains":                        {api.MoveDraining, 0, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(pool(twoCPUs))
+				w.deploy(app("a", 2, "800m"))
+				w.deploy(app("b", 2, "800m"))
+				stalled := false
+				w.on("list pods", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+					if events := w.Events(row.after); call.Caller == "pods" && !stalled && len(events) > 0 && time.Since(events[0].Time) >= row.delay {
+						stalled = true
+						w.Cluster.StallWatches(true)
+						w.kubectl(app("newcomer", 1, "800m"))
+						w.Cluster.Step()
+					}
+					return serve(), nil
+				})
+				w.scale("a", 1)
+				w.scale("b", 1)
+				w.Advance(90 * time.Second)
+				want(t, "whether the watches stalled", stalled, true)
+				want(t, "the number of moves that began to drain", len(w.Events(api.MoveDraining)), row.draining)
+				w.Cluster.StallWatches(false)
+				w.during(2*boot, func() {
+					if w.Count("pods", "create pods/eviction") > 0 && len(w.Events(api.NodeClaimReady)) < 3 {
+						t.Fatal("a pod was evicted before another machine was ready")
+					}
+				})
+				w.wantAtRest()
+			})
 		})
-		w.scale("a", 1)
-		w.scale("b", 1)
-		w.Advance(90 * time.Second)
-		want(t, "the number of moves that began to drain", len(w.Events(api.MoveDraining)), 1)
-		w.Cluster.StallWatches(false)
-		w.during(2*boot, func() {
-			if w.Count("pods", "create pods/eviction") > 0 && len(w.Events(api.NodeClaimReady)) < 3 {
-				t.Fatal("a pod was evicted before another machine was ready")
-			}
-		})
-		w.wantAtRest()
-	})
+	}
 }
 
 func TestARollHaltsWhenReplacementsDoNotJoin(t *testing.T) {
