@@ -79,9 +79,14 @@ func (v *View[S]) Confirm(ctx context.Context, since time.Time) error {
 // Remember stores an object that a call has returned, ahead of the watch.
 func (v *View[S]) Remember(r Resource, o runtime.Object) {
 	v.Store.Set(o)
-	if i := slices.IndexFunc(v.collections, func(c *collection) bool { return c.resource == r }); i >= 0 {
-		v.collections[i].note(o, unknownVersion)
-	}
+	v.collectionOf(r).note(o, unknownVersion)
+}
+
+// Version returns the one from which a watch of a resource shows what the view lacks.
+func (v *View[S]) Version(r Resource) string { return v.collectionOf(r).version }
+
+func (v *View[S]) collectionOf(r Resource) *collection {
+	return v.collections[slices.IndexFunc(v.collections, func(c *collection) bool { return c.resource == r })]
 }
 
 // each updates the collections at the same time. It empties the optional ones that we may not read.

@@ -62,8 +62,12 @@ func (ctl *Controller) steps(gone []string) []step {
 // Reconcile runs a cycle, or has the worker that is running one run another. gone names machines whose claims have been removed.
 func (ctl *Controller) Reconcile(ctx context.Context, run *reconcile.Run, gone []string) {
 	turn := func(steps ...step) error {
-		c := &cycle.Cycle{Connection: ctl.connection, Run: run}
-		return c.TakeTurn(ctx, func() { serve(ctx, c, append(steps, ctl.steps(gone)...)) })
+		for {
+			c := &cycle.Cycle{Connection: ctl.connection, Run: run}
+			if err := c.TakeTurn(ctx, func() { serve(ctx, c, append(steps, ctl.steps(gone)...)) }); err != nil || !c.Yielded {
+				return err
+			}
+		}
 	}
 	err := turn()
 	if errors.Is(err, cycle.ErrLeaseLost) && !reconcile.NearDeadline(ctx) {

@@ -5,17 +5,12 @@ package watcher
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"hash/fnv"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/fleetwright/fleetwright/shared/internal/aws/queue"
@@ -28,8 +23,6 @@ import (
 )
 
 const (
-	// overlap covers the start of the next invocation.
-	overlap = 10 * time.Second
 	// messageGap is the least time between two messages. Changes within it share the second.
 	messageGap = 500 * time.Millisecond
 )
@@ -56,7 +49,7 @@ type source struct {
 
 // Run watches for one period. It outlasts failures, since Lambda would answer an error with a second watcher.
 func (w *Watcher) Run(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, deployment.WatchPeriod+overlap)
+	ctx, cancel := context.WithTimeout(ctx, deployment.WatchLength)
 	defer cancel()
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -154,41 +147,7 @@ func unboundPods(buffered func() bool) source {
 		resource: kube.Pods, selector: kube.Unbound,
 		start: func(ctx context.Context, c *kube.Client) (string, error) { return c.Version(ctx, kube.Pods) },
 		matters: func(event watch.Event) bool {
-			return event.Type == watch.Deleted && buffered() || slices.ContainsFunc(event.Object.(*corev1.Pod).Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
-			})
+			return event.Type == watch.Deleted && buffered() || kube.IsUnschedulable(event.Object.(*corev1.Pod))
 		},
 	}
-}
-
-// nodes reports the changes of Nodes, but not their heartbeats.
-func nodes() source {
-	var known map[string]uint64
-	return source{
-		resource: kube.Nodes,
-		start: func(ctx context.Context, c *kube.Client) (string, error) {
-			known = map[string]uint64{}
-			return c.List(ctx, kube.Nodes, "", func(o runtime.Object) { known[o.(metav1.Object).GetName()] = fingerprint(o.(*corev1.Node)) })
-		},
-		matters: func(event watch.Event) bool {
-			n := event.Object.(*corev1.Node)
-			before := known[n.Name]
-			known[n.Name] = fingerprint(n)
-			return event.Type != watch.Modified || known[n.Name] != before
-		},
-	}
-}
-
-// fingerprint hashes what a pass reads of a Node. That keeps a large cluster within the function's memory.
-func fingerprint(n *corev1.Node) uint64 {
-	hash := fnv.New64a()
-	fmt.Fprintln(hash, n.DeletionTimestamp != nil, n.Spec.Unschedulable, n.Spec.ProviderID, n.Labels)
-	for _, t := range n.Spec.Taints {
-		fmt.Fprintln(hash, t.Key, t.Value, t.Effect)
-	}
-	for _, c := range n.Status.Conditions {
-		fmt.Fprintln(hash, c.Type, c.Status)
-	}
-	_ = json.NewEncoder(hash).Encode(n.Status.Allocatable) // quantities always encode
-	return hash.Sum64()
 }

@@ -30,6 +30,8 @@ type Connection struct {
 	evaluated time.Time
 	// tooLarge is when the cluster last did not fit in the view.
 	tooLarge time.Time
+	// yieldingSince is when the first search gave way to a pod, of those that have one after another.
+	yieldingSince time.Time
 }
 
 // NewConnection makes no call.
@@ -48,6 +50,8 @@ type Cycle struct {
 	Status state.ClusterStatus
 	// Plan is the latest for the pods that need room. It is nil until one has been made.
 	Plan *scheduling.Plan
+	// Yielded is set if a search has stopped for a new pod.
+	Yielded bool
 
 	lease lease
 	// next is when another cycle is needed, if no change calls for one before.

@@ -85,9 +85,17 @@ func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 	if err != nil {
 		return until, err
 	}
-	plan, next := decide(sim, r.consolidation(sim))
-	if err := r.Config.Err(); err != nil {
+	var plan disruption.Plan
+	var next []disruption.Command
+	completed, err := r.RunYielding(ctx, func(interrupted func() bool) {
+		search := consolidation.Interruptible(sim, interrupted)
+		plan, next = decide(sim, r.consolidation(sim, search), search)
+	})
+	if err := cmp.Or(err, r.Config.Err()); err != nil {
 		return until, err
+	}
+	if !completed { // the moves that were found stand, but not the reasons of the machines that the search did not reach
+		return time.Now(), r.start(ctx, plan.Commands[:min(len(plan.Commands), maxMoves)])
 	}
 	if err := r.start(ctx, plan.Commands[:min(len(plan.Commands), maxMoves)]); err != nil {
 		return until, err
@@ -100,7 +108,7 @@ func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 }
 
 // consolidation returns a method that waits while the cluster is in the middle of a change.
-func (r reconciler) consolidation(sim *simulation.Simulator) disruption.Method {
+func (r reconciler) consolidation(sim *simulation.Simulator, search disruption.Method) disruption.Method {
 	now := sim.Txn.Now
 	since := cmp.Or(r.Status.Changing, now)
 	until := slices.MinFunc([]time.Time{consolidation.ChangingUntil(sim.Cluster), since.Add(maxChanging)}, time.Time.Compare)
@@ -109,18 +117,18 @@ func (r reconciler) consolidation(sim *simulation.Simulator) disruption.Method {
 		return consolidation.Postponed(until)
 	}
 	r.Status.Changing = time.Time{}
-	return consolidation.Method(sim)
+	return search
 }
 
 // decide returns the moves to start and, if there are none, those that only time or a budget holds back.
-func decide(sim *simulation.Simulator, consolidate disruption.Method) (plan disruption.Plan, next []disruption.Command) {
+func decide(sim *simulation.Simulator, consolidate, search disruption.Method) (plan disruption.Plan, next []disruption.Command) {
 	in := sim.Disruption()
 	in.Consolidate = consolidate
 	plan = disruption.Decide(sim.Txn, in)
 	if len(plan.Commands) == 0 && slices.ContainsFunc(plan.Blocked, func(b disruption.Blocked) bool {
 		return b.Reason.Code == disruption.BudgetClosed || b.Reason.Code == disruption.NotSettled
 	}) {
-		in.Consolidate, in.Preview = consolidation.Method(sim), true
+		in.Consolidate, in.Preview = search, true
 		next = disruption.Decide(sim.Txn, in).Commands
 	}
 	return plan, next

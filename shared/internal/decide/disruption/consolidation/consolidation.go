@@ -21,12 +21,17 @@ const (
 
 // Method returns the one that repacks machines which cost more than their pods need.
 func Method(sim *simulation.Simulator) disruption.Method {
+	return Interruptible(sim, func() bool { return false })
+}
+
+// Interruptible is Method with a search that stops once it is told to. The moves that it has found by then stand.
+func Interruptible(sim *simulation.Simulator, interrupted func() bool) disruption.Method {
 	return func(e *disruption.Evaluation, g *disruption.Group) {
 		candidates := e.Candidates(g, state.Underutilized, func(c *disruption.Candidate) bool {
 			return c.Blocked.Code == "" || c.Blocked.Code == disruption.BudgetClosed && !c.Node.Empty // the budget for drift may be the stricter
 		})
 		if most := min(e.Allowed(g, state.Underutilized), disruption.MaxClaims); most > 0 && len(candidates) > 0 {
-			s := &search{Evaluation: e, sim: sim, pool: g, waste: map[*disruption.Candidate]float64{}}
+			s := &search{Evaluation: e, sim: sim, pool: g, interrupted: interrupted, waste: map[*disruption.Candidate]float64{}}
 			all := sim.TrialOf(slices.DeleteFunc(slices.Clone(g.Candidates), func(m *disruption.Candidate) bool {
 				return m.Node == nil || m.Joining() || m.Chosen || m.Blocked.Code == disruption.Busy
 			}))

@@ -30,6 +30,8 @@ type search struct {
 	// queue is ordered by yield, the highest first, until it is shuffled.
 	queue    []prospect
 	shuffled bool
+	// interrupted ends the search.
+	interrupted func() bool
 }
 
 // prospect is a set of machines that may be worth repacking.
@@ -69,6 +71,9 @@ func (s *search) setsOf(machines []*disruption.Candidate, most int) [][]*disrupt
 
 // enqueue estimates a set, and keeps it if a move could pass.
 func (s *search) enqueue(set []*disruption.Candidate) {
+	if s.interrupted() {
+		return
+	}
 	t := s.sim.TrialOf(set)
 	why := disruption.Expecting
 	if !s.sim.IsExpected(t) {
@@ -85,7 +90,7 @@ func (s *search) enqueue(set []*disruption.Candidate) {
 }
 
 func (s *search) run() {
-	for packed := 0; len(s.queue) > 0 && packed < maxPacking; {
+	for packed := 0; len(s.queue) > 0 && packed < maxPacking && !s.interrupted(); {
 		next := s.pop()
 		switch {
 		case len(next.machines) > s.Allowed(s.pool, state.Underutilized), slices.ContainsFunc(next.machines, func(m *disruption.Candidate) bool { return m.Chosen }):
