@@ -93,7 +93,19 @@ func OrderOf(s *state.Snapshot, o *karpenter.NodeClaim) (Order, state.Reason) {
 		wanted = append(wanted, api.Requirement{Key: key, Operator: api.In, Values: []string{order.template.Metadata.Labels[key]}})
 	}
 	order.Demand.Requirements = slices.DeleteFunc(slices.Clone(wanted), func(r api.Requirement) bool { return !requirement.WellKnown(requirement.Canonical(r.Key)) })
+	order.Demand.Labels = customLabels(wanted)
 	return order, state.Reason{}
+}
+
+// customLabels gives a value to each required label that does not follow from the machine.
+func customLabels(wanted requirement.Set) requirement.Labels {
+	labels := requirement.Labels{}
+	for _, r := range wanted {
+		if value, ok := wanted.Choose(r.Key); ok && !requirement.WellKnown(requirement.Canonical(r.Key)) {
+			labels[r.Key] = value
+		}
+	}
+	return labels
 }
 
 func templateOf(o *karpenter.NodeClaim) api.ClaimTemplate {
@@ -112,17 +124,12 @@ func templateOf(o *karpenter.NodeClaim) api.ClaimTemplate {
 	}
 }
 
-// Apply gives a launch's claim what the NodeClaim asks for. Its Node gets that when it registers, while it is still closed to pods.
+// Apply gives a launch's claim what the NodeClaim asks for. Its Node has the labels from its boot data, and gets the rest when it registers, before any pod can come.
 func (order Order) Apply(c *state.ClaimTemplate) {
 	meta, spec := order.template.Metadata, order.template.Spec
 	c.Order, c.Workloads, c.Annotations = string(order.object.UID), nil, meta.Annotations
 	c.Spec.Taints, c.Spec.StartupTaints = slices.Concat(c.Spec.Taints, spec.Taints), slices.Concat(c.Spec.StartupTaints, spec.StartupTaints)
 	c.Spec.ExpireAfter, c.Spec.TerminationGracePeriod = spec.ExpireAfter, spec.TerminationGracePeriod
-	for _, r := range spec.Requirements {
-		if value, ok := requirement.Set(spec.Requirements).Choose(r.Key); ok && !requirement.WellKnown(requirement.Canonical(r.Key)) {
-			c.Labels[r.Key] = value
-		}
-	}
 	maps.Copy(c.Labels, meta.Labels)
 	if order.object.Labels[requirement.NodePool] == "" {
 		delete(c.Labels, requirement.NodePool)

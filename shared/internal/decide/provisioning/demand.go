@@ -36,8 +36,10 @@ type Demand struct {
 	ReservedHeadroom resources.Vector
 
 	Requirements []api.Requirement
-	RunnerImage  api.RunnerImage
-	Tags         tags.Set
+	// Labels go into the machines' boot data, beside the pool's.
+	Labels      requirement.Labels
+	RunnerImage api.RunnerImage
+	Tags        tags.Set
 	// MaxList and MaxPrice, if set, cap each machine's list price and effective price.
 	MaxList      *price.List
 	MaxPrice     *price.Effective

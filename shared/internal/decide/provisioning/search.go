@@ -55,7 +55,7 @@ func (p *Planner) search(tx *state.Txn, pool *state.Pool, d Demand) *search {
 // classTypes returns each of the catalog's types as the search's class would launch it.
 func (s *search) classTypes() []instancetype.Type { return s.typesOf(s.class, s.variant) }
 
-// chosenLabels gives a value to each label that only the pool's requirements define.
+// chosenLabels gives a value to each label that only the pool's requirements define, and adds the demand's own.
 func (s *search) chosenLabels() requirement.Labels {
 	chosen := requirement.Labels{}
 	for _, r := range s.pool.Spec.Template.Spec.Requirements {
@@ -65,6 +65,7 @@ func (s *search) chosenLabels() requirement.Labels {
 			}
 		}
 	}
+	maps.Copy(chosen, s.demand.Labels)
 	return chosen
 }
 
