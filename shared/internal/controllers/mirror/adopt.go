@@ -48,10 +48,13 @@ func (r *reconciler) unclaimedMachines(ctx context.Context, claims []*karpenter.
 		return nil, err
 	}
 	nodes, err := r.nodesByInstance(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, id := range ids {
 		machines = append(machines, mirror.Machine{Object: objects[id], Instance: instances[id], Node: nodes[id]})
 	}
-	return machines, err
+	return machines, nil
 }
 
 // adoptable divides the machines that run into those that we may take, and the reasons against the others.

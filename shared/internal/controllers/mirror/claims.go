@@ -90,14 +90,12 @@ func (r *reconciler) serveClaims(ctx context.Context, tx *state.Txn, cluster *ka
 		p.consolidatable = consolidatable[p.claim.ID]
 	}
 	unpaired := withoutMachine(cluster, pairs)
-	errs := []error{r.showMachines(ctx, cluster, pairs)}
+	// A machine that has ended loses its NodeClaim before its replacement gets one, or the pool would seem to be over its limit.
 	machines, err := r.unclaimedMachines(ctx, unpaired)
-	if err == nil {
-		var refusals []string
-		if refusals, err = r.adopt(ctx, tx, cluster, machines); len(refusals) > 0 {
-			errs = append(errs, errors.New(strings.Join(refusals, "\n")))
-		}
-		errs = append(errs, r.removeGone(ctx, machines))
+	errs := []error{err, r.removeGone(ctx, machines), r.showMachines(ctx, cluster, pairs)}
+	refusals, err := r.adopt(ctx, tx, cluster, machines)
+	if len(refusals) > 0 {
+		errs = append(errs, errors.New(strings.Join(refusals, "\n")))
 	}
 	r.announce(ctx, eventsOf(cluster, pairs, &report))
 	return errors.Join(append(errs, err, r.serveUnlaunched(ctx, tx, unpaired), r.dropStandalonePools(ctx, tx, cluster))...)

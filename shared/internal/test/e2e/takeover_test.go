@@ -401,6 +401,31 @@ func TestClusterStaticPoolsScaleAndRoll(t *testing.T) {
 	})
 }
 
+func TestClusterNodeClaimsNeverOutnumberAPoolsLimit(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.kubectl(clusterPool("replicas: 2", "limits: {nodes: 3}", ".requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}]"))
+		w.takeOver()
+		w.Advance(boot)
+		// The mirror falls behind, so that one run finds both a machine's end and its replacement.
+		var next time.Time
+		w.Intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if call.Action == "list nodeclaims" {
+				if time.Now().Before(next) {
+					return nil, fmt.Errorf("the API server is busy")
+				}
+				next = time.Now().Add(20 * time.Second)
+			}
+			if call.Action == "create nodeclaims" && len(w.nodeClaims()) >= 3 {
+				t.Error("a fourth NodeClaim was made")
+			}
+			return serve(), nil
+		}
+		w.patch(karpenter.NodePools.PathOf("default"), "spec: {template: {metadata: {labels: {team: new}}}}")
+		w.Advance(3 * boot)
+		w.wantMachines(2, 4)
+	})
+}
+
 func TestClusterNodeClaimsAndTheirNodesAreDeletedTogether(t *testing.T) {
 	clusterScenario(t, func(t *testing.T, w world) {
 		names := w.underKarpenter(2)
@@ -503,6 +528,7 @@ func TestClusterHandMadeNodeClaimsLaunchOnce(t *testing.T) {
 		want(t, "the claims that are left", len(nodes), 2)
 		alone := nodes["alone"]
 		want(t, "a Node's labels", alone.Labels["team"]+alone.Labels["karpenter.sh/nodepool"]+nodes["pooled"].Labels["size"], "mlsmall")
+		wantText(t, w.Cloud.EC2.Host(path.Base(alone.Spec.ProviderID)).UserData, "team=ml")
 		want(t, "its taints", fmt.Sprint(alone.Spec.Taints), "[{gpu  NoSchedule <nil>}]")
 		want(t, "whether it has the CPU", alone.Status.Allocatable.Cpu().MilliValue() >= 8000, true)
 
