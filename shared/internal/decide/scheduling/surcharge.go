@@ -10,6 +10,8 @@ import (
 const (
 	sizeSurcharge = 0.2
 	freeSize      = 16_000
+	// A smaller pool counts as having this many millicores, since each further machine adds more to its price.
+	smallestPool = 160_000
 )
 
 // addSurcharges steers the packer away from machines that are too small or too large. No reported price includes them.
@@ -25,7 +27,7 @@ func (r *run) addSurcharges(p *pool, problem *packing) {
 	}
 	for i := range problem.Bins {
 		b := &problem.Bins[i]
-		share := float64(max(min(b.Holds[resources.CPU], total)-freeSize, 0)) / float64(max(total, 1))
+		share := float64(max(min(b.Holds[resources.CPU], total)-freeSize, 0)) / float64(max(total, smallestPool))
 		b.Price += r.Surcharge + int64(sizeSurcharge*share*float64(b.Price))
 	}
 }
