@@ -80,11 +80,16 @@ func newestOf(t *simulation.Trial) *disruption.Candidate {
 	return slices.MaxFunc(t.Candidates, func(x, y *disruption.Candidate) int { return x.Launched.Compare(y.Launched) })
 }
 
+// mayFillCommitment reports whether a move could use an idle commitment, which an estimate does not tell.
+func (s *search) mayFillCommitment(t *simulation.Trial) bool {
+	return len(s.sim.Scheduler().Coverage().WithRoom()) > 0 && s.sim.Covered(t) == 0
+}
+
 // evictsTooMany holds back a move until it is likely to earn back the price of its evictions. It lets one go that
 // saves minimumSavings of the whole pool, as few such can follow each other, and one that fills an idle commitment.
-func (s *search) evictsTooMany(t *simulation.Trial) state.Reason {
+func (s *search) evictsTooMany(t *simulation.Trial, fillsCommitment bool) state.Reason {
 	savesOnPool := s.poolPrice-(t.Before-t.After) <= s.mostAfter(s.poolPrice)
-	if yield(t) >= s.evictionPrice || savesOnPool || t.Uncovered < 0 {
+	if yield(t) >= s.evictionPrice || savesOnPool || fillsCommitment {
 		return state.Reason{}
 	}
 	payback := min(float64(savingLasts)*s.evictionPrice/yield(t), float64(longestWait))

@@ -35,14 +35,14 @@ func (s *search) mostAfter(before api.Price) api.Price {
 }
 
 // savesTooLittle names no price, so that a report can group the machines that it holds for.
-func (s *search) savesTooLittle(t *simulation.Trial) state.Reason {
+func (s *search) savesTooLittle(t *simulation.Trial, fillsCommitment bool) state.Reason {
 	switch {
 	case t.After == math.MaxInt64:
 		return state.Reasonf(disruption.NoRoom, "its pods fit on no other Node, and no pool can launch a machine for them now")
 	case t.After > s.mostAfter(t.Before):
 		return state.Reasonf(SavesTooLittle, "no other room for its pods would save the pool's minimumSavings of %d%%", s.minimumSavings())
 	}
-	return cmp.Or(s.isUnbalanced(t), s.evictsTooMany(t), s.paysTooLate(t))
+	return cmp.Or(s.isUnbalanced(t), s.evictsTooMany(t, fillsCommitment), s.paysTooLate(t))
 }
 
 // capPrices caps each replacement's, so that the move saves the minimum whichever types EC2 has. It says why one could not then be launched.

@@ -78,7 +78,7 @@ func (s *search) enqueue(set []*disruption.Candidate) {
 	why := disruption.Expecting
 	if !s.sim.IsExpected(t) {
 		t.After = s.sim.Estimate(t, s.options(t))
-		why = cmp.Or(s.awaitsSpareRoom(t), s.savesTooLittle(t))
+		why = cmp.Or(s.awaitsSpareRoom(t), s.savesTooLittle(t, s.mayFillCommitment(t)))
 	}
 	if why.Code != "" {
 		refuse(t, why)
@@ -122,7 +122,7 @@ func (s *search) pop() prospect {
 
 func (s *search) attempt(next prospect) {
 	t := s.sim.Try(next.machines, s.options(s.sim.TrialOf(next.machines)))
-	why := cmp.Or(s.Obstacle(s.pool, state.Underutilized, t.Candidates, s.sim.RoomOf(t)), s.savesTooLittle(t))
+	why := cmp.Or(s.Obstacle(s.pool, state.Underutilized, t.Candidates, s.sim.RoomOf(t)), s.savesTooLittle(t, t.Uncovered < 0))
 	if why.Code == "" {
 		why = s.capPrices(t)
 	}
