@@ -125,7 +125,7 @@ func (h *health) checkPods(c *state.Snapshot, now time.Time) {
 	case s.Problem.Code == state.ClusterUnreachable:
 		h.problemf("cluster %q cannot be read, so pods get no machines: %s", h.Pods.Cluster, s.Problem.Message)
 	case s.Problem.Code != "":
-		h.problemf("the pods function's last pass failed: %s", s.Problem.Message)
+		h.problemf("the pods function's last reconcile failed: %s", s.Problem.Message)
 	case isStale(s, c.Catalog(), now):
 		h.problemf("the pods function is not running, so pods get no machines: read its log")
 	case s.OverLimit:

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Send makes one attempt at a call with a JSON body. A refusal is not retried, since the next pass decides afresh.
+// Send makes one attempt at a call with a JSON body. A refusal is not retried, since the next cycle decides afresh.
 func (c *Client) Send(ctx context.Context, verb, path, contentType string, body any) rest.Result {
 	text, _ := json.Marshal(body) // API objects always encode
 	return c.rest.Verb(verb).AbsPath(path).SetHeader("Content-Type", contentType).Body(text).Timeout(CallTimeout).MaxRetries(0).Do(ctx)

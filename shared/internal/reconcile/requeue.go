@@ -14,13 +14,13 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 )
 
-// Requeue is the workers' own message: "look at these". It carries no decision, so
+// Requeue is the workers' own message: "reconcile these". It carries no decision, so
 // a lost, repeated or forged one does no harm.
 type Requeue struct {
 	Subject Subject  `json:"requeue"`
 	Names   []string `json:"names,omitempty"`
 	Hops    int      `json:"hops,omitempty"`
-	// After is where a pass over the pending queues goes on from.
+	// After is where a scan of the pending queues goes on from.
 	After string `json:"after,omitempty"`
 }
 
@@ -42,7 +42,7 @@ const (
 	AdoptedTags Subject = "adoptedTags"
 	// ClaimsToVerify are claims to compare with EC2 though nothing is due.
 	ClaimsToVerify Subject = "claimsToVerify"
-	// Cluster asks for a pass over the cluster. It names WholeCluster, or machines that are gone.
+	// Cluster asks for a cycle over the cluster. It names WholeCluster, or machines that are gone.
 	Cluster Subject = "cluster"
 	// NodeRelease has the pods function see whether the teardown waits for it. It names WholeCluster.
 	NodeRelease Subject = "nodeRelease"
@@ -102,14 +102,14 @@ func (r *Run) RequeueAt(subject Subject, name string, at time.Time) {
 // Requeue has a record reconciled now.
 func (r *Run) Requeue(subject Subject, name string) { r.RequeueAt(subject, name, time.Now()) }
 
-// RequeueCluster asks for a pass over the cluster, if pods are on.
+// RequeueCluster asks for a cycle over the cluster, if pods are on.
 func (r *Run) RequeueCluster(name string) {
 	if r.Deployment.Pods {
 		r.Requeue(Cluster, name)
 	}
 }
 
-// RequeuePendingAfter has a pass over the pending queues go on from a cursor, in another invocation.
+// RequeuePendingAfter has a scan of the pending queues go on from a cursor, in another invocation.
 func (r *Run) RequeuePendingAfter(cursor string) {
 	r.requeues[requeueKey{PendingRequests, AllPending, cursor}] = time.Now()
 }

@@ -32,7 +32,7 @@ type Adopter struct {
 	Kind OwnerKind
 	// Request is set for OwnedByRequest.
 	Request *Request
-	// Workloads is the machine's share, if the owner packs.
+	// Workloads counts the replicas that are planned onto the machine, if the owner packs.
 	Workloads map[string]int
 }
 

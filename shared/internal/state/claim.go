@@ -78,7 +78,7 @@ type ClaimTemplate struct {
 	Spec        api.NodeClaimSpec  `json:"spec"`
 	Labels      requirement.Labels `json:"labels"`
 	Annotations map[string]string  `json:"annotations,omitempty"`
-	// Workloads is each machine's share: replicas by workload or, for pods, by shape.
+	// Workloads counts what each machine was launched for: replicas by workload or, for pods, by shape.
 	Workloads map[string]int `json:"workloads,omitempty"`
 	// StandbyNeed is the spec.standby.resources that a standby machine was launched for.
 	StandbyNeed resources.Vector `json:"standbyNeed,omitzero"`

@@ -63,17 +63,17 @@ func (tx *Txn) Observe(m ClaimLookup, seen compute.Instance) {
 func (tx *Txn) observeRunning(c *NodeClaim, seen compute.Instance) {
 	tx.ensureBilling(c)
 	tx.correctBilling(c, seen.LaunchTime)
-	ip, running, look := cmp.Or(seen.PrivateIP, c.PrivateIP), c.Running, c.NextDescribeAt
+	ip, running, describeAt := cmp.Or(seen.PrivateIP, c.PrivateIP), c.Running, c.NextDescribeAt
 	if seen.State == compute.Running && running.IsZero() {
 		running = tx.Now
 	}
 	if !running.IsZero() && ip != "" {
-		look = never
-	} else if reached(look, tx.Now) {
-		look = tx.Now.Add(describeInterval)
+		describeAt = never
+	} else if reached(describeAt, tx.Now) {
+		describeAt = tx.Now.Add(describeInterval)
 	}
-	if ip != c.PrivateIP || !running.Equal(c.Running) || !look.Equal(c.NextDescribeAt) || c.NotFoundCount > 0 {
-		c.PrivateIP, c.Running, c.NextDescribeAt, c.NotFoundCount = ip, running, look, 0
+	if ip != c.PrivateIP || !running.Equal(c.Running) || !describeAt.Equal(c.NextDescribeAt) || c.NotFoundCount > 0 {
+		c.PrivateIP, c.Running, c.NextDescribeAt, c.NotFoundCount = ip, running, describeAt, 0
 		tx.Put(c)
 	}
 	if !running.IsZero() && c.Spec.ReadyTimeout.Value() == 0 {
@@ -127,7 +127,7 @@ func (tx *Txn) ApplyClaimTimeouts(c *NodeClaim) {
 	case !c.Active():
 		tx.ApplyDeadline(c)
 	case c.MissedReadyTimeout(tx.Now) && tx.PodsOn && !tx.Cluster().sawAfter(c.readyBy()):
-		// Its Node may be initialized, and nobody has been able to look.
+		// Its Node may be initialized, and nobody has been able to read it.
 	case c.MissedReadyTimeout(tx.Now):
 		tx.Drain(c, ReadyTimeout, c.describeReadyTimeout())
 	case !reached(c.expiry(), tx.Now):

@@ -8,12 +8,12 @@ import (
 // ClusterStatus is the pods function's own record.
 type ClusterStatus struct {
 	Versioned
-	// Holder is the worker whose pass it is, until LeaseEnd. Again is set by one that found the lease taken.
+	// Holder is the worker whose cycle it is, until LeaseEnd. Again is set by one that found the lease taken.
 	Holder   string    `json:"holder,omitempty"`
 	LeaseEnd time.Time `json:"leaseEnd,omitzero"`
 	Again    bool      `json:"again,omitempty"`
-	// NextPass is when a requeue that has been sent arrives, so that passes do not each start a chain of their own.
-	NextPass time.Time `json:"nextPass,omitzero"`
+	// NextCycle is when a requeue that has been sent arrives, so that cycles do not each start a chain of their own.
+	NextCycle time.Time `json:"nextPass,omitzero"`
 	// NodeVersion is the resource version of our last change of a Node. A view that has not seen it is stale.
 	NodeVersion string `json:"nodeVersion,omitempty"`
 
@@ -29,7 +29,7 @@ type ClusterStatus struct {
 	OverLimit bool `json:"overLimit,omitempty"`
 	// Changing is since when consolidation has waited for the cluster to settle.
 	Changing time.Time `json:"changing,omitzero"`
-	// Evaluated is when moves were last looked for.
+	// Evaluated is when moves were last evaluationed for.
 	Evaluated time.Time `json:"surveyed,omitzero"`
 
 	// Backoff holds, by shape, why nothing is launched for some pending pods before its RetryAt.
@@ -40,7 +40,7 @@ type ClusterStatus struct {
 	Buffers BufferStatus `json:"buffers,omitzero"`
 	// Observed is what the cluster's Nodes have shown.
 	Observed Observations `json:"observed,omitzero"`
-	// ConfigDigest tells whether a pool or a class has been edited since the last pass.
+	// ConfigDigest tells whether a pool or a class has been edited since the last cycle.
 	ConfigDigest string `json:"configDigest,omitempty"`
 	// Pending counts the pods in the PodReport. PodsDigest and SavingsDigest tell whether a report has changed without reading it.
 	Pending       int    `json:"pending,omitempty"`
@@ -57,7 +57,7 @@ const (
 const (
 	// rejoinTime is how long kubelets get to register after the API server has come back.
 	rejoinTime = 2 * time.Minute
-	// MaxNodeLag is how long a stalled watch can hide a change of a Node from a pass.
+	// MaxNodeLag is how long a stalled watch can hide a change of a Node from a cycle.
 	MaxNodeLag = 2 * time.Minute
 	// maxBackoffs bounds the record, which most passes write.
 	maxBackoffs = 100
@@ -74,7 +74,7 @@ func (s *ClusterStatus) MarkSeen(at time.Time) {
 	s.Seen, s.Problem = at, Reason{}
 }
 
-// MarkFailed records why a pass did not do all its work.
+// MarkFailed records why a cycle did not do all its work.
 func (s *ClusterStatus) MarkFailed(code, message string) {
 	if s.Problem.Code != ClusterUnreachable || code == ClusterUnreachable { // only MarkSeen ends an outage
 		s.Problem = Reason{Code: code, Message: fmt.Sprintf("%.800s", message)}
@@ -119,7 +119,7 @@ type PodRecord struct {
 	Created   time.Time `json:"created"`
 }
 
-// SavingsReport says what kept each machine for pods from being moved at the last look.
+// SavingsReport says what kept each machine for pods from being moved at the last evaluation.
 type SavingsReport struct {
 	Versioned
 	// Next holds the moves that wait only for a budget or for consolidateAfter.

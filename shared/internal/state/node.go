@@ -14,7 +14,7 @@ type NodeStatus struct {
 	Cluster string `json:"cluster"`
 	Name    string `json:"name"`
 	UID     string `json:"uid"`
-	// Initialized is when the Node was first fit for pods, and Opened when our taint had gone and its share was given up.
+	// Initialized is when the Node was first fit for pods, and Opened when our taint had gone and it no longer kept room for its planned pods.
 	Initialized time.Time `json:"initialized,omitzero"`
 	Opened      time.Time `json:"opened,omitzero"`
 	// Emptied is when its drain first found no pod left to wait for.
@@ -28,9 +28,9 @@ type NodeStatus struct {
 	Declined time.Time `json:"declined,omitzero"`
 }
 
-// NodeIndex names those of a pool's claims that the pods function must look at, so that it does not read the rest.
+// NodeIndex names those of a pool's claims that the pods function must reconcile, so that it does not read the rest.
 type NodeIndex struct {
-	// Joining machines hold a share of the pending pods. Leaving machines have a Node, and are ending.
+	// Joining machines keep room for some of the pending pods. Leaving machines have a Node, and are ending.
 	Joining []string `json:"joining,omitempty"`
 	Leaving []string `json:"leaving,omitempty"`
 }
@@ -41,7 +41,7 @@ func (i NodeIndex) IsZero() bool { return len(i.Joining)+len(i.Leaving) == 0 }
 // Joined reports whether the machine has had a Node.
 func (c *NodeClaim) Joined() bool { return c.Node.Name != "" }
 
-// Joining reports whether the machine is for pods, and still keeps its room for its share.
+// Joining reports whether the machine is for pods, and still keeps its room for its planned pods.
 func (c *NodeClaim) Joining() bool {
 	return c.Owner == OwnedByPods && c.Active() && c.Node.Opened.IsZero()
 }
@@ -67,10 +67,10 @@ func (tx *Txn) SetNode(c *NodeClaim, node NodeStatus) {
 	}
 }
 
-// SetShare changes the pods that a joining machine keeps its room for.
-func (tx *Txn) SetShare(c *NodeClaim, share map[string]int) {
-	if c.Joining() && !maps.Equal(share, c.Workloads) {
-		c.Workloads = share
+// SetPlannedPods changes the pods that a joining machine keeps its room for.
+func (tx *Txn) SetPlannedPods(c *NodeClaim, plannedPods map[string]int) {
+	if c.Joining() && !maps.Equal(plannedPods, c.Workloads) {
+		c.Workloads = plannedPods
 		tx.Put(c)
 	}
 }

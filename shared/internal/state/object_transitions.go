@@ -114,7 +114,7 @@ func (tx *Txn) ApplyPool(m *api.NodePool, a ApplyOptions) error {
 	if !SameJSON(p.Spec.Standby, m.Spec.Standby) {
 		tx.resetHitRate(p.Name)
 	}
-	// Only the template can drift a machine, so an edit of replicas or limits needs no pass over the claims.
+	// Only the template can drift a machine, so an edit of replicas or limits needs no scan of the claims.
 	stillChecked := p.Checked.Pool == p.Revision() && SameJSON(p.Spec.Template, m.Spec.Template)
 	if p.apply(m.Metadata, a, edited) {
 		tx.RecordEvent(api.NodePoolApplied, p)

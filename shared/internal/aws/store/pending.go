@@ -15,7 +15,7 @@ import (
 // shared queue start with their time, and so sort before them.
 const poolQueuePrefix = "pool#"
 
-// pendingPage keeps a look at the head of a long queue from reading all of it.
+// pendingPage keeps a reader of the head of a long queue from reading all of it.
 const pendingPage = 50
 
 // PendingCursor returns an entry's position in PendingEntries.

@@ -104,7 +104,7 @@ type DueItem struct {
 	At   time.Time
 }
 
-// Due lists what is due by a time, earliest first. The index can lag, so it is only a hint of where to look.
+// Due lists what is due by a time, earliest first. The index can lag, so it is only a hint of which records to read.
 func (s *Store) Due(ctx context.Context, shard Shard, by time.Time) ([]DueItem, error) {
 	var due []DueItem
 	for it, err := range s.items(ctx, &dynamodb.QueryInput{

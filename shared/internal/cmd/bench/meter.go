@@ -68,7 +68,7 @@ func (r *rig) eventsSent() (n float64) {
 
 func (r *rig) sweep(ctx context.Context) error { return r.tick(ctx, "sweep") }
 
-// refresh includes the look at the pending queues that a new catalog calls for.
+// refresh includes the scan of the pending queues that a new catalog calls for.
 func (r *rig) refresh(ctx context.Context) error {
 	if err := r.tick(ctx, "catalog"); err != nil {
 		return err

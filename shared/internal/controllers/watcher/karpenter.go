@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 )
 
-// takeover calls begin once a takeover has marked the cluster. It asks for no pass.
+// takeover calls begin once a takeover has marked the cluster. It asks for no cycle.
 func (w *Watcher) takeover(begin func()) source {
 	const system = "metadata.name=" + metav1.NamespaceSystem
 	begin = sync.OnceFunc(begin)

@@ -1,5 +1,5 @@
-// Package watcher holds watches on a cluster, and asks for a pass when one could have work to do. It decides
-// nothing: the sweep asks for a pass each minute too, so what the watcher misses is only late.
+// Package watcher holds watches on a cluster, and asks for a cycle when one could have work to do. It decides
+// nothing: the sweep asks for a cycle each minute too, so what the watcher misses is only late.
 package watcher
 
 import (
@@ -42,7 +42,7 @@ type Watcher struct {
 type source struct {
 	resource kube.Resource
 	selector kube.Selector
-	// start returns the version to watch from, and matters whether an event calls for a pass.
+	// start returns the version to watch from, and matters whether an event calls for a cycle.
 	start   func(context.Context, *kube.Client) (string, error)
 	matters func(watch.Event) bool
 }
@@ -140,7 +140,7 @@ func (w *Watcher) watch(ctx context.Context, s source, notify func()) error {
 	return nil
 }
 
-// unboundPods reports the pods that kube-scheduler refuses, and their leaving. Those that it places at once cost no pass,
+// unboundPods reports the pods that kube-scheduler refuses, and their leaving. Those that it places at once cost no cycle,
 // unless they may have taken a buffer's room.
 func unboundPods(buffered func() bool) source {
 	return source{

@@ -45,12 +45,12 @@ type Bin struct {
 	Uses resources.Vector
 }
 
-// Group is a number of machines of one type that each carry the same share.
+// Group is a number of machines of one type that each carry the same replicas.
 type Group struct {
 	// Bin indexes Problem.Bins.
-	Bin   int
-	Count int
-	Share []Replicas
+	Bin     int
+	Count   int
+	Planned []Replicas
 }
 
 // Replicas is a number of replicas of an item, which it names by its index.

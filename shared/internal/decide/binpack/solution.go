@@ -137,7 +137,7 @@ func (m *model) groups(l *solution) []Group {
 				for q.count > 0 {
 					next := &queues[q.shape][0]
 					n := min(q.count, next.Count)
-					group.Share = append(group.Share, Replicas{next.Item, n})
+					group.Planned = append(group.Planned, Replicas{next.Item, n})
 					q.count -= n
 					next.Count -= n * group.Count
 					if next.Count == 0 {
@@ -145,7 +145,7 @@ func (m *model) groups(l *solution) []Group {
 					}
 				}
 			}
-			slices.SortFunc(group.Share, func(a, b Replicas) int { return a.Item - b.Item })
+			slices.SortFunc(group.Planned, func(a, b Replicas) int { return a.Item - b.Item })
 			groups = append(groups, group)
 			r.count -= group.Count
 		}

@@ -141,7 +141,7 @@ func TestTheNextMoves(t *testing.T) {
 		name, limits, disruption, template, machines string
 		given                                        func(world)
 		want                                         string
-		// next is when to look again, if that is within the hour.
+		// next is when to evaluate again, if that is within the hour.
 		next time.Duration
 	}{
 		{name: "a full machine stays", machines: full, want: "0 SavesTooLittle"},
@@ -247,7 +247,7 @@ func TestTheNextMoves(t *testing.T) {
 				t.Errorf("got %q, want %q", got, row.want)
 			}
 			if got := plan.RequeueAt.Sub(w.Now); got != row.next && (row.next != 0 || got != time.Hour) {
-				t.Errorf("the next look is in %s, want %s", got, row.next)
+				t.Errorf("the next evaluation is in %s, want %s", got, row.next)
 			}
 		})
 	}

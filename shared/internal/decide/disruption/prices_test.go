@@ -70,7 +70,7 @@ func TestMovesUnderACommitment(t *testing.T) {
 			want: "Underutilized saves $0.8 with default/on-demand/m1.small"},
 		{name: "spot moves under an idle one, as far as it has room", capacity: "spot", machines: "small 1500m, small 1500m", given: commit(0.1),
 			want: "Underutilized saves $0.04 with default/on-demand/m1.small"},
-		{name: "a replacement takes over its machine's share", machines: "small 1500m", given: all(commit(0.1), drift), want: "Drifted with default/on-demand/m1.small"},
+		{name: "a replacement takes over its machine's coverage", machines: "small 1500m", given: all(commit(0.1), drift), want: "Drifted with default/on-demand/m1.small"},
 		{name: "an empty machine goes, and no saving is claimed", machines: "small", given: commit(0.1), want: "Empty"},
 	} {
 		t.Run(row.name, func(t *testing.T) {

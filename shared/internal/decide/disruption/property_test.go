@@ -15,7 +15,7 @@ import (
 
 const budget = 3
 
-// shrunk returns a cluster whose apps have just lost a seeded share of their pods.
+// shrunk returns a cluster whose apps have just lost a seeded fraction of their pods.
 func shrunk(t *testing.T, seed uint64) *podsim.World {
 	random := rand.New(rand.NewPCG(seed, 1))
 	w := podsim.New(t, podsim.Catalog(1))
@@ -67,7 +67,7 @@ func checkPlan(t *testing.T, w *podsim.World, plan disruption.Plan) {
 		}
 	}
 	if len(plan.Commands) > 0 && leaving > budget || len(mentions) != active || !plan.RequeueAt.After(w.Now) {
-		t.Errorf("%d machines would be leaving; the plan names %d of %d, and the next look is at %s", leaving, len(mentions), active, plan.RequeueAt)
+		t.Errorf("%d machines would be leaving; the plan names %d of %d, and the next evaluation is at %s", leaving, len(mentions), active, plan.RequeueAt)
 	}
 }
 

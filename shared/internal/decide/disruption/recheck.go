@@ -96,7 +96,7 @@ func (e *Evaluation) recheck(g *Group, m *state.Move, set []*Candidate) (c Comma
 		if m.Reason != state.Underutilized && e.cause(g, machine, m.Reason) == "" {
 			return c.undo(fmt.Sprintf("%s stays: it is no longer %s", machine.ID, m.Reason)), false
 		}
-		// A PodDisruptionBudget is often closed for a moment, not least by our own moves.
+		// A PodDisruptionBudget often allows no eviction for a moment, not least by our own moves.
 		why, passing := e.blocker(g, machine, m.Reason)
 		if why.Code != "" && (!passing || e.tx.Now.Sub(m.Started) > slowDrain) {
 			return c.undo(fmt.Sprintf("%s stays: %s", machine.ID, why.Message)), false

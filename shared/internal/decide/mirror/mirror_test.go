@@ -72,7 +72,7 @@ func TestOnlyKarpentersThatHeedOneLeaseAreAccepted(t *testing.T) {
 func TestAHandbackEndsOnlyMachinesThatHoldNoWork(t *testing.T) {
 	now := metav1.Now()
 	shown, deleted := &karpenter.NodeClaim{ObjectMeta: metav1.ObjectMeta{UID: "u"}}, &karpenter.NodeClaim{ObjectMeta: metav1.ObjectMeta{UID: "u", DeletionTimestamp: &now}}
-	open, closed := state.NodeStatus{Name: "n", Opened: now.Time}, state.NodeStatus{Name: "n"}
+	open, tainted := state.NodeStatus{Name: "n", Opened: now.Time}, state.NodeStatus{Name: "n"}
 	early, overdue, lost := Handback{}, Handback{Overdue: true}, Handback{LeaseLost: true}
 	for name, c := range map[string]struct {
 		phase  api.ClaimPhase
@@ -87,7 +87,7 @@ func TestAHandbackEndsOnlyMachinesThatHoldNoWork(t *testing.T) {
 		"booting":                        {api.ClaimBooting, state.NodeStatus{}, shown, early, Wait},
 		"booting for too long":           {api.ClaimBooting, state.NodeStatus{}, shown, overdue, End},
 		"booting, too late for a claim":  {api.ClaimBooting, state.NodeStatus{}, nil, lost, End},
-		"joining for too long":           {api.ClaimBooting, closed, shown, overdue, Ready},
+		"joining for too long":           {api.ClaimBooting, tainted, shown, overdue, Ready},
 		"draining":                       {api.ClaimDraining, open, deleted, early, Wait},
 		"draining for too long":          {api.ClaimDraining, open, deleted, overdue, Ready},
 		"draining, unknown to Karpenter": {api.ClaimDraining, open, shown, overdue, Wait},

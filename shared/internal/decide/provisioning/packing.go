@@ -113,7 +113,7 @@ func (p *packer) packInto(options []option, take func(_ offering, count int) int
 func (p *packer) keep(g binpack.Group, exotic bool) {
 	next := nodeGroup{p.demand, p.problem.Bins[g.Bin].Uses}
 	next.Pool, next.Count, next.Exotic, next.Replicas = p.pool.Name, g.Count, exotic, map[string]int{}
-	for _, share := range g.Share {
+	for _, share := range g.Planned {
 		item := &p.problem.Items[share.Item]
 		next.Need = next.Need.Plus(item.Size.Times(share.Count))
 		next.Extended = next.Extended.Plus(item.Extended.Times(share.Count))

@@ -22,7 +22,7 @@ type LaunchSequence struct {
 	groups []nodeGroup
 }
 
-// nodeGroup is machines that carry the same share of a request's workloads.
+// nodeGroup is machines that carry the same part of a request's workloads.
 type nodeGroup struct {
 	Demand
 	// uses is what one machine of the packer's choice counts against limits.

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// DaemonSetWait is how long an initialized Node's share waits for its DaemonSet pods. Their room is kept even after it.
+	// DaemonSetWait is how long an initialized Node's planned pods wait for its DaemonSet pods. Their room is kept even after it.
 	DaemonSetWait = 30 * time.Second
-	// MaxClosed is how long a Node that could take its share stays closed, whatever it waits for.
-	MaxClosed = 5 * time.Minute
+	// MaxUnschedulable is how long a Node that could take its planned pods stays unschedulable, whatever it waits for.
+	MaxUnschedulable = 5 * time.Minute
 	// surpriseWait is how long a taint that no pool names gets to go, or a local volume to come, before the machine counts as the wrong one.
 	surpriseWait = 2 * time.Minute
 	// agentWait is how long after its pod is ready a driver may take to register, or a provisioner to show the Node's disks.
@@ -57,9 +57,9 @@ func (e Expected) Pending(shape string) *scheduling.Pod {
 	return cmp.Or(e.pending[shape], e.placeholders[shape])
 }
 
-// Devices names, in order, what the pods of a share request besides cpu, memory and storage.
-func (e Expected) Devices(share map[string]int) (names []string) {
-	for shape := range share {
+// Devices names, in order, what planned pods request besides cpu, memory and storage.
+func (e Expected) Devices(plannedPods map[string]int) (names []string) {
+	for shape := range plannedPods {
 		for _, p := range []*scheduling.Pod{e.Pending(shape), e.moving[shape]} {
 			if p != nil {
 				names = append(names, p.Devices()...)
@@ -69,9 +69,9 @@ func (e Expected) Devices(share map[string]int) (names []string) {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// Tolerating returns a pending pod of each shape that a Node lacks of its share, if it tolerates all the Node's taints but ours.
-func (e Expected) Tolerating(n *scheduling.Node, share map[string]int) (pods []*scheduling.Pod) {
-	for shape := range n.Lacks(share) {
+// Tolerating returns a pending pod of each shape that a Node lacks of its planned pods, if it tolerates all the Node's taints but ours.
+func (e Expected) Tolerating(n *scheduling.Node, plannedPods map[string]int) (pods []*scheduling.Pod) {
+	for shape := range n.Lacks(plannedPods) {
 		if p := e.pending[shape]; p != nil && n.IsToleratedBy(p) {
 			pods = append(pods, p)
 		}
@@ -85,17 +85,17 @@ func (e Expected) NeedsSchedulerToStart(n *scheduling.Node, c *state.NodeClaim) 
 		slices.ContainsFunc(e.Tolerating(n, c.Workloads), func(p *scheduling.Pod) bool { return !e.cluster.CanBind(p) })
 }
 
-// AwaitsAgents reports whether an initialized Node cannot take a pod of its share yet, but may soon: once a storage
-// driver has registered, its local volumes have been made, or an agent has removed its taint. closed is how long it has waited.
-func (e Expected) AwaitsAgents(n *scheduling.Node, share map[string]int, closed time.Duration, now time.Time) bool {
+// AwaitsAgents reports whether an initialized Node cannot take one of its planned pods yet, but may soon: once a storage
+// driver has registered, its local volumes have been made, or an agent has removed its taint. waited is for how long.
+func (e Expected) AwaitsAgents(n *scheduling.Node, plannedPods map[string]int, waited time.Duration, now time.Time) bool {
 	since, allReady := n.DaemonSetsReady()
 	starting := !allReady || now.Sub(since) < agentWait
-	for shape := range n.Lacks(share) {
+	for shape := range n.Lacks(plannedPods) {
 		p := e.Pending(shape)
 		if p == nil {
 			continue
 		}
-		if starting && e.cluster.AwaitsDriver(p, n) || (starting || closed < surpriseWait) && (e.cluster.AwaitsLocalVolume(p, n) || n.KeepsOffByTaint(p)) {
+		if starting && e.cluster.AwaitsDriver(p, n) || (starting || waited < surpriseWait) && (e.cluster.AwaitsLocalVolume(p, n) || n.KeepsOffByTaint(p)) {
 			return true
 		}
 	}
@@ -111,11 +111,11 @@ const (
 	AllHere    Arrivals = false
 )
 
-// StaysClosed reports whether to keep kube-scheduler off a Node that has been given all of its share that can be bound now.
-func (e Expected) StaysClosed(n *scheduling.Node, share map[string]int, others Arrivals) bool {
+// StaysUnschedulable reports whether to keep kube-scheduler off a Node that has been given all of its planned pods that can be bound now.
+func (e Expected) StaysUnschedulable(n *scheduling.Node, plannedPods map[string]int, others Arrivals) bool {
 	// kube-scheduler spreads only over the zones that have a Node, so it would crowd the first to open.
 	stays := others == MoreToCome && e.spreading
-	for shape := range n.Lacks(share) {
+	for shape := range n.Lacks(plannedPods) {
 		pending, moving := e.pending[shape], e.moving[shape]
 		if pending != nil && (!e.cluster.CanBind(pending) || e.cluster.AwaitsDriver(pending, n)) {
 			return false

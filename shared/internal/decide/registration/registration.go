@@ -41,7 +41,7 @@ func IsReady(n *corev1.Node) bool {
 	})
 }
 
-// IsReserved reports whether a machine's Node must be closed to kube-scheduler: it keeps room for a share, or is on standby.
+// IsReserved reports whether a machine's Node must be unschedulable: it keeps room for planned pods, or is on standby.
 func IsReserved(c *state.NodeClaim) bool {
 	return c.Joining() || c.Active() && c.Owner == state.OwnedByStandby
 }

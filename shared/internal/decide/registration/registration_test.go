@@ -119,7 +119,7 @@ func TestWhenANodeStaysClosed(t *testing.T) {
 	for name, c := range map[string]struct {
 		pod     func(*corev1.Pod)
 		on      string
-		inShare int
+		planned int
 		others  registration.Arrivals
 		want    bool
 	}{
@@ -138,12 +138,12 @@ func TestWhenANodeStaysClosed(t *testing.T) {
 		cluster.Set(node())
 		cluster.Set(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "old"}})
 		cluster.Set(pod)
-		share := map[string]int{}
-		if c.inShare > 0 {
-			share[cluster.Pod("", "web").Shape] = c.inShare
+		plannedPods := map[string]int{}
+		if c.planned > 0 {
+			plannedPods[cluster.Pod("", "web").Shape] = c.planned
 		}
 		expected := registration.Expect(cluster, []*scheduling.Node{cluster.Node("old")})
-		if got := expected.StaysClosed(cluster.Node("n"), share, c.others); got != c.want {
+		if got := expected.StaysUnschedulable(cluster.Node("n"), plannedPods, c.others); got != c.want {
 			t.Errorf("%s: it stays closed: %t", name, got)
 		}
 	}

@@ -10,12 +10,12 @@ import (
 )
 
 // Bindable is Binder.Bindable for a single Node.
-func Bindable(c *Cluster, node *Node, share map[string]int, machines []Machine) []*Pod {
-	return NewBinder(c, machines).Bindable(node, share)
+func Bindable(c *Cluster, node *Node, plannedPods map[string]int, machines []Machine) []*Pod {
+	return NewBinder(c, machines).Bindable(node, plannedPods)
 }
 
 // Binder chooses the pods for one Node after another. What it has worked out holds while pods are only bound, so a Node costs
-// what its share does, however many others wait. It starts afresh after any other change of the cluster.
+// what its planned pods do, however many others wait. It starts afresh after any other change of the cluster.
 type Binder struct {
 	cluster  *Cluster
 	machines []Machine
@@ -26,7 +26,7 @@ type Binder struct {
 	// waiting holds the unbound pods by their shape's key, and ranked the same with the highest priority first.
 	waiting map[string]*workload
 	ranked  []*workload
-	// holders has, by the key of a shape, the machines that have it in their share.
+	// holders has, by the key of a shape, the machines that have it in their planned pods.
 	holders map[string][]*host
 }
 
@@ -48,19 +48,19 @@ func (b *Binder) prepare() {
 	}
 	for i := range b.baseline.hosts {
 		if h := &b.baseline.hosts[i]; h.machine != nil {
-			for key := range h.machine.Share {
+			for key := range h.machine.Planned {
 				b.holders[key] = append(b.holders[key], h)
 			}
 		}
 	}
 }
 
-// Bindable returns the unbound pods to bind now to a Node, in order: what it still lacks of its share, as far as each pod passes the
+// Bindable returns the unbound pods to bind now to a Node, in order: what it still lacks of its planned pods, as far as each pod passes the
 // filters there. It ignores our own taint, and keeps room for the DaemonSets that are missing. It leaves out the pods that only
 // kube-scheduler can check, and those whose volumes are unbound or whose driver has not reported its attach limit there.
 //
-// As in kube-scheduler's queue, priority comes first: a pending pod that has no machine of its own goes before a share of lower priority.
-func (b *Binder) Bindable(node *Node, share map[string]int) []*Pod {
+// As in kube-scheduler's queue, priority comes first: a pending pod that has no machine of its own goes before planned pods of lower priority.
+func (b *Binder) Bindable(node *Node, plannedPods map[string]int) []*Pod {
 	c := b.cluster
 	if b.baseline == nil || b.layout != c.layout {
 		b.prepare()
@@ -79,7 +79,7 @@ func (b *Binder) Bindable(node *Node, share map[string]int) []*Pod {
 	*target = hostOf(node)
 	c.expect(target, daemonSets)
 	var bindable []*Pod
-	for _, band := range byPriority(b.candidatesFor(sim, target, share)) {
+	for _, band := range byPriority(b.candidatesFor(sim, target, plannedPods)) {
 		untilStuck(band, func(w *workload) {
 			t, binds := sim.topologyOf(w.required), c.CanBind(w.pods[0]) && !c.AwaitsDriver(w.pods[0], node)
 			for len(w.pods) > 0 && sim.refuses(target, w.pods[0], t) == "" {
@@ -109,12 +109,12 @@ func (b *Binder) stillWaiting(key string) *workload {
 	return w
 }
 
-// candidatesFor returns the pods that a host lacks of its share, and those that outrank some of them and that no other machine is for.
-func (b *Binder) candidatesFor(sim *simulation, target *host, share map[string]int) (candidates []*workload) {
+// candidatesFor returns the pods that a host lacks of its planned pods, and those that outrank some of them and that no other machine is for.
+func (b *Binder) candidatesFor(sim *simulation, target *host, plannedPods map[string]int) (candidates []*workload) {
 	lowest := int32(math.MaxInt32)
 	var considered []*workload
-	for key := range share {
-		if w := b.stillWaiting(key); w != nil && target.lacks(share, w.shape) > 0 {
+	for key := range plannedPods {
+		if w := b.stillWaiting(key); w != nil && target.lacks(plannedPods, w.shape) > 0 {
 			lowest, considered = min(lowest, w.priority()), append(considered, w)
 		}
 	}
@@ -122,13 +122,13 @@ func (b *Binder) candidatesFor(sim *simulation, target *host, share map[string]i
 		if !w.done() && w.priority() <= lowest {
 			break
 		}
-		if b.stillWaiting(w.shape.key) != nil && target.lacks(share, w.shape) == 0 {
+		if b.stillWaiting(w.shape.key) != nil && target.lacks(plannedPods, w.shape) == 0 {
 			considered = append(considered, w)
 		}
 	}
 	slices.SortFunc(considered, func(x, y *workload) int { return olderFirst(x.pods[0], y.pods[0]) })
 	for _, w := range considered {
-		own, left := b.promise(sim, w, target.lacks(share, w.shape))
+		own, left := b.promise(sim, w, target.lacks(plannedPods, w.shape))
 		for ; w.priority() > lowest && left > 0 && w.pods[own].provisionable(); left-- {
 			own++
 		}
@@ -139,7 +139,7 @@ func (b *Binder) candidatesFor(sim *simulation, target *host, share map[string]i
 		for _, s := range w.required.spreads {
 			for _, other := range sim.selected(s.term) {
 				if theirs := b.stillWaiting(other.key); theirs != nil && other != w.shape {
-					b.promise(sim, theirs, target.lacks(share, other))
+					b.promise(sim, theirs, target.lacks(plannedPods, other))
 				}
 			}
 		}
@@ -147,13 +147,13 @@ func (b *Binder) candidatesFor(sim *simulation, target *host, share map[string]i
 	return candidates
 }
 
-// promise gives the other machines their shares of a workload's pods, after those that the Node lacks. It returns how many the Node gets, and how many are left.
+// promise gives the other machines the pods of a workload that were planned for them, after those that the Node lacks. It returns how many the Node gets, and how many are left.
 func (b *Binder) promise(sim *simulation, w *workload, lacking int) (own, left int) {
 	own = min(lacking, len(w.pods))
 	left = len(w.pods) - own
 	for _, h := range b.holders[w.shape.key] {
 		if h.machine != nil && left > 0 { // the Node's own host has no machine meanwhile
-			n := min(h.lacks(h.machine.Share, w.shape), left)
+			n := min(h.lacks(h.machine.Planned, w.shape), left)
 			inner(sim.promised, w.shape)[h] = n
 			left -= n
 		}

@@ -64,9 +64,9 @@ func (p *Pod) Buffer() string { return p.shape.buffer }
 
 func (p *Pod) isPlaceholder() bool { return p.shape.buffer != "" }
 
-// HasPlaceholders reports whether a machine's share has some.
-func (c *Cluster) HasPlaceholders(share map[string]int) bool {
-	for key := range share {
+// HasPlaceholders reports whether a machine's planned pods include some.
+func (c *Cluster) HasPlaceholders(plannedPods map[string]int) bool {
+	for key := range plannedPods {
 		if s := c.shapes.byKey[key]; s != nil && s.buffer != "" {
 			return true
 		}
@@ -92,7 +92,7 @@ func (c *Cluster) Requested() state.Requested {
 func (s *Scheduler) placeholdersToPlace() []*Pod {
 	coming := map[string]int{}
 	for _, m := range s.input.Replacements {
-		for key, count := range m.Share {
+		for key, count := range m.Planned {
 			coming[key] += count
 		}
 	}
@@ -125,7 +125,7 @@ func (r *run) placeBuffers(workloads []*workload) (unplaced []Unplaced) {
 	for _, pool := range r.tx.PodPools() {
 		r.full[pool] = r.full[pool] || r.isAwaited(pool, actual)
 	}
-	r.fillShares(workloads)
+	r.placePlannedPods(workloads)
 	workloads = slices.DeleteFunc(workloads, r.settled)
 	// Nodes that have pods are filled first, so that a buffer keeps no more machines than it needs.
 	for _, w := range slices.SortedStableFunc(slices.Values(workloads), largerFirst) {

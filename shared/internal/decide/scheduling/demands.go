@@ -17,7 +17,7 @@ import (
 // maxListedTypes is enough for a launch to choose its 60 from, with some unavailable.
 const maxListedTypes = 120
 
-// plan writes out the simulation. Machines with equal shares and requirements become one demand, of at most one call's machines.
+// plan writes out the simulation. Machines with equal planned pods and requirements become one demand, of at most one call's machines.
 func (r *run) plan() Plan {
 	plan := Plan{Unplaced: r.unplaced}
 	indexes := map[string]int{}
@@ -34,16 +34,16 @@ func (r *run) plan() Plan {
 			where.Machine = h.machine.Name
 		}
 		if h.planned != nil {
-			share := map[string]int{}
+			plannedPods := map[string]int{}
 			for _, p := range h.added {
-				share[p.Shape]++
+				plannedPods[p.Shape]++
 			}
 			pins := r.pinsOf(h)
-			key := fmt.Sprint(h.planned.pool.Name, h.planned.offering.Name, h.planned.offering.CapacityType, share, pins)
+			key := fmt.Sprint(h.planned.pool.Name, h.planned.offering.Name, h.planned.offering.CapacityType, plannedPods, pins)
 			if i, known := indexes[key]; !known || plan.Demands[i].Count == state.MaxLaunch {
 				indexes[key] = len(plan.Demands)
 				d, o := r.demandOf(h, pins)
-				d.Replicas = share
+				d.Replicas = plannedPods
 				plan.Demands, plan.Offerings = append(plan.Demands, d), append(plan.Offerings, o)
 			}
 			where.Demand = indexes[key]

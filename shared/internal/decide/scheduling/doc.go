@@ -8,7 +8,7 @@
 //
 // Schedule tries, in turn:
 //
-//  1. The shares that are stored with machines in flight, so that nothing is bought twice.
+//  1. The planned pods that are stored with machines in flight, so that nothing is bought twice.
 //  2. The spare room of every host.
 //  3. Each pool, by weight. Pods that spread or have affinity are given a domain, such as a zone (domains.go). Package
 //     binpack then proposes the cheapest machines for them all (pack.go), and each proposed placement must pass the filters.

@@ -8,7 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
-// estimates is what calls of Estimate share, as one look makes a thousand.
+// estimates is what calls of Estimate share, as one evaluation makes a thousand.
 type estimates struct {
 	// mentions has the labels of them all, so that they need only one listing of each pool.
 	mentions mentions

@@ -25,10 +25,10 @@ type Machine struct {
 	Extended    resources.Extended
 	// Class is that which it was launched from.
 	Class state.Hash
-	// Share counts, by Shape, the pods that the machine was launched for.
-	Share map[string]int
-	// OnlyShare is set if the rest of its room is kept for other pods.
-	OnlyShare bool
+	// Planned counts, by Shape, the pods that the machine was launched for.
+	Planned map[string]int
+	// OnlyPlanned is set if the rest of its room is kept for other pods.
+	OnlyPlanned bool
 	// Initialized is set once it has started, so that a taint on its Node can no longer be expected to go.
 	Initialized bool
 }
@@ -37,7 +37,7 @@ type Machine struct {
 func MachineOf(c *state.NodeClaim) Machine {
 	return Machine{
 		Name: c.ID, InstanceID: c.ID, Pool: c.Pool, Labels: c.Labels, Taints: c.Spec.Taints, Allocatable: c.Allocatable, Extended: c.Extended,
-		Share: c.Workloads, Class: c.ClassHash, Initialized: !c.Node.Initialized.IsZero(),
+		Planned: c.Workloads, Class: c.ClassHash, Initialized: !c.Node.Initialized.IsZero(),
 	}
 }
 
@@ -66,7 +66,7 @@ func MachinesOf(l *state.Launch) []Machine {
 	each := Machine{Pool: template.Pool, Labels: overlay(template.Labels, shared), Taints: template.Spec.Taints, Allocatable: least, Extended: extended, Class: template.ClassHash}
 	var machines []Machine
 	for i := l.Recorded; i < count; i++ {
-		each.Name, each.Share = fmt.Sprintf("%s/%d", l.ID, i), l.ShareOf(i)
+		each.Name, each.Planned = fmt.Sprintf("%s/%d", l.ID, i), l.ShareOf(i)
 		machines = append(machines, each)
 	}
 	return machines
@@ -91,11 +91,11 @@ func (c *Cluster) hostOfMachine(m *Machine, joining map[string]string) host {
 		h.free, h.extended = h.free.Minus(n.residents.requests), overlay(m.Extended, n.extended)
 	}
 	c.expect(&h, c.daemonSetsFor(&h))
-	if m.OnlyShare {
+	if m.OnlyPlanned {
 		var lacking resources.Vector
-		for key := range m.Share {
+		for key := range m.Planned {
 			if s := c.shapes.byKey[key]; s != nil {
-				lacking = lacking.Plus(s.requests.Times(h.lacks(m.Share, s)))
+				lacking = lacking.Plus(s.requests.Times(h.lacks(m.Planned, s)))
 			}
 		}
 		h.free = h.free.Min(lacking)
@@ -117,8 +117,8 @@ func taintsOf(taints []api.Taint) []corev1.Taint {
 	return slices.DeleteFunc(converted, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound || t.Key == "karpenter.sh/unregistered" })
 }
 
-// lacks returns how many pods of a shape in a share the host still lacks. A terminating pod may be left
-// from an earlier Node of the same name, since EC2 reuses addresses, and so is no part of the share.
-func (h *host) lacks(share map[string]int, s *shape) int {
-	return max(share[s.key]-s.bound[h.labelled.Name].withoutTerminating(), 0)
+// lacks returns how many planned pods of a shape the host still lacks. A terminating pod may be left
+// from an earlier Node of the same name, since EC2 reuses addresses, and so is not one of them.
+func (h *host) lacks(plannedPods map[string]int, s *shape) int {
+	return max(plannedPods[s.key]-s.bound[h.labelled.Name].withoutTerminating(), 0)
 }

@@ -20,11 +20,11 @@ import (
 type Node struct {
 	*corev1.Node
 
-	// closed is set while we keep kube-scheduler off the Node.
-	closed      bool
-	allocatable resources.Vector
-	extended    resources.Extended
-	residents   *residents
+	// unschedulable is set while we keep kube-scheduler off the Node.
+	unschedulable bool
+	allocatable   resources.Vector
+	extended      resources.Extended
+	residents     *residents
 	// joiningTaints are those that it last had before it was initialized, or when it was first seen.
 	joiningTaints []corev1.Taint
 	// daemonSets belong on the Node, whether or not their pods are there.
@@ -140,7 +140,7 @@ func (c *Cluster) setNode(full *corev1.Node) (changed bool) {
 		return false
 	}
 	n.allocatable, n.extended = amountsOf(n.Status.Allocatable)
-	n.closed = slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound || t.Key == api.TaintOutdated })
+	n.unschedulable = slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintUnbound || t.Key == api.TaintOutdated })
 	if was.Name == "" || n.Labels[LabelInitialized] == "" {
 		n.joiningTaints = n.Spec.Taints
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
-// maxObservations bounds each list, since every pass writes them. The oldest give way.
+// maxObservations bounds each list, since every cycle writes them. The oldest give way.
 const maxObservations = 32
 
 func withObservation[T any](list []T, next T) []T {

@@ -133,8 +133,8 @@ func (p *packing) solvedBy(groups []binpack.Group) bool {
 		left += it.Count
 	}
 	for _, g := range groups {
-		for _, share := range g.Share {
-			left -= g.Count * share.Count
+		for _, replicas := range g.Planned {
+			left -= g.Count * replicas.Count
 		}
 	}
 	return left == 0
@@ -179,12 +179,12 @@ func (r *run) adopt(p *pool, problem *packing, groups []binpack.Group, tier tier
 		b := problem.bins[g.Bin]
 		for i := 0; i < g.Count && tier(b.offering); i++ {
 			h := r.newHost(p, b.kind, b.offering)
-			for _, share := range g.Share {
-				w := problem.items[share.Item].workload
+			for _, replicas := range g.Planned {
+				w := problem.items[replicas.Item].workload
 				if proposed[w] == nil {
 					workloads = append(workloads, w)
 				}
-				proposed[w] = append(proposed[w], slices.Repeat([]*host{h}, share.Count)...)
+				proposed[w] = append(proposed[w], slices.Repeat([]*host{h}, replicas.Count)...)
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func TestAtALimitPriorityComesBeforeAge(t *testing.T) {
 	}
 }
 
-func TestInBindingPriorityComesBeforeTheShare(t *testing.T) {
+func TestInBindingPriorityComesBeforePlannedPods(t *testing.T) {
 	for name, row := range map[string]struct {
 		priority            string
 		ownMachine, unbound bool

@@ -32,7 +32,7 @@ func (c *Cluster) firstCounted(r *rules, pods []*Pod) *Pod {
 }
 
 // markUnwelcome marks the leaving pods whose spreads or affinities no longer allow the machines that were launched for them.
-// It runs once all pods have their places, since shares are filled in no order that those rules would allow.
+// It runs once all pods have their places, since planned pods are placed in no order that those rules would allow.
 func (r *run) markUnwelcome() {
 	for _, h := range r.hosts {
 		if h.machine == nil {

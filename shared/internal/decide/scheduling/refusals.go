@@ -198,10 +198,10 @@ func (c *Cluster) disproves(r state.Refusal) bool {
 		case !isLike(&r, n.Node) || n.CreationTimestamp.Time.Before(r.Joined):
 			return false
 		case r.Taint != nil:
-			return !n.closed && !slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == r.Taint.Key })
+			return !n.unschedulable && !slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == r.Taint.Key })
 		case s.bound[n.Name].all > 0:
 			return true
-		case r.InstanceType != "" || n.closed:
+		case r.InstanceType != "" || n.unschedulable:
 			return false
 		}
 		return c.refusesAnyType(c.asNew(n), c.requiredRules(s)) == ""

@@ -25,7 +25,7 @@ const (
 type Input struct {
 	Cluster  *Cluster
 	Machines []Machine
-	// Replacements are those of moves that are launching. They are no room yet, but no buffer buys their shares again.
+	// Replacements are those of moves that are launching. They are no room yet, but no buffer buys their planned pods again.
 	Replacements []Machine
 	// Leaving names the Nodes that are no room, and whose reschedulable pods need room elsewhere.
 	Leaving map[string]bool
@@ -40,7 +40,7 @@ type Input struct {
 
 // Plan says where each pod goes, or why it has no place.
 type Plan struct {
-	// Demands are the machines to launch. Every candidate that Planner.Next finds for one suits its share.
+	// Demands are the machines to launch. Every candidate that Planner.Next finds for one suits its planned pods.
 	Demands []provisioning.Demand
 	// Offerings has, for each demand, the cheapest offering that suits it.
 	Offerings []*provisioning.Offering
@@ -62,7 +62,7 @@ type Placement struct {
 	Node, Machine string
 	// Demand indexes Plan.Demands, or is -1.
 	Demand int
-	// Misfit is set if the pod counts toward a Machine's share, though the Machine no longer has the room, labels, taints or neighbours for it.
+	// Misfit is set if the pod counts toward a Machine's planned pods, though the Machine no longer has the room, labels, taints or neighbours for it.
 	Misfit bool
 }
 
@@ -236,11 +236,11 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 	return plan
 }
 
-// prepare fills the stored shares, and returns the workloads that are left, with their rules.
+// prepare places the stored planned pods, and returns the workloads that are left, with their rules.
 func (r *run) prepare(pods []*Pod) []*workload {
 	workloads := r.workloadsOf(pods)
 	actual, _ := partBuffers(workloads)
-	r.fillShares(actual)
+	r.placePlannedPods(actual)
 	workloads = slices.DeleteFunc(workloads, func(w *workload) bool { return w.shape.buffer == "" && r.settled(w) })
 	for _, w := range workloads {
 		w.relaxations = r.relaxations(w.required)
@@ -275,9 +275,9 @@ func (r *run) placeAll(workloads []*workload) {
 	}
 }
 
-// fillShares gives the machines in flight the pods that they were launched for. Where a doubt would buy a second
+// placePlannedPods gives the machines in flight the pods that they were launched for. Where a doubt would buy a second
 // machine, a pod that does not fit is only marked. If Bindable refuses it, it is planned afresh once the Node is open.
-func (r *run) fillShares(workloads []*workload) {
+func (r *run) placePlannedPods(workloads []*workload) {
 	byShape := map[string]*workload{}
 	for _, w := range workloads {
 		byShape[w.shape.key] = w
@@ -286,10 +286,10 @@ func (r *run) fillShares(workloads []*workload) {
 		if h.machine == nil || !r.isRoom(h) {
 			continue
 		}
-		for _, key := range slices.Sorted(maps.Keys(h.machine.Share)) {
+		for _, key := range slices.Sorted(maps.Keys(h.machine.Planned)) {
 			if w := byShape[key]; w != nil {
 				suits := w.required.suits(h) == ""
-				for range min(h.lacks(h.machine.Share, w.shape), len(w.pods)) {
+				for range min(h.lacks(h.machine.Planned, w.shape), len(w.pods)) {
 					if suits && covers(&h.free, &w.shape.requests) {
 						r.add(h, w.take())
 					} else if !r.NoLaunch {

@@ -106,7 +106,7 @@ func (r *run) isRoom(h *host) bool {
 	case h.machine != nil:
 		return r.Machines == nil || r.Machines(h.machine)
 	}
-	return h.node == nil || !h.node.closed && !r.NoSpareRoom
+	return h.node == nil || !h.node.unschedulable && !r.NoSpareRoom
 }
 
 // isShifted does not wait for EKS's cordon, which a machine that is still booting cannot have.

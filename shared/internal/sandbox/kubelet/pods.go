@@ -51,7 +51,7 @@ type pod struct {
 	refusal  string
 	// stops is when its containers end, once it has been deleted.
 	stops time.Time
-	// due is when to look at it again, and zero if only a change calls for that.
+	// due is when to sync it again, and zero if only a change calls for that.
 	due time.Time
 }
 

@@ -31,7 +31,7 @@ type Cluster struct {
 	// onWrite, if set, sees each write while the lock is held.
 	onWrite func(before, after Object)
 
-	// stepped is the version that the controllers last saw, and due when they must look again regardless.
+	// stepped is the version that the controllers last saw, and due when they must run again regardless.
 	stepped   uint64
 	due       time.Time
 	scheduler bool

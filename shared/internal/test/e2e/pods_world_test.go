@@ -108,7 +108,7 @@ func (w world) wantAtRest() {
 	}
 	for _, n := range w.Cluster.Nodes() {
 		if len(n.Spec.Taints) > 0 || n.Spec.Unschedulable {
-			w.T.Fatalf("Node %s is still closed: %+v", n.Name, n.Spec)
+			w.T.Fatalf("Node %s is still tainted: %+v", n.Name, n.Spec)
 		}
 	}
 	want(w.T, "the number of Nodes", len(w.Cluster.Nodes()), len(w.live()))

@@ -11,8 +11,8 @@ import (
 // This file judges how machines end in a cluster, whether they are for pods or of a static pool.
 
 const (
-	// passMargin covers the time between two passes, by which a pod may be deleted early.
-	passMargin = 11 * time.Second
+	// cycleMargin covers the time between two cycles, by which a pod may be deleted early.
+	cycleMargin = 11 * time.Second
 	// settledFor is how long something must have held before a decision, for that decision to have seen it.
 	settledFor = time.Minute
 )
@@ -89,7 +89,7 @@ func (w *world) checkEndings() {
 // checkGrace allows a pod's budget to be ignored, or its grace period cut short, only as its machine's deadline requires.
 func (w *world) checkGrace(p *pod) {
 	deadline := p.machine.deadline()
-	if !p.deleted.IsZero() && !by(deadline, p.deleted.Add(p.app.grace+passMargin)) {
+	if !p.deleted.IsZero() && !by(deadline, p.deleted.Add(p.app.grace+cycleMargin)) {
 		w.fail(withinBudget, "pod %s was deleted, not evicted, and %s was not near a deadline", p.Name, p.machine.ID)
 	}
 	if p.DeletionTimestamp == nil {
@@ -100,7 +100,7 @@ func (w *world) checkGrace(p *pod) {
 		return
 	}
 	w.tally[gracePeriodsCut]++
-	if !by(deadline, p.DeletionTimestamp.Add(passMargin)) {
+	if !by(deadline, p.DeletionTimestamp.Add(cycleMargin)) {
 		w.fail(graceKept, "pod %s got %s of its %s, and %s had no deadline then", p.Name, given, p.app.grace, p.machine.ID)
 	}
 }

@@ -54,7 +54,7 @@ func (c *clusterFaults) wasStale(during interval) bool {
 	return slices.ContainsFunc(c.stalls, func(stall interval) bool { return by(stall.from, during.to) && by(during.from, stall.to) })
 }
 
-// viewedAt returns how old a busy worker's view of the cluster may be. While watches stall, it is as old as the worker's last pass.
+// viewedAt returns how old a busy worker's view of the cluster may be. While watches stall, it is as old as the worker's last cycle.
 func (w *world) viewedAt(k *worker) time.Time {
 	if w.cluster != nil && w.cluster.wasStale(interval{k.current.began, time.Now()}) {
 		return cmp.Or(k.synced, testenv.Epoch)

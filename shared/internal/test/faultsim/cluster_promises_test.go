@@ -41,7 +41,7 @@ func (w *world) checkClusterCall(c *call, status int) {
 func (w *world) checkEviction(in *invocation, p *pod) {
 	w.cluster.changed = time.Now()
 	if by(p.protected, in.began) {
-		w.fail(withinBudget, "pod %s was evicted, though it has had %s since before the pass", p.Name, doNotDisrupt)
+		w.fail(withinBudget, "pod %s was evicted, though it has had %s since before the cycle", p.Name, doNotDisrupt)
 	}
 	w.checkKeptReady(in, p)
 	if p.released.IsZero() {
@@ -58,13 +58,13 @@ func (w *world) checkRoom(in *invocation, p *pod) {
 	p.moved = true
 	in.evicted = append(in.evicted, p)
 	if !slices.ContainsFunc(w.cluster.roomsSince(in.began), func(r room) bool { return r.holds(in.evicted) }) {
-		w.fail(roomFirst, "pod %s was evicted from %s, and at no time in the pass was there room for it and the %d before it",
+		w.fail(roomFirst, "pod %s was evicted from %s, and at no time in the cycle was there room for it and the %d before it",
 			p.Name, p.machine.ID, len(in.evicted)-1)
 	}
 }
 
 // checkLaunchedOnce requires that, whenever a launch was decided, no pod had room kept on two machines.
-// It runs at the end, when the bus has told of every share and every move.
+// It runs at the end, when the bus has told of every launch and every move.
 func (w *world) checkLaunchedOnce() {
 	c := w.cluster
 	// The replacements of a move that was undone are never room.

@@ -86,7 +86,7 @@ func (w *world) clusterLeft(s *stack) *violation {
 			return undone(noLeak, "Node %s has outlived %s", n.Name, m.ID)
 		case m.onStandby():
 		case hasTaint(n, api.TaintUnbound) || hasTaint(n, disruptedTaint) || n.Spec.Unschedulable:
-			return undone(taintLifted, "the Node of %s is still closed: %v", m.ID, n.Spec.Taints)
+			return undone(taintLifted, "the Node of %s is still tainted: %v", m.ID, n.Spec.Taints)
 		case !isReady(n):
 			return undone(settles, "the Node of %s is not Ready, and is not replaced", m.ID)
 		}

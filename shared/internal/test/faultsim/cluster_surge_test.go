@@ -75,7 +75,7 @@ func (w *world) checkPodPatch(c *call, p *pod) {
 	}
 }
 
-// checkKeptReady requires that, at some time in the pass, the app could spare all the ready pods that the pass has evicted.
+// checkKeptReady requires that, at some time in the cycle, the app could spare all the ready pods that the cycle has evicted.
 func (w *world) checkKeptReady(in *invocation, p *pod) {
 	c, m := w.cluster, p.machine
 	if !kubesim.IsReady(p.Pod) || m != p.boundTo || w.mayDrainWithoutRoom(m) {
@@ -98,7 +98,7 @@ func (w *world) checkKeptReady(in *invocation, p *pod) {
 	}
 	later, _ := slices.BinarySearchFunc(c.spares, in.began, func(s spares, t time.Time) int { return s.since.Compare(t) })
 	if !slices.ContainsFunc(c.spares[max(later-1, 0):], func(s spares) bool { return s.pods[p.app.index] >= needed }) {
-		w.fail(keptReady, "pod %s was evicted from %s, and at no time in the pass could %s spare %d", p.Name, m.ID, p.app.name, needed)
+		w.fail(keptReady, "pod %s was evicted from %s, and at no time in the cycle could %s spare %d", p.Name, m.ID, p.app.name, needed)
 	}
 }
 

@@ -69,7 +69,7 @@ func (w *world) drawFaults() {
 		fleetTime: oneOf(d, 0, 2*time.Second, 2*time.Second, 8*time.Second),
 	}
 	if w.cluster != nil {
-		w.faults.call /= 3 // a pass makes more calls than other invocations do
+		w.faults.call /= 3 // a cycle makes more calls than other invocations do
 	}
 	for _, fault := range callFaults {
 		if d.chance(0.6) {

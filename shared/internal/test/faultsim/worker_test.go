@@ -36,7 +36,7 @@ type worker struct {
 	random   *rand.ChaCha8
 	drawn    []uuid.UUID
 	logs     bytes.Buffer
-	// synced is when it began its last pass that read the pods, and met no fault or stalled watch.
+	// synced is when it began its last cycle that read the pods, and met no fault or stalled watch.
 	synced time.Time
 	// current is nil while the worker is idle.
 	current *invocation

@@ -174,7 +174,7 @@ func (k Karpenter) WouldKeepAll(ctx context.Context) error {
 		case !slices.Equal(n.Finalizers, []string{finalizer}) || len(n.OwnerReferences) != 1 || n.OwnerReferences[0].UID != c.UID:
 			fail("%s has the finalizers %v and the owners %v", n.Name, n.Finalizers, n.OwnerReferences)
 		case n.Labels[classKey] == "" || n.Spec.Unschedulable || len(n.Spec.Taints) > 0:
-			fail("%s is closed or unlabelled: %+v", n.Name, n.Spec)
+			fail("%s is tainted or unlabelled: %+v", n.Name, n.Spec)
 		}
 	}
 	return err

@@ -88,7 +88,7 @@ func BenchmarkOnePod(b *testing.B) {
 	}
 }
 
-func BenchmarkLook(b *testing.B) {
+func BenchmarkEvaluation(b *testing.B) {
 	for _, row := range []struct {
 		name   string
 		change func(*podsim.World)

@@ -64,10 +64,10 @@ func (cy *Cycle) end(ctx context.Context) error {
 			cy.NoteProgress() // somebody else's message asked for it
 			requeueAt = tx.Now
 		}
-		if stored.NextPass.After(tx.Now) && !stored.NextPass.After(requeueAt) || requeueAt.Sub(tx.Now) > reconcile.MaxRequeueDelay {
+		if stored.NextCycle.After(tx.Now) && !stored.NextCycle.After(requeueAt) || requeueAt.Sub(tx.Now) > reconcile.MaxRequeueDelay {
 			requeueAt = time.Time{}
 		} else if !requeueAt.IsZero() {
-			ours.NextPass = requeueAt.UTC()
+			ours.NextCycle = requeueAt.UTC()
 		}
 		if isWorthStoring(ours, stored) {
 			*stored = ours

@@ -20,7 +20,7 @@ import (
 // BindingRefused is the reason of pods whose binding an admission policy or a webhook has denied.
 const BindingRefused = "BindingRefused"
 
-// agentPoll is the least time between looks at a Node that waits for its agents, which the watcher does not report on.
+// agentPoll is the least time between checks of a Node that waits for its agents, which the watcher does not report on.
 const agentPoll = time.Second
 
 // maxBinding bounds the time that one cycle spends on binding, so that drains and launches have their turns.
@@ -39,8 +39,8 @@ type binder struct {
 	refused, failed map[*scheduling.Node]bool
 }
 
-// bindShares gives each Node that is ready for them the pods that its machine was bought for, and then opens it.
-func (r reconciler) bindShares(ctx context.Context) error {
+// bindPlannedPods gives each Node that is ready for them the pods that its machine was bought for, and then opens it.
+func (r reconciler) bindPlannedPods(ctx context.Context) error {
 	joining := r.ClaimsWhere(func(c *state.NodeClaim) bool { return c.Joining() && r.IsRoom(&c.ClaimTemplate) && r.NodeOf(c) != nil })
 	vacancies := r.vacancies()
 	if len(joining)+len(vacancies) == 0 {
@@ -66,7 +66,7 @@ func (r reconciler) bindShares(ctx context.Context) error {
 	}
 	expected := registration.Expect(r.Cluster(), r.NodesWhere(cycle.IsEnding))
 	arrivals := registration.Arrivals(len(machines) > len(ready)-len(b.unserved))
-	return b.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool { return b.staysClosed(c, expected, arrivals) }))
+	return b.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool { return b.staysUnschedulable(c, expected, arrivals) }))
 }
 
 // bindEarly serves the Nodes that are not initialized, and may never be until a pod that tolerates their taints has run, such as Cilium's operator.
@@ -103,7 +103,7 @@ func (b *binder) bindAll(ctx context.Context, claims []*state.NodeClaim) error {
 				b.RequeueAfter(0)
 				continue
 			}
-			bound, err := b.bindShare(ctx, n, c.Workloads)
+			bound, err := b.bindPlannedTo(ctx, n, c.Workloads)
 			if err != nil {
 				return err
 			}
@@ -113,25 +113,25 @@ func (b *binder) bindAll(ctx context.Context, claims []*state.NodeClaim) error {
 	return nil
 }
 
-// staysClosed reports whether to keep kube-scheduler off a Node that has been given all of its share that can be bound now.
-func (b *binder) staysClosed(c *state.NodeClaim, expected registration.Expected, others registration.Arrivals) bool {
-	n, closed := b.NodeOf(c), time.Since(b.closedSince(c))
+// staysUnschedulable reports whether to keep kube-scheduler off a Node that has been given all of its planned pods that can be bound now.
+func (b *binder) staysUnschedulable(c *state.NodeClaim, expected registration.Expected, others registration.Arrivals) bool {
+	n, waited := b.NodeOf(c), time.Since(b.unschedulableSince(c))
 	switch {
 	case n == nil, b.unserved[c]:
 		return true
-	case b.Status.BindDenied, b.refused[n], closed >= registration.MaxClosed:
+	case b.Status.BindDenied, b.refused[n], waited >= registration.MaxUnschedulable:
 		return false
-	case b.failed[n]: // its share is tried again before kube-scheduler can scatter it
+	case b.failed[n]: // its planned pods are tried again before kube-scheduler can scatter them
 		return true
-	case expected.AwaitsAgents(n, c.Workloads, closed, time.Now()):
-		b.RequeueAfter(max(agentPoll, closed/4))
+	case expected.AwaitsAgents(n, c.Workloads, waited, time.Now()):
+		b.RequeueAfter(max(agentPoll, waited/4))
 		return true
 	}
-	return expected.StaysClosed(n, c.Workloads, others)
+	return expected.StaysUnschedulable(n, c.Workloads, others)
 }
 
-// closedSince is when a Node could first have been given its share.
-func (r reconciler) closedSince(c *state.NodeClaim) time.Time {
+// unschedulableSince is when a Node could first have been given its planned pods.
+func (r reconciler) unschedulableSince(c *state.NodeClaim) time.Time {
 	times := []time.Time{c.Node.Initialized, c.Adopted}
 	if m := r.Move(c.Move); m != nil {
 		times = append(times, m.Since)
@@ -139,10 +139,10 @@ func (r reconciler) closedSince(c *state.NodeClaim) time.Time {
 	return slices.MaxFunc(times, time.Time.Compare)
 }
 
-// bindShare reads the Node's pods first. A watch that lags could hide one, such as a new DaemonSet's, and kubelet would fail ours.
-func (b *binder) bindShare(ctx context.Context, n *scheduling.Node, share map[string]int) (bound int, _ error) {
+// bindPlannedTo reads the Node's pods first. A watch that lags could hide one, such as a new DaemonSet's, and kubelet would fail ours.
+func (b *binder) bindPlannedTo(ctx context.Context, n *scheduling.Node, plannedPods map[string]int) (bound int, _ error) {
 	bindable := func() []*scheduling.Pod {
-		return slices.DeleteFunc(b.chooser.Bindable(n, share), func(p *scheduling.Pod) bool { return b.refusals[p.UID] != "" })
+		return slices.DeleteFunc(b.chooser.Bindable(n, plannedPods), func(p *scheduling.Pod) bool { return b.refusals[p.UID] != "" })
 	}
 	pods, generation := bindable(), b.Cluster().Generation()
 	if len(pods) == 0 {
@@ -207,7 +207,7 @@ func (b *binder) bind(ctx context.Context, n *scheduling.Node, pods []*schedulin
 	return bound, nil
 }
 
-// open leaves Nodes to kube-scheduler. A machine gives up its share only after its taint has gone, so its room is never left uncounted.
+// open leaves Nodes to kube-scheduler. A machine gives up its planned pods only after its taint has gone, so its room is never left uncounted.
 func (b *binder) open(ctx context.Context, expected registration.Expected, claims []*state.NodeClaim) error {
 	edits := map[*scheduling.Node]func(*corev1.Node){}
 	for _, c := range claims {

@@ -25,7 +25,7 @@ type reconciler struct {
 func (ctl *Controller) Bind(ctx context.Context, c *cycle.Cycle) error {
 	r := reconciler{ctl, c}
 	r.observe()
-	return r.bindShares(ctx)
+	return r.bindPlannedPods(ctx)
 }
 
 // Schedule sets the cycle's Plan.

@@ -21,7 +21,7 @@ func (r reconciler) standbys(tx *state.Txn) (claims []*state.NodeClaim) {
 }
 
 // assignRoom stores the places that the plan has found on Nodes which kube-scheduler cannot use: those
-// of standby machines, which are adopted, and those that stay closed for the rest of their share.
+// of standby machines, which are adopted, and those that stay unschedulable for the rest of their planned pods.
 func (r reconciler) assignRoom(ctx context.Context) (adopted bool, _ error) {
 	// early holds the machines that have a place for a pod which could be bound before their Node is initialized.
 	placed, early := map[string]map[string]int{}, map[string]bool{}
@@ -37,9 +37,9 @@ func (r reconciler) assignRoom(ctx context.Context) (adopted bool, _ error) {
 		}
 	}
 	grown := r.ClaimsWhere(func(c *state.NodeClaim) bool {
-		return c.Joining() && (!c.Node.Initialized.IsZero() || early[c.ID]) && !maps.Equal(r.shareWith(c, placed[c.ID]), c.Workloads)
+		return c.Joining() && (!c.Node.Initialized.IsZero() || early[c.ID]) && !maps.Equal(r.plannedWith(c, placed[c.ID]), c.Workloads)
 	})
-	err := r.UpdateClaims(ctx, cycle.IDs(grown), func(tx *state.Txn, c *state.NodeClaim) { tx.SetShare(c, r.shareWith(c, placed[c.ID])) })
+	err := r.UpdateClaims(ctx, cycle.IDs(grown), func(tx *state.Txn, c *state.NodeClaim) { tx.SetPlannedPods(c, r.plannedWith(c, placed[c.ID])) })
 	adopted = slices.ContainsFunc(r.standbys(r.Config), func(c *state.NodeClaim) bool { return placed[c.ID] != nil })
 	if adopted || len(grown) > 0 {
 		r.RequeueAfter(0)
@@ -56,15 +56,15 @@ func (r reconciler) assignRoom(ctx context.Context) (adopted bool, _ error) {
 	})
 }
 
-// shareWith returns a machine's share, raised to cover the pods that it has and some more.
-func (r reconciler) shareWith(c *state.NodeClaim, more map[string]int) map[string]int {
+// plannedWith returns a machine's planned pods, raised to cover the pods that it has and some more.
+func (r reconciler) plannedWith(c *state.NodeClaim, more map[string]int) map[string]int {
 	if len(more) == 0 {
 		return c.Workloads
 	}
-	share, bound := map[string]int{}, r.NodeOf(c).Shapes()
-	maps.Copy(share, c.Workloads)
+	plannedPods, bound := map[string]int{}, r.NodeOf(c).Shapes()
+	maps.Copy(plannedPods, c.Workloads)
 	for shape, count := range more {
-		share[shape] = max(share[shape], bound[shape]+count)
+		plannedPods[shape] = max(plannedPods[shape], bound[shape]+count)
 	}
-	return share
+	return plannedPods
 }

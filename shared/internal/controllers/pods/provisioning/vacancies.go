@@ -14,7 +14,7 @@ import (
 // If a pod is deleted during its move, its successor takes the place that was bought for it, and no second machine is launched.
 func (r reconciler) vacancies() (machines []scheduling.Machine) {
 	launching := slices.DeleteFunc(slices.Clone(r.Moves), func(m *state.Move) bool { return m.Stage != state.Launching || m.Replacements == 0 })
-	if len(launching) == 0 || r.Status.BindDenied { // the Node stays closed, so only we could put the pod there
+	if len(launching) == 0 || r.Status.BindDenied { // the Node stays unschedulable, so only we could put the pod there
 		return nil
 	}
 	waiting := countByShape(slices.Concat(r.Cluster().Pending(), r.Cluster().Orphans(), podsOf(r.NodesWhere(cycle.IsEnding))), r.Cluster().CanBind)
@@ -30,20 +30,20 @@ func (r reconciler) vacancies() (machines []scheduling.Machine) {
 	return machines
 }
 
-// vacate cuts a replacement's share down to the pods that it has, and those waiting ones that the moving ones leave room for.
+// vacate cuts a replacement's planned pods down to the pods that it has, and those waiting ones that the moving ones leave room for.
 // It takes what it has counted off both, and reports whether any waiting pod has a place.
 func (r reconciler) vacate(machine *scheduling.Machine, moving, waiting map[string]int) (vacant bool) {
-	lacks := machine.Share
+	lacks := machine.Planned
 	if n := r.Cluster().NodeOf(machine.InstanceID); n != nil {
-		lacks = n.Lacks(machine.Share)
+		lacks = n.Lacks(machine.Planned)
 	}
-	machine.Share, machine.OnlyShare = maps.Clone(machine.Share), true
+	machine.Planned, machine.OnlyPlanned = maps.Clone(machine.Planned), true
 	for shape, count := range lacks {
 		kept := min(count, moving[shape])
 		given := min(count-kept, waiting[shape])
 		moving[shape] -= kept
 		waiting[shape] -= given
-		machine.Share[shape] -= count - given
+		machine.Planned[shape] -= count - given
 		vacant = vacant || given > 0
 	}
 	return vacant
@@ -70,7 +70,7 @@ func countByShape(pods []*scheduling.Pod, counts func(*scheduling.Pod) bool) map
 func (b *binder) bindVacancies(ctx context.Context, vacancies []scheduling.Machine) error {
 	for _, machine := range vacancies {
 		if c := b.Claims[machine.InstanceID]; c != nil && b.IsReadyForPods(c) {
-			if _, err := b.bindShare(ctx, b.NodeOf(c), machine.Share); err != nil {
+			if _, err := b.bindPlannedTo(ctx, b.NodeOf(c), machine.Planned); err != nil {
 				return err
 			}
 		}

@@ -104,7 +104,7 @@ func (r reconciler) editFor(c *state.NodeClaim, node *scheduling.Node) func(*cor
 			registration.MarkInitialized(n)
 		}
 		switch {
-		case !c.Active(): // it stays closed until it is cordoned
+		case !c.Active(): // it keeps our taint until it is cordoned
 		case !registration.IsReserved(c):
 			registration.Open(n)
 		case admit:

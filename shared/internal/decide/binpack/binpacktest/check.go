@@ -16,7 +16,7 @@ type Summary struct {
 	Machines, Groups, Unplaced int
 }
 
-// Check returns an error unless every share fits its bin, no replica is placed
+// Check returns an error unless every machine's replicas fit its bin, no replica is placed
 // twice, the machines stay within Room, and nothing is left out that one more
 // machine within Room would hold.
 func Check(p binpack.Problem, groups []binpack.Group) (Summary, error) {
@@ -24,12 +24,12 @@ func Check(p binpack.Problem, groups []binpack.Group) (Summary, error) {
 	placed := make([]int, len(p.Items))
 	var used tally
 	for i, group := range groups {
-		if group.Bin < 0 || group.Bin >= len(p.Bins) || group.Count < 1 || len(group.Share) == 0 {
+		if group.Bin < 0 || group.Bin >= len(p.Bins) || group.Count < 1 || len(group.Planned) == 0 {
 			return sum, fmt.Errorf("group %d is malformed: %+v", i, group)
 		}
 		var load tally
 		extended := map[string]int64{}
-		for _, r := range group.Share {
+		for _, r := range group.Planned {
 			if r.Item < 0 || r.Item >= len(p.Items) || r.Count < 1 {
 				return sum, fmt.Errorf("group %d has a malformed share: %+v", i, r)
 			}

@@ -22,7 +22,7 @@ func TestCheckRefusesBadPlans(t *testing.T) {
 		"is left out":     {1, 2},
 		"malformed":       {0, 2},
 	} {
-		_, err := binpacktest.Check(p, []binpack.Group{{Count: tt.machines, Share: []binpack.Replicas{{Count: tt.each}}}})
+		_, err := binpacktest.Check(p, []binpack.Group{{Count: tt.machines, Planned: []binpack.Replicas{{Count: tt.each}}}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

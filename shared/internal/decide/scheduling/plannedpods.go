@@ -9,9 +9,9 @@ import (
 	"github.com/fleetwright/fleetwright/shared/api"
 )
 
-// Lacks returns, by shape, how many pods of a share are not bound to the Node.
-func (n *Node) Lacks(share map[string]int) map[string]int {
-	lacking := maps.Clone(share)
+// Lacks returns, by shape, how many planned pods are not bound to the Node.
+func (n *Node) Lacks(plannedPods map[string]int) map[string]int {
+	lacking := maps.Clone(plannedPods)
 	for shape, count := range n.Shapes() {
 		if lacking[shape] > count {
 			lacking[shape] -= count
