@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/largecluster"
@@ -35,7 +36,7 @@ func BenchmarkReplay(b *testing.B) {
 			server := largecluster.New(300, 9000)
 			view := newView(server.Client())
 			sync := func() {
-				if err := view.Sync(b.Context(), ""); err != nil {
+				if err := view.Confirm(b.Context(), time.Now()); err != nil {
 					b.Fatal(err)
 				}
 			}
