@@ -55,13 +55,13 @@ func (r *report) blocks() []block {
 		{"targets", r.targets.markdown("What", "Target", "Measured", "Holds") + "\n" + hardware() + "\n"},
 		{"plans", r.plans.markdown("Problem", "Bound $/h", "Ours $/h", "Karpenter $/h", "Our machines", "Karpenter's", "Our CPU", "Whole `plan`")},
 		{"fees", r.feePlans.markdown("Problem", "Bound $/h", "Ours $/h", "Ours, ignoring the fee", "Karpenter $/h", "Our machines", "Whole `plan`", "Without the fee")},
-		{"commands", r.commandTimes.markdown("Command", "10 machines", "5,000 machines")},
 		{"counts", r.counts.markdown("Activity", "Times", "Assumed duration", "Invocations", "Read units", "Write units", "SQS requests", "Events", "Log bytes")},
 		{"prices", r.prices.markdown("Item", "Price", "Idle month", "1,000 launches")},
 	}
 }
 
 func (r *report) print(w io.Writer) {
+	fmt.Fprint(w, r.commandTimes.markdown("Command", "10 machines", "5,000 machines"))
 	for _, b := range slices.Backward(r.blocks()) {
 		if b.text != "" {
 			fmt.Fprint(w, "\n", b.text)
