@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/buffer"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
@@ -40,6 +41,9 @@ func (r *reconciler) serveBuffers(ctx context.Context, config *state.Txn) error 
 	resolved, changed, err := r.importBuffers(ctx, config)
 	if err != nil {
 		return err
+	}
+	if kept := config.Buffers().Items; !changed && len(resolved) == 0 && len(kept) > 0 {
+		return fmt.Errorf("CapacityBuffer %s went with a CRD, and the buffers' room is still kept: apply the CRD and any buffer, even one of no replicas", kept[0].Key())
 	}
 	found := config.Cluster().Buffers
 	planned := !changed && found.Version == config.Buffers().Version

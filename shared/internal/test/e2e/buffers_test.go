@@ -179,5 +179,12 @@ func TestBufferMachinesOutlastATakeoverAndTheirCRD(t *testing.T) {
 		w.kubectlDelete(karpenter.CRDsPath+"/"+karpenter.CapacityBuffers.CRD(), bufferPath("spare"))
 		w.Advance(time.Minute)
 		want(t, "the machines", w.population(), before)
+		wantText(t, w.config().Takeover().Problem, "CapacityBuffer default/spare", "went with a CRD")
+
+		w.installCRDs()
+		w.deploy(spare("spare", 0, "1500m"))
+		w.Advance(boot)
+		want(t, "the problem", w.config().Takeover().Problem, "")
+		want(t, "the machines that are left", len(w.live()), 0)
 	})
 }
