@@ -188,3 +188,30 @@ func TestBufferMachinesOutlastATakeoverAndTheirCRD(t *testing.T) {
 		want(t, "the machines that are left", len(w.live()), 0)
 	})
 }
+
+// A bound pod's deletion shows only in the watch of pods, which may lag behind the Nodes and the buffers.
+func TestNoMachineIsBoughtForAPodThatOnlyAStaleWatchShows(t *testing.T) {
+	for name, row := range map[string]struct {
+		then func(world)
+		live int
+	}{
+		"in a buffer's room": {func(w world) { w.kubectl(spare("spare", 1, "1")) }, 1},
+		"on a deleted Node":  {func(w world) { w.Cluster.Delete(w.Cluster.Nodes()[0]) }, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			clusterScenario(t, func(t *testing.T, w world) {
+				w.kubectl(clusterPool(twoCores, "disruption: {consolidateAfter: Never}"))
+				w.takeOver()
+				w.deploy(app("web", 1, "1"))
+				w.Cluster.StallWatches(true)
+				w.scale("web", 0)
+				w.Cluster.Delete(w.podsOf("web")[0])
+				row.then(w)
+				w.Advance(3 * time.Minute)
+				w.Cluster.StallWatches(false)
+				w.Advance(boot)
+				w.wantMachines(row.live, 1)
+			})
+		})
+	}
+}

@@ -70,6 +70,9 @@ func (r reconciler) provision(ctx context.Context) error {
 	if err := r.awaitBatch(ctx); err != nil {
 		return err
 	}
+	if err := r.confirmNeed(ctx); err != nil {
+		return err
+	}
 	var history provisioning.History
 	for round := 1; round <= maxRounds; round++ {
 		adopted, err := r.assignRoom(ctx)
@@ -135,6 +138,35 @@ func (r reconciler) awaitBatch(ctx context.Context) error {
 		}
 		grew = r.noteNewPods()
 	}
+	return r.scheduleIfChanged(ctx, generation)
+}
+
+// confirmNeed confirms the view before a launch for a buffer, or for the pods of a deleted Node. Those rest on bound pods,
+// which a lagging watch still shows after they have gone. A launch for a pending pod does not wait for that.
+func (r reconciler) confirmNeed(ctx context.Context) error {
+	inferred := false
+	for _, where := range r.Plan.Placed {
+		name := where.Pod.Spec.NodeName
+		switch node := r.Cluster().Node(name); {
+		case where.Demand < 0:
+		case where.Pod.Buffer() != "", name != "" && (node == nil || node.DeletionTimestamp != nil):
+			inferred = true
+		case name == "":
+			return nil
+		}
+	}
+	if !inferred || len(r.demands()) == 0 {
+		return nil
+	}
+	generation := r.Cluster().Generation()
+	if err := r.Confirm(ctx); err != nil {
+		return err
+	}
+	return r.scheduleIfChanged(ctx, generation)
+}
+
+// scheduleIfChanged plans again unless the view is still of a generation.
+func (r reconciler) scheduleIfChanged(ctx context.Context, generation uint64) error {
 	if r.Cluster().Generation() == generation {
 		return nil
 	}
