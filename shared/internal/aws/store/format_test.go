@@ -192,6 +192,8 @@ func populate(v reflect.Value, name string) {
 		v.SetBool(true)
 	case reflect.Float64:
 		v.SetFloat(0.5)
+	case reflect.Uint64:
+		v.SetUint(7)
 	default:
 		v.SetInt(7)
 	}

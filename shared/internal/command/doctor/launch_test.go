@@ -2,6 +2,7 @@ package doctor_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -164,7 +165,7 @@ func (p *patient) interrupt(n int, killed bool) bool {
 	defer cancel()
 	calls := 0
 	p.intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
-		if interrupted := ctx.Err() != nil; killed && interrupted {
+		if killed && errors.Is(ctx.Err(), context.Canceled) {
 			return awssim.Denial(call), nil
 		}
 		if calls > 0 || call.Service == "sqs" {

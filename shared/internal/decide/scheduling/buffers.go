@@ -20,14 +20,14 @@ import (
 
 // buffers is the part of a Cluster that holds the placeholders.
 type buffers struct {
-	stored       []state.Buffer
-	placeholders []*Pod
+	storedBuffers []state.Buffer
+	placeholders  []*Pod
 }
 
 // SetBuffers replaces the buffers that plans keep room for.
 func (c *Cluster) SetBuffers(stored []state.Buffer) {
-	if !reflect.DeepEqual(stored, c.buffers.stored) {
-		c.buffers.stored = stored
+	if !reflect.DeepEqual(stored, c.storedBuffers) {
+		c.storedBuffers = stored
 		c.admitBuffers()
 		c.generation++
 	}
@@ -38,7 +38,7 @@ func (c *Cluster) admitBuffers() {
 		c.shapes.count(p, -1)
 	}
 	c.placeholders = nil
-	for _, b := range c.buffers.stored {
+	for _, b := range c.storedBuffers {
 		var template corev1.PodTemplateSpec
 		if json.Unmarshal(b.Template, &template) != nil || b.Replicas == 0 {
 			continue

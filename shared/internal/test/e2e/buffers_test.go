@@ -90,7 +90,7 @@ func TestBufferKeepsRoomRefillsItAndGivesItBack(t *testing.T) {
 }
 
 func TestBufferHeedsAntiAffinityAndFollowsItsDeployment(t *testing.T) {
-	bufferScenario(t, nil, func(t *testing.T, w world) {
+	bufferScenario(t, nil, func(_ *testing.T, w world) {
 		const apart = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}"
 		w.deploy(app("web", 2, "100m", apart),
 			"{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: web}, spec: {scalableRef: {kind: Deployment, name: web}, percentage: 50}}")
@@ -153,7 +153,7 @@ func TestBufferYieldsToAPodAtALimit(t *testing.T) {
 func TestBuffersComeToRestBesideConsolidation(t *testing.T) {
 	for seed := range 2 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			bufferScenario(t, nil, func(t *testing.T, w world) {
+			bufferScenario(t, nil, func(_ *testing.T, w world) {
 				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				cpu := func() string { return fmt.Sprintf("%dm", 200+random.IntN(3000)) }
 				w.deploy(spare("a", 1+random.IntN(5), cpu()), spare("b", 1+random.IntN(5), cpu()))
@@ -199,7 +199,7 @@ func TestNoMachineIsBoughtForAPodThatOnlyAStaleWatchShows(t *testing.T) {
 		"on a deleted Node":  {func(w world) { w.Cluster.Delete(w.Cluster.Nodes()[0]) }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			clusterScenario(t, func(t *testing.T, w world) {
+			clusterScenario(t, func(_ *testing.T, w world) {
 				w.kubectl(clusterPool(twoCores, "disruption: {consolidateAfter: Never}"))
 				w.takeOver()
 				w.deploy(app("web", 1, "1"))
