@@ -79,7 +79,7 @@ func (b *Binder) Bindable(node *Node, plannedPods map[string]int) []*Pod {
 	*target = hostOf(node)
 	c.expect(target, daemonSets)
 	var bindable []*Pod
-	for _, band := range byPriority(b.candidatesFor(sim, target, plannedPods)) {
+	for _, band := range byPriority(b.candidatesFor(sim, target, listed.machine, plannedPods)) {
 		untilStuck(band, func(w *workload) {
 			t, binds := sim.topologyOf(w.required), c.CanBind(w.pods[0]) && !c.AwaitsDriver(w.pods[0], node)
 			for len(w.pods) > 0 && sim.refuses(target, w.pods[0], t) == "" {
@@ -110,12 +110,14 @@ func (b *Binder) stillWaiting(key string) *workload {
 }
 
 // candidatesFor returns the pods that a host lacks of its planned pods, and those that outrank some of them and that no other machine is for.
-func (b *Binder) candidatesFor(sim *simulation, target *host, plannedPods map[string]int) (candidates []*workload) {
+func (b *Binder) candidatesFor(sim *simulation, target *host, machine *Machine, plannedPods map[string]int) (candidates []*workload) {
 	lowest := int32(math.MaxInt32)
 	var considered []*workload
 	for key := range plannedPods {
 		if w := b.stillWaiting(key); w != nil && target.lacks(plannedPods, w.shape) > 0 {
-			lowest, considered = min(lowest, w.priority()), append(considered, w)
+			if w = w.meantFor(machine); !w.done() {
+				lowest, considered = min(lowest, w.priority()), append(considered, w)
+			}
 		}
 	}
 	for _, w := range b.ranked {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,13 @@ type Machine struct {
 	OnlyPlanned bool
 	// Initialized is set once it has started, so that a taint on its Node can no longer be expected to go.
 	Initialized bool
+	// DrainBegan is set for the replacement of a move that drains. A pod that was pending before then is no successor, and must not take one's room.
+	DrainBegan time.Time
+}
+
+// isMeantFor reports whether a pod of a planned shape may be one that the machine was launched for. Kubernetes gives times in whole seconds.
+func (m *Machine) isMeantFor(p *Pod) bool {
+	return p.Spec.NodeName != "" || !p.CreationTimestamp.Time.Before(m.DrainBegan.Truncate(time.Second))
 }
 
 // MachineOf returns a claim's machine.

@@ -3,6 +3,7 @@ package scheduling_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -71,5 +72,36 @@ func TestAReplacementIsNoRoomOnceASpreadRulesItsZoneOut(t *testing.T) {
 				t.Errorf("placed %+v, want one pod with Misfit %t", placed, otherGoes)
 			}
 		})
+	}
+}
+
+func TestAReplacementsRoomIsNotForAPodThatWasPendingBefore(t *testing.T) {
+	w := podsim.New(t, fixture.Catalog())
+	w.AddPool("default", "", "")
+	web := w.Deploy("web", 0, podsim.Spec("cpu: 1500m", ""))
+	old := w.AddNode("default", "m1.small", "a")
+	w.Place(web, old, 1)
+	web.Replicas = 2
+	w.Schedule()
+	w.Advance(time.Minute)
+	node, pending := w.Cluster.NodeOf(w.AddNode("default", "m1.small", "a").ID), w.Cluster.Pending()[0]
+	replacement := scheduling.Machine{Name: "replacement", InstanceID: node.InstanceID(), Pool: "default", Initialized: true, Planned: map[string]int{pending.Shape: 1}}
+	for began, want := range map[time.Time]int{{}: 1, w.Txn.Now: 0} {
+		replacement.DrainBegan = began
+		if got := scheduling.Bindable(w.Cluster, node, replacement.Planned, []scheduling.Machine{replacement}); len(got) != want {
+			t.Errorf("with a drain since %s, %d pods would be bound, want %d", began, len(got), want)
+		}
+	}
+	in := w.SchedulingInput()
+	replacement.DrainBegan = w.Txn.Now
+	in.Machines, in.Leaving = []scheduling.Machine{replacement}, map[string]bool{w.Cluster.NodeOf(old.ID).Name: true}
+	placed := scheduling.Schedule(w.Planner, w.Txn, in).Placed
+	if len(placed) != 2 {
+		t.Fatalf("placed %+v, want both pods", placed)
+	}
+	for _, where := range placed {
+		if (where.Machine == replacement.Name) != (where.Pod != pending) {
+			t.Errorf("pod %s is placed on %q", where.Pod.Name, where.Machine)
+		}
 	}
 }

@@ -291,9 +291,9 @@ func (r *run) placePlannedPods(workloads []*workload) {
 				suits := w.required.suits(h) == ""
 				for range min(h.lacks(h.machine.Planned, w.shape), len(w.pods)) {
 					if suits && covers(&h.free, &w.shape.requests) {
-						r.add(h, w.take())
+						r.add(h, w.takeFor(h.machine))
 					} else if !r.NoLaunch {
-						p := w.take()
+						p := w.takeFor(h.machine)
 						r.add(h, p)
 						r.misfits[p] = true
 					}

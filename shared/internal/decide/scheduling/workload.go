@@ -44,6 +44,24 @@ func (w *workload) take() *Pod {
 	return p
 }
 
+// takeFor returns the first pod that a machine is meant for or, if there is none, the first.
+func (w *workload) takeFor(m *Machine) *Pod {
+	if i := slices.IndexFunc(w.pods, m.isMeantFor); i > 0 {
+		p := w.pods[i]
+		w.pods = slices.Concat(w.pods[:i], w.pods[i+1:])
+		return p
+	}
+	return w.take()
+}
+
+// meantFor returns a workload of the pods that a machine, which may be nil, is meant for.
+func (w *workload) meantFor(m *Machine) *workload {
+	if m == nil || m.DrainBegan.IsZero() {
+		return w
+	}
+	return &workload{shape: w.shape, required: w.required, pods: slices.DeleteFunc(slices.Clone(w.pods), func(p *Pod) bool { return !m.isMeantFor(p) })}
+}
+
 func (w *workload) done() bool { return len(w.pods) == 0 }
 
 func (w *workload) priority() int32 { return w.pods[0].priority() }

@@ -115,7 +115,11 @@ func IDs(claims []*state.NodeClaim) (ids []string) {
 func (in *Inventory) Machines(keep func(*state.ClaimTemplate) bool) (machines []scheduling.Machine) {
 	for _, c := range in.ClaimsWhere((*state.NodeClaim).Joining) {
 		if keep(&c.ClaimTemplate) {
-			machines = append(machines, scheduling.MachineOf(c))
+			machine := scheduling.MachineOf(c)
+			if m := in.Move(c.Move); m != nil && m.Stage == state.Draining {
+				machine.DrainBegan = m.Since
+			}
+			machines = append(machines, machine)
 		}
 	}
 	for _, l := range in.Launches {
