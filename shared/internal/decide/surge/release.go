@@ -47,6 +47,12 @@ func MarkRestored(p *corev1.Pod) {
 	delete(p.Annotations, failedKey)
 }
 
+// IsLeftOver reports whether a pod was released before its Node's machine was launched. A machine that gets the address of one
+// that has just gone takes over its Node's name, and so the pods that are still bound to that. No drain would finish their release.
+func IsLeftOver(p *corev1.Pod, launched time.Time) bool {
+	return scheduling.IsReleased(p) && p.DeletionTimestamp == nil && timeIn(p, releasedAtKey).Add(time.Second).Before(launched)
+}
+
 // MarkFailed returns MarkRestored for a pod whose successor did not become ready.
 func MarkFailed(now time.Time) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {

@@ -35,6 +35,9 @@ func (ctl *Controller) Steer(ctx context.Context, c *cycle.Cycle) error {
 	if err != nil {
 		return err
 	}
+	if err := restoreLeftOver(ctx, c, claims); err != nil {
+		return err
+	}
 	edits := steering.Decide(c.Cluster(), c.Config, slices.Collect(maps.Values(claims)), time.Now())
 	if len(edits) == 0 || c.IsLeaving() {
 		return c.Config.Err()
