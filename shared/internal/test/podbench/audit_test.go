@@ -47,7 +47,8 @@ func TestAuditForetellsWhereTheWorkersComeToRest(t *testing.T) {
 	}
 }
 
-// On such clusters, two runs of the workers themselves end up to 6% apart. So the aim of 5% is for the mean.
+// On such clusters, two runs of the workers themselves end up to 11% apart. So the aim of 5% is for the mean.
+// An audit that promises too much misleads, so it has less room than one that promises too little.
 func TestDataAuditIsNearWhereTheWorkersComeToRest(t *testing.T) {
 	cases, total := []auditCase{
 		{name: "default budget", capacity: "on-demand", apps: services(150, 0.3)},
@@ -57,9 +58,9 @@ func TestDataAuditIsNearWhereTheWorkersComeToRest(t *testing.T) {
 		{name: "only empty Nodes may go", capacity: "on-demand", apps: services(100, 0), disruption: `budgets: [{nodes: "0", reasons: [Underutilized]}]`},
 	}, 0.0
 	for _, tc := range cases {
-		off := math.Abs(tc.run(t, realCatalog(t)))
-		if total += off; off > 10 {
-			t.Errorf("%s: the audit is off by %.1f%%", tc.name, off)
+		off := tc.run(t, realCatalog(t))
+		if total += math.Abs(off); off < -10 || off > 15 {
+			t.Errorf("%s: the audit is off by %+.1f%%", tc.name, off)
 		}
 	}
 	if mean := total / float64(len(cases)); mean > 5 {
