@@ -86,14 +86,14 @@ func TestAReplacementsRoomIsNotForAPodThatWasPendingBefore(t *testing.T) {
 	w.Advance(time.Minute)
 	node, pending := w.Cluster.NodeOf(w.AddNode("default", "m1.small", "a").ID), w.Cluster.Pending()[0]
 	replacement := scheduling.Machine{Name: "replacement", InstanceID: node.InstanceID(), Pool: "default", Initialized: true, Planned: map[string]int{pending.Shape: 1}}
-	for began, want := range map[time.Time]int{{}: 1, w.Txn.Now: 0} {
+	for began, want := range map[time.Time]int{{}: 1, w.Now: 0} {
 		replacement.DrainBegan = began
 		if got := scheduling.Bindable(w.Cluster, node, replacement.Planned, []scheduling.Machine{replacement}); len(got) != want {
 			t.Errorf("with a drain since %s, %d pods would be bound, want %d", began, len(got), want)
 		}
 	}
 	in := w.SchedulingInput()
-	replacement.DrainBegan = w.Txn.Now
+	replacement.DrainBegan = w.Now
 	in.Machines, in.Leaving = []scheduling.Machine{replacement}, map[string]bool{w.Cluster.NodeOf(old.ID).Name: true}
 	placed := scheduling.Schedule(w.Planner, w.Txn, in).Placed
 	if len(placed) != 2 {
