@@ -25,7 +25,7 @@ func podScenario(t *testing.T, test func(*testing.T, world)) {
 		})
 		w.apply(class())
 		test(t, w)
-	}, testenv.WithPods())
+	}, testenv.WithPods(), testenv.Repeatable())
 }
 
 const (

@@ -132,23 +132,7 @@ func (w *world) clusterTransport(k *worker) http.RoundTripper {
 func (w *world) stream(ctx context.Context, body io.ReadCloser) io.ReadCloser {
 	w.cluster.streams++
 	context.AfterFunc(ctx, func() { body.Close() })
-	return delayedReader{body, ctx, 100*time.Microsecond + time.Duration(w.cluster.streams)}
-}
-
-type delayedReader struct {
-	io.ReadCloser
-	ctx   context.Context
-	delay time.Duration
-}
-
-func (r delayedReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
-	select {
-	case <-time.After(r.delay):
-		return n, err
-	case <-r.ctx.Done():
-		return 0, r.ctx.Err()
-	}
+	return testenv.DelayReads(ctx, body, 100*time.Microsecond+time.Duration(w.cluster.streams))
 }
 
 // refusal is how a call's server throttles it or fails.

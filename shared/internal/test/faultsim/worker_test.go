@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +23,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/sqssim"
-	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
+	"github.com/fleetwright/fleetwright/shared/internal/test/testenv"
 )
 
 // worker is one Lambda environment. While it runs, it touches nothing outside itself.
@@ -71,25 +70,6 @@ type call struct {
 	answer     chan *http.Response // nil is a broken connection
 	invocation *invocation
 }
-
-// identity is the same in every run of a seed, which a body is not: the SDK writes maps in any order, and draws tokens.
-func (c *call) identity() string {
-	switch {
-	case c.Service == "dynamodb":
-		return c.Action + string(sortKey.Find(c.Body))
-	case c.Service == kubesim.Service:
-		return c.Action + string(c.Body)
-	case c.Action == "CreateFleet" && !c.dryRun():
-		return c.Action + string(clientToken.Find(c.Body))
-	default:
-		return c.Action + string(bytes.Join(nameOrFilter.FindAll(c.Body, -1), nil))
-	}
-}
-
-var (
-	clientToken  = regexp.MustCompile(`ClientToken=[^&]*`)
-	nameOrFilter = regexp.MustCompile(`(LaunchTemplateName|Value\.1)=[^&]*`)
-)
 
 var (
 	errCrash  = errors.New("the worker crashed")
@@ -163,7 +143,7 @@ func (w *world) attend() {
 			w.log("%s logs %s", k.name, strings.TrimSpace(text))
 		}
 		// A worker's parallel calls park in any order.
-		slices.SortFunc(k.parked, func(a, b *call) int { return strings.Compare(a.identity(), b.identity()) })
+		slices.SortFunc(k.parked, func(a, b *call) int { return strings.Compare(testenv.Identity(a.Call), testenv.Identity(b.Call)) })
 		for _, c := range k.parked {
 			w.route(k, c)
 		}

@@ -60,7 +60,7 @@ func run(t *testing.T, test func(*cluster), options ...testenv.Option) {
 			role: demo-node, amiSelectorTerms: [{alias: al2023@latest}],
 			subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}], securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]}}`)
 		test(c)
-	}, append(options, testenv.WithPods())...)
+	}, append(options, testenv.WithPods(), testenv.Repeatable())...)
 }
 
 func (c *cluster) watchCall(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
@@ -74,7 +74,7 @@ func (c *cluster) watchCall(_ context.Context, call awssim.Call, serve func() *h
 	switch {
 	case response.StatusCode != http.StatusCreated:
 	case call.Action == "create pods/binding":
-		time.Sleep(time.Millisecond) // for the pods that are bound along with it, which it may have an affinity to
+		time.Sleep(testenv.MaxOrderingDelay) // for the pods that are bound along with it, which it may have an affinity to
 		node, judge := c.node(get().Spec.NodeName), c.judge()
 		judge.Pods = slices.DeleteFunc(judge.Pods, func(p *corev1.Pod) bool { return p.UID == before.UID })
 		if why := judge.Objection(before, node); why != "" {
@@ -152,7 +152,8 @@ func (c *cluster) launchAll(apps []*podsim.App) {
 	c.apply(apps...)
 	c.RunUntil(time.Now().Add(bootTime / 2))
 	first := len(c.machines())
-	c.RunUntil(time.Now().Add(bootTime + startTime))
+	time.Sleep(bootTime / 2) // so that all Nodes are found ready at once, or kube-scheduler may give the first one the pods of another
+	c.RunUntil(time.Now().Add(bootTime/2 + startTime))
 	if faults, launched := c.judge().Faults(zones), len(c.Cloud.EC2.Instances()); len(faults) > 0 || launched > first {
 		c.T.Errorf("%d machines were an afterthought; faults: %v", launched-first, faults)
 	}

@@ -24,6 +24,9 @@ func (s *Stack) intercept(ctx context.Context, call awssim.Call, serve func() *h
 	if call.Caller == watcher {
 		defer s.world.watching.noteCall()
 	}
+	if s.world.repeatable {
+		serve = inOrder(ctx, call, serve)
+	}
 	if s.Intercept == nil {
 		return serve(), nil
 	}

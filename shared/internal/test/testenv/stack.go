@@ -10,6 +10,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"math/rand/v2"
+
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/operator"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox"
@@ -120,6 +122,9 @@ func (s *Stack) process(function string) *sandbox.Process {
 
 func (s *Stack) newProcess(function string) *sandbox.Process {
 	p := &sandbox.Process{Function: sandbox.Function(function), Config: s.Config(function, s.intercept), Deployment: s.Deployment, Options: s.release, GitHub: s.world.GitHub}
+	if function == watcher { // it runs beside the others, so it must not draw from their source
+		p.Options.Random = rand.NewChaCha8([32]byte{})
+	}
 	if cluster := s.world.Cluster; cluster != nil {
 		p.Cluster = cluster.Transport(function, s.intercept)
 	}

@@ -51,6 +51,7 @@ type settings struct {
 	first      deployment.Deployment
 	audit      *iamaudit.Audit
 	emptyTable bool
+	repeatable bool
 	githubSeed uint64
 	features   []deployment.Feature
 }
