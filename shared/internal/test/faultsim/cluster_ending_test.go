@@ -61,7 +61,7 @@ func (w *world) checkPodsEnding(m *machine) {
 	c := w.cluster
 	killed := find(c.pods, func(p *pod) bool {
 		opened := c.member(m).opened
-		runsThere := p.boundTo == m || p.machine == m && by(opened, m.Ended.Add(-time.Minute)) && !by(m.draining, opened)
+		runsThere := p.boundTo == m || p.machine == m && by(opened, m.Ended.Add(-time.Minute)) && !by(earliest(m.draining, p.leaving), opened)
 		return runsThere && p.Status.Phase != corev1.PodFailed && by(p.bound, m.Ended) && !by(p.gone, m.Ended)
 	})
 	unheard := m.pool.grace > 0 && m.draining.IsZero()
