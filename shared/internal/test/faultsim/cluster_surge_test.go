@@ -92,9 +92,10 @@ func (w *world) checkKeptReady(in *invocation, p *pod) {
 	}
 	w.tally[evictionsJudged]++
 	in.spent[p.app.index]++
+	in.wentFirst[p.app.index] = in.wentFirst[p.app.index] || p.app.spread && p.released.IsZero()
 	needed := in.spent[p.app.index]
-	if p.app.spread && p.released.IsZero() {
-		needed-- // its successor may not fit beside it, and it then goes first, but alone
+	if in.wentFirst[p.app.index] {
+		needed-- // the successor of a pod that spreads may not fit beside it, and one such pod then goes first
 	}
 	later, _ := slices.BinarySearchFunc(c.spares, in.began, func(s spares, t time.Time) int { return s.since.Compare(t) })
 	if !slices.ContainsFunc(c.spares[max(later-1, 0):], func(s spares) bool { return s.pods[p.app.index] >= needed }) {

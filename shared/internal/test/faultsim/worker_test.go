@@ -53,6 +53,8 @@ type invocation struct {
 	evicted []*pod
 	// spent counts the ready pods that it has evicted, by the index of their app.
 	spent [mostApps]int
+	// wentFirst is set, likewise, once one of those has gone before its successor was made.
+	wentFirst [mostApps]bool
 	// impaired holds the machines that EC2 has told it fail a status check.
 	impaired              []*machine
 	watchedPods, metFault bool
