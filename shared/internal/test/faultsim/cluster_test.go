@@ -99,6 +99,7 @@ func (w *world) playCluster() {
 	w.removeObstacles(s)
 	w.liftLimitForDrain(s)
 	w.checkPodsStartPromptly(s)
+	w.liftLimitForDrain(s) // for the pods that have only started now
 	w.settle()
 	if w.chance(0.3) {
 		for _, a := range w.cluster.apps {
