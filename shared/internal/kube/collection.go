@@ -50,7 +50,8 @@ func newCollection(client *Client, r Resource, store Store, storing *sync.Mutex)
 // sync goes at least as far as a version, and confirms the collection unless that has been done since a time.
 func (c *collection) sync(ctx context.Context, least string, since time.Time) error {
 	// Pods are watched however few they are: one that comes and goes between two lists still counts for consolidateAfter.
-	if c.version == "" || c.resource != Pods && len(c.objects) <= fewObjects {
+	listsFirst := c.version == "" || c.resource != Pods && len(c.objects) <= fewObjects
+	if listsFirst {
 		if err := c.list(ctx); err != nil || len(c.objects) <= pageSize {
 			return err
 		}
@@ -67,10 +68,13 @@ func (c *collection) sync(ctx context.Context, least string, since time.Time) er
 		r.least = r.head
 		err = r.run(ctx)
 	}
-	if errors.Is(err, errBehind) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
-		return c.list(ctx)
+	switch {
+	case !errors.Is(err, errBehind) && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err):
+		return err
+	case listsFirst:
+		return nil // a second list would be as old when it ended, and might not end in time
 	}
-	return err
+	return c.list(ctx)
 }
 
 // list changes the store in place, so that it takes no more memory than the cluster does.

@@ -10,13 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-
-	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
 const (
-	// maxUnconfirmed is how long a stalled watch can hide a change. Nodes have the shorter state.MaxNodeLag.
+	// maxUnconfirmed is how long a stalled watch can hide a change. Nodes have the shorter maxNodeLag.
 	maxUnconfirmed = 10 * time.Minute
+	maxNodeLag     = 2 * time.Minute
 	// refusedGap is how often a resource that we may not read is tried again, in case the ClusterRole has been updated.
 	refusedGap = 5 * time.Minute
 )
@@ -54,13 +53,13 @@ func NewView[S Store](client *Client, store S, resources ...Resource) *View[S] {
 }
 
 // Sync takes in what has changed, or fails. Afterwards the unbound pods are those of a consistent read, and no other pod is older
-// than the last change of one of them. The Nodes are no older than state.MaxNodeLag, nor than the change that nodeVersion names.
+// than the last change of one of them. The Nodes are no older than maxNodeLag, nor than the change that nodeVersion names.
 // What a failed Sync has read is kept for the next.
 func (v *View[S]) Sync(ctx context.Context, nodeVersion string) error {
 	return v.each(func(c *collection) error {
 		least, maxAge := "", maxUnconfirmed
 		if c.resource == Nodes {
-			least, maxAge = nodeVersion, state.MaxNodeLag
+			least, maxAge = nodeVersion, maxNodeLag
 		}
 		return c.sync(ctx, least, time.Now().Add(-maxAge))
 	})
@@ -81,6 +80,9 @@ func (v *View[S]) Remember(r Resource, o runtime.Object) {
 	v.Store.Set(o)
 	v.collectionOf(r).note(o, unknownVersion)
 }
+
+// Confirmed returns a time before which the store surely has every change of a resource.
+func (v *View[S]) Confirmed(r Resource) time.Time { return v.collectionOf(r).confirmed }
 
 // Version returns the one from which a watch of a resource shows what the view lacks.
 func (v *View[S]) Version(r Resource) string { return v.collectionOf(r).version }

@@ -192,6 +192,25 @@ func TestAViewListsAgainWhenItsWatchCannotCatchUp(t *testing.T) {
 	}
 }
 
+func TestAListThatOutlastsTheServersHistoryIsNotRepeated(t *testing.T) {
+	run(t, func(w *world) {
+		w.addPods(600)
+		w.delay = latency
+		time.AfterFunc(2*latency+latency/2, func() { // after the second page
+			w.addPod("new", "")
+			w.addPod("newer", "")
+			w.Compact()
+		})
+		view := kube.NewView(w.client, versions{}, kube.Pods)
+		w.check(view.Sync(w.Context(), ""))
+		if w.count("watch pods") == 0 || len(view.Store) != 600 {
+			w.Errorf("it has %d pods, after the calls %v", len(view.Store), w.calls)
+		}
+		w.check(view.Sync(w.Context(), ""))
+		w.expectCurrent(view)
+	})
+}
+
 func TestAViewThatCannotReachTheClusterFailsAndLaterRecovers(t *testing.T) {
 	run(t, func(w *world) {
 		view := w.newView()

@@ -21,6 +21,8 @@ type ClusterStatus struct {
 	Seen      time.Time `json:"seen,omitzero"`
 	Recovered time.Time `json:"recovered,omitzero"`
 	Problem   Reason    `json:"problem,omitzero"`
+	// NodesSeen is a time before which that reading surely had every change of a Node. A stalled watch can hide later ones.
+	NodesSeen time.Time `json:"nodesSeen,omitzero"`
 	// BindDenied is set while the ClusterRole lacks pods/binding.
 	BindDenied bool `json:"bindDenied,omitempty"`
 	// PatchDenied is set while it does not allow patching pods, or reading Deployments and ReplicaSets.
@@ -29,7 +31,7 @@ type ClusterStatus struct {
 	OverLimit bool `json:"overLimit,omitempty"`
 	// Changing is since when consolidation has waited for the cluster to settle.
 	Changing time.Time `json:"changing,omitzero"`
-	// Evaluated is when moves were last evaluationed for.
+	// Evaluated is when moves were last evaluated.
 	Evaluated time.Time `json:"surveyed,omitzero"`
 
 	// Backoff holds, by shape, why nothing is launched for some pending pods before its RetryAt.
@@ -57,21 +59,22 @@ const (
 const (
 	// rejoinTime is how long kubelets get to register after the API server has come back.
 	rejoinTime = 2 * time.Minute
-	// MaxNodeLag is how long a stalled watch can hide a change of a Node from a cycle.
-	MaxNodeLag = 2 * time.Minute
-	// maxBackoffs bounds the record, which most passes write.
-	maxBackoffs = 100
+	// maxBackoffs bounds the record, which most cycles write. Only the first maxBackoffMessages keep their own messages.
+	maxBackoffs        = 2000
+	maxBackoffMessages = 100
 )
+
+const seeOtherPods = "see the other pods with this reason"
 
 // Held reports whether a worker has the lease.
 func (s *ClusterStatus) Held(now time.Time) bool { return s.Holder != "" && now.Before(s.LeaseEnd) }
 
 // MarkSeen records that the cluster was read at a time, and that its Nodes were matched with their machines.
-func (s *ClusterStatus) MarkSeen(at time.Time) {
+func (s *ClusterStatus) MarkSeen(at, nodesSeen time.Time) {
 	if s.Problem.Code == ClusterUnreachable {
 		s.Recovered = at
 	}
-	s.Seen, s.Problem = at, Reason{}
+	s.Seen, s.NodesSeen, s.Problem = at, nodesSeen, Reason{}
 }
 
 // MarkFailed records why a cycle did not do all its work.
@@ -83,16 +86,20 @@ func (s *ClusterStatus) MarkFailed(code, message string) {
 
 // sawAfter reports whether a Node that was initialized by a time, or could have been, would have been noticed.
 func (s *ClusterStatus) sawAfter(t time.Time) bool {
-	return !s.Seen.Before(t.Add(MaxNodeLag)) && !s.Seen.Before(s.Recovered.Add(rejoinTime))
+	return !s.NodesSeen.Before(t) && !s.NodesSeen.Before(s.Recovered.Add(rejoinTime))
 }
 
 // BackOff keeps launches for a shape from being tried again at once. The delay grows with each transient failure in a row.
 func (s *ClusterStatus) BackOff(shape string, why Reason, now time.Time) {
 	previous, known := s.Backoff[shape]
-	if known || len(s.Backoff) < maxBackoffs {
-		why.Message = truncate(why.Message)
-		put(&s.Backoff, shape, why.after(previous, now))
+	if !known && len(s.Backoff) >= maxBackoffs {
+		return
 	}
+	why.Message = truncate(why.Message)
+	if previous.Message == seeOtherPods || !known && len(s.Backoff) >= maxBackoffMessages {
+		why.Message = seeOtherPods
+	}
+	put(&s.Backoff, shape, why.after(previous, now))
 }
 
 // PodReport says where each pending pod will go, or why it has no place.

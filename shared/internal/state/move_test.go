@@ -24,19 +24,21 @@ func TestAReadyTimeoutWaitsUntilTheClusterHasBeenSeen(t *testing.T) {
 	for name, c := range map[string]struct {
 		// seen and recovered are counted from the launch. It is then 20 minutes old.
 		seen, recovered time.Duration
-		ends            bool
+		// lag is how much older than seen the Nodes may be.
+		lag  time.Duration
+		ends bool
 	}{
 		"not since the deadline":             {seen: 9 * time.Minute},
-		"with Nodes that may predate it":     {seen: 11 * time.Minute},
-		"since the deadline":                 {seen: 12 * time.Minute, ends: true},
+		"with Nodes that may predate it":     {seen: 11 * time.Minute, lag: 2 * time.Minute},
+		"since the deadline":                 {seen: 10 * time.Minute, ends: true},
 		"only just after an outage":          {seen: 19 * time.Minute, recovered: 18 * time.Minute},
 		"long enough after it for a kubelet": {seen: 20 * time.Minute, recovered: 18 * time.Minute, ends: true},
 	} {
 		w, claim := withPodsOn(t)
 		w.Cluster().MarkFailed(state.ClusterUnreachable, "down")
 		w.Cluster().MarkFailed(state.PassFailed, "this does not end the outage")
-		w.Cluster().MarkSeen(w.Now.Add(c.recovered))
-		w.Cluster().MarkSeen(w.Now.Add(c.seen))
+		w.Cluster().MarkSeen(w.Now.Add(c.recovered), w.Now.Add(c.recovered))
+		w.Cluster().MarkSeen(w.Now.Add(c.seen), w.Now.Add(c.seen-c.lag))
 		w.Advance(20 * time.Minute)
 		w.ApplyClaimTimeouts(claim)
 		if claim.Active() == c.ends {

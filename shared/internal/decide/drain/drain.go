@@ -18,12 +18,14 @@ import (
 const (
 	// minDrain lets a pod that was being bound as the Node was cordoned show up.
 	minDrain = 5 * time.Second
+	// lateBinding does so for a Node that we were binding pods to. A call that got no answer may still take effect.
+	lateBinding = 30 * time.Second
 	// maxExit is how long past its deletion time a pod is waited for. Its kubelet may be dead.
 	maxExit = time.Minute
 	// maxDetach bounds the wait for volumes. Terminating the machine detaches them too, only later.
 	maxDetach = 5 * time.Minute
-	// deleteEarly is more than the time between two steps, so that a pod loses none of its grace period to that.
-	deleteEarly = 10 * time.Second
+	// deleteEarly is more than it takes a cycle to start and get to the drain, so that a pod loses none of its grace period to that.
+	deleteEarly = 4 * time.Second
 	// postponeBy is how much a deadline that waits for room moves at a time.
 	postponeBy = time.Minute
 )
@@ -100,10 +102,15 @@ func Decide(in Input) Step {
 	switch {
 	case attached > 0 && in.Now.Before(step.Emptied.Add(maxDetach)):
 		step.Waiting = "waiting for " + plural.Count(attached, "volume") + " to detach"
-	case in.Now.Before(in.Claim.Termination.At.Add(minDrain)):
+	case in.Now.Before(in.Claim.Termination.At.Add(minDrain)), in.wasBeingBoundTo() && in.Now.Before(step.Emptied.Add(lateBinding)):
 		step.Waiting = "its Node is being drained"
 	}
 	return step
+}
+
+// wasBeingBoundTo reports whether the machine began to end before its Node had got its planned pods.
+func (in Input) wasBeingBoundTo() bool {
+	return in.Claim.Owner == state.OwnedByPods && len(in.Claim.Workloads) > 0 && in.Claim.Node.Opened.IsZero()
 }
 
 // stays reports whether a pod is left to end with its machine.

@@ -65,6 +65,7 @@ func TestTheNextStepOfADrain(t *testing.T) {
 		// began, emptied and deadline are counted from now. Without them, the drain began an hour ago and has no deadline.
 		began, emptied, deadline time.Duration
 		reason                   state.TerminationReason
+		plannedPods              map[string]int
 		evict, delete, waiting   string
 	}{
 		"ordinary pods go first":       {pods: pods{pod("a"), pod("b"), pod("ds", daemon), pod("dns", critical)}, evict: "a b", waiting: evicting},
@@ -79,7 +80,7 @@ func TestTheNextStepOfADrain(t *testing.T) {
 		"for as long as it says":       {pods: pods{pod("job", protected("2h"))}, waiting: "do-not-disrupt"},
 		"and no longer":                {pods: pods{pod("job", protected("1h"))}, evict: "job", waiting: evicting},
 		"or until its grace is due":    {pods: pods{pod("job", protected("true"), grace(600)), pod("b", protected("true"))}, deadline: 5 * time.Minute, delete: "job:300", waiting: "default/b"},
-		"or nearly":                    {pods: pods{pod("job", protected("true"))}, deadline: 39 * time.Second, delete: "job:30", waiting: evicting},
+		"or nearly":                    {pods: pods{pod("job", protected("true"))}, deadline: 33 * time.Second, delete: "job:30", waiting: evicting},
 		"which is at least a second":   {pods: pods{pod("ds", daemon)}, deadline: time.Millisecond, delete: "ds:1", waiting: evicting},
 		"a long goodbye is cut short":  {pods: pods{pod("a", grace(3600), goneIn(time.Hour))}, deadline: time.Minute, delete: "a:60", waiting: evicting},
 		"once":                         {pods: pods{pod("a", goneIn(time.Minute))}, deadline: time.Minute, waiting: evicting},
@@ -93,6 +94,8 @@ func TestTheNextStepOfADrain(t *testing.T) {
 		"but not for ever":             {pods: pods{pod("homeless")}, reason: state.Expired, evict: "homeless", waiting: evicting},
 		"a roll's deadline does wait":  {pods: pods{pod("homeless")}, reason: state.Drifted, deadline: time.Second, waiting: "stays until it has room"},
 		"a late binding is waited for": {began: -4 * time.Second, waiting: "being drained"},
+		"longer if it may be ours":     {plannedPods: map[string]int{"web": 1}, emptied: -29 * time.Second, waiting: "being drained"},
+		"for half a minute":            {plannedPods: map[string]int{"web": 1}, emptied: -30 * time.Second},
 		"an empty Node is done with":   {},
 		"a DaemonSet's pod needs none": {pods: pods{pod("homeless", daemon)}, reason: state.Drifted, evict: "homeless", waiting: evicting},
 	} {
@@ -104,7 +107,7 @@ func TestTheNextStepOfADrain(t *testing.T) {
 				return now.Add(d)
 			}
 			claim := &state.NodeClaim{
-				ClaimTemplate: state.ClaimTemplate{Owner: state.OwnedByPods}, Node: state.NodeStatus{Emptied: at(c.emptied, time.Time{})},
+				ClaimTemplate: state.ClaimTemplate{Owner: state.OwnedByPods, Workloads: c.plannedPods}, Node: state.NodeStatus{Emptied: at(c.emptied, time.Time{})},
 				Phase: api.ClaimDraining, Termination: &state.Termination{Reason: c.reason, RoomFirst: c.reason != "" && c.reason != state.SpotInterrupted, At: at(c.began, now.Add(-time.Hour)), Deadline: at(c.deadline, time.Time{})},
 			}
 			room := func(p *corev1.Pod) drain.Room {

@@ -84,6 +84,6 @@ func isWorthStoring(ours state.ClusterStatus, stored *state.ClusterStatus) bool 
 	if ours.Seen.Sub(stored.Seen) >= seenPrecision {
 		return true
 	}
-	ours.Seen, ours.Evaluated = stored.Seen, stored.Evaluated
+	ours.Seen, ours.NodesSeen, ours.Evaluated = stored.Seen, stored.NodesSeen, stored.Evaluated
 	return !state.SameJSON(ours, *stored)
 }

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"weak"
+
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
@@ -55,7 +57,8 @@ func (cy *Cycle) Sync(ctx context.Context) error {
 	if time.Since(cy.tooLarge) < tooLargeGap {
 		return state.ErrClusterTooLarge
 	}
-	if cy.view == nil {
+	cold := cy.view == nil
+	if cold {
 		client, err := cy.connect(ctx)
 		if err != nil {
 			return err
@@ -66,7 +69,11 @@ func (cy *Cycle) Sync(ctx context.Context) error {
 	defer cancel()
 	if err := cy.view.Sync(ctx, cy.Status.NodeVersion); err != nil {
 		if errors.Is(err, state.ErrClusterTooLarge) {
-			cy.view, cy.tooLarge = nil, time.Now()
+			cy.view = nil
+			if !cold {
+				return cy.Sync(ctx) // a list forgets the objects that have gone only at its end, so it may have counted those too
+			}
+			cy.tooLarge = time.Now()
 		}
 		return err
 	}
@@ -95,6 +102,18 @@ func (cy *Cycle) Confirm(ctx context.Context) error {
 
 // Cluster returns the view.
 func (cy *Cycle) Cluster() *scheduling.Cluster { return cy.view.Store.Cluster }
+
+// NodesSeen returns a time before which the view surely has every change of a Node.
+func (cy *Cycle) NodesSeen() time.Time { return cy.view.Confirmed(kube.Nodes).UTC() }
+
+// Revision is equal for two readings of a cluster between which nothing has changed. It keeps no view in memory.
+type Revision struct {
+	cluster    weak.Pointer[scheduling.Cluster]
+	generation uint64
+}
+
+// RevisionOf returns a cluster's.
+func RevisionOf(c *scheduling.Cluster) Revision { return Revision{weak.Make(c), c.Generation()} }
 
 // Remember puts a pod that the API server has returned in the view.
 func (cy *Cycle) Remember(pod *corev1.Pod) { cy.view.Remember(kube.Pods, pod) }

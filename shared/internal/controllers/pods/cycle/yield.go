@@ -21,8 +21,8 @@ const (
 )
 
 // RunYielding runs a long search, which is to stop early once interrupted says that a new pod needs room.
-// It reports whether the search was completed. If not, Yielded is set, and the worker serves that pod at once.
-func (cy *Cycle) RunYielding(ctx context.Context, search func(interrupted func() bool)) (completed bool, _ error) {
+// A search that is postponed says so, since it does not make up for those that gave way. RunYielding reports whether the search was completed. If not, Yielded is set, and the worker serves that pod at once.
+func (cy *Cycle) RunYielding(ctx context.Context, search func(interrupted func() bool) (searched bool)) (completed bool, _ error) {
 	var newPod atomic.Bool
 	if len(cy.Cluster().Nodes()) >= yieldingNodes {
 		// Without the lease, the pod's message would have a second worker list the whole cluster.
@@ -35,16 +35,22 @@ func (cy *Cycle) RunYielding(ctx context.Context, search func(interrupted func()
 			go awaitNewPod(ctx, cy.Client, cy.view.Version(kube.Pods), cy.Cluster().Pending(), &newPod)
 		}
 	}
-	search(func() bool {
+	searched := search(func() bool {
 		cy.Yielded = cy.Yielded || newPod.Load()
 		return cy.Yielded || cy.LeaseErr() != nil
 	})
-	if !cy.Yielded {
+	if searched && !cy.Yielded {
 		cy.yieldingSince = time.Time{}
-	} else if cy.yieldingSince.IsZero() {
+	} else if cy.Yielded && cy.yieldingSince.IsZero() {
 		cy.yieldingSince = time.Now()
 	}
 	return !cy.Yielded && cy.LeaseErr() == nil, cy.LeaseErr()
+}
+
+// GivesWay reports whether slow work that can wait should let a new pod go first. It never does so twice in a row.
+func (cy *Cycle) GivesWay() bool {
+	cy.gaveWay = !cy.gaveWay && len(cy.Cluster().Nodes()) >= yieldingNodes && len(cy.Cluster().Pending()) > cy.Status.Pending
+	return cy.gaveWay
 }
 
 // awaitNewPod gives up if its watch fails. The pod then only waits for the search.

@@ -13,7 +13,6 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/consolidation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/move"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -29,9 +28,8 @@ const (
 
 // inputs is equal for two evaluations that would decide the same, but for the passing of time.
 type inputs struct {
-	cluster    *scheduling.Cluster
-	generation uint64
-	versions   string
+	cluster  cycle.Revision
+	versions string
 }
 
 func (r reconciler) currentInputs() inputs {
@@ -46,7 +44,7 @@ func (r reconciler) currentInputs() inputs {
 	for _, m := range r.Moves {
 		fmt.Fprintln(&versions, m.ID, m.Version)
 	}
-	return inputs{r.Cluster(), r.Cluster().Generation(), versions.String()}
+	return inputs{cycle.RevisionOf(r.Cluster()), versions.String()}
 }
 
 // Evaluate starts the moves that are worth making. Its cost grows with the cluster, so it runs only if something has changed, and not too often.
@@ -87,9 +85,10 @@ func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 	}
 	var plan disruption.Plan
 	var next []disruption.Command
-	completed, err := r.RunYielding(ctx, func(interrupted func() bool) {
+	completed, err := r.RunYielding(ctx, func(interrupted func() bool) (searched bool) {
 		search := consolidation.Interruptible(sim, interrupted)
 		plan, next = decide(sim, r.consolidation(sim, search), search)
+		return r.Status.Changing.IsZero()
 	})
 	if err := cmp.Or(err, r.Config.Err()); err != nil {
 		return until, err

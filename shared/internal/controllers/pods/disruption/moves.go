@@ -72,9 +72,12 @@ func (r reconciler) update(ctx context.Context, m *state.Move, change func(*stat
 func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
 	r := reconciler{ctl, c}
 	var errs []error
+	givesWay := r.GivesWay() // a recheck plans on the whole cluster
 	for _, m := range r.Moves {
 		if m.Stage == state.Launching {
-			if setback, waits := r.progress(m); !waits {
+			if setback, waits := r.progress(m); !waits && givesWay {
+				r.RequeueAfter(0)
+			} else if !waits {
 				if err := r.Confirm(ctx); err != nil {
 					return err
 				}

@@ -87,6 +87,9 @@ func (r reconciler) provision(ctx context.Context) error {
 		demands = demands[:min(len(demands), maxLaunches)]
 		r.noteRefill(demands)
 		r.Launch(ctx, demands)
+		if err := r.LeaseErr(); err != nil {
+			return err
+		}
 		r.noteGrowth(demands)
 		for _, d := range demands {
 			history.Merge(d.Outcome)
@@ -255,6 +258,9 @@ func (r reconciler) makeWay(ctx context.Context) error {
 	i := slices.IndexFunc(r.Plan.Unplaced, func(u scheduling.Unplaced) bool { return u.Reason.InTheWay != nil })
 	if i < 0 {
 		return nil
+	}
+	if err := r.Hold(ctx); err != nil {
+		return err
 	}
 	r.Config.GiveWay(r.Plan.Unplaced[i].Reason)
 	r.RequeueAfter(cycle.RetryDelay)

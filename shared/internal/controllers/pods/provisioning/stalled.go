@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/provisioning"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
@@ -23,9 +24,8 @@ type stalledPlan struct {
 }
 
 type planInputs struct {
-	cluster    *scheduling.Cluster
-	generation uint64
-	table      string
+	cluster cycle.Revision
+	table   string
 }
 
 // stalledPlanOf returns the zero value for any other plan.
@@ -61,5 +61,5 @@ func inputsOf(tx *state.Txn, in scheduling.Input) planInputs {
 		fmt.Fprintln(&table, pool.UID, pool.Version, tx.ClassRecord(pool.ClassName()).Version, tx.UsageOf(pool.Name).Version,
 			provisioning.PoolBlocker(tx, pool).Code, provisioning.BehindOthers(tx, pool, provisioning.Demand{Owner: state.OwnedByPods}))
 	}
-	return planInputs{in.Cluster, in.Cluster.Generation(), table.String()}
+	return planInputs{cycle.RevisionOf(in.Cluster), table.String()}
 }

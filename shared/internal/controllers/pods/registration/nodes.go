@@ -78,8 +78,9 @@ func (r reconciler) endWithoutNode(ctx context.Context, claims []*state.NodeClai
 }
 
 // applyTimeouts ends the machines that have not joined in time, now that the cluster has been seen without them.
-func (r reconciler) applyTimeouts(ctx context.Context, seen time.Time) error {
-	r.Status.MarkSeen(seen)
+func (r reconciler) applyTimeouts(ctx context.Context) error {
+	seen := r.NodesSeen()
+	r.Status.MarkSeen(r.Began, seen)
 	late := r.ClaimsWhere(func(c *state.NodeClaim) bool { return c.Active() && c.MissedReadyTimeout(seen) })
 	return r.UpdateClaims(ctx, cycle.IDs(late), (*state.Txn).ApplyClaimTimeouts)
 }

@@ -41,7 +41,7 @@ func (ctl *Controller) Reconcile(ctx context.Context, c *cycle.Cycle, gone []str
 	if err := r.recordNodes(ctx); err != nil {
 		return err
 	}
-	if err := r.applyTimeouts(ctx, c.Began); err != nil {
+	if err := r.applyTimeouts(ctx); err != nil {
 		return err
 	}
 	return r.updateNodes(ctx)

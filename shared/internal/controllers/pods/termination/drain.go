@@ -24,6 +24,8 @@ import (
 const (
 	// drainPoll is for evicted pods and disruption budgets, which the watcher does not follow.
 	drainPoll = 5 * time.Second
+	// stuckPoll takes its place for a drain that waits for a person, as it may for days.
+	stuckPoll = 30 * time.Second
 	// deletionNotice is how long before a pod's deletion the polls stop leaving gaps for the sweep to fill.
 	deletionNotice = 2 * time.Minute
 )
@@ -48,7 +50,10 @@ func Drain(ctx context.Context, c *cycle.Cycle) error {
 	if len(claims) == 0 {
 		return nil
 	}
-	r.RequeueAfter(drainPoll)
+	r.RequeueAfter(stuckPoll)
+	if slices.ContainsFunc(claims, func(c *state.NodeClaim) bool { return !c.Node.Stuck }) {
+		r.RequeueAfter(drainPoll)
+	}
 	all, err := r.decide(ctx, claims)
 	if err != nil {
 		return err
@@ -123,6 +128,10 @@ func (r reconciler) status(d *draining) state.NodeStatus {
 			r.NoteFailure(fmt.Errorf("evicting pod %s/%s: %w", d.Evict[i].Namespace, d.Evict[i].Name, answer))
 		}
 	}
+	if removed {
+		r.RequeueAfter(drainPoll)
+	}
+	r.RequeueAt(d.NextDeletion)
 	if removed || !d.NextDeletion.IsZero() && time.Until(d.NextDeletion) < deletionNotice {
 		r.NoteProgress()
 	}
