@@ -81,6 +81,12 @@ func (m *Move) cooldown() time.Duration {
 	return moveCooldown << min(max(m.WastedAttempts-1, 0), maxDoublings)
 }
 
+// RestartStage has a move's stage count from now.
+func (tx *Txn) RestartStage(m *Move) {
+	m.Since = tx.Now
+	tx.Put(m)
+}
+
 // CooldownEnd is when the machines of a move that was undone may be moved again.
 func (m *Move) CooldownEnd() time.Time { return m.Since.Add(m.cooldown()) }
 

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// minDrain lets a pod that was being bound as the Node was cordoned show up.
+	// minDrain lets a pod that was being bound as the Node was cordoned show up. A move for pods has waited for that already.
 	minDrain = 5 * time.Second
 	// lateBinding does so for a Node that we were binding pods to. A call that got no answer may still take effect.
 	lateBinding = 30 * time.Second
@@ -102,7 +102,7 @@ func Decide(in Input) Step {
 	switch {
 	case attached > 0 && in.Now.Before(step.Emptied.Add(maxDetach)):
 		step.Waiting = "waiting for " + plural.Count(attached, "volume") + " to detach"
-	case in.Now.Before(in.Claim.Termination.At.Add(minDrain)), in.wasBeingBoundTo() && in.Now.Before(step.Emptied.Add(lateBinding)):
+	case !in.Claim.Termination.RoomFirst && in.Now.Before(in.Claim.Termination.At.Add(minDrain)), in.wasBeingBoundTo() && in.Now.Before(step.Emptied.Add(lateBinding)):
 		step.Waiting = "its Node is being drained"
 	}
 	return step

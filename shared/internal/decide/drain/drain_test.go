@@ -94,6 +94,7 @@ func TestTheNextStepOfADrain(t *testing.T) {
 		"but not for ever":             {pods: pods{pod("homeless")}, reason: state.Expired, evict: "homeless", waiting: evicting},
 		"a roll's deadline does wait":  {pods: pods{pod("homeless")}, reason: state.Drifted, deadline: time.Second, waiting: "stays until it has room"},
 		"a late binding is waited for": {began: -4 * time.Second, waiting: "being drained"},
+		"unless its move has waited":   {reason: state.Empty, began: -time.Second},
 		"longer if it may be ours":     {plannedPods: map[string]int{"web": 1}, emptied: -29 * time.Second, waiting: "being drained"},
 		"for half a minute":            {plannedPods: map[string]int{"web": 1}, emptied: -30 * time.Second},
 		"an empty Node is done with":   {},

@@ -14,7 +14,7 @@ import (
 const (
 	// GrowthHorizon is how far ahead a growing pool buys room.
 	GrowthHorizon = 30 * time.Minute
-	// MaxGrowthShare bounds a pool's spare room with that, as a share of what its pods request.
+	// MaxGrowthShare bounds that room, together with what the pool has free and is buying anyway, as a share of what its pods request.
 	MaxGrowthShare = 0.1
 )
 
@@ -30,24 +30,35 @@ func (r *run) buyForGrowth() map[string]resources.Vector {
 	if len(last) == 0 {
 		return nil
 	}
-	requested, free := map[string]resources.Vector{}, map[string]resources.Vector{}
+	requested, free, bought := map[string]resources.Vector{}, map[string]resources.Vector{}, map[string]resources.Vector{}
 	for _, h := range r.hosts {
-		if pool, _ := h.label(api.LabelNodePool); last[pool] != nil {
+		if pool := h.poolName(); last[pool] != nil {
 			requested[pool], free[pool] = requested[pool].Plus(h.requests()), free[pool].Plus(h.free)
-			if h.node != nil {
+			if h.planned != nil {
+				bought[pool] = bought[pool].Plus(h.requests())
+			} else if h.node != nil {
 				requested[pool] = requested[pool].Plus(h.node.Requests())
 			}
 		}
 	}
 	for _, pool := range slices.Sorted(maps.Keys(last)) {
 		more := r.input.Growth[pool].With(requested[pool], r.tx.Now).Expected(GrowthHorizon)
-		allowed := max(MaxGrowthShare-leastShare(free[pool], requested[pool]), 0)
+		// A step that is large by itself fills its own machines, and room beyond it would only stand idle.
+		allowed := max(MaxGrowthShare-leastShare(free[pool].Plus(bought[pool]), requested[pool]), 0)
 		more = more.Min(scaled(requested[pool], allowed))
 		if !r.full[pool] && len(r.unplaced) == 0 {
 			r.enlarge(last[pool], more)
 		}
 	}
 	return requested
+}
+
+// poolName does not go by a planned machine's labels, which hold only what its pods ask about.
+func (h *host) poolName() string {
+	if h.planned != nil {
+		return h.planned.pool.Name
+	}
+	return h.labelled.Labels[api.LabelNodePool]
 }
 
 // leastShare returns how much of a whole some room holds, going by CPU and memory.
@@ -76,7 +87,9 @@ func (r *run) enlarge(h *host, spare resources.Vector) {
 		return min(leastShare(o.Allocatable.Plus(m.kind.free), wanted), 1)
 	}
 	// The exponent has a larger type win even where prices are in exact proportion to size.
-	cost := func(o *provisioning.Offering) float64 { return float64(o.Rank) / math.Pow(holds(o), 1.25) }
+	cost := func(o *provisioning.Offering) float64 {
+		return float64(o.Rank) / math.Pow(holds(o), 1.25)
+	}
 	best := was
 	m.kind.cheapest(requests, func(o *provisioning.Offering) bool {
 		if o.Available && !o.Exotic && o.CapacityType == was.CapacityType && covers(&headroom, new(uses(o))) && cost(o) < cost(best) {

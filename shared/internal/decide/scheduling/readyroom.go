@@ -31,24 +31,28 @@ func (c *Cluster) firstCounted(r *rules, pods []*Pod) *Pod {
 	return nil
 }
 
-// markUnwelcome marks the leaving pods whose spreads or affinities no longer allow the machines that were launched for them.
-// It runs once all pods have their places, since planned pods are placed in no order that those rules would allow.
-func (r *run) markUnwelcome() {
+// takeBackRefused takes leaving pods off the Nodes that were launched for them, as far as their spreads or affinities no longer allow
+// those: kube-scheduler may have placed their siblings otherwise than planned. It runs once all pods have their places,
+// since planned pods are placed in no order that those rules would allow.
+func (r *run) takeBackRefused() (pods []*Pod) {
 	for _, h := range r.hosts {
-		if h.machine == nil {
+		if h.machine == nil || h.undecided {
 			continue
 		}
-		refused := map[*shape]bool{}
-		for _, p := range h.added {
-			if p.Spec.NodeName == "" {
-				continue
+		allowed := map[*shape]bool{}
+		h.added = slices.DeleteFunc(h.added, func(p *Pod) bool {
+			if p.Spec.NodeName == "" || allowed[p.shape] {
+				return false
 			}
-			if _, known := refused[p.shape]; !known {
-				r.placed[p.shape][h]--
-				refused[p.shape] = r.topologyOf(r.required[p.shape]).refuses(h) != ""
+			r.placed[p.shape][h]--
+			if allowed[p.shape] = r.topologyOf(r.required[p.shape]).refuses(h) == ""; allowed[p.shape] {
 				r.placed[p.shape][h]++
+				return false
 			}
-			r.misfits[p] = r.misfits[p] || refused[p.shape]
-		}
+			h.free, pods = h.free.Plus(p.shape.requests), append(pods, p)
+			delete(r.misfits, p)
+			return true
+		})
 	}
+	return pods
 }

@@ -68,8 +68,9 @@ func TestAReplacementIsNoRoomOnceASpreadRulesItsZoneOut(t *testing.T) {
 			if otherGoes {
 				w.Cluster.Delete(w.Cluster.NodeOf(machines[2].ID).ReschedulablePods()[0].Pod)
 			}
-			if placed := schedule().Placed; len(placed) != 1 || placed[0].Misfit != otherGoes {
-				t.Errorf("placed %+v, want one pod with Misfit %t", placed, otherGoes)
+			plan := schedule()
+			if len(plan.Placed) != 1 || (plan.Placed[0].Machine == "") != otherGoes || len(plan.Demands) > 0 {
+				t.Errorf("placed %+v, with the demands %+v", plan.Placed, plan.Demands)
 			}
 		})
 	}

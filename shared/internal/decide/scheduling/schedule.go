@@ -62,7 +62,7 @@ type Placement struct {
 	Node, Machine string
 	// Demand indexes Plan.Demands, or is -1.
 	Demand int
-	// Misfit is set if the pod counts toward a Machine's planned pods, though the Machine no longer has the room, labels, taints or neighbours for it.
+	// Misfit is set if the pod counts toward a Machine's planned pods, though the Machine no longer has the room, labels or taints for it.
 	Misfit bool
 }
 
@@ -203,9 +203,15 @@ func (s *Scheduler) workloadsOf(pods []*Pod) []*workload {
 // study finds the labels that matter to some workloads.
 func (r *run) study(workloads []*workload) {
 	r.findTopologyKeys(workloads)
+	earlier := r.mentions
 	r.mentions = r.mentionsOf(workloads)
+	for key, values := range earlier {
+		r.mentions.add(key, values...)
+	}
 }
 
+// schedule places the largest pods first. Where that finds too little room beside a move's replacements, it tries the order
+// in which the move was planned, or it would be undone or would buy a machine too many.
 func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan {
 	if s.input.Held != nil {
 		pods = slices.DeleteFunc(pods, s.input.Held)
@@ -213,6 +219,22 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 	if len(pods) == 0 {
 		return Plan{}
 	}
+	plan := s.scheduleOnce(pods, without, options)
+	toReplacement := func(where Placement) bool { return where.Machine != "" && where.Pod.Spec.NodeName != "" }
+	if plan.HasAllItsRoom() || options.Scatter || !slices.ContainsFunc(plan.Placed, toReplacement) {
+		return plan
+	}
+	options.Scatter, options.NoLaunch = true, true
+	if scattered := s.scheduleOnce(pods, without, options); scattered.HasAllItsRoom() {
+		return scattered
+	}
+	return plan
+}
+
+// HasAllItsRoom reports whether every pod has a place with no further launch.
+func (p *Plan) HasAllItsRoom() bool { return len(p.Demands)+len(p.Unplaced)+len(p.Unbuffered) == 0 }
+
+func (s *Scheduler) scheduleOnce(pods []*Pod, without []*Node, options Options) Plan {
 	r := s.newRun(without, options, nil)
 	workloads, placeholders := partBuffers(r.prepare(pods))
 	bands := byPriority(workloads)
@@ -225,12 +247,12 @@ func (s *Scheduler) schedule(pods []*Pod, without []*Node, options Options) Plan
 			r.placeAll(band)
 		}
 	}
+	if without == nil { // a trial evicts nothing
+		r.placeAll(r.withRules(r.workloadsOf(r.takeBackRefused())))
+	}
 	unbuffered := r.placeBuffers(placeholders)
 	r.partReplicas()
 	requested := r.buyForGrowth()
-	if without == nil { // a trial evicts nothing
-		r.markUnwelcome()
-	}
 	plan := r.plan()
 	plan.Requested, plan.Unbuffered = requested, unbuffered
 	return plan
@@ -241,7 +263,11 @@ func (r *run) prepare(pods []*Pod) []*workload {
 	workloads := r.workloadsOf(pods)
 	actual, _ := partBuffers(workloads)
 	r.placePlannedPods(actual)
-	workloads = slices.DeleteFunc(workloads, func(w *workload) bool { return w.shape.buffer == "" && r.settled(w) })
+	return r.withRules(slices.DeleteFunc(workloads, func(w *workload) bool { return w.shape.buffer == "" && r.settled(w) }))
+}
+
+// withRules makes workloads ready to be placed.
+func (r *run) withRules(workloads []*workload) []*workload {
 	for _, w := range workloads {
 		w.relaxations = r.relaxations(w.required)
 	}
@@ -290,9 +316,12 @@ func (r *run) placePlannedPods(workloads []*workload) {
 			if w := byShape[key]; w != nil {
 				suits := w.required.suits(h) == ""
 				for range min(h.lacks(h.machine.Planned, w.shape), len(w.pods)) {
-					if suits && covers(&h.free, &w.shape.requests) {
+					switch {
+					case suits && covers(&h.free, &w.shape.requests):
 						r.add(h, w.takeFor(h.machine))
-					} else if !r.NoLaunch {
+					case r.NoLaunch:
+					case suits && h.machine.Initialized && w.pods[0].Spec.NodeName != "": // its room is surely taken, and its drain would wait for it
+					default:
 						p := w.takeFor(h.machine)
 						r.add(h, p)
 						r.misfits[p] = true

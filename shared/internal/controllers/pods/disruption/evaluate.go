@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/consolidation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/move"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -24,6 +25,8 @@ const (
 	maxIdle = 10 * time.Minute
 	// maxChanging bounds how long consolidation waits for a cluster to settle, as a busy one never does.
 	maxChanging = 2 * time.Minute
+	// followFor is how long after a pod has come or gone others are likely to.
+	followFor = time.Minute
 )
 
 // inputs is equal for two evaluations that would decide the same, but for the passing of time.
@@ -50,6 +53,7 @@ func (r reconciler) currentInputs() inputs {
 // Evaluate starts the moves that are worth making. Its cost grows with the cluster, so it runs only if something has changed, and not too often.
 func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 	r := reconciler{ctl, c}
+	r.followChanges()
 	due := r.Status.Evaluated.Add(r.ScanGap())
 	if r.currentInputs() == r.inputs && due.Before(r.until) {
 		due = r.until
@@ -69,6 +73,15 @@ func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 		r.RequeueAt(until)
 	}
 	return err
+}
+
+// followChanges keeps cycles coming while pods come and go. The watcher does not report a pod that leaves its Node,
+// so an emptied Node would otherwise be paid for until the next sweep.
+func (r reconciler) followChanges() {
+	if slices.ContainsFunc(r.Cluster().Nodes(), func(n *scheduling.Node) bool { return time.Since(n.LastPodEvent()) < followFor }) {
+		r.NoteProgress()
+		r.RequeueAfter(r.ScanGap())
+	}
 }
 
 func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/drain"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -74,6 +75,9 @@ func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
 	var errs []error
 	givesWay := r.GivesWay() // a recheck plans on the whole cluster
 	for _, m := range r.Moves {
+		if m.Stage == state.Launching && r.lacksTaint(m) { // its settleTime begins with the taint
+			errs = append(errs, r.update(ctx, m, func(tx *state.Txn, m *state.Move) error { tx.RestartStage(m); return nil }))
+		}
 		if m.Stage == state.Launching {
 			if setback, waits := r.progress(m); !waits && givesWay {
 				r.RequeueAfter(0)
@@ -87,6 +91,11 @@ func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
 		errs = append(errs, r.clearAway(ctx, m))
 	}
 	return errors.Join(append(errs, r.taintNodes(ctx))...)
+}
+
+func (r reconciler) lacksTaint(m *state.Move) bool {
+	nodes := r.NodesWhere(func(c *state.NodeClaim) bool { return c.Active() && slices.Contains(m.Claims, c.ID) })
+	return slices.ContainsFunc(nodes, func(n *scheduling.Node) bool { return !drain.IsTainted(n.Node) })
 }
 
 func (r reconciler) replacementsOf(m *state.Move) []*state.NodeClaim {
@@ -107,11 +116,10 @@ func (r reconciler) progress(m *state.Move) (setback string, waits bool) {
 	case len(replacements) < m.Replacements || slices.ContainsFunc(replacements, func(c *state.NodeClaim) bool { return c.Node.Initialized.IsZero() }):
 		return "", true
 	}
-	waits = time.Since(m.Started) < settleTime ||
-		slices.ContainsFunc(ending, func(c *state.NodeClaim) bool { return r.NodeOf(c) != nil && !drain.IsTainted(r.NodeOf(c).Node) }) ||
+	waits = time.Since(m.Since) < settleTime || r.lacksTaint(m) ||
 		slices.ContainsFunc(replacements, func(c *state.NodeClaim) bool { return !r.IsReadyForPods(c) })
 	if waits {
-		r.RequeueAfter(max(time.Until(m.Started.Add(settleTime)), time.Second))
+		r.RequeueAfter(max(time.Until(m.Since.Add(settleTime)), time.Second))
 	}
 	return "", waits
 }

@@ -15,8 +15,8 @@ import (
 // So an eviction has a price, which a move must save. The figures were found by trial, on package podbench's day of 900 pods.
 const (
 	// fullEvictionPrice is that in a pool that wastes nothing, in units of what its mean pod costs. It falls evenly to nothing at urgentWaste.
-	fullEvictionPrice = 2.4
-	urgentWaste       = 0.35
+	fullEvictionPrice = 1.8
+	urgentWaste       = 0.5
 	// That price is for a saving that lasts a day. On older machines it is likely to last as long again as they have, so less will do.
 	savingLasts = 24 * time.Hour
 	// longestWait keeps the wait for a tiny saving from overflowing.
@@ -27,7 +27,7 @@ const (
 	machineSurcharge = 2.0
 )
 
-// pacing is what a pool asks of a move besides minimumSavings. It is zero if that is.
+// pacing is what a pool asks of a move besides minimumSavings. Evictions have no price if that is zero.
 type pacing struct {
 	meanPod, evictionPrice float64
 	poolPrice              api.Price
@@ -43,12 +43,12 @@ func (s *search) pacingOf(all *simulation.Trial) pacing {
 	for i, m := range all.Candidates {
 		s.waste[m] = value(s.sim.TrialOf([]*disruption.Candidate{m})) - float64(worth.Each[i])
 	}
-	if s.minimumSavings() == 0 {
-		return pacing{}
-	}
 	poolPrice := max(value(all), 1)
 	least := min(float64(worth.Together), poolPrice)
 	meanPod, waste := least/float64(max(all.Pods, 1)), 1-least/poolPrice
+	if s.minimumSavings() == 0 {
+		return pacing{meanPod: meanPod}
+	}
 	return pacing{meanPod, fullEvictionPrice * meanPod * max(1-waste/urgentWaste, 0), api.Price(poolPrice)}
 }
 

@@ -14,8 +14,8 @@ import (
 // The packer takes most of an evaluation's time. maxPacking bounds that for a pool, in pods. A run costs trialPods before its first.
 const maxPacking, trialPods = 8000, 50
 
-// nearYield is the share of the highest yield that counts as nearly as good.
-const nearYield = 0.8
+// A machine is worth adding to a move if it saves marginalYield mean pods for each pod that it has, or nearYield of what the best set does.
+const marginalYield, nearYield = 1.2, 0.8
 
 // search looks for savings in one pool. An estimate is cheap, so many sets of machines get one, and only the best go to the packer.
 type search struct {
@@ -40,6 +40,7 @@ type prospect struct {
 	// yield is the most that a move could save for each pod that it evicts. It was estimated when the plan had this many moves.
 	yield float64
 	moves int
+	pods  int
 }
 
 // setsOf returns those to estimate, of up to a size: each machine alone, and runs of those that waste most for each of their pods.
@@ -48,6 +49,9 @@ func (s *search) setsOf(machines []*disruption.Candidate, most int) [][]*disrupt
 	waste := func(m *disruption.Candidate) float64 { return s.waste[m] / float64(m.Node.Pods+1) }
 	machines = slices.SortedStableFunc(slices.Values(machines), func(x, y *disruption.Candidate) int { return cmp.Compare(waste(y), waste(x)) })
 	sets := slices.Collect(slices.Chunk(machines, 1))
+	for size := 2; size <= min(most, len(machines)); size++ {
+		sets = append(sets, machines[:size])
+	}
 	const anyZone = ""
 	byZone := map[string][]*disruption.Candidate{anyZone: machines}
 	for _, m := range machines {
@@ -84,7 +88,7 @@ func (s *search) enqueue(set []*disruption.Candidate) {
 		refuse(t, why)
 		return
 	}
-	next := prospect{set, yield(t), s.Started()}
+	next := prospect{set, yield(t), s.Started(), max(t.Pods, 1)}
 	i, _ := slices.BinarySearchFunc(s.queue, next, func(x, y prospect) int { return cmp.Compare(y.yield, x.yield) })
 	s.queue = slices.Insert(s.queue, i, next)
 }
@@ -107,11 +111,14 @@ func (s *search) run() {
 	}
 }
 
-// pop takes the largest set whose yield is near the highest. Machines that are repacked one by one each leave a small machine behind.
+// pop takes the set that saves most beyond the price of its evictions. Machines that are repacked one by one
+// each leave a small machine behind, and their pods are then evicted again to merge those.
 func (s *search) pop() prospect {
+	price := min(marginalYield*s.meanPod, nearYield*s.queue[0].yield)
+	gain := func(p prospect) float64 { return (p.yield - price) * float64(p.pods) }
 	best := 0
-	for i := 1; !s.shuffled && i < len(s.queue) && s.queue[i].yield >= nearYield*s.queue[0].yield; i++ {
-		if len(s.queue[i].machines) > len(s.queue[best].machines) {
+	for i := 1; !s.shuffled && i < len(s.queue); i++ {
+		if gain(s.queue[i]) > gain(s.queue[best]) {
 			best = i
 		}
 	}

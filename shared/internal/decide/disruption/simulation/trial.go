@@ -74,9 +74,9 @@ func (s *Simulator) Try(candidates []*disruption.Candidate, options scheduling.O
 	scattered := options
 	scattered.Scatter = true
 	t.Plan = s.Scheduler().Without(t.Nodes, scattered)
-	if t.Pods > 0 && len(t.Demands)+len(t.Unplaced)+len(t.Unbuffered) == 0 {
+	if t.Pods > 0 && t.HasAllItsRoom() {
 		// The recheck and the drain place the largest first. If that strands a pod, the move would be undone each time.
-		if packed := s.Scheduler().Without(t.Nodes, options); len(packed.Demands)+len(packed.Unplaced)+len(packed.Unbuffered) > 0 {
+		if packed := s.Scheduler().Without(t.Nodes, options); !packed.HasAllItsRoom() {
 			t.Plan = packed
 		}
 	}
