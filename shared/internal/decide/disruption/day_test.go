@@ -151,6 +151,15 @@ func TestAGrowingPoolBuysRoomForTheNextPodsAndKeepsIt(t *testing.T) {
 	}
 
 	w := grown("", 52_000, 54_000, 56_000)
+	w.Apps[len(w.Apps)-1].Replicas = 7
+	w.Schedule()
+	in := w.SchedulingInput()
+	in.Growth = w.Txn.Cluster().Growth
+	if ahead, plain := scheduling.Schedule(w.Planner, w.Txn, in), w.Schedule(); ahead.HourlyPrice() != plain.HourlyPrice() || ahead.Requested["default"][resources.CPU] != 64_000 {
+		t.Errorf("a step of over a tenth costs %d and not %d, and is noted as %v", ahead.HourlyPrice(), plain.HourlyPrice(), ahead.Requested)
+	}
+
+	w = grown("", 52_000, 54_000, 56_000)
 	w.Place(w.Apps[len(w.Apps)-1], w.AddNode("default", "m1.medium", "a"), 1)
 	w.Txn.Cluster().NoteGrowth("default", resources.Vector{resources.CPU: 58_000}, w.Now)
 	w.Advance(10 * time.Minute)
@@ -160,5 +169,13 @@ func TestAGrowingPoolBuysRoomForTheNextPodsAndKeepsIt(t *testing.T) {
 	w.Advance(time.Hour)
 	if got := w.describe(w.Decide()); strings.Contains(got, "KeptForGrowth") {
 		t.Errorf("once it has stopped: %s", got)
+	}
+}
+
+// The first machine alone saves most for each pod. But the second would then need a machine of its own, and a merger.
+func TestMachinesThatAreEachWorthMovingGoInOneMove(t *testing.T) {
+	w := newWorld(t, "disruption: {"+anyNumber+"}", "", "large 1500m", "large 700m 700m", "small 1900m", "small 1900m")
+	if got := w.describe(w.Decide()); !strings.HasPrefix(got, "Underutilized 0 1 for") {
+		t.Errorf("the plan is %q", got)
 	}
 }

@@ -106,3 +106,67 @@ func TestAReplacementsRoomIsNotForAPodThatWasPendingBefore(t *testing.T) {
 		}
 	}
 }
+
+// replacementOf returns the input of a drain whose one replacement has joined with some planned pods.
+func replacementOf(w *podsim.World, old, replacement *podsim.Machine, planned map[*podsim.App]int) scheduling.Input {
+	machine := scheduling.MachineOf(replacement.NodeClaim)
+	machine.Planned = map[string]int{}
+	for a, count := range planned {
+		machine.Planned[w.Cluster.Pod("default", a.Pods[0].Name).Shape] = count
+	}
+	in := w.SchedulingInput()
+	in.Machines, in.Leaving = []scheduling.Machine{machine}, map[string]bool{w.Cluster.NodeOf(old.ID).Name: true}
+	return in
+}
+
+func TestAMovingPodIsNeverLeftWaitingForAReplacementThatCannotTakeIt(t *testing.T) {
+	for name, row := range map[string]struct {
+		rules string
+		// taken is how many other pods the replacement has got, and kept how many of its three planned pods it can still take.
+		taken, kept int
+	}{
+		"as it was planned":               {kept: 3},
+		"other pods have taken some room": {taken: 2, kept: 2},
+		"their spread needs another zone": {rules: podsim.Spread("web", corev1.LabelTopologyZone), kept: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := podsim.New(t, fixture.Catalog())
+			w.AddPool("default", "", "")
+			web, old, replacement := w.Deploy("web", 0, podsim.Spec("cpu: 900m", row.rules)), w.AddNode("default", "m1.medium", "a"), w.AddNode("default", "m1.medium", "a")
+			w.Place(web, old, 3)
+			for _, zone := range []string{"b", "c"} {
+				w.AddNode("default", "m1.small", zone)
+			}
+			w.Place(w.Deploy("other", 0, podsim.Spec("cpu: 900m", "")), replacement, row.taken)
+			plan, kept := scheduling.Schedule(w.Planner, w.Txn, replacementOf(w, old, replacement, map[*podsim.App]int{web: 3})), 0
+			for _, where := range plan.Placed {
+				if where.Machine == replacement.ID {
+					kept++
+				}
+				if where.Misfit {
+					t.Errorf("%s would wait for it", where.Pod.Name)
+				}
+			}
+			if kept != row.kept || len(plan.Placed) != 3 {
+				t.Errorf("of %d pods that have a place, %d are on the replacement, want %d", len(plan.Placed), kept, row.kept)
+			}
+		})
+	}
+}
+
+// Were the larger pod placed first, it would take the only room in zone a.
+func TestADrainFindsTheSpareRoomThatItsMoveCountedOn(t *testing.T) {
+	w := podsim.New(t, fixture.Catalog())
+	w.AddPool("default", "", "")
+	old, planned := w.AddNode("default", "m1.medium", "a"), w.Deploy("planned", 0, podsim.Spec("cpu: 1900m", ""))
+	w.Place(planned, old, 1)
+	w.Place(w.Deploy("larger", 0, podsim.Spec("cpu: 1", "")), old, 1)
+	w.Place(w.Deploy("zonal", 0, podsim.Spec("cpu: 500m", "nodeSelector: {topology.kubernetes.io/zone: a}")), old, 1)
+	for _, zone := range []string{"a", "b"} {
+		w.Place(w.Deploy("resident-"+zone, 0, podsim.Spec("cpu: 800m", "")), w.AddNode("default", "m1.small", zone), 1)
+	}
+	in := replacementOf(w, old, w.AddNode("default", "m1.small", "b"), map[*podsim.App]int{planned: 1})
+	if plan := scheduling.Schedule(w.Planner, w.Txn, in); !plan.HasAllItsRoom() || len(plan.Placed) != 3 {
+		t.Errorf("it places %d pods, and launches %+v", len(plan.Placed), plan.Demands)
+	}
+}

@@ -15,8 +15,8 @@ import (
 // So an eviction has a price, which a move must save. The figures were found by trial, on package podbench's day of 900 pods.
 const (
 	// fullEvictionPrice is that in a pool that wastes nothing, in units of what its mean pod costs. It falls evenly to nothing at urgentWaste.
-	fullEvictionPrice = 1.8
-	urgentWaste       = 0.5
+	fullEvictionPrice = 2.4
+	urgentWaste       = 0.35
 	// That price is for a saving that lasts a day. On older machines it is likely to last as long again as they have, so less will do.
 	savingLasts = 24 * time.Hour
 	// longestWait keeps the wait for a tiny saving from overflowing.
