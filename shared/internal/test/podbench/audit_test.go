@@ -47,24 +47,17 @@ func TestAuditForetellsWhereTheWorkersComeToRest(t *testing.T) {
 	}
 }
 
-// On such clusters, two runs of the workers themselves end up to 11% apart. So the aim of 5% is for the mean.
-// An audit that promises too much misleads, so it has less room than one that promises too little.
 func TestDataAuditIsNearWhereTheWorkersComeToRest(t *testing.T) {
-	cases, total := []auditCase{
+	for _, tc := range []auditCase{
 		{name: "default budget", capacity: "on-demand", apps: services(150, 0.3)},
 		{name: "spread over zones", capacity: "on-demand", apps: services(250, 0.7), disruption: `budgets: [{nodes: "50%"}], consolidateAfter: 5m`},
 		{name: "annotations and budgets", capacity: "on-demand", apps: services(200, 0.3), held: 2, disruption: `budgets: [{nodes: "100%"}]`},
 		{name: "spot", capacity: "spot", apps: services(120, 0.3), disruption: `budgets: [{nodes: "3"}]`},
 		{name: "only empty Nodes may go", capacity: "on-demand", apps: services(100, 0), disruption: `budgets: [{nodes: "0", reasons: [Underutilized]}]`},
-	}, 0.0
-	for _, tc := range cases {
-		off := tc.run(t, realCatalog(t))
-		if total += math.Abs(off); off < -10 || off > 15 {
+	} {
+		if off := tc.run(t, realCatalog(t)); math.Abs(off) > 5 {
 			t.Errorf("%s: the audit is off by %+.1f%%", tc.name, off)
 		}
-	}
-	if mean := total / float64(len(cases)); mean > 5 {
-		t.Errorf("the audit is off by a mean of %.1f%%", mean)
 	}
 }
 

@@ -14,9 +14,11 @@ import (
 // Under traffic that changes, there is always some move that saves minimumSavings, and taking each would evict a pod many times a day.
 // So an eviction has a price, which a move must save. The figures were found by trial, on package podbench's day of 900 pods.
 const (
-	// fullEvictionPrice is that in a pool that wastes nothing, in units of what its mean pod costs. It falls evenly to nothing at urgentWaste.
-	fullEvictionPrice = 2.4
-	urgentWaste       = 0.35
+	// fullEvictionPrice is that in a pool that wastes nothing, in units of what its mean pod costs. It falls evenly toward nothing at urgentWaste,
+	// but never below leastEvictionPrice.
+	fullEvictionPrice  = 2.4
+	urgentWaste        = 0.35
+	leastEvictionPrice = 0.25
 	// That price is for a saving that lasts a day. On older machines it is likely to last as long again as they have, so less will do.
 	savingLasts = 24 * time.Hour
 	// longestWait keeps the wait for a tiny saving from overflowing.
@@ -27,10 +29,20 @@ const (
 	machineSurcharge = 2.0
 )
 
-// pacing is what a pool asks of a move besides minimumSavings. Evictions have no price if that is zero.
+// pacing is what a pool's moves are weighed against.
 type pacing struct {
-	meanPod, evictionPrice float64
-	poolPrice              api.Price
+	// poolPrice takes the moves that have been started as done. leastPrice is about the least that its pods could cost, and meanPod that for each.
+	poolPrice           api.Price
+	leastPrice, meanPod float64
+}
+
+// evictionPrice is what a move must save for each pod that it evicts.
+func (s *search) evictionPrice() float64 {
+	if s.minimumSavings() == 0 {
+		return 0
+	}
+	waste := max(1-s.leastPrice/float64(max(s.poolPrice, 1)), 0)
+	return s.meanPod * max(fullEvictionPrice*(1-waste/urgentWaste), leastEvictionPrice)
 }
 
 // pacingOf also fills in each machine's waste.
@@ -45,11 +57,7 @@ func (s *search) pacingOf(all *simulation.Trial) pacing {
 	}
 	poolPrice := max(value(all), 1)
 	least := min(float64(worth.Together), poolPrice)
-	meanPod, waste := least/float64(max(all.Pods, 1)), 1-least/poolPrice
-	if s.minimumSavings() == 0 {
-		return pacing{meanPod: meanPod}
-	}
-	return pacing{meanPod, fullEvictionPrice * meanPod * max(1-waste/urgentWaste, 0), api.Price(poolPrice)}
+	return pacing{api.Price(poolPrice), least, least / float64(max(all.Pods, 1))}
 }
 
 // weight is the pool's. No saving takes pods to a lighter one.
@@ -89,10 +97,10 @@ func (s *search) mayFillCommitment(t *simulation.Trial) bool {
 // saves minimumSavings of the whole pool, as few such can follow each other, and one that fills an idle commitment.
 func (s *search) evictsTooMany(t *simulation.Trial, fillsCommitment bool) state.Reason {
 	savesOnPool := s.poolPrice-(t.Before-t.After) <= s.mostAfter(s.poolPrice)
-	if yield(t) >= s.evictionPrice || savesOnPool || fillsCommitment {
+	if yield(t) >= s.evictionPrice() || savesOnPool || fillsCommitment {
 		return state.Reason{}
 	}
-	payback := min(float64(savingLasts)*s.evictionPrice/yield(t), float64(longestWait))
+	payback := min(float64(savingLasts)*s.evictionPrice()/yield(t), float64(longestWait))
 	if !s.RequeueAt(newestOf(t).Launched.Add(time.Duration(payback))) {
 		return state.Reason{}
 	}

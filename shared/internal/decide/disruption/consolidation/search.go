@@ -138,6 +138,7 @@ func (s *search) attempt(next prospect) {
 		return
 	}
 	s.Start(s.pool, state.Underutilized, t.Candidates, s.sim.RoomOf(t), describeSavings(t))
+	s.poolPrice -= t.Before - t.After
 }
 
 // shuffle orders the queue by the hour, so that sets which only look good cannot keep the others from ever being tried.
