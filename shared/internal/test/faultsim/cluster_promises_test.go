@@ -14,6 +14,7 @@ import (
 func (w *world) checkClusterCall(c *call, status int) {
 	w.tally[clusterCalls]++
 	c.invocation.watchedPods = c.invocation.watchedPods || c.Path == string(kube.Pods) && strings.Contains(c.Action, "watch=")
+	w.cluster.noteRace(c)
 	evicts := strings.HasSuffix(c.Path, "/eviction")
 	w.tally.countIf(evictionsRefused, evicts && status == http.StatusTooManyRequests)
 	if !c.writes() || status >= http.StatusMultipleChoices {
@@ -34,6 +35,17 @@ func (w *world) checkClusterCall(c *call, status int) {
 	case strings.HasPrefix(c.Action, http.MethodDelete):
 		w.tally[podsDeleted]++
 		note(&p.deleted)
+	}
+}
+
+// noteRace finds the bindings that kube-scheduler overtakes with a new DaemonSet's pod. The API has no way to bind only if a Node is unchanged.
+func (c *cluster) noteRace(made *call) {
+	in := made.invocation
+	if _, query, found := strings.Cut(made.Action, "fieldSelector=spec.nodeName%3D"); found {
+		in.listed, _, _ = strings.Cut(query, "&")
+		in.listedAt = time.Now()
+	} else if strings.HasSuffix(made.Path, "/binding") && c.daemonSetAdded.After(in.listedAt) {
+		c.racedDaemonSet[in.listed] = true
 	}
 }
 

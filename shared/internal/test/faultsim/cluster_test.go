@@ -33,6 +33,9 @@ type cluster struct {
 	// firstMachine holds, by name, the machine that each pod was bound to, DaemonSets' too.
 	firstMachine   map[string]*machine
 	refusalsJudged int
+	// daemonSetAdded is when the last one was. racedDaemonSet names the Nodes that a worker had read by then, and has bound a pod to since.
+	daemonSetAdded time.Time
+	racedDaemonSet map[string]bool
 	// members holds, by instance id, what has become of each machine in the cluster.
 	members map[string]*member
 	// rooms holds each state that the room for pods has been in, oldest first.
@@ -86,7 +89,7 @@ type member struct {
 func (w *world) playCluster() {
 	w.cluster = &cluster{
 		EKS: kubesim.Attach(w.cloud), byUID: map[types.UID]*pod{}, daemonMillicores: map[string]int64{},
-		firstMachine: map[string]*machine{}, members: map[string]*member{}, moves: map[string]counter{},
+		firstMachine: map[string]*machine{}, members: map[string]*member{}, moves: map[string]counter{}, racedDaemonSet: map[string]bool{},
 	}
 	s := w.deploy("demo")
 	w.cluster.watcher = w.newFunction(s, "watcher")
@@ -187,7 +190,7 @@ func (w *world) observeCluster() {
 	refusals := c.Kubelets.Refusals()
 	for _, r := range refusals[c.refusalsJudged:] {
 		// A pod that was bound to an earlier Node of that name was not meant for this one.
-		if first := c.firstMachine[r.Pod]; first == nil || first == machines[r.Node] {
+		if first := c.firstMachine[r.Pod]; (first == nil || first == machines[r.Node]) && !c.racedDaemonSet[r.Node] {
 			w.fail(boundWhereItFits, "the kubelet of %s refused pod %s: %s", r.Node, r.Pod, r.Reason)
 		}
 	}

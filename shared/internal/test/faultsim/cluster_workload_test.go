@@ -142,6 +142,7 @@ func (w *world) annotate(p *pod, annotations map[string]string) {
 // addDaemonSet adds one that either tolerates our taint, as the network plugin does, or does not.
 func (w *world) addDaemonSet(name string) {
 	w.log("user adds DaemonSet %s", name)
+	w.cluster.daemonSetAdded = time.Now()
 	w.cluster.daemonMillicores[name] = oneOf[int64](w.dice, 50, 450)
 	template := podTemplate(name, 0, w.cluster.daemonMillicores[name], 0)
 	template.Spec.Tolerations = maybe(w.dice, 0.5, []corev1.Toleration{{Operator: corev1.TolerationOpExists}})

@@ -58,6 +58,9 @@ type invocation struct {
 	// impaired holds the machines that EC2 has told it fail a status check.
 	impaired              []*machine
 	watchedPods, metFault bool
+	// listed is the Node whose pods it last read, at listedAt.
+	listed   string
+	listedAt time.Time
 
 	finished bool
 	response events.SQSEventResponse
