@@ -27,7 +27,7 @@ type auditFlags struct {
 func (a *app) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit [-f FILE]", Short: "Show what a cluster costs and what it could, with no deployment", Args: noArgs,
-		Long: "Show what an EKS cluster costs today, where Fleetwright would bring it to rest, and what keeps more from being saved.\n" +
+		Long: "Show what an EKS cluster costs today, what it would cost under Fleetwright, and what keeps more from being saved.\n" +
 			"It only reads: the cluster through the kubeconfig, and prices from AWS. It needs no deployment.\n\n" +
 			"-f takes a Pricing, NodePools to try in place of the cluster's, or a dump in place of the cluster. To make one, run\n\n  " +
 			dump.Command + "\n\nand leave out \",karpenter\" if the cluster has no Karpenter.",

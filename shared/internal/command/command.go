@@ -52,7 +52,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fleetwright",
-		Short: "Launch EC2 machines from Karpenter's manifests, with no cluster",
+		Short: "Launch EC2 machines for pods, CI jobs and requests, from Karpenter's manifests",
 		Example: `  fleetwright audit                        # what a cluster costs, and what it could; it only reads
   fleetwright sandbox                      # a local AWS; paste its export lines into another shell
   fleetwright apply -f manifests/ --wait

@@ -99,7 +99,7 @@ func (h *health) draw(p *page) {
 	p.table("", slices.Concat([][]string{
 		{"Deployment:", h.Deployment + " in " + h.Region}, {"Version:", cmp.Or(h.Version, "unknown")}, {"Health:", verdict},
 		{"Catalog:", plural.Count(h.Catalog.Types, "type") + ", updated " + ago(h.Catalog.Updated)}, {"Last sweep:", ago(h.Swept)},
-		{"Dead letters:", dead}, {"Open launches:", oldest(strconv.Itoa(h.OpenLaunches), h.OpenSince)},
+		{"Dead letters:", dead}, {"Launches in flight:", oldest(strconv.Itoa(h.OpenLaunches), h.OpenSince)},
 		{"Waiting requests:", oldest(waiting, h.WaitingSince)}, {"Not ready:", oldest(strconv.Itoa(h.UnreadyMachines), h.UnreadySince)},
 		{"Cost:", dollars(h.HourlyPrice) + " an hour for " + plural.Count(h.Nodes, "machine") + ", at launch prices"},
 	}, h.Pods.rows(), h.takeoverRows(), each(h.ZonalShifts, zonalShift.row)))

@@ -115,7 +115,7 @@ func (c *Client) ScanDeadLetters(ctx context.Context, mode ScanMode) (letters []
 			letters = append(letters, l)
 		}
 	}
-	return letters, cmp.Or(ctx.Err(), errors.New("the dead-letter queue is too long for one pass: run it again"))
+	return letters, cmp.Or(ctx.Err(), errors.New("the dead-letter queue is too long to be read at once: run it again"))
 }
 
 func (c *Client) deadLetterOf(m sqstypes.Message) DeadLetter {

@@ -25,8 +25,8 @@ const (
 	versionAttribute = "version"
 	plainAttribute   = "doc"
 	gzipAttribute    = "gzip"
-	// Smaller documents stay readable in the console. Larger ones are mostly repetition, and billed by the KB.
-	compressAbove = 6 << 10
+	// A write is billed by the KB, twice over in a transaction. Up to this size, a document and its key take only one.
+	compressAbove = 800
 )
 
 type item = map[string]types.AttributeValue

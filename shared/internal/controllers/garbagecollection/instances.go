@@ -75,7 +75,7 @@ func (ctl *Controller) strays(ctx context.Context, run *reconcile.Run, unclaimed
 		err = errors.Join(err, reconcile.Report(ctx, run, t, id, api.Stray{InstanceID: id, Launch: unclaimed[id].Launch, Message: message}))
 	}
 	for _, id := range terminated {
-		report(api.InstanceOrphaned, id, "its launch is closed and no claim holds it, so it is terminated")
+		report(api.InstanceOrphaned, id, "its launch has ended and no claim holds it, so it is terminated")
 	}
 	left := slices.Sorted(maps.Keys(why))
 	left = left[:min(len(left), maxUnknown)]

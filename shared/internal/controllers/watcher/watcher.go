@@ -140,14 +140,16 @@ func (w *Watcher) watch(ctx context.Context, s source, notify func()) error {
 	return nil
 }
 
-// unboundPods reports the pods that kube-scheduler refuses, and their leaving. Those that it places at once cost no cycle,
-// unless they may have taken a buffer's room.
+// unboundPods reports the pods that kube-scheduler refuses. One that is bound costs no cycle, unless it may have taken a buffer's room.
 func unboundPods(buffered func() bool) source {
 	return source{
 		resource: kube.Pods, selector: kube.Unbound,
 		start: func(ctx context.Context, c *kube.Client) (string, error) { return c.Version(ctx, kube.Pods) },
 		matters: func(event watch.Event) bool {
-			return event.Type == watch.Deleted && buffered() || kube.IsUnschedulable(event.Object.(*corev1.Pod))
+			if event.Type == watch.Deleted {
+				return buffered()
+			}
+			return kube.IsUnschedulable(event.Object.(*corev1.Pod))
 		},
 	}
 }

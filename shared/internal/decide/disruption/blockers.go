@@ -42,7 +42,7 @@ func (g *Group) whyBusy(c *Candidate, reason state.TerminationReason) state.Reas
 	case c.cooling && reason != state.Unhealthy:
 		return state.Reasonf(Busy, "its last move was undone, and it is left alone for a while")
 	case g.room == state.RoomForPods && (c.Node == nil || c.Joining()):
-		return state.Reasonf(NotOpen, "its Node is not open to pods yet")
+		return state.Reasonf(NotOpen, "its Node is still joining the cluster")
 	}
 	return state.Reason{}
 }

@@ -283,6 +283,7 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 		{name: "the policy has changed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", "disruption: {consolidateAfter: Never}", "") }, want: "Never"},
 		{name: "an empty machine has a pod", machines: "small", meanwhile: arrive(0, "1"), want: "no longer Empty"},
 		{name: "the drift has cleared", machines: "small 1", before: drift, meanwhile: func(w world) { w.Machines[0].Drift = state.Drift{} }, want: "no longer Drifted"},
+		{name: "the replacement has drifted too", machines: "small 1", before: drift, meanwhile: each(drift), want: "moved twice"},
 		{name: "a repair does not wait for room", machines: "small 1", before: notReady(1, time.Hour), notJoined: true},
 		{name: "the machine has recovered", machines: "small 1", before: notReady(1, time.Hour), want: "no longer Unhealthy", meanwhile: func(w world) {
 			w.EditNode(w.Machines[0], func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue })

@@ -35,9 +35,14 @@ func Recheck(tx *state.Txn, in Input, m *state.Move, r Replacements) Command {
 
 // whyUnfit says why replacements that are ready will not do.
 func (e *Evaluation) whyUnfit(m *state.Move, set []*Candidate, r Replacements) string {
+	hasDrifted := func(c *state.NodeClaim) bool {
+		return c.Move == m.ID && c.Drift.Reason != "" && Outdated(e.tx.Pool(c.Pool), c)
+	}
 	switch {
 	case m.Reason == state.Underutilized && int64(r.Price) >= m.Before:
 		return fmt.Sprintf("the replacements that EC2 chose come to $%s an hour, which saves nothing", r.Price)
+	case !m.Reason.Forced() && slices.ContainsFunc(e.Claims, hasDrifted):
+		return "a replacement has drifted too, so its pods would be moved twice"
 	case m.RoomFirst && r.Setback == "":
 		return e.Cluster.WhyNoRoom(m, set)
 	}

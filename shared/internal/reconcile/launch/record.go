@@ -104,7 +104,7 @@ func (p *provisioner) recordPage(ctx context.Context, calls []*call, size int) e
 	}
 	for i, l := range recorded {
 		if l.IsClosed() && !calls[i].launch.IsClosed() {
-			p.session.Log.InfoContext(ctx, "launch closed",
+			p.session.Log.InfoContext(ctx, "launch settled",
 				"launch", l.ID, "fleet", l.Result.FleetID, "machines", l.Recorded, "failures", len(calls[i].launch.Result.Failures))
 		}
 		calls[i].launch = l

@@ -33,7 +33,7 @@ func Pool(s *state.Snapshot, p *state.Pool) *api.NodePool {
 	}
 	if p.Deleting() && !u.Idle() {
 		message := fmt.Sprintf("waiting for %s and %s; to end them sooner, delete their requests, or the pool with --now",
-			plural.Count(u.Machines, "machine"), plural.Count(len(u.InFlight), "open call"))
+			plural.Count(u.Machines, "machine"), plural.Count(len(u.InFlight), "unanswered CreateFleet call"))
 		more = append(more, trueCondition(api.Terminating, "WaitingOnNodeClaimTermination", message, p.Deleted))
 	}
 	v.Status = api.NodePoolStatus{

@@ -116,7 +116,7 @@ func (w world) jobs() func(until time.Time) {
 	}
 }
 
-// The bounds are above what docs/internals/performance.md gives, which -v prints. The busy one leaves room for how much that varies from run to run.
+// The bounds are above what docs/internals/performance.md gives, which -v prints.
 func TestOurOwnBillForAMonthWithPods(t *testing.T) {
 	for _, row := range []struct {
 		name     string
@@ -125,7 +125,7 @@ func TestOurOwnBillForAMonthWithPods(t *testing.T) {
 		most     float64
 	}{
 		{"idle", time.Hour, func(w world) func(time.Time) { return w.RunUntil }, 7.5},
-		{"a pod every 3 s", 10 * time.Minute, world.jobs, 50},
+		{"a pod every 3 s", 30 * time.Minute, world.jobs, 25},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			podScenario(t, func(t *testing.T, w world) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/podsim"
@@ -114,4 +115,20 @@ func BenchmarkEvaluation(b *testing.B) {
 			b.ReportMetric(float64(moved), "machines-moved")
 		})
 	}
+}
+
+// BenchmarkRecheck checks one move again, while all that a halving starts wait beside it.
+func BenchmarkRecheck(b *testing.B) {
+	w := large(b, 1000)
+	w.Advance(48 * time.Hour)
+	for _, a := range w.Apps {
+		w.Shrink(a, (a.Replicas+1)/2)
+	}
+	commands := w.Decide().Commands
+	for _, c := range commands {
+		w.Start(c)
+	}
+	w.JoinAll()
+	measure(b, func() { disruption.Recheck(w.Txn, w.DisruptionInput(), commands[0].Move, disruption.Replacements{}) })
+	b.ReportMetric(float64(len(commands)), "moves")
 }

@@ -1,13 +1,14 @@
 package cycle
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/explain"
 )
@@ -37,15 +38,19 @@ func (cy *Cycle) Announce(ctx context.Context, events ...*corev1.Event) {
 	failures := make([]error, len(events))
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
-	err := cy.UnderLease(ctx, len(events), func(ctx context.Context, i int) error {
-		failures[i] = cy.Client.CreateEvent(ctx, events[i])
-		return nil
-	})
-	cy.NoteFailure(err)
+	var calls errgroup.Group // they need no lease, as the API server refuses a second event of one name
+	calls.SetLimit(maxWrites)
 	for i, e := range events {
-		cy.announced[e.Name] = err == nil && failures[i] == nil
+		calls.Go(func() error {
+			failures[i] = cy.Client.CreateEvent(ctx, e)
+			return failures[i]
+		})
 	}
-	if failure := cmp.Or(failures...); failure != nil {
+	failure := calls.Wait()
+	for i, e := range events {
+		cy.announced[e.Name] = failures[i] == nil
+	}
+	if failure != nil {
 		cy.Run.Log.WarnContext(ctx, "Kubernetes events were not sent", "error", failure)
 	}
 }

@@ -18,6 +18,8 @@ type Controller struct {
 	// inputs are those of the last evaluation, which holds until a time.
 	inputs inputs
 	until  time.Time
+	// rechecked is the id of the last move that was checked again.
+	rechecked string
 }
 
 type reconciler struct {

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/consolidation"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption/simulation"
-	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/reconcile/move"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -75,12 +75,20 @@ func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 	return err
 }
 
-// followChanges keeps cycles coming while pods come and go. The watcher does not report a pod that leaves its Node,
+// followChanges keeps cycles coming while a pool's pods come and go. The watcher does not report a pod that leaves its Node,
 // so an emptied Node would otherwise be paid for until the next sweep.
 func (r reconciler) followChanges() {
-	if slices.ContainsFunc(r.Cluster().Nodes(), func(n *scheduling.Node) bool { return time.Since(n.LastPodEvent()) < followFor }) {
-		r.NoteProgress()
-		r.RequeueAfter(r.ScanGap())
+	changing := map[string]bool{}
+	for _, n := range r.Cluster().Nodes() {
+		if time.Since(n.LastPodEvent()) < followFor {
+			changing[n.Labels[api.LabelNodePool]] = true
+		}
+	}
+	for _, pool := range r.Config.AllPools() {
+		if wait := pool.Spec.Disruption.ConsolidateAfter; changing[pool.Name] && wait != api.Never && wait.Value() < followFor {
+			r.NoteProgress()
+			r.RequeueAfter(max(r.ScanGap(), wait.Value()))
+		}
 	}
 }
 

@@ -18,6 +18,9 @@ import (
 // settleTime lets the pods that kube-scheduler was binding as a Node was tainted show up before the move is checked again.
 const settleTime = 5 * time.Second
 
+// maxRechecking is after how long a cycle leaves the other moves to the next.
+const maxRechecking = 2 * time.Second
+
 // start stores moves, taints their Nodes and launches their replacements. If the worker dies before the last, the next gives the move up.
 func (r reconciler) start(ctx context.Context, commands []disruption.Command) error {
 	var demands []*cycle.Demand
@@ -73,24 +76,33 @@ func (r reconciler) update(ctx context.Context, m *state.Move, change func(*stat
 func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
 	r := reconciler{ctl, c}
 	var errs []error
-	givesWay := r.GivesWay() // a recheck plans on the whole cluster
-	for _, m := range r.Moves {
+	// A recheck plans on the whole cluster, so pending pods are served between those of many moves.
+	givesWay, spent := r.GivesWay(), time.Duration(0)
+	for _, m := range r.inTurn() {
 		if m.Stage == state.Launching && r.lacksTaint(m) { // its settleTime begins with the taint
 			errs = append(errs, r.update(ctx, m, func(tx *state.Txn, m *state.Move) error { tx.RestartStage(m); return nil }))
 		}
-		if m.Stage == state.Launching {
-			if setback, waits := r.progress(m); !waits && givesWay {
-				r.RequeueAfter(0)
-			} else if !waits {
-				if err := r.Confirm(ctx); err != nil {
-					return err
-				}
-				errs = append(errs, r.recheck(ctx, m, setback))
+		switch setback, waits := r.progress(m); {
+		case waits:
+		case givesWay, spent > maxRechecking:
+			r.RequeueAfter(0)
+		default:
+			if err := r.Confirm(ctx); err != nil {
+				return err
 			}
+			began := time.Now()
+			errs = append(errs, r.recheck(ctx, m, setback))
+			r.rechecked, spent = m.ID, spent+time.Since(began)
 		}
 		errs = append(errs, r.clearAway(ctx, m))
 	}
 	return errors.Join(append(errs, r.taintNodes(ctx))...)
+}
+
+// inTurn returns the moves, beginning after the last that was checked again.
+func (r reconciler) inTurn() []*state.Move {
+	next := slices.IndexFunc(r.Moves, func(m *state.Move) bool { return m.ID == r.rechecked }) + 1
+	return slices.Concat(r.Moves[next:], r.Moves[:next])
 }
 
 func (r reconciler) lacksTaint(m *state.Move) bool {
@@ -104,6 +116,9 @@ func (r reconciler) replacementsOf(m *state.Move) []*state.NodeClaim {
 
 // progress reports whether a move still waits for its replacements or its taints. If not, it says whether they have failed to come.
 func (r reconciler) progress(m *state.Move) (setback string, waits bool) {
+	if m.Stage != state.Launching {
+		return "", true
+	}
 	replacements := r.replacementsOf(m)
 	ending := r.ClaimsWhere(func(c *state.NodeClaim) bool { return c.Active() && slices.Contains(m.Claims, c.ID) })
 	switch {

@@ -21,7 +21,7 @@ import (
 const (
 	// A batch closes once no pod has come for firstQuiet or, if it has grown, for laterQuiet, and at the latest after maxBatch.
 	firstQuiet = 250 * time.Millisecond
-	laterQuiet = time.Second
+	laterQuiet = 500 * time.Millisecond
 	maxBatch   = 10 * time.Second
 	// maxRounds is how often one cycle plans again around what EC2 has refused.
 	maxRounds = 3

@@ -36,5 +36,5 @@ func (s *search) isUnbalanced(t *simulation.Trial) state.Reason {
 	if s.weightPrice == 0 || float64(t.Before-t.After) >= s.weightPrice*weightOf(t.Nodes) {
 		return state.Reason{}
 	}
-	return state.Reasonf(EvictsTooMany, "the pool's consolidationPolicy is Balanced, and a move would save less of its price than half the share of its pods that it evicts")
+	return state.Reasonf(EvictsTooMany, "the pool's consolidationPolicy is Balanced, and a move would not save half a percent of the pool's price for each percent of its pods that it evicts")
 }
