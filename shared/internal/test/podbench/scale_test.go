@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/podsim"
@@ -106,29 +105,15 @@ func BenchmarkEvaluation(b *testing.B) {
 			}
 		}},
 	} {
-		b.Run(row.name, func(b *testing.B) {
-			w := large(b, 1000)
-			w.Advance(48 * time.Hour) // so that no move is held back
-			row.change(w)
-			moved := 0
-			measure(b, func() { moved = len(w.Machines) - len(w.Decide().Blocked) })
-			b.ReportMetric(float64(moved), "machines-moved")
-		})
+		for _, nodes := range []int{1000, 5000} {
+			b.Run(fmt.Sprint(row.name, "-", nodes), func(b *testing.B) {
+				w := large(b, nodes)
+				w.Advance(48 * time.Hour) // so that no move is held back
+				row.change(w)
+				moved := 0
+				measure(b, func() { moved = len(w.Machines) - len(w.Decide().Blocked) })
+				b.ReportMetric(float64(moved), "machines-moved")
+			})
+		}
 	}
-}
-
-// BenchmarkRecheck checks one move again, while all that a halving starts wait beside it.
-func BenchmarkRecheck(b *testing.B) {
-	w := large(b, 1000)
-	w.Advance(48 * time.Hour)
-	for _, a := range w.Apps {
-		w.Shrink(a, (a.Replicas+1)/2)
-	}
-	commands := w.Decide().Commands
-	for _, c := range commands {
-		w.Start(c)
-	}
-	w.JoinAll()
-	measure(b, func() { disruption.Recheck(w.Txn, w.DisruptionInput(), commands[0].Move, disruption.Replacements{}) })
-	b.ReportMetric(float64(len(commands)), "moves")
 }

@@ -3,7 +3,6 @@ package consolidation
 import (
 	"cmp"
 	"maps"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
@@ -46,8 +45,7 @@ type prospect struct {
 // setsOf returns those to estimate, of up to a size: each machine alone, and runs of those that waste most for each of their pods.
 // Pods that spread cannot change zones, so each zone has runs of its own too.
 func (s *search) setsOf(machines []*disruption.Candidate, most int) [][]*disruption.Candidate {
-	waste := func(m *disruption.Candidate) float64 { return s.waste[m] / float64(m.Node.Pods+1) }
-	machines = slices.SortedStableFunc(slices.Values(machines), func(x, y *disruption.Candidate) int { return cmp.Compare(waste(y), waste(x)) })
+	machines = shortlist(machines, s.waste, len(s.sim.Cluster.Nodes()), s.sim.Txn.Now)
 	sets := slices.Collect(slices.Chunk(machines, 1))
 	for size := 2; size <= min(most, len(machines)); size++ {
 		sets = append(sets, machines[:size])
@@ -105,7 +103,8 @@ func (s *search) run() {
 			before := packed
 			packed += trialPods + s.sim.TrialOf(next.machines).Pods
 			if before < maxPacking/2 && packed >= maxPacking/2 {
-				s.shuffle()
+				s.shuffled = true
+				shuffle(s.queue, s.sim.Txn.Now)
 			}
 		}
 	}
@@ -139,11 +138,4 @@ func (s *search) attempt(next prospect) {
 	}
 	s.Start(s.pool, state.Underutilized, t.Candidates, s.sim.RoomOf(t), describeSavings(t))
 	s.poolPrice -= t.Before - t.After
-}
-
-// shuffle orders the queue by the hour, so that sets which only look good cannot keep the others from ever being tried.
-func (s *search) shuffle() {
-	s.shuffled = true
-	random := rand.New(rand.NewPCG(uint64(s.sim.Txn.Now.Unix()/3600), 0))
-	random.Shuffle(len(s.queue), func(i, j int) { s.queue[i], s.queue[j] = s.queue[j], s.queue[i] })
 }
