@@ -110,6 +110,26 @@ func TestARollEvictsEachPodOnce(t *testing.T) {
 	}
 }
 
+func TestARollKeepsPodsOffAnOutdatedNodeThatJoinsMeanwhile(t *testing.T) {
+	for slower := time.Duration(0); slower <= 12*time.Second; slower += 3 * time.Second {
+		t.Run(slower.String(), func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(pool(twoCPUs, neverMoved))
+				w.deploy(app("filler", 1, "1200m"), app("web", 2, "100m"))
+				w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Boot += slower })
+				w.kubectl(app("late", 1, "1200m"))
+				w.RunUntil(time.Now().Add(7 * time.Second)) // its machine runs, and drifts before it joins
+				w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Boot -= slower })
+				w.apply(class("userData: echo edited"))
+				w.Advance(6 * boot)
+				w.wantAtRest()
+				want(t, "the number drifted", len(w.drifted()), 0)
+				want(t, "the number of evictions", w.evictions(), 4)
+			})
+		})
+	}
+}
+
 func TestAStaticPoolHeedsItsNodes(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		static := func(replicas string) string {

@@ -47,6 +47,12 @@ func (r reconciler) taintNodes(ctx context.Context) error {
 	return r.EditNodes(ctx, edits)
 }
 
+// CordonNewNodes sets aside the Nodes that have become outdated while they joined. A drain could send pods there before the next evaluation.
+func (ctl *Controller) CordonNewNodes(ctx context.Context, c *cycle.Cycle) error {
+	opened := c.ClaimsWhere(func(claim *state.NodeClaim) bool { return !claim.Node.Opened.Before(c.Began) })
+	return reconciler{ctl, c}.cordonOutdated(ctx, opened)
+}
+
 // cordonOutdated sets the Nodes aside that a roll has yet to reach, and reopens the others. One that a pod with no other place would fit stays open.
 func (r reconciler) cordonOutdated(ctx context.Context, claims []*state.NodeClaim) error {
 	cordoned := disruption.ToCordon(r.Config, claims, r.Moves)
