@@ -59,7 +59,7 @@ const (
 const (
 	// rejoinTime is how long kubelets get to register after the API server has come back.
 	rejoinTime = 2 * time.Minute
-	// maxBackoffs bounds the record, which most cycles write. Only the first maxBackoffMessages keep their own messages.
+	// maxBackoffs bounds the record, which most cycles write. Past maxBackoffMessages, only the first of each reason keeps its message.
 	maxBackoffs        = 2000
 	maxBackoffMessages = 100
 )
@@ -96,10 +96,20 @@ func (s *ClusterStatus) BackOff(shape string, why Reason, now time.Time) {
 		return
 	}
 	why.Message = truncate(why.Message)
-	if previous.Message == seeOtherPods || !known && len(s.Backoff) >= maxBackoffMessages {
+	hasOwnMessage := known && previous.Message != seeOtherPods
+	if !hasOwnMessage && len(s.Backoff) >= maxBackoffMessages && s.hasMessageFor(why.Code) {
 		why.Message = seeOtherPods
 	}
 	put(&s.Backoff, shape, why.after(previous, now))
+}
+
+func (s *ClusterStatus) hasMessageFor(code string) bool {
+	for _, b := range s.Backoff {
+		if b.Code == code && b.Message != seeOtherPods {
+			return true
+		}
+	}
+	return false
 }
 
 // PodReport says where each pending pod will go, or why it has no place.

@@ -20,6 +20,10 @@ func TestEachOfManyShapesBacksOffAndTheStatusStaysSmall(t *testing.T) {
 	if last := status.Backoff[fmt.Sprintf("%016x", 1999)]; !last.RetryAt.After(now) || last.Retries != 2 {
 		t.Errorf("the last shape has %+v", last)
 	}
+	status.BackOff("0000000000000777", state.Reasonf("BindingRefused", "a policy forbids it").WithBackoff(), now)
+	if message := status.Backoff["0000000000000777"].Message; message != "a policy forbids it" {
+		t.Errorf("the only shape with its reason says %q", message)
+	}
 	if size := state.SizeOf(&status); size > 350<<10 {
 		t.Errorf("the status has %d bytes", size)
 	}

@@ -51,8 +51,13 @@ func (r TerminationReason) Forced() bool {
 	return r == Expired || r == ScheduledMaintenance || r == Unhealthy || r == Deleted
 }
 
+// Interrupted reports whether EC2 takes the machine away.
+func (r TerminationReason) Interrupted() bool {
+	return r == SpotInterrupted || r == ReservationInterrupted || r == ScheduledMaintenance
+}
+
 func (r TerminationReason) loss() bool {
-	return r.failedBoot() || r == SpotInterrupted || r == ReservationInterrupted || r == ScheduledMaintenance || r == Lost
+	return r.failedBoot() || r.Interrupted() || r == Lost
 }
 
 // Termination is the decision to end a machine. It is never taken back.

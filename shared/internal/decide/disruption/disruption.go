@@ -29,7 +29,7 @@ type Input struct {
 	Preview bool
 	// Steady takes demand never to change, so that any saving earns its move back in the end.
 	Steady bool
-	// Exhaustive has every machine planned for, however long that takes.
+	// Exhaustive has a move planned for every machine that is due to go, however long that takes. The search for savings stays bounded.
 	Exhaustive bool
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
@@ -18,14 +17,16 @@ import (
 const (
 	// minDrain lets a pod that was being bound as the Node was cordoned show up. A move for pods has waited for that already.
 	minDrain = 5 * time.Second
-	// lateBinding does so for a Node that we were binding pods to. A call that got no answer may still take effect.
+	// lateBinding is the wait on a Node that we may have been binding pods to. A call that got no answer may still take effect.
 	lateBinding = 30 * time.Second
 	// maxExit is how long past its deletion time a pod is waited for. Its kubelet may be dead.
 	maxExit = time.Minute
 	// maxDetach bounds the wait for volumes. Terminating the machine detaches them too, only later.
 	maxDetach = 5 * time.Minute
-	// deleteEarly is more than it takes a cycle to start and get to the drain, so that a pod loses none of its grace period to that.
+	// deleteEarly lets a cycle start and get to the drain before a pod's grace period must begin.
 	deleteEarly = 4 * time.Second
+	// deleteEarlyForEC2 replaces it when EC2 takes machines away. Cycles are then slow, as they are also launching replacements.
+	deleteEarlyForEC2 = 10 * time.Second
 	// postponeBy is how much a deadline that waits for room moves at a time.
 	postponeBy = time.Minute
 )
@@ -102,14 +103,14 @@ func Decide(in Input) Step {
 	switch {
 	case attached > 0 && in.Now.Before(step.Emptied.Add(maxDetach)):
 		step.Waiting = "waiting for " + plural.Count(attached, "volume") + " to detach"
-	case !in.Claim.Termination.RoomFirst && in.Now.Before(in.Claim.Termination.At.Add(minDrain)), in.wasBeingBoundTo() && in.Now.Before(step.Emptied.Add(lateBinding)):
+	case !in.Claim.Termination.RoomFirst && in.Now.Before(in.Claim.Termination.At.Add(minDrain)), in.mayGetLateBinding() && in.Now.Before(step.Emptied.Add(lateBinding)):
 		step.Waiting = "its Node is being drained"
 	}
 	return step
 }
 
-// wasBeingBoundTo reports whether the machine began to end before its Node had got its planned pods.
-func (in Input) wasBeingBoundTo() bool {
+// mayGetLateBinding reports whether the machine began to end before its Node had got its planned pods.
+func (in Input) mayGetLateBinding() bool {
 	return in.Claim.Owner == state.OwnedByPods && len(in.Claim.Workloads) > 0 && in.Claim.Node.Opened.IsZero()
 }
 
@@ -202,12 +203,15 @@ func (in Input) whyNoRoom(p *corev1.Pod) string {
 
 // deletionTime returns when a pod must be deleted to end by the machine's deadline, or zero if it need not be.
 func (in Input) deletionTime(p *corev1.Pod) time.Time {
-	deadline := in.Claim.Termination.Deadline
+	deadline, early := in.Claim.Termination.Deadline, deleteEarly
+	if in.Claim.Termination.Reason.Interrupted() {
+		early = deleteEarlyForEC2
+	}
 	switch {
 	case deadline.IsZero():
 		return time.Time{}
 	case p.DeletionTimestamp == nil:
-		return deadline.Add(-time.Duration(gracePeriod(p))*time.Second - deleteEarly)
+		return deadline.Add(-time.Duration(gracePeriod(p))*time.Second - early)
 	case p.DeletionTimestamp.After(deadline.Add(time.Second)):
 		return in.Now
 	}

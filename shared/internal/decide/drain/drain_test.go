@@ -81,6 +81,8 @@ func TestTheNextStepOfADrain(t *testing.T) {
 		"and no longer":                {pods: pods{pod("job", protected("1h"))}, evict: "job", waiting: evicting},
 		"or until its grace is due":    {pods: pods{pod("job", protected("true"), grace(600)), pod("b", protected("true"))}, deadline: 5 * time.Minute, delete: "job:300", waiting: "default/b"},
 		"or nearly":                    {pods: pods{pod("job", protected("true"))}, deadline: 33 * time.Second, delete: "job:30", waiting: evicting},
+		"but no sooner":                {pods: pods{pod("job", protected("true"))}, deadline: 39 * time.Second, waiting: "default/job"},
+		"unless EC2 takes the machine": {pods: pods{pod("job", protected("true"))}, reason: state.SpotInterrupted, deadline: 39 * time.Second, delete: "job:30", waiting: evicting},
 		"which is at least a second":   {pods: pods{pod("ds", daemon)}, deadline: time.Millisecond, delete: "ds:1", waiting: evicting},
 		"a long goodbye is cut short":  {pods: pods{pod("a", grace(3600), goneIn(time.Hour))}, deadline: time.Minute, delete: "a:60", waiting: evicting},
 		"once":                         {pods: pods{pod("a", goneIn(time.Minute))}, deadline: time.Minute, waiting: evicting},

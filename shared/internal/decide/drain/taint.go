@@ -38,7 +38,7 @@ func Untaint(n *corev1.Node) {
 
 // Cordon closes a Node for good, and takes it out of load balancers.
 func Cordon(n *corev1.Node) {
-	Reopen(n)
+	UncordonOutdated(n)
 	n.Spec.Unschedulable = true
 	metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, "fleetwright")
 }
@@ -54,26 +54,26 @@ func NeedsTaint(cluster *scheduling.Cluster, n *scheduling.Node) bool {
 // outdated says that a Node's cordon is ours. Unlike a taint of our own, a cordon keeps no DaemonSet off.
 var outdated = corev1.Taint{Key: api.TaintOutdated, Effect: corev1.TaintEffectPreferNoSchedule}
 
-// IsSetAside reports whether SetAside has been applied to a Node.
-func IsSetAside(n *corev1.Node) bool { return slices.Contains(n.Spec.Taints, outdated) }
+// IsCordonedAsOutdated reports whether CordonOutdated has been applied to a Node.
+func IsCordonedAsOutdated(n *corev1.Node) bool { return slices.Contains(n.Spec.Taints, outdated) }
 
-// SetAside cordons a Node that will be replaced, unless somebody else has.
-func SetAside(n *corev1.Node) {
-	if !n.Spec.Unschedulable && !IsSetAside(n) {
+// CordonOutdated cordons a Node that will be replaced, unless somebody else has.
+func CordonOutdated(n *corev1.Node) {
+	if !n.Spec.Unschedulable && !IsCordonedAsOutdated(n) {
 		n.Spec.Taints, n.Spec.Unschedulable = append(n.Spec.Taints, outdated), true
 	}
 }
 
-// Reopen undoes SetAside.
-func Reopen(n *corev1.Node) {
-	if IsSetAside(n) {
+// UncordonOutdated undoes CordonOutdated.
+func UncordonOutdated(n *corev1.Node) {
+	if IsCordonedAsOutdated(n) {
 		n.Spec.Taints, n.Spec.Unschedulable = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t == outdated }), false
 	}
 }
 
 // ForPlanning returns a Node as decisions should see it. One that is set aside shows only our mark, so that they can tell what it would hold.
 func ForPlanning(n *corev1.Node) *corev1.Node {
-	if IsSetAside(n) {
+	if IsCordonedAsOutdated(n) {
 		n = n.DeepCopy()
 		n.Spec.Unschedulable = false
 	}

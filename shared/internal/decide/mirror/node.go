@@ -44,5 +44,5 @@ func HandBackNode(n *corev1.Node) {
 	useKarpentersFinalizer(n)
 	n.Finalizers = without(n.Finalizers, registration.Finalizer)
 	registration.Open(n)
-	drain.Reopen(n)
+	drain.UncordonOutdated(n)
 }

@@ -115,13 +115,8 @@ func (s Set) observeMachine(r *state.Runner, o Observation) {
 		m.Ending = state.MachineEnding{Reason: ending.Reason, Message: ending.Message, At: ending.At}
 	}
 	if i := slices.IndexFunc(s.Unmatched, func(u state.Unmatched) bool { return u.Machine.ID == m.ID }); i >= 0 {
-		s.Unmatched[i].Machine, s.Unmatched[i].Interrupted = *m, interrupted(m.Ending.Reason)
+		s.Unmatched[i].Machine, s.Unmatched[i].Interrupted = *m, m.Ending.Reason.Interrupted()
 	}
-}
-
-// interrupted reports whether EC2 took a machine for reasons of its own.
-func interrupted(reason state.TerminationReason) bool {
-	return reason == state.SpotInterrupted || reason == state.ReservationInterrupted || reason == state.ScheduledMaintenance
 }
 
 func signal(machine string, state api.SignalState) api.Manifest {
@@ -154,7 +149,7 @@ func (s Set) observeRequested(r *state.Runner, o Observation) {
 
 func (s Set) observeEnd(r *state.Runner, o Observation) {
 	first := !r.Ended
-	r.Ended, r.Interrupted = true, r.Interrupted || interrupted(r.Machine.Ending.Reason)
+	r.Ended, r.Interrupted = true, r.Interrupted || r.Machine.Ending.Reason.Interrupted()
 	switch {
 	case r.Phase == state.RunnerDeregistering:
 		if first {

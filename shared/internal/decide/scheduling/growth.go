@@ -43,7 +43,7 @@ func (r *run) buyForGrowth() map[string]resources.Vector {
 	}
 	for _, pool := range slices.Sorted(maps.Keys(last)) {
 		more := r.input.Growth[pool].With(requested[pool], r.tx.Now).Expected(GrowthHorizon)
-		// A step that is large by itself fills its own machines, and room beyond it would only stand idle.
+		// A large scale-up fills its own machines, and room beyond it would only stand idle.
 		allowed := max(MaxGrowthShare-leastShare(free[pool].Plus(bought[pool]), requested[pool]), 0)
 		more = more.Min(scaled(requested[pool], allowed))
 		if !r.full[pool] && len(r.unplaced) == 0 {

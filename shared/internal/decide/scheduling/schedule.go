@@ -320,7 +320,7 @@ func (r *run) placePlannedPods(workloads []*workload) {
 					case suits && covers(&h.free, &w.shape.requests):
 						r.add(h, w.takeFor(h.machine))
 					case r.NoLaunch:
-					case suits && h.machine.Initialized && w.pods[0].Spec.NodeName != "": // its room is surely taken, and its drain would wait for it
+					case suits && h.machine.Initialized && w.pods[0].Spec.NodeName != "": // other pods have taken the room, so the leaving pod is planned afresh
 					default:
 						p := w.takeFor(h.machine)
 						r.add(h, p)

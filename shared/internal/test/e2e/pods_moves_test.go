@@ -75,6 +75,26 @@ func TestAMoveIsUndoneIfAPodGetsProtectedMeanwhile(t *testing.T) {
 	})
 }
 
+func TestAnEmptyNodeWaitsForPodsInFlightEvenIfItsTaintComesLate(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(atOnce))
+		w.deploy(app("web", 1, "500m"))
+		var tainted time.Time
+		w.on("patch nodes", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			if tainted.IsZero() && len(must(w.store.Moves(t.Context()))) > 0 {
+				time.Sleep(6 * time.Second)
+				tainted = time.Now()
+			}
+			return serve(), nil
+		})
+		w.scale("web", 0)
+		w.Advance(3 * time.Minute)
+		if wait := w.Events(api.MoveDraining)[0].Time.Sub(tainted); tainted.IsZero() || wait < 4*time.Second {
+			t.Errorf("the Node was drained %s after its taint", wait)
+		}
+	})
+}
+
 func TestAReplacementThatIsRecordedLongAfterItsMoveWasUndoneIsEnded(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		w.apply(pool())

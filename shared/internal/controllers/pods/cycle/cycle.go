@@ -32,8 +32,8 @@ type Connection struct {
 	tooLarge time.Time
 	// yieldingSince is when the first search gave way to a pod, of those that have one after another.
 	yieldingSince time.Time
-	// gaveWay is the last answer of GivesWay.
-	gaveWay bool
+	// lastYielded is the last answer of ShouldYield.
+	lastYielded bool
 }
 
 // NewConnection makes no call.

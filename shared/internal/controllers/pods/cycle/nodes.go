@@ -29,7 +29,7 @@ func (cy *Cycle) EditNodes(ctx context.Context, edits map[*scheduling.Node]func(
 		patched[i], err = cy.Client.UpdateNode(ctx, nodes[i].Node, edits[nodes[i]])
 		return err
 	})
-	var last string // the stored one is not compared, as it may be of a cluster that has been made anew
+	var last string // the stored one is not compared, as it may be of a cluster that has been recreated
 	for _, n := range patched {
 		if n != nil {
 			cy.view.Remember(kube.Nodes, n)

@@ -21,7 +21,8 @@ const (
 )
 
 // RunYielding runs a long search, which is to stop early once interrupted says that a new pod needs room.
-// A search that is postponed says so, since it does not make up for those that gave way. RunYielding reports whether the search was completed. If not, Yielded is set, and the worker serves that pod at once.
+// It reports whether the search was completed. If not, Yielded is set, and the worker serves that pod at once.
+// The search returns false if it did not run at all, which leaves the clock of maxYielding running.
 func (cy *Cycle) RunYielding(ctx context.Context, search func(interrupted func() bool) (searched bool)) (completed bool, _ error) {
 	var newPod atomic.Bool
 	if len(cy.Cluster().Nodes()) >= yieldingNodes {
@@ -47,10 +48,10 @@ func (cy *Cycle) RunYielding(ctx context.Context, search func(interrupted func()
 	return !cy.Yielded && cy.LeaseErr() == nil, cy.LeaseErr()
 }
 
-// GivesWay reports whether slow work that can wait should let a new pod go first. It never does so twice in a row.
-func (cy *Cycle) GivesWay() bool {
-	cy.gaveWay = !cy.gaveWay && len(cy.Cluster().Nodes()) >= yieldingNodes && len(cy.Cluster().Pending()) > cy.Status.Pending
-	return cy.gaveWay
+// ShouldYield reports whether slow work that can wait should let a new pod go first. It never does so twice in a row.
+func (cy *Cycle) ShouldYield() bool {
+	cy.lastYielded = !cy.lastYielded && len(cy.Cluster().Nodes()) >= yieldingNodes && len(cy.Cluster().Pending()) > cy.Status.Pending
+	return cy.lastYielded
 }
 
 // awaitNewPod gives up if its watch fails. The pod then only waits for the search.

@@ -85,7 +85,7 @@ func (r reconciler) followChanges() {
 		}
 	}
 	for _, pool := range r.Config.AllPools() {
-		if wait := pool.Spec.Disruption.ConsolidateAfter; changing[pool.Name] && wait != api.Never && wait.Value() < followFor {
+		if wait := pool.Spec.Disruption.ConsolidateAfter; changing[pool.Name] && !pool.Static() && wait != api.Never && wait.Value() < followFor {
 			r.NoteProgress()
 			r.RequeueAfter(max(r.ScanGap(), wait.Value()))
 		}

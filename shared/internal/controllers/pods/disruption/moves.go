@@ -18,7 +18,7 @@ import (
 // settleTime lets the pods that kube-scheduler was binding as a Node was tainted show up before the move is checked again.
 const settleTime = 5 * time.Second
 
-// maxRechecking is after how long a cycle leaves the other moves to the next.
+// maxRechecking bounds the time that one cycle spends on rechecks. The remaining moves wait for the next cycle.
 const maxRechecking = 2 * time.Second
 
 // start stores moves, taints their Nodes and launches their replacements. If the worker dies before the last, the next gives the move up.
@@ -77,14 +77,11 @@ func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
 	r := reconciler{ctl, c}
 	var errs []error
 	// A recheck plans on the whole cluster, so pending pods are served between those of many moves.
-	givesWay, spent := r.GivesWay(), time.Duration(0)
-	for _, m := range r.inTurn() {
-		if m.Stage == state.Launching && r.lacksTaint(m) { // its settleTime begins with the taint
-			errs = append(errs, r.update(ctx, m, func(tx *state.Txn, m *state.Move) error { tx.RestartStage(m); return nil }))
-		}
+	yields, spent := r.ShouldYield(), time.Duration(0)
+	for _, m := range r.roundRobin() {
 		switch setback, waits := r.progress(m); {
 		case waits:
-		case givesWay, spent > maxRechecking:
+		case yields, spent > maxRechecking:
 			r.RequeueAfter(0)
 		default:
 			if err := r.Confirm(ctx); err != nil {
@@ -99,8 +96,8 @@ func (ctl *Controller) Advance(ctx context.Context, c *cycle.Cycle) error {
 	return errors.Join(append(errs, r.taintNodes(ctx))...)
 }
 
-// inTurn returns the moves, beginning after the last that was checked again.
-func (r reconciler) inTurn() []*state.Move {
+// roundRobin returns the moves, beginning after the last that was checked again.
+func (r reconciler) roundRobin() []*state.Move {
 	next := slices.IndexFunc(r.Moves, func(m *state.Move) bool { return m.ID == r.rechecked }) + 1
 	return slices.Concat(r.Moves[next:], r.Moves[:next])
 }

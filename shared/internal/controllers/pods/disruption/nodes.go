@@ -3,6 +3,8 @@ package disruption
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +37,9 @@ func (r reconciler) recordPodEvents(ctx context.Context) error {
 }
 
 // taintNodes keeps new pods off the Nodes of the moves that are launching, and lets them back onto those of moves that were undone.
+// A move's settleTime starts again if its taint comes late.
 func (r reconciler) taintNodes(ctx context.Context) error {
+	untainted := slices.DeleteFunc(slices.Clone(r.Moves), func(m *state.Move) bool { return m.Stage != state.Launching || !r.lacksTaint(m) })
 	edits := map[*scheduling.Node]func(*corev1.Node){}
 	for _, c := range r.ClaimsWhere((*state.NodeClaim).Active) {
 		if n := r.NodeOf(c); n != nil && r.IsChosen(c) {
@@ -44,16 +48,22 @@ func (r reconciler) taintNodes(ctx context.Context) error {
 			edits[n] = drain.Untaint
 		}
 	}
-	return r.EditNodes(ctx, edits)
+	errs := []error{r.EditNodes(ctx, edits)}
+	for _, m := range untainted {
+		if time.Since(m.Since) > time.Second {
+			errs = append(errs, r.update(ctx, m, func(tx *state.Txn, m *state.Move) error { tx.RestartStage(m); return nil }))
+		}
+	}
+	return errors.Join(errs...)
 }
 
-// CordonNewNodes sets aside the Nodes that have become outdated while they joined. A drain could send pods there before the next evaluation.
+// CordonNewNodes cordons the Nodes that have become outdated while they joined. A drain could send pods there before the next evaluation.
 func (ctl *Controller) CordonNewNodes(ctx context.Context, c *cycle.Cycle) error {
 	opened := c.ClaimsWhere(func(claim *state.NodeClaim) bool { return !claim.Node.Opened.Before(c.Began) })
 	return reconciler{ctl, c}.cordonOutdated(ctx, opened)
 }
 
-// cordonOutdated sets the Nodes aside that a roll has yet to reach, and reopens the others. One that a pod with no other place would fit stays open.
+// cordonOutdated cordons the Nodes that a roll has yet to reach, and uncordons the others. One that a pod with no other place would fit stays open.
 func (r reconciler) cordonOutdated(ctx context.Context, claims []*state.NodeClaim) error {
 	cordoned := disruption.ToCordon(r.Config, claims, r.Moves)
 	waiting := map[string]*scheduling.Pod{}
@@ -67,9 +77,9 @@ func (r reconciler) cordonOutdated(ctx context.Context, claims []*state.NodeClai
 		switch n := r.NodeOf(c); {
 		case n == nil || !c.Active():
 		case cordoned[c.ID] && (r.Config.Pool(c.Pool).Deleting() || !r.fitsAny(n, waiting)):
-			edits[n] = drain.SetAside
-		case drain.IsSetAside(n.Node):
-			edits[n] = drain.Reopen
+			edits[n] = drain.CordonOutdated
+		case drain.IsCordonedAsOutdated(n.Node):
+			edits[n] = drain.UncordonOutdated
 		}
 	}
 	return r.EditNodes(ctx, edits)

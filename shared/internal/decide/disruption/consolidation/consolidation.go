@@ -17,6 +17,7 @@ const (
 	PaysTooLate     = "PaysTooLate"
 	KeptForGrowth   = "KeptForGrowth"
 	TooFewSpotTypes = "TooFewSpotTypes"
+	NotExamined     = "NotExamined"
 )
 
 // Method returns the one that repacks machines which cost more than their pods need.

@@ -13,7 +13,7 @@ import (
 // The packer takes most of an evaluation's time. maxPacking bounds that for a pool, in pods. A run costs trialPods before its first.
 const maxPacking, trialPods = 8000, 50
 
-// A machine is worth adding to a move if it saves marginalYield mean pods for each pod that it has, or nearYield of what the best set does.
+// A machine is worth adding to a move if, for each of its pods, it saves marginalYield times what a mean pod costs, or nearYield of what the best set saves.
 const marginalYield, nearYield = 1.2, 0.8
 
 // search looks for savings in one pool. An estimate is cheap, so many sets of machines get one, and only the best go to the packer.
@@ -45,7 +45,10 @@ type prospect struct {
 // setsOf returns those to estimate, of up to a size: each machine alone, and runs of those that waste most for each of their pods.
 // Pods that spread cannot change zones, so each zone has runs of its own too.
 func (s *search) setsOf(machines []*disruption.Candidate, most int) [][]*disruption.Candidate {
-	machines = shortlist(machines, s.waste, len(s.sim.Cluster.Nodes()), s.sim.Txn.Now)
+	machines, skipped := shortlist(machines, s.waste, len(s.sim.Cluster.Nodes()), s.sim.Txn.Now)
+	for _, m := range skipped {
+		m.Block(state.Reasonf(NotExamined, "the cluster is large, so each search covers the pool's most wasteful machines and a sample of the others, which changes hourly"))
+	}
 	sets := slices.Collect(slices.Chunk(machines, 1))
 	for size := 2; size <= min(most, len(machines)); size++ {
 		sets = append(sets, machines[:size])
@@ -110,7 +113,7 @@ func (s *search) run() {
 	}
 }
 
-// pop takes the set that saves most beyond the price of its evictions. Machines that are repacked one by one
+// pop takes the set that saves most in all, of those whose machines are worth adding. Machines that are repacked one by one
 // each leave a small machine behind, and their pods are then evicted again to merge those.
 func (s *search) pop() prospect {
 	price := min(marginalYield*s.meanPod, nearYield*s.queue[0].yield)
