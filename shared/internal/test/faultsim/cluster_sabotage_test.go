@@ -22,7 +22,7 @@ func TestSabotageInAClusterIsCaught(t *testing.T) {
 		sabotage sabotage
 		caughtBy invariant
 	}{
-		{"machines that are joining are forgotten", sabotage{request: forgetJoining}, launchOnce},
+		{"machines that are joining are forgotten", sabotage{request: forget("joining")}, launchOnce},
 		{"our taint is never taken off", sabotage{cluster: keepTaint}, taintLifted},
 		{"an unreachable cluster is read as an empty one", sabotage{cluster: readFailureAsEmpty}, podsKept},
 		{"pods are evicted as soon as their Node is tainted", sabotage{cluster: evictOnTaint}, roomFirst},
@@ -40,10 +40,6 @@ func TestSabotageInAClusterIsCaught(t *testing.T) {
 			t.Errorf("none of %d seeds broke %q", withPods().seeds, test.caughtBy)
 		})
 	}
-}
-
-func forgetJoining(_ string, body []byte) []byte {
-	return bytes.ReplaceAll(body, []byte(`\"joining\":`), []byte(`\"ignored\":`))
 }
 
 // patchOf returns the body of a call that patches a Node or a pod, or nil.

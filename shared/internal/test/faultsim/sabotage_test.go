@@ -2,8 +2,13 @@ package faultsim
 
 import (
 	"bytes"
+	"compress/gzip"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"io"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -23,8 +28,8 @@ func TestSabotageIsCaught(t *testing.T) {
 		{"no version check on usage", sabotage{request: unguard("usage#")}, withinLimits},
 		{"no version check on a quota", sabotage{request: unguard("quota#"), needs: (*stack).sharesQuota}, withinQuota},
 		{"no version check on an adoption", sabotage{request: unguard("usage#", "claim#", "ledger"), needs: (*stack).keepsStandby}, adoptedOnce},
-		{"no mark on a drifted standby", sabotage{request: forgetDrift, needs: (*stack).keepsStandby}, adoptedFresh},
-		{"no mark on a pool that requests wait for", sabotage{request: forgetContention}, inOrder},
+		{"no mark on a drifted standby", sabotage{request: forget("drift"), needs: (*stack).keepsStandby}, adoptedFresh},
+		{"no mark on a pool that requests wait for", sabotage{request: forget("contended")}, inOrder},
 		{"no ownership check on deletion", sabotage{request: listAllTemplates, response: claimAllTemplates}, handsOff},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -82,12 +87,18 @@ func unguardWrites(prefix, action string, body []byte) []byte {
 	return must(json.Marshal(in))
 }
 
-func forgetContention(_ string, body []byte) []byte {
-	return bytes.ReplaceAll(body, []byte(`\"contended\":true`), []byte(`\"contended\":false`))
-}
+var compressedDocument = regexp.MustCompile(`"gzip":\{"B":"([^"]*)"\}`)
 
-func forgetDrift(_ string, body []byte) []byte {
-	return bytes.ReplaceAll(body, []byte(`\"drift`), []byte(`\"ignored`))
+// forget drops, from each document that is stored, the fields whose names start with a prefix.
+func forget(prefix string) func(string, []byte) []byte {
+	return func(_ string, body []byte) []byte {
+		body = compressedDocument.ReplaceAllFunc(body, func(attribute []byte) []byte {
+			packed := must(base64.StdEncoding.DecodeString(string(compressedDocument.FindSubmatch(attribute)[1])))
+			doc := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))
+			return fmt.Appendf(nil, `"doc":{"S":%s}`, must(json.Marshal(string(doc))))
+		})
+		return bytes.ReplaceAll(body, []byte(`\"`+prefix), []byte(`\"ignored`))
+	}
 }
 
 func listAllTemplates(action string, body []byte) []byte {
