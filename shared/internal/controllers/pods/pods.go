@@ -50,7 +50,7 @@ func (ctl *Controller) steps(gone []string) []step {
 		termination.Cordon,
 		ctl.provisioning.Bind,
 		ctl.provisioning.Schedule,
-		ctl.disruption.CordonNewNodes,
+		ctl.disruption.CordonBeforeDrains,
 		termination.Drain,
 		ctl.provisioning.Provision,
 		ctl.registration.CollectGarbage,

@@ -23,7 +23,8 @@ func Held(cluster *scheduling.Cluster, config *state.Txn, claims map[string]*sta
 
 func (in Input) isHeld(n *scheduling.Node, p *scheduling.Pod) bool {
 	c, now := in.Claim, in.Now
-	if p.DeletionTimestamp != nil || n.Condition(corev1.NodeReady).Status != corev1.ConditionTrue || !c.Impaired.IsZero() {
+	awaitsRepair := c.Active() && !c.Impaired.IsZero() // one that already drains is not repaired, so only its deadline counts
+	if p.DeletionTimestamp != nil || n.Condition(corev1.NodeReady).Status != corev1.ConditionTrue || awaitsRepair {
 		return false
 	}
 	protected, _ := scheduling.Protection(p.Pod, now)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,10 +58,19 @@ func (r reconciler) taintNodes(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// CordonNewNodes cordons the Nodes that have become outdated while they joined. A drain could send pods there before the next evaluation.
-func (ctl *Controller) CordonNewNodes(ctx context.Context, c *cycle.Cycle) error {
-	opened := c.ClaimsWhere(func(claim *state.NodeClaim) bool { return !claim.Node.Opened.Before(c.Began) })
-	return reconciler{ctl, c}.cordonOutdated(ctx, opened)
+// CordonBeforeDrains cordons the outdated Nodes that a drain could send pods to before the next evaluation: those that have just joined,
+// and all if a roll's move begins to drain, since an earlier attempt to cordon them may have failed.
+func (ctl *Controller) CordonBeforeDrains(ctx context.Context, c *cycle.Cycle) error {
+	claims := c.ClaimsWhere(func(claim *state.NodeClaim) bool { return !claim.Node.Opened.Before(c.Began) })
+	beginsToDrain := func(m *state.Move) bool { return m.AvoidsOutdated && m.Stage == state.Draining && !m.Since.Before(c.Began) }
+	if slices.ContainsFunc(c.Moves, beginsToDrain) {
+		all, err := c.AllClaims(ctx)
+		if err != nil {
+			return err
+		}
+		claims = slices.Collect(maps.Values(all))
+	}
+	return reconciler{ctl, c}.cordonOutdated(ctx, claims)
 }
 
 // cordonOutdated cordons the Nodes that a roll has yet to reach, and uncordons the others. One that a pod with no other place would fit stays open.
