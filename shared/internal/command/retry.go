@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,7 @@ func (a *app) retryCommand() *cobra.Command {
 				return
 			}
 			p.table("", headed("MESSAGE AGE QUEUE ACTION REASON", each(views, func(l letterView) []string {
-				return []string{l.MessageID, age(l.Sent), l.Queue, l.Action, l.Reason}
+				return []string{l.MessageID, age(l.Sent), l.Queue, l.Action, strings.ReplaceAll(l.Reason, "\n", "; ")}
 			})))
 		}))
 	})
