@@ -62,7 +62,7 @@ func (r *reader) readObjectOrList(d *jsontext.Decoder) error {
 	if _, err := d.ReadToken(); err != nil || isList {
 		return err
 	}
-	text, err := json.Marshal(members, lenient)
+	text, err := json.Marshal(members, lenient, json.Deterministic(true)) // sorted, so that a fault in the spec is found after the name
 	if err != nil {
 		return err
 	}
