@@ -62,7 +62,9 @@ func (r reconciler) taintNodes(ctx context.Context) error {
 // and all if a roll's move begins to drain, since an earlier attempt to cordon them may have failed.
 func (ctl *Controller) CordonBeforeDrains(ctx context.Context, c *cycle.Cycle) error {
 	claims := c.ClaimsWhere(func(claim *state.NodeClaim) bool { return !claim.Node.Opened.Before(c.Began) })
-	beginsToDrain := func(m *state.Move) bool { return m.AvoidsOutdated && m.Stage == state.Draining && !m.Since.Before(c.Began) }
+	beginsToDrain := func(m *state.Move) bool {
+		return m.AvoidsOutdated && m.Stage == state.Draining && !m.Since.Before(c.Began)
+	}
 	if slices.ContainsFunc(c.Moves, beginsToDrain) {
 		all, err := c.AllClaims(ctx)
 		if err != nil {
