@@ -205,7 +205,12 @@ func (w *world) liftLimitForDrain(s *stack) {
 		waiting := slices.ContainsFunc(c.pods, func(p *pod) bool { return p.machine == m && p.leaving.IsZero() })
 		moved := those(c.pods, func(p *pod) bool { return p.machine == m && by(began, p.released) })
 		arrived := those(c.pods, func(p *pod) bool { return p.machine != m && by(began, p.bound) })
-		return !m.draining.IsZero() && waiting && len(arrived) > len(moved)
+		// A scale-down deletes pending pods first, and no room is kept for a successor that has gone.
+		cancelled := those(c.pods, func(p *pod) bool {
+			isSuccessor := slices.ContainsFunc(moved, func(old *pod) bool { return old.app == p.app && by(old.released, p.created) })
+			return isSuccessor && p.bound.IsZero() && !p.leaving.IsZero()
+		})
+		return !m.draining.IsZero() && waiting && len(arrived) > max(len(moved)-len(cancelled), 0)
 	}
 	if w.tally[podsReleased] > 0 && c.pool.last().spec.limited != nil && slices.ContainsFunc(w.machines, lostRoom) {
 		w.applyPool(s, c.pool, func(s *poolSpec) { s.limited = nil })
