@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -322,6 +323,31 @@ func TestNoMoveCountsOnRoomThatTheLargestPodWouldTake(t *testing.T) {
 	w.Advance(time.Minute)
 	if got, want := w.describe(w.Decide()), "0 SavesTooLittle; 1 DoNotDisrupt; 2 DoNotDisrupt"; got != want {
 		t.Errorf("the plan is %q, want %q", got, want)
+	}
+}
+
+func TestNoMoveCountsOnAPlaceThatAPendingReplicaWouldTake(t *testing.T) {
+	for name, row := range map[string]struct {
+		pending int
+		given   func(world)
+		want    string
+	}{
+		"drift with no pending replica": {0, drift, "Drifted 0 for $0.1"},
+		"drift":                         {1, drift, "0 NoRoom"},
+		"consolidation":                 {1, advance(time.Hour), "0 NoRoom"},
+		"expiry cannot wait":            {1, expire, "Expired 0 for $0.1"},
+	} {
+		w := newWorld(t, "", "", "large")
+		web := w.Deploy("web-5d9c7", row.pending, podsim.Spec("cpu: 1", podsim.Affinity("podAntiAffinity", "web-5d9c7", podsim.Zone)+"nodeSelector: {topology.kubernetes.io/zone: a}"))
+		web.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "5d9c7"
+		w.Cluster.Set(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}})
+		w.Place(web, w.Machines[0], 1)
+		w.Schedule()
+		w.Advance(time.Minute)
+		row.given(w)
+		if got := w.describe(w.Decide()); got != row.want {
+			t.Errorf("%s: the plan is %q, want %q", name, got, row.want)
+		}
 	}
 }
 

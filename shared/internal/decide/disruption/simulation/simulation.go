@@ -40,6 +40,8 @@ type Simulator struct {
 	avoidances map[avoidance]map[string]bool
 	// scheduler is made on first use, since many evaluations need none.
 	scheduler *scheduling.Scheduler
+	// pending holds the pendingShapes of the plan that scheduler starts from.
+	pending   map[string]state.Reason
 	next      time.Time
 	requested func() state.Requested
 }
@@ -80,13 +82,15 @@ func (s *Simulator) Disruption() disruption.Input {
 // Scheduler returns one that has set room aside for the pods that are pending or already moving.
 func (s *Simulator) Scheduler() *scheduling.Scheduler {
 	if s.scheduler == nil {
-		s.scheduler = s.newScheduler(nil, scheduling.Options{Scatter: true, Quick: true})
+		var plan *scheduling.Plan
+		s.scheduler, plan = s.newScheduler(nil, scheduling.Options{Scatter: true, Quick: true})
+		s.pending = pendingShapes(plan)
 	}
 	return s.scheduler
 }
 
-// newScheduler sets no room aside for the pods of one move, which may be nil.
-func (s *Simulator) newScheduler(except *state.Move, options scheduling.Options) *scheduling.Scheduler {
+// newScheduler sets no room aside for the pods of one move, which may be nil. It also returns the plan that it has reserved.
+func (s *Simulator) newScheduler(except *state.Move, options scheduling.Options) (*scheduling.Scheduler, *scheduling.Plan) {
 	in := scheduling.Input{Cluster: s.Cluster, Machines: s.Machines, Leaving: map[string]bool{}, Held: drain.Held(s.Cluster, s.Txn, s.claims, s.Txn.Now)}
 	moving := map[string]bool{}
 	for _, m := range s.Moves {
@@ -100,13 +104,14 @@ func (s *Simulator) newScheduler(except *state.Move, options scheduling.Options)
 		}
 	}
 	scheduler := scheduling.NewScheduler(s.Planner, s.Txn, in)
-	scheduler.Reserve(new(scheduler.Schedule(options)))
+	plan := scheduler.Schedule(options)
+	scheduler.Reserve(&plan)
 	for _, m := range s.Moves {
 		if m.Stage == state.Launching {
 			scheduler.Release(s.usesOf(m.Claims...))
 		}
 	}
-	return scheduler
+	return scheduler, &plan
 }
 
 // NextChange implements disruption.Cluster.

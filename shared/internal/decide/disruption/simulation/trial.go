@@ -26,6 +26,8 @@ type Trial struct {
 
 	// uses holds what the candidates take from commitments.
 	uses []commitment.Use
+	// contested holds the pods that have a place in the plan, which a pending pod would take.
+	contested []scheduling.Unplaced
 }
 
 // TrialOf returns a trial that has placed no pod yet.
@@ -80,6 +82,7 @@ func (s *Simulator) Try(candidates []*disruption.Candidate, options scheduling.O
 			t.Plan = packed
 		}
 	}
+	t.contested = s.behindPendingReplicas(t)
 	s.price(t)
 	return t
 }
@@ -113,6 +116,9 @@ func (s *Simulator) Room(candidates []*disruption.Candidate, reason state.Termin
 	if !keepsBuffers(reason) {
 		t.Unbuffered = nil
 	}
+	if reason.Forced() { // its drain has a deadline, and is the better for a replacement
+		t.contested = nil
+	}
 	room := s.RoomOf(t)
 	room.AvoidsOutdated = avoids && len(t.Placed) > 0
 	room.Reserve = func() {
@@ -125,7 +131,7 @@ func (s *Simulator) Room(candidates []*disruption.Candidate, reason state.Termin
 // RoomOf sums a trial up.
 func (s *Simulator) RoomOf(t *Trial) disruption.Room {
 	room := disruption.Room{Demands: t.Demands, Price: t.After, Expected: s.IsExpected(t), Reserve: func() { s.reserve(t) }}
-	for _, u := range slices.Concat(t.Unplaced, t.Unbuffered) {
+	for _, u := range slices.Concat(t.Unplaced, t.Unbuffered, t.contested) {
 		room.Stranded = append(room.Stranded, u.Pod.Namespace+"/"+u.Pod.Name)
 		if shortage := shortageOf(u.Reason); shortage > room.Shortage {
 			room.Shortage, room.WhyStranded = shortage, describeUnplaced(u)
@@ -157,7 +163,7 @@ func (s *Simulator) WhyNoRoom(m *state.Move, candidates []*disruption.Candidate)
 		c, n := s.claims[machine.InstanceID], s.Cluster.NodeOf(machine.InstanceID)
 		return c != nil && c.Move == m.ID && c.Active() && !c.Node.Initialized.IsZero() && n != nil && isReady(n)
 	}
-	scheduler := s.newScheduler(m, scheduling.Options{Quick: true, Machines: func(machine *scheduling.Machine) bool { return !isReplacement(machine) }})
+	scheduler, _ := s.newScheduler(m, scheduling.Options{Quick: true, Machines: func(machine *scheduling.Machine) bool { return !isReplacement(machine) }})
 	joined := slices.DeleteFunc(slices.Clone(candidates), func(c *disruption.Candidate) bool { return c.Node == nil })
 	if plan := scheduler.Without(s.TrialOf(joined).Nodes, scheduling.Options{NoLaunch: true, Machines: isReplacement}); len(plan.Unplaced) > 0 {
 		return describeUnplaced(plan.Unplaced[0])
