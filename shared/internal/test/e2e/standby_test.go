@@ -1,12 +1,18 @@
 package e2e
 
 import (
+	"bytes"
+	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
+	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
@@ -239,5 +245,25 @@ func TestAStandbyGivesWayToPodsAndIsNotRefilledInTheirPlace(t *testing.T) {
 		w.Advance(10 * time.Minute)
 		w.wantAtRest()
 		w.wantMachines(1, 2)
+	})
+}
+
+func TestAStandbyWhoseLaunchIsUnansweredForHoursGetsNoPod(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.Intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+			switch {
+			case call.Action == "CreateFleet" && !bytes.Contains(call.Body, []byte("DryRun")):
+				return loseReply(call, serve)
+			case call.Action == "DescribeInstances" && bytes.Contains(call.Body, []byte("=tag")):
+				return throttle(call, serve)
+			}
+			return serve(), nil
+		}
+		w.Send(deployment.NodeClassQueue, pool(standby(1)))
+		w.RunUntil(time.Now().Add(2 * time.Hour))
+		want(t, "the number of claims", len(w.claims()), 0)
+		if nodes := w.Cluster.Nodes(); len(nodes) != 1 || !registration.IsClosed(nodes[0]) {
+			t.Errorf("want one Node that keeps pods off, got %v", nodes)
+		}
 	})
 }

@@ -25,7 +25,7 @@ const (
 	// A Node without a claim is looked up again after as long as it has existed, within these bounds.
 	minRecheck = 5 * time.Second
 	maxRecheck = time.Hour
-	// neverRecorded is the age at which a Node's launch must have been settled, so that no claim is still to come.
+	// neverRecorded is the age at which no claim is still to come for a Node, unless its launch is open.
 	neverRecorded = time.Hour
 )
 
@@ -97,19 +97,20 @@ func (r reconciler) removeNodes(ctx context.Context, nodes []*scheduling.Node) e
 		r.NoteFailure(err)
 		return nil
 	}
-	states := map[string]compute.State{}
+	byID := map[string]compute.Instance{}
 	for _, instance := range instances {
-		states[instance.ID] = instance.State
+		byID[instance.ID] = instance
 	}
 	var gone []*scheduling.Node
 	edits := map[*scheduling.Node]func(*corev1.Node){}
 	for _, n := range nodes {
-		s, old := states[n.InstanceID()], time.Since(n.CreationTimestamp.Time) > neverRecorded
+		instance := byID[n.InstanceID()]
+		s, old := instance.State, time.Since(n.CreationTimestamp.Time) > neverRecorded
 		hidden := s == "" && !registration.IsReady(n.Node) && (registration.IsRegistered(n.Node) || old)
 		deleted := n.DeletionTimestamp != nil && !slices.Contains(n.Finalizers, karpenter.Finalizer) // one that was handed back is Karpenter's to drain
 		if s.IsLeaving() || hidden || deleted {
 			gone = append(gone, n)
-		} else if old {
+		} else if old && !r.isOpen(instance.Launch) { // it may yet be recorded as a standby, which must have no pods
 			edits[n] = registration.Open
 		}
 	}
@@ -117,6 +118,14 @@ func (r reconciler) removeNodes(ctx context.Context, nodes []*scheduling.Node) e
 		return err
 	}
 	return r.deleteNodes(ctx, gone)
+}
+
+// isOpen reports whether a launch has yet to record its machines.
+func (r reconciler) isOpen(launchID string) bool {
+	return slices.ContainsFunc(r.Config.PoolNames(), func(pool string) bool {
+		_, inFlight := r.Config.UsageOf(pool).InFlight[launchID]
+		return inFlight
+	})
 }
 
 func (r reconciler) deleteNodes(ctx context.Context, nodes []*scheduling.Node) error {
