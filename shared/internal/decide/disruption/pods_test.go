@@ -332,12 +332,13 @@ func TestNoMoveCountsOnAPlaceThatAPendingReplicaWouldTake(t *testing.T) {
 		given   func(world)
 		want    string
 	}{
-		"drift with no pending replica": {0, drift, "Drifted 0 for $0.1"},
-		"drift":                         {1, drift, "0 NoRoom"},
-		"consolidation":                 {1, advance(time.Hour), "0 NoRoom"},
-		"expiry cannot wait":            {1, expire, "Expired 0 for $0.1"},
+		"drift with no pending replica": {0, drift, "Drifted 0; 1 DoNotDisrupt"},
+		"drift":                         {1, drift, "0 NoRoom; 1 DoNotDisrupt"},
+		"consolidation":                 {1, advance(time.Hour), "0 NoRoom; 1 DoNotDisrupt"},
+		"expiry cannot wait":            {1, expire, "Expired 0; 1 DoNotDisrupt"},
 	} {
-		w := newWorld(t, "", "", "large")
+		w := newWorld(t, "disruption: {"+anyNumber+"}", "", "large", "medium 1")
+		w.EditNode(w.Machines[1], func(n *corev1.Node) { n.Annotations = map[string]string{scheduling.DoNotDisrupt: "true"} })
 		web := w.Deploy("web-5d9c7", row.pending, podsim.Spec("cpu: 1", podsim.Affinity("podAntiAffinity", "web-5d9c7", podsim.Zone)+"nodeSelector: {topology.kubernetes.io/zone: a}"))
 		web.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "5d9c7"
 		w.Cluster.Set(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}})

@@ -18,11 +18,12 @@ func pendingShapes(plan *scheduling.Plan) map[string]state.Reason {
 }
 
 // behindPendingReplicas returns the pods of a trial whose topology rules keep one of their own replicas pending. The trial may
-// find such a pod a place that its own leaving opens. But the replica would take that, and the drain would wait for ever.
+// find such a pod spare room that its own leaving opens. But the replica would take that, and the drain would wait for ever.
+// A replacement is another matter, as it is kept for the pods that it was launched for.
 func (s *Simulator) behindPendingReplicas(t *Trial) (contested []scheduling.Unplaced) {
 	for _, where := range t.Placed {
 		why, hasPendingReplica := s.pending[where.Pod.Shape]
-		if n := s.Cluster.Node(where.Pod.Spec.NodeName); hasPendingReplica && n != nil &&
+		if n := s.Cluster.Node(where.Pod.Spec.NodeName); hasPendingReplica && where.Demand < 0 && n != nil &&
 			surge.ObstacleOf(s.Cluster, s.Txn, s.claims[n.InstanceID()], where.Pod.Pod, s.Txn.Now) == surge.Topology {
 			contested = append(contested, scheduling.Unplaced{Pod: where.Pod, Reason: why})
 		}
