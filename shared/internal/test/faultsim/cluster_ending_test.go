@@ -230,6 +230,7 @@ func (w *world) checkStuckDrain(s *stack) {
 		return
 	}
 	w.tally[stuckDrains]++
+	note(&c.member(m).stuck)
 	warned := func(e *corev1.Event) bool {
 		return e.Type == corev1.EventTypeWarning && e.InvolvedObject.Kind == "Node" && e.InvolvedObject.Name == c.nodeOf(m).Name
 	}

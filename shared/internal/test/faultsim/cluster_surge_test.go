@@ -212,7 +212,10 @@ func (w *world) liftLimitForDrain(s *stack) {
 		})
 		return !m.draining.IsZero() && waiting && len(arrived) > max(len(moved)-len(cancelled), 0)
 	}
-	if w.tally[podsReleased] > 0 && c.pool.last().spec.limited != nil && slices.ContainsFunc(w.machines, lostRoom) {
+	// No machine may stand idle for a drain that is stuck, and the limit may not allow that room to be bought again.
+	gaveUpRoom := func(m *machine) bool { return m.Live() && !c.member(m).stuck.IsZero() && !w.limitAllowsReplacing(m) }
+	lacksRoom := w.tally[podsReleased] > 0 && slices.ContainsFunc(w.machines, lostRoom) || slices.ContainsFunc(w.machines, gaveUpRoom)
+	if lacksRoom && c.pool.last().spec.limited != nil {
 		w.applyPool(s, c.pool, func(s *poolSpec) { s.limited = nil })
 	}
 }

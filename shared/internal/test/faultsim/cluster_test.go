@@ -77,6 +77,8 @@ type member struct {
 	ready, opened time.Time
 	// used is when it got its first pod, and chosen when a move first named it.
 	used, chosen time.Time
+	// stuck is when its drain was found to be held up for good.
+	stuck time.Time
 	// crowded is when its Node was first seen with pods that were bound to an earlier Node of that name, and take its room.
 	crowded time.Time
 	// protected and unprotected are when a user gave its Node do-not-disrupt, and took that away.
