@@ -28,6 +28,8 @@ func isMirrored(tx *state.Txn, record state.Record) bool {
 		return v.FromCluster()
 	case *state.NodeClaim:
 		return tx.PoolRecord(v.Pool).FromCluster()
+	case *state.Move:
+		return tx.PoolRecord(v.Pool).FromCluster()
 	case *state.SavingsReport:
 		return tx.Takeover().Phase == state.Serving
 	case *state.OverlayIndex:

@@ -85,7 +85,11 @@ func (r *reconciler) serveClaims(ctx context.Context, tx *state.Txn, cluster *ka
 	if err := r.run.Store.Fill(ctx, &report); err != nil {
 		return err
 	}
-	consolidatable := mirror.Consolidatable(&report)
+	moves, err := r.run.Store.Moves(ctx)
+	if err != nil {
+		return err
+	}
+	consolidatable := mirror.Consolidatable(&report, moves)
 	for _, p := range pairs {
 		p.consolidatable = consolidatable[p.claim.ID]
 	}

@@ -71,12 +71,17 @@ func RemoveFinalizer(o *karpenter.NodeClaim) {
 	o.Finalizers = without(o.Finalizers, karpenter.Finalizer)
 }
 
-// Consolidatable returns, by instance id, the machines that consolidation would end now if their pools' budgets allowed.
-func Consolidatable(report *state.SavingsReport) map[string]bool {
+// Consolidatable returns, by instance id, the machines that consolidation has chosen, or would choose now if their pools' budgets allowed.
+func Consolidatable(report *state.SavingsReport, moves []*state.Move) map[string]bool {
 	machines := map[string]bool{}
 	for _, m := range report.Next {
 		for _, id := range m.Claims {
 			machines[id] = isConsolidation(m.Reason) && slices.Contains(report.AwaitBudget, id)
+		}
+	}
+	for _, m := range moves {
+		for _, id := range m.Claims {
+			machines[id] = machines[id] || isConsolidation(m.Reason) && m.Stage == state.Launching
 		}
 	}
 	return machines

@@ -63,6 +63,20 @@ func TestClusterObjectsShowWhatABudgetHoldsBack(t *testing.T) {
 	})
 }
 
+func TestANodeClaimIsConsolidatableFromTheStartOfItsMove(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		name := w.underKarpenter(1, `disruption: {consolidateAfter: 10s}`)[0]
+		w.takeOver()
+		w.scale("web", 0)
+		for end := time.Now().Add(5 * time.Minute); len(w.Events(api.MoveStarted)) == 0 && time.Now().Before(end); {
+			w.RunUntil(time.Now().Add(time.Second))
+		}
+		w.RunUntil(time.Now().Add(2 * time.Second))
+		want(t, "the number of drains", len(w.Events(api.NodeClaimDraining)), 0)
+		want(t, "Consolidatable", w.object(karpenter.NodeClaims, name).Status.Conditions.IsTrue(karpenter.Consolidatable), true)
+	})
+}
+
 func TestClusterPoolsAndClassesGetEvents(t *testing.T) {
 	clusterScenario(t, func(t *testing.T, w world) {
 		w.underKarpenter(1)
