@@ -3,11 +3,13 @@ package state_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
+	"github.com/fleetwright/fleetwright/shared/internal/model/specdiff"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 	"github.com/fleetwright/fleetwright/shared/internal/test/fixture"
 )
@@ -54,6 +56,25 @@ func TestALaunchAfterAnEditTakesBackVoidAllowances(t *testing.T) {
 	w.Commit()
 	if got := launchIn(w, "b", 100); !strings.Contains(got, "Usage Usage") {
 		t.Errorf("%s, so a worker that read the quota before the edit could still launch in pool a", got)
+	}
+}
+
+// A transaction's items turn visible one at a time, so the directory can list what still reads as absent.
+func TestAQuotaAndAPoolThatAreMadeTogetherCannotMissEachOther(t *testing.T) {
+	w := fixture.New(t)
+	hiddenPool := w.AddPool("a", "", "")
+	hiddenPool.UID = ""
+	w.ApplyQuota(w.Parse(api.KindQuota, "all", "limits: {nodes: 100}").Manifest.(*api.Quota), w.Options())
+	hiddenQuota := w.Quota("all")
+	w.EnforceQuota(hiddenQuota, 1)
+	if !slices.Contains(w.Flush().Checks, state.Record(hiddenPool)) {
+		t.Error("the quota would be enforced without the pool")
+	}
+
+	hiddenQuota.UID = ""
+	pool := w.Parse(api.KindNodePool, "b", "template: {spec: {nodeClassRef: {name: default}}}")
+	if err := w.Apply(pool, w.Options(), specdiff.Current()); err != nil || !slices.Contains(w.Flush().Checks, state.Record(hiddenQuota)) {
+		t.Errorf("the pool would be stored outside the quota: %v", err)
 	}
 }
 

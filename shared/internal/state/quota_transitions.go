@@ -83,7 +83,10 @@ func (tx *Txn) updateQuotas(p *Pool) {
 		if !selects(tx.directory.Quotas[name], labels) {
 			continue
 		}
-		if q := tx.Quota(name); q != nil && !tx.isEnrolled(q, p.Name) {
+		switch q := tx.Quota(name); {
+		case q == nil:
+			tx.Check(tx.QuotaRecord(name)) // the transaction that lists it may be only partly visible
+		case !tx.isEnrolled(q, p.Name):
 			tx.join(q, p.Name)
 		}
 	}
@@ -103,6 +106,11 @@ func (tx *Txn) join(q *Quota, pool string) {
 // EnforceQuota brings a quota's members in line with its selector, and tells each of them its epoch. It changes up to
 // a number of pools, and reports whether that was all. The transaction must have begun with Scope.All.
 func (tx *Txn) EnforceQuota(q *Quota, most int) (done bool) {
+	for _, name := range slices.Sorted(maps.Keys(tx.listings())) {
+		if tx.Pool(name) == nil {
+			tx.Check(tx.PoolRecord(name)) // the transaction that lists it may be only partly visible
+		}
+	}
 	joining, leaving := tx.quotaChanges(q)
 	if q.IsEnforced() && len(joining) > 0 { // an older worker missed them, and granted allowances without their machines
 		q.voidAllowances()
