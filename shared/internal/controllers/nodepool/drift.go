@@ -21,6 +21,7 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 	complete := !tx.UsageOf(p.Name).HasStaleLaunch(version)
 	detector, retagger := drift.NewDetector(tx.Snapshot, p, ctl.Hasher), drift.NewRetagger(run.Deployment, tx.Snapshot, p)
 	var changed []string
+	compared := 0
 	retags := map[*drift.Retag][]string{}
 	for c, err := range run.Store.Claims(ctx, p.Name) {
 		if err == nil {
@@ -29,6 +30,7 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 		if err != nil {
 			return err
 		}
+		compared++
 		if detector.NeedsUpdate(c) {
 			changed = append(changed, c.ID)
 		}
@@ -57,6 +59,10 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 	}
 	retagErr := ctl.retag(ctx, run, p.Name, retagger, retags)
 	err = run.Update(ctx, state.Scope{Pools: []string{p.Name}}, func(latest *state.Txn) error {
+		if compared < min(tx.UsageOf(p.Name).Machines, latest.UsageOf(p.Name).Machines) {
+			run.RequeueWithBackoff(reconcile.Pools, p.Name) // the transaction that counted a machine may have been only partly visible
+			return nil
+		}
 		if current := latest.Pool(p.Name); complete && current != nil && latest.ConfigVersionOf(current) == version {
 			current.Checked, current.CheckedBy = version, ctl.Hasher.Version
 			if retagErr == nil {

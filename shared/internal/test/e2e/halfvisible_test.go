@@ -32,3 +32,27 @@ func TestASignalThatMeetsAHalfVisibleLaunchIsNotLost(t *testing.T) {
 		w.wantMachines(requests-1, requests)
 	})
 }
+
+func TestAnEditThatMeetsAHalfVisibleLaunchDriftsItsMachine(t *testing.T) {
+	scenario(t, func(t *testing.T, w world) {
+		w.apply(class(), pool())
+		var unseen string
+		w.Cloud.DynamoDB.SetFaults(dynamosim.Faults{Seed: 1, BetweenWrites: func() {
+			usage := w.config().UsageOf("default")
+			for _, i := range w.live() {
+				if unseen == "" && len(usage.InFlight) == 0 && len(w.claims()) < usage.Machines && must(w.store.LookUpClaims(t.Context(), i.ID))[i.ID].Claim == nil {
+					unseen = i.ID
+					w.send(class(disk("100Gi")))
+					for w.Deliver(deployment.NodeClassQueue) > 0 {
+					}
+				}
+			}
+		}})
+		for requests := 0; unseen == "" && requests < 20; requests++ { // until the usage turns visible before the claim
+			w.apply(request(fmt.Sprint("job-", requests)))
+		}
+		w.Advance(2 * time.Minute)
+		want(t, "whether an edit met half of a transaction", unseen != "", true)
+		wantCondition(t, w.claim(unseen).Status.Conditions, api.Drifted, api.True, "NodeClassDrift")
+	})
+}
