@@ -13,7 +13,7 @@ import (
 // TakeoverPhase is how far the deployment has come in taking Karpenter's place.
 type TakeoverPhase string
 
-// The phases, in order. Any of them can lead to HandingBack, which leads to NotTakenOver.
+// The phases, in order. Any of them can lead to HandingBack, which leads to NotTakenOver, or to Checking if it is Stranded.
 const (
 	NotTakenOver TakeoverPhase = ""
 	// Checking resolves the cluster's classes, while Karpenter still leads.
@@ -44,6 +44,8 @@ type Takeover struct {
 	Problem string `json:"problem,omitempty"`
 	// Cause says why the cluster was handed back, if nobody asked for that.
 	Cause string `json:"cause,omitempty"`
+	// Stranded is set once a handback has let go of all but the machines that Karpenter cannot have.
+	Stranded bool `json:"stranded,omitempty"`
 	// Unclaimed lists the machines that had Karpenter's tags and no NodeClaim. They are left running.
 	Unclaimed []string `json:"unclaimed,omitempty"`
 	// LentProfiles holds, by instance profile, the machines that were handed back and may still use it.
@@ -60,8 +62,11 @@ func (s *Snapshot) Takeover() *Takeover { return read(s, wantSingleton(s, &s.tak
 
 // Enter begins a phase.
 func (t *Takeover) Enter(phase TakeoverPhase, now time.Time) {
-	t.Phase, t.Since, t.Waiting = phase, now, ""
+	t.Phase, t.Since, t.Waiting, t.Stranded = phase, now, "", false
 }
+
+// RefusesTakeover reports whether a handback must go on before a new takeover can begin.
+func (t *Takeover) RefusesTakeover() bool { return t.Phase == HandingBack && !t.Stranded }
 
 // HandBack begins the handback, unless it has begun or there is nothing to hand back. The cause is empty if somebody asked for it.
 func (t *Takeover) HandBack(cause string, now time.Time) (began bool) {

@@ -75,7 +75,7 @@ func (c *Client) Survey(ctx context.Context) (s *Survey, err error) {
 		return nil, err
 	}
 	s.Buffers, s.Refusals = len(buffers.Objects), append(s.Refusals, buffer.Refusals(buffer.Resolve(buffers))...)
-	if s.Config.Takeover().Phase == state.HandingBack {
+	if s.Config.Takeover().RefusesTakeover() {
 		s.Refusals = append(s.Refusals, "the cluster is being handed back: finish that with `fleetwright handback`")
 	}
 	if problem := s.Config.Cluster().Problem; problem.Code == state.ClusterUnreachable {

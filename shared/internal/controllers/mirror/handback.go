@@ -9,8 +9,11 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/fleetwright/fleetwright/shared/api"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/mirror"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
@@ -22,6 +25,12 @@ import (
 // handBack lets go of the machines, drops the cluster's objects from the table, and releases the Lease.
 // If the Lease is lost it writes no NodeClaim, since Karpenter would launch a machine for a new one.
 func (r *reconciler) handBack(ctx context.Context) error {
+	if r.isAsked(karpenter.AnnotationTakeover) && !r.takeover.RefusesTakeover() {
+		return r.update(ctx, func(t *state.Takeover, now time.Time) {
+			t.Enter(state.Checking, now)
+			t.Cause, t.HeldUntil, t.AdoptAt = "", time.Time{}, time.Time{}
+		})
+	}
 	if err := r.answer(ctx, karpenter.AnnotationTakeover); err != nil {
 		return err
 	}
@@ -74,13 +83,17 @@ func (r *reconciler) letGo(ctx context.Context, tx *state.Txn, cluster *karpente
 		return false, err
 	}
 	overdue := tx.Now.Sub(r.takeover.Since) > state.HandbackSettleTimeout
-	by := map[mirror.Handover][]string{}
+	handback := mirror.Handback{Overdue: overdue, LeaseLost: !r.holdsLease()}
+	if handback.Occupied, err = r.occupied(ctx, pairs); err != nil {
+		return false, err
+	}
+	by, judged := map[mirror.Handover][]string{}, map[string]state.NodeStatus{}
 	for _, p := range pairs {
-		handover := mirror.HandoverOf(p.claim, p.object, moves, mirror.Handback{Overdue: overdue, LeaseLost: !r.holdsLease()})
-		by[handover] = append(by[handover], p.claim.ID)
+		handover := mirror.HandoverOf(p.claim, p.object, moves, handback)
+		by[handover], judged[p.claim.ID] = append(by[handover], p.claim.ID), p.claim.Node
 	}
 	err = r.run.UpdateClaims(ctx, by[mirror.End], func(tx *state.Txn, m state.ClaimLookup) error {
-		if m.Claim != nil {
+		if m.Claim != nil && m.Claim.Node == judged[m.Claim.ID] { // otherwise a cycle may have given it pods since
 			tx.Drain(m.Claim, state.Unwanted, "the cluster was handed back before the machine came into use")
 		}
 		return r.fence(tx)
@@ -95,7 +108,8 @@ func (r *reconciler) letGo(ctx context.Context, tx *state.Txn, cluster *karpente
 		r.waiting = fmt.Sprintf("%s: ending", plural.Count(busy, "machine"))
 	}
 	if len(stranded) > 0 {
-		r.waiting = fmt.Sprintf("Karpenter cannot have machines without a NodeClaim: end them with `fleetwright delete nodeclaim %.400s`", strings.Join(stranded, " "))
+		r.waiting = fmt.Sprintf("Karpenter cannot have machines without a NodeClaim: run `fleetwright takeover`, which makes them one, "+
+			"or end them with `fleetwright delete nodeclaim %.400s`", strings.Join(stranded, " "))
 	}
 	done = busy+len(stranded) == 0
 	if !done && r.holdsLease() {
@@ -104,7 +118,26 @@ func (r *reconciler) letGo(ctx context.Context, tx *state.Txn, cluster *karpente
 	if tagged, err := r.confirmTags(ctx, by[mirror.Ready]); err != nil || !tagged {
 		return false, err
 	}
-	return done, r.release(ctx, cluster, by[mirror.Ready])
+	if err := r.release(ctx, cluster, by[mirror.Ready]); err != nil || len(stranded) == 0 || r.takeover.Stranded {
+		return done, err
+	}
+	return false, r.update(ctx, func(t *state.Takeover, _ time.Time) { t.Stranded = true })
+}
+
+// occupied finds the joining machines that have pods: a cycle may have bound some, and stopped before it opened the Node.
+func (r *reconciler) occupied(ctx context.Context, pairs []*pair) (map[string]bool, error) {
+	occupied := map[string]bool{}
+	for _, p := range pairs {
+		if !p.claim.Joining() || !p.claim.Joined() || p.claim.Mirror.UID != "" {
+			continue
+		}
+		pods, err := r.client.PodsOn(ctx, p.claim.Node.Name)
+		if err != nil {
+			return nil, err
+		}
+		occupied[p.claim.ID] = slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return (&scheduling.Pod{Pod: pod}).Reschedulable() })
+	}
+	return occupied, nil
 }
 
 // confirmTags reports whether EC2 shows Karpenter's tags on all the machines, and has the next run tag the others again.

@@ -19,7 +19,7 @@ const (
 	Wait
 	// End is for one that no pod has come to, and that Karpenter could not use.
 	End
-	// Stranded machines are at work and have no NodeClaim. They stay ours until a person decides.
+	// Stranded machines are at work and have no NodeClaim. They stay ours until a person ends them, or takes the cluster over again.
 	Stranded
 )
 
@@ -29,6 +29,8 @@ type Handback struct {
 	Overdue bool
 	// LeaseLost is set if no NodeClaim can be written any more.
 	LeaseLost bool
+	// Occupied holds the joining machines that have pods already, by instance id.
+	Occupied map[string]bool
 }
 
 // HandoverOf judges a machine by its NodeClaim, which may be nil.
@@ -40,7 +42,7 @@ func HandoverOf(c *state.NodeClaim, o *karpenter.NodeClaim, moves []*state.Move,
 		return Wait
 	case c.Active() && c.Owner == state.OwnedByStandby:
 		return End
-	case c.Joining() && (!shown && (h.LeaseLost || h.Overdue) || h.Overdue && !c.Joined()): // its Node would come with a taint that only we remove
+	case c.Joining() && !h.Occupied[c.ID] && (!shown && (h.LeaseLost || h.Overdue) || h.Overdue && !c.Joined()): // its Node would come with a taint that only we remove
 		return End
 	case !shown && (h.LeaseLost || h.Overdue):
 		return Stranded

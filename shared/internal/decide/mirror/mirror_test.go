@@ -74,6 +74,7 @@ func TestAHandbackEndsOnlyMachinesThatHoldNoWork(t *testing.T) {
 	shown, deleted := &karpenter.NodeClaim{ObjectMeta: metav1.ObjectMeta{UID: "u"}}, &karpenter.NodeClaim{ObjectMeta: metav1.ObjectMeta{UID: "u", DeletionTimestamp: &now}}
 	open, tainted := state.NodeStatus{Name: "n", Opened: now.Time}, state.NodeStatus{Name: "n"}
 	early, overdue, lost := Handback{}, Handback{Overdue: true}, Handback{LeaseLost: true}
+	occupied := Handback{LeaseLost: true, Occupied: map[string]bool{"i-1": true}}
 	for name, c := range map[string]struct {
 		phase  api.ClaimPhase
 		node   state.NodeStatus
@@ -87,13 +88,15 @@ func TestAHandbackEndsOnlyMachinesThatHoldNoWork(t *testing.T) {
 		"booting":                        {api.ClaimBooting, state.NodeStatus{}, shown, early, Wait},
 		"booting for too long":           {api.ClaimBooting, state.NodeStatus{}, shown, overdue, End},
 		"booting, too late for a claim":  {api.ClaimBooting, state.NodeStatus{}, nil, lost, End},
+		"joining, too late for a claim":  {api.ClaimReady, tainted, nil, lost, End},
+		"joining, with its first pods":   {api.ClaimReady, tainted, nil, occupied, Stranded},
 		"joining for too long":           {api.ClaimBooting, tainted, shown, overdue, Ready},
 		"draining":                       {api.ClaimDraining, open, deleted, early, Wait},
 		"draining for too long":          {api.ClaimDraining, open, deleted, overdue, Ready},
 		"draining, unknown to Karpenter": {api.ClaimDraining, open, shown, overdue, Wait},
 		"EC2 will not terminate it":      {api.ClaimTerminating, open, deleted, overdue, Ready},
 	} {
-		claim := &state.NodeClaim{Phase: c.phase, Node: c.node, Mirror: state.Mirror{UID: "u"}, ClaimTemplate: state.ClaimTemplate{Owner: state.OwnedByPods}}
+		claim := &state.NodeClaim{ID: "i-1", Phase: c.phase, Node: c.node, Mirror: state.Mirror{UID: "u"}, ClaimTemplate: state.ClaimTemplate{Owner: state.OwnedByPods}}
 		if got := HandoverOf(claim, c.object, nil, c.when); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/state"
 )
 
@@ -139,5 +140,51 @@ func TestAKarpenterThatIgnoresTheLeaseGetsTheClusterBack(t *testing.T) {
 		wantText(t, w.config().Takeover().Cause, "kube-system/karpenter-0", "leader election turned off")
 		want(t, "the number of our machines", len(w.live()), 0)
 		want(t, "the machines and pods", w.population(), before)
+	})
+}
+
+// loseLeaseBeforeANodeClaim has a new machine go without its NodeClaim until Karpenter leads again.
+func (w world) loseLeaseBeforeANodeClaim(runFor time.Duration) {
+	w.underKarpenter(1)
+	w.takeOver()
+	w.Intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+		if call.Action == "create nodeclaims" {
+			return nil, errors.New("the connection broke")
+		}
+		return serve(), nil
+	}
+	w.scale("web", 2)
+	w.RunUntil(time.Now().Add(runFor))
+	w.wantMachines(2, 2)
+	time.Sleep(karpenter.LeaseDuration + time.Minute) // no worker runs
+	want(w.T, "whether Karpenter leads", w.karpenterLeads(), true)
+	w.Intercept = nil
+	w.Cloud.Tick()
+}
+
+func TestATakeoverKeepsTheMachineThatKarpenterCouldNotHave(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.loseLeaseBeforeANodeClaim(2 * boot)
+		before := w.population()
+		w.Advance(2 * time.Minute)
+		w.wantMachines(1, 1)
+		wantText(t, w.config().Takeover().Waiting, "fleetwright takeover", w.live()[0].ID)
+		w.takeOver()
+		w.Advance(time.Minute)
+		w.wantServing(2)
+		w.handBack()
+		w.wantHandedBack()
+		want(t, "the machines and pods", w.population(), before)
+	})
+}
+
+func TestNoPodIsBoundToAMachineThatKarpenterCouldNotHave(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Boot = 20 * time.Second })
+		w.loseLeaseBeforeANodeClaim(5 * time.Second)
+		w.Advance(5 * time.Minute)
+		want(t, "the phase", w.config().Takeover().Phase, state.NotTakenOver)
+		w.wantMachines(0, 1)
+		want(t, "whether a pod was evicted", w.hasEvent("Pod", "Evicted"), false)
 	})
 }

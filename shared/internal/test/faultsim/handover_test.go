@@ -216,7 +216,7 @@ func (h *handover) reach(request string, phase state.TakeoverPhase) {
 	h.await(strings.TrimPrefix(request, "fleetwright/"), func() bool {
 		t := h.record()
 		pending := must(kube.Get[coordinationv1.Lease](h.ctx, h.cluster.Client(), kube.LeasePath("kube-system"))).Annotations
-		if t.Phase != phase && t.Phase != state.HandingBack {
+		if t.Phase != phase && !t.RefusesTakeover() {
 			h.ask(request)
 		}
 		return t.Phase == phase && pending[karpenter.AnnotationHandback] == ""

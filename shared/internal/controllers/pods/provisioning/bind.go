@@ -42,6 +42,7 @@ type binder struct {
 // bindPlannedPods gives each Node that is ready for them the pods that its machine was bought for, and then opens it.
 func (r reconciler) bindPlannedPods(ctx context.Context) error {
 	joining := r.ClaimsWhere(func(c *state.NodeClaim) bool { return c.Joining() && r.IsRoom(&c.ClaimTemplate) && r.NodeOf(c) != nil })
+	joining = slices.DeleteFunc(joining, r.awaitsNodeClaim)
 	vacancies := r.vacancies()
 	if len(joining)+len(vacancies) == 0 {
 		return nil
@@ -67,6 +68,16 @@ func (r reconciler) bindPlannedPods(ctx context.Context) error {
 	expected := registration.Expect(r.Cluster(), r.NodesWhere(cycle.IsEnding))
 	arrivals := registration.Arrivals(len(machines) > len(ready)-len(b.unserved))
 	return b.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool { return b.staysUnschedulable(c, expected, arrivals) }))
+}
+
+// awaitsNodeClaim reports whether a handback may yet end a machine because Karpenter could not have it. Its pods would only be evicted again.
+func (r reconciler) awaitsNodeClaim(c *state.NodeClaim) bool {
+	pool := r.Config.Pool(c.Pool)
+	if pool == nil || r.Config.Serves(pool) || c.Mirror.UID != "" {
+		return false
+	}
+	r.RequeueAfter(cycle.RetryDelay)
+	return true
 }
 
 // bindEarly serves the Nodes that are not initialized, and may never be until a pod that tolerates their taints has run, such as Cilium's operator.
