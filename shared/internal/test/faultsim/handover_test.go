@@ -219,7 +219,8 @@ func (h *handover) reach(request string, phase state.TakeoverPhase) {
 		if t.Phase != phase && !t.RefusesTakeover() {
 			h.ask(request)
 		}
-		return t.Phase == phase && pending[karpenter.AnnotationHandback] == ""
+		lapsed := phase == state.Serving && time.Now().After(t.HeldUntil) // the workers may not know yet that Karpenter leads again
+		return t.Phase == phase && !lapsed && pending[karpenter.AnnotationHandback] == ""
 	})
 }
 
