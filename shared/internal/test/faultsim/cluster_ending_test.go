@@ -3,6 +3,7 @@ package faultsim
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -216,6 +217,16 @@ func (w *world) stuck() *machine {
 	})
 }
 
+// isForOtherApps reports whether a machine was launched for pods, and for none of an app that another has had.
+func (c *cluster) isForOtherApps(m, other *machine) bool {
+	for shape := range c.member(m).planned {
+		if slices.ContainsFunc(c.pods, func(p *pod) bool { return p.boundTo == other && strings.HasPrefix(shape, p.app.name+"-") }) {
+			return false
+		}
+	}
+	return len(c.member(m).planned) > 0
+}
+
 // checkStuckDrain leaves a drain blocked for a while. Its Node must say so, and no machine may stand idle for it.
 func (w *world) checkStuckDrain(s *stack) {
 	c, m := w.cluster, w.stuck()
@@ -239,8 +250,8 @@ func (w *world) checkStuckDrain(s *stack) {
 	}
 	for _, o := range those(w.machines, func(o *machine) bool { return o.stack == s && o.pool.forPods && o.Live() && !o.onStandby() }) {
 		mayEnd := o.pool.outcomes()[0].spec.budget > 0 && c.member(o).protected.IsZero()
-		// One that was bought before the drain was decided on is not for it, so it ends only if the drains leave it some of the budget.
-		if o.decided.Before(earliest(c.member(m).chosen, m.draining).Add(-time.Second)) {
+		// One that was bought before the drain was decided on, or for other apps, is not for it. It ends only if the drains leave it some of the budget.
+		if o.decided.Before(earliest(c.member(m).chosen, m.draining).Add(-time.Second)) || c.isForOtherApps(o, m) {
 			draining := those(w.machinesOf(o.pool), func(d *machine) bool { return d.Live() && !d.draining.IsZero() })
 			mayEnd = mayEnd && o.pool.outcomes()[0].spec.budget > len(draining)
 		}

@@ -86,7 +86,9 @@ func (w *world) checkLaunchedOnce() {
 		for _, o := range ours {
 			released := earliest(c.member(o).opened, c.member(o).used, c.member(o).crowded, o.nodeDeleted, o.draining, o.befallen)
 			if by(o.decided, m.decided) && !by(released, m.decided) {
-				kept += c.member(o).share
+				for _, pods := range c.member(o).planned {
+					kept += pods
+				}
 				from = earliest(from, o.viewed)
 			}
 		}

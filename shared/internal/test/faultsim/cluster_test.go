@@ -83,8 +83,8 @@ type member struct {
 	crowded time.Time
 	// protected and unprotected are when a user gave its Node do-not-disrupt, and took that away.
 	protected, unprotected time.Time
-	// share is how many pods it was launched for: none, for a standby.
-	share int
+	// planned counts by shape the pods that it was launched for: none, for a standby.
+	planned map[string]int
 }
 
 // playCluster is the scenario with pods on.
@@ -283,14 +283,11 @@ func (c *cluster) noteLaunch() {
 }
 
 // hearOfMember takes in an event about a machine for pods.
-func (w *world) hearOfMember(m *machine, what api.EventType, share map[string]int) {
+func (w *world) hearOfMember(m *machine, what api.EventType, planned map[string]int) {
 	c := w.cluster
 	switch what {
 	case api.NodeClaimLaunched:
-		c.member(m).share = 0
-		for _, pods := range share {
-			c.member(m).share += pods
-		}
+		c.member(m).planned = planned
 	case api.NodeClaimAdopted:
 		w.tally[adoptionsByPods]++
 	case api.NodeClaimDraining:
