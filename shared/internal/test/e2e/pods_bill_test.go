@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -100,6 +101,8 @@ func (w world) month(warmUp, length time.Duration, workload func(until time.Time
 	return month
 }
 
+func (w world) idle() func(until time.Time) { return w.RunUntil }
+
 // jobs returns a workload that adds a pod of 1 to 3 CPUs every 3 seconds, and deletes each a minute later.
 func (w world) jobs() func(until time.Time) {
 	random, serial := rand.New(rand.NewPCG(1, 1)), 0
@@ -116,26 +119,38 @@ func (w world) jobs() func(until time.Time) {
 	}
 }
 
-// The bounds are above what docs/internals/performance.md gives, which -v prints.
+// A busy half hour launches 15 machines or 30, as consolidation happens to fall. So docs/internals/performance.md gives a longer run, which -v prints.
+var billedFor = flag.Duration("billed-for", 30*time.Minute, "how much time TestOurOwnBillForAMonthWithPods scales to a month")
+
 func TestOurOwnBillForAMonthWithPods(t *testing.T) {
 	for _, row := range []struct {
-		name     string
-		length   time.Duration
-		workload func(world) func(until time.Time)
-		most     float64
+		name      string
+		takenOver bool
+		workload  func(world) func(until time.Time)
+		most      float64
 	}{
-		{"idle", time.Hour, func(w world) func(time.Time) { return w.RunUntil }, 7.5},
-		{"a pod every 3 s", 30 * time.Minute, world.jobs, 25},
+		{"idle", false, world.idle, 7.5},
+		{"idle after a takeover", true, world.idle, 8},
+		{"a pod every 3 s", false, world.jobs, 25},
+		{"a pod every 3 s after a takeover", true, world.jobs, 30},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			podScenario(t, func(t *testing.T, w world) {
 				w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.Boot, s.Network = 30*time.Second, 10*time.Second })
-				w.apply(pool(".requirements: [{key: karpenter.k8s.aws/instance-cpu, operator: In, values: ['2', '4', '8']}]", "disruption: {consolidateAfter: 30s}"))
+				spec := []string{".requirements: [{key: karpenter.k8s.aws/instance-cpu, operator: In, values: ['2', '4', '8']}]", "disruption: {consolidateAfter: 30s}"}
+				if row.takenOver {
+					w.installCRDs()
+					w.kubectl(class())
+					w.kubectl(clusterPool(spec...))
+					w.takeOver()
+				} else {
+					w.apply(pool(spec...))
+				}
 				for i := range 10 {
 					w.kubectl(app(fmt.Sprint("app-", i), 6, "700m"))
 				}
 				w.deploy(daemon("logs", "100m"), daemon("network", "50m"))
-				month, total := w.month(3*time.Minute, row.length, row.workload(w)), 0.0
+				month, total := w.month(3*time.Minute, *billedFor, row.workload(w)), 0.0
 				for _, price := range measure.Tariff {
 					total += price.Dollars(month)
 					t.Logf("%-15s $%.2f", price.Item, price.Dollars(month))

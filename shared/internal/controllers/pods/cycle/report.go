@@ -12,8 +12,7 @@ import (
 
 // StoreReport writes a report unless its digest is the stored one.
 func (cy *Cycle) StoreReport(ctx context.Context, report state.Record, digestIn func(*state.ClusterStatus) *string) error {
-	text, _ := json.Marshal(report) // a record always encodes
-	digest := Digest(text)
+	digest := DigestOf(report)
 	if *digestIn(&cy.Status) == digest {
 		return nil
 	}
@@ -28,6 +27,12 @@ func (cy *Cycle) StoreReport(ctx context.Context, report state.Record, digestIn 
 	}
 	*digestIn(&cy.Status) = digest
 	return nil
+}
+
+// DigestOf returns a report's Digest.
+func DigestOf(report state.Record) string {
+	text, _ := json.Marshal(report) // a record always encodes
+	return Digest(text)
 }
 
 // Digest returns a short hash.

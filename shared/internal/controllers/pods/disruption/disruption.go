@@ -20,6 +20,7 @@ type Controller struct {
 	until  time.Time
 	// rechecked is the id of the last move that was checked again.
 	rechecked string
+	reports   reportLimiter
 }
 
 type reconciler struct {

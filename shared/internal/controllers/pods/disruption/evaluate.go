@@ -54,11 +54,7 @@ func (r reconciler) currentInputs() inputs {
 func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 	r := reconciler{ctl, c}
 	r.followChanges()
-	due := r.Status.Evaluated.Add(r.ScanGap())
-	if r.currentInputs() == r.inputs && due.Before(r.until) {
-		due = r.until
-	}
-	if time.Now().Before(due) {
+	if due := r.due(r.currentInputs()); time.Now().Before(due) {
 		r.RequeueAt(due)
 		return nil
 	}
@@ -70,9 +66,22 @@ func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 	until, err := r.evaluate(ctx)
 	if err == nil {
 		r.inputs, r.until = seen, until
-		r.RequeueAt(until)
+		r.RequeueAt(r.due(seen))
 	}
 	return err
+}
+
+// due returns when the next evaluation may begin.
+func (r reconciler) due(current inputs) time.Time {
+	due := r.Status.Evaluated.Add(r.ScanGap())
+	until := r.until
+	if retry := r.reports.retryAt; !retry.IsZero() && retry.Before(until) {
+		until = retry
+	}
+	if current == r.inputs && due.Before(until) {
+		return until
+	}
+	return due
 }
 
 // followChanges keeps cycles coming while a pool's pods come and go. The watcher does not report a pod that leaves its Node,

@@ -3,6 +3,7 @@ package disruption
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -36,6 +37,9 @@ func (r reconciler) report(ctx context.Context, plan disruption.Plan, report *st
 		if err != nil {
 			return err
 		}
+	}
+	if r.reports.defers(report, cycle.DigestOf(report) != r.Status.SavingsDigest, time.Now()) {
+		return nil
 	}
 	return r.StoreReport(ctx, report, func(s *state.ClusterStatus) *string { return &s.SavingsDigest })
 }
