@@ -37,6 +37,9 @@ var compressors = sync.Pool{New: func() any {
 	return w
 }}
 
+// Readers are pooled too. Each holds 40 KB, which is many times the size of a claim.
+var decompressors = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
 // encode returns the item of a record's next version.
 func encode(r state.Record, p location, now time.Time) (item, error) {
 	doc, err := json.Marshal(r)
@@ -89,8 +92,9 @@ func document(it item) ([]byte, error) {
 	if !ok {
 		return []byte(text(it, plainAttribute)), nil
 	}
-	r, err := gzip.NewReader(bytes.NewReader(packed.Value))
-	if err != nil {
+	r := decompressors.Get().(*gzip.Reader)
+	defer decompressors.Put(r)
+	if err := r.Reset(bytes.NewReader(packed.Value)); err != nil {
 		return nil, err
 	}
 	return io.ReadAll(r)
