@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,27 +89,39 @@ func (c *Client) NodeClaims(ctx context.Context) ([]*karpenter.NodeClaim, error)
 	return slices.DeleteFunc(all, func(o *karpenter.NodeClaim) bool { return !karpenter.IsEC2NodeClass(o.Spec.NodeClassRef) }), err
 }
 
-// ReadKarpenter reads the objects that are ours to serve. Each CRD is read after its objects, so that a deletion
-// which has emptied the list is seen.
+// ReadKarpenter reads the objects that are ours to serve. Each CRD is read after its objects, so that a deletion which has emptied the list is seen.
+// NodeClaims are listed before the rest, so that one which goes with its pool is never seen deleted beside a pool that still stands.
 func (c *Client) ReadKarpenter(ctx context.Context, resources ...karpenter.Resource) (*karpenter.Cluster, error) {
 	cluster := &karpenter.Cluster{CRDs: map[api.Kind]*metav1.ObjectMeta{}}
-	for _, r := range resources {
-		var objects []*karpenter.Object
-		var listErr error
-		if r == karpenter.NodeClaims {
-			cluster.Claims, listErr = c.NodeClaims(ctx)
-		} else {
-			objects, listErr = c.Objects(ctx, r)
+	kinds := make([]struct {
+		objects []*karpenter.Object
+		listErr error
+		crd     *metav1.PartialObjectMetadata
+	}, len(resources))
+	if i := slices.Index(resources, karpenter.NodeClaims); i >= 0 {
+		cluster.Claims, kinds[i].listErr = c.NodeClaims(ctx)
+	}
+	var reads errgroup.Group
+	for i, r := range resources {
+		reads.Go(func() (err error) {
+			if r != karpenter.NodeClaims {
+				kinds[i].objects, kinds[i].listErr = c.Objects(ctx, r)
+			}
+			kinds[i].crd, err = c.CRD(ctx, r)
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	for i, kind := range kinds {
+		if kind.crd == nil {
+			continue
 		}
-		switch crd, err := c.CRD(ctx, r); {
-		case err != nil:
-			return nil, err
-		case crd == nil:
-		case listErr != nil:
-			return nil, listErr
-		default:
-			cluster.CRDs[r.Kind], cluster.Objects = &crd.ObjectMeta, append(cluster.Objects, objects...)
+		if kind.listErr != nil {
+			return nil, kind.listErr
 		}
+		cluster.CRDs[resources[i].Kind], cluster.Objects = &kind.crd.ObjectMeta, append(cluster.Objects, kind.objects...)
 	}
 	return cluster, nil
 }

@@ -29,7 +29,7 @@ func isMirrored(tx *state.Txn, record state.Record) bool {
 	case *state.NodeClaim:
 		return tx.PoolRecord(v.Pool).FromCluster()
 	case *state.Move:
-		return tx.PoolRecord(v.Pool).FromCluster()
+		return v.Reason.IsConsolidation() && tx.PoolRecord(v.Pool).FromCluster()
 	case *state.SavingsReport:
 		return tx.Takeover().Phase == state.Serving
 	case *state.OverlayIndex:

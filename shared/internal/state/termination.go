@@ -51,6 +51,9 @@ func (r TerminationReason) Forced() bool {
 	return r == Expired || r == ScheduledMaintenance || r == Unhealthy || r == Deleted
 }
 
+// IsConsolidation reports whether the reason is a saving.
+func (r TerminationReason) IsConsolidation() bool { return r == Empty || r == Underutilized }
+
 // Interrupted reports whether EC2 takes the machine away.
 func (r TerminationReason) Interrupted() bool {
 	return r == SpotInterrupted || r == ReservationInterrupted || r == ScheduledMaintenance

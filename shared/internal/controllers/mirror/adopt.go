@@ -28,10 +28,16 @@ func byInstance(claims []*karpenter.NodeClaim) map[string]*karpenter.NodeClaim {
 	return all
 }
 
-// nodesByInstance lists the cluster's Nodes.
-func (r *reconciler) nodesByInstance(ctx context.Context) (map[string]*corev1.Node, error) {
+// nodesByInstance finds the Nodes of some machines, whose ids are sorted. It keeps no more than it must, since the pods' view takes most of the memory.
+func (r *reconciler) nodesByInstance(ctx context.Context, ids []string) (map[string]*corev1.Node, error) {
 	nodes := map[string]*corev1.Node{}
-	_, err := r.client.List(ctx, kube.Nodes, "", func(o runtime.Object) { nodes[path.Base(o.(*corev1.Node).Spec.ProviderID)] = o.(*corev1.Node) })
+	_, err := r.client.List(ctx, kube.Nodes, "", func(o runtime.Object) {
+		n := o.(*corev1.Node)
+		if i, wanted := slices.BinarySearch(ids, path.Base(n.Spec.ProviderID)); wanted {
+			n.ManagedFields, n.Status.Images = nil, nil
+			nodes[ids[i]] = n
+		}
+	})
 	return nodes, err
 }
 
@@ -47,7 +53,7 @@ func (r *reconciler) unclaimedMachines(ctx context.Context, claims []*karpenter.
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := r.nodesByInstance(ctx)
+	nodes, err := r.nodesByInstance(ctx, ids)
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,29 @@ type pair struct {
 	// mirror and deletion are what the table is to learn.
 	mirror   state.Mirror
 	deletion mirror.Deletion
+	// unfinished is set if this run has failed to bring the NodeClaim in line.
+	unfinished bool
+}
+
+// pairVersions is equal for two readings of a pair between which nothing has changed that its NodeClaim shows.
+type pairVersions struct {
+	id, object     string
+	claim          int64
+	consolidatable bool
+	deletion       mirror.Deletion
+}
+
+func (p *pair) versions() pairVersions {
+	v := pairVersions{id: p.claim.ID, claim: p.claim.Version, consolidatable: p.consolidatable, deletion: p.deletion}
+	if p.object != nil {
+		v.object = p.object.ResourceVersion
+	}
+	return v
+}
+
+// isSettled reports whether a pair needs no call until one of its versions changes.
+func (p *pair) isSettled() bool {
+	return !p.unfinished && p.object != nil && p.mirror == state.Mirror{UID: string(p.object.UID), Node: p.claim.Node.UID}
 }
 
 // pairs leaves out the machines of requests, which a pool may have from before it came from the cluster.
@@ -112,17 +135,29 @@ func (r *reconciler) showMachines(ctx context.Context, cluster *karpenter.Cluste
 	}
 	showing, cancel := context.WithTimeout(ctx, showTimeout)
 	defer cancel()
-	showErr := each(pairs, func(p *pair) error {
-		if err := unlessChanged(r.show(showing, cluster, p)); err != nil {
+	due := slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return r.shown[p.versions()] })
+	showErr := each(due, func(p *pair) error {
+		err := showing.Err()
+		if err == nil {
+			err = r.show(showing, cluster, p)
+		}
+		if p.unfinished = err != nil; unlessChanged(err) != nil {
 			return fmt.Errorf("machine %s: %w", p.claim.ID, err)
 		}
 		return nil
 	})
 	changed := map[string]*pair{}
+	r.shown = map[pairVersions]bool{}
 	for _, p := range pairs {
 		if p.mirror != p.claim.Mirror || p.deletion == mirror.Drain {
 			changed[p.claim.ID] = p
+		} else if p.isSettled() {
+			r.shown[p.versions()] = true
 		}
+	}
+	if errors.Is(showErr, context.DeadlineExceeded) && showing.Err() != nil && len(changed) > 0 { // it is slow work, and no failure
+		showErr = nil
+		r.wait("machines are getting their NodeClaims")
 	}
 	return errors.Join(showErr, r.run.UpdateClaims(ctx, slices.Sorted(maps.Keys(changed)), func(tx *state.Txn, m state.ClaimLookup) error {
 		if p := changed[m.Index.ID]; m.Claim != nil {

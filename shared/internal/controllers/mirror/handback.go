@@ -34,7 +34,7 @@ func (r *reconciler) handBack(ctx context.Context) error {
 	if err := r.answer(ctx, karpenter.AnnotationTakeover); err != nil {
 		return err
 	}
-	cluster, tx, err := r.read(ctx, withClaims)
+	cluster, tx, err := r.read(ctx, karpenter.Served)
 	if err != nil {
 		return err
 	}
@@ -182,7 +182,7 @@ func (r *reconciler) release(ctx context.Context, cluster *karpenter.Cluster, id
 	if err != nil {
 		return err
 	}
-	nodes, err := r.nodesByInstance(ctx)
+	nodes, err := r.nodesByInstance(ctx, slices.Sorted(slices.Values(theirs)))
 	if err != nil {
 		return err
 	}

@@ -54,6 +54,8 @@ type Controller struct {
 	// claimsDue spaces out the comparison of all claims, and claimsProblem is what the last could not do.
 	claimsDue     time.Time
 	claimsProblem error
+	// shown holds the pairs that the last comparison left in line, which the next can skip.
+	shown map[pairVersions]bool
 	// announced holds the names of the events that have been sent.
 	announced map[string]bool
 }

@@ -17,9 +17,6 @@ import (
 // objectsPerChange leaves room in a transaction for the records that go with each.
 const objectsPerChange = 16
 
-// withClaims has the claims first. One that goes with its pool is then never seen deleted beside a pool that still stands.
-var withClaims = slices.Concat([]karpenter.Resource{karpenter.NodeClaims}, karpenter.Configuration)
-
 // read reads the cluster, and then all configuration.
 func (r *reconciler) read(ctx context.Context, resources []karpenter.Resource) (*karpenter.Cluster, *state.Txn, error) {
 	cluster, err := r.client.ReadKarpenter(ctx, resources...)
@@ -34,7 +31,7 @@ func (r *reconciler) read(ctx context.Context, resources []karpenter.Resource) (
 func (r *reconciler) serve(ctx context.Context) error {
 	resources, claimsDue := karpenter.Configuration, !time.Now().Before(r.claimsDue)
 	if claimsDue {
-		resources = withClaims
+		resources = karpenter.Served
 	}
 	cluster, tx, err := r.read(ctx, resources)
 	if err != nil {

@@ -29,7 +29,7 @@ const (
 
 // check tries all that can be tried while Karpenter leads, with the workers' own rights, and then takes the Lease.
 func (r *reconciler) check(ctx context.Context) error {
-	cluster, tx, err := r.read(ctx, withClaims)
+	cluster, tx, err := r.read(ctx, karpenter.Served)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (r *reconciler) takeOver(ctx context.Context) error {
 		r.wait("Karpenter is stopping")
 		return nil
 	}
-	cluster, tx, err := r.read(ctx, withClaims)
+	cluster, tx, err := r.read(ctx, karpenter.Served)
 	if err != nil {
 		return err
 	}

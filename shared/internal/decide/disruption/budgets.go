@@ -13,7 +13,7 @@ const maxReplacing = state.MaxShortlist / 2
 
 // budget returns how many of a group's machines may be out of service for a reason. Budgets know only Karpenter's three.
 func (e *Evaluation) budget(g *Group, reason state.TerminationReason) int {
-	if reason != state.Empty && reason != state.Underutilized {
+	if !reason.IsConsolidation() {
 		reason = state.Drifted
 	}
 	return budget.AllowedFor(string(reason), g.Spec.Disruption.Budgets, g.size, e.tx.Now)

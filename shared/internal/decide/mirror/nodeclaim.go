@@ -76,26 +76,22 @@ func Consolidatable(report *state.SavingsReport, moves []*state.Move) map[string
 	machines := map[string]bool{}
 	for _, m := range report.Next {
 		for _, id := range m.Claims {
-			machines[id] = isConsolidation(m.Reason) && slices.Contains(report.AwaitBudget, id)
+			machines[id] = m.Reason.IsConsolidation() && slices.Contains(report.AwaitBudget, id)
 		}
 	}
 	for _, m := range moves {
 		for _, id := range m.Claims {
-			machines[id] = machines[id] || isConsolidation(m.Reason) && m.Stage == state.Launching
+			machines[id] = machines[id] || m.Reason.IsConsolidation() && m.Stage == state.Launching
 		}
 	}
 	return machines
-}
-
-func isConsolidation(reason state.TerminationReason) bool {
-	return reason == state.Empty || reason == state.Underutilized
 }
 
 // SetClaimStatus shows a machine in Karpenter's terms. One that consolidation is ending is consolidatable in any case.
 func SetClaimStatus(o *karpenter.NodeClaim, c *state.NodeClaim, consolidatable bool, now time.Time) {
 	status := view.NodeClaim(c).Status
 	conditions := claimConditions(c, status.Conditions)
-	if consolidatable || !c.Active() && isConsolidation(c.Termination.Reason) {
+	if consolidatable || !c.Active() && c.Termination.Reason.IsConsolidation() {
 		conditions = append(conditions, condition.True(karpenter.Consolidatable))
 	}
 	o.Status = karpenter.ClaimStatus{

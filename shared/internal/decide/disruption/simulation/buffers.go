@@ -21,5 +21,5 @@ func (s *Simulator) isRefill(c *state.NodeClaim) bool {
 
 // keepsBuffers tells the moves that are not made if a buffer would lose room. The others go ahead, and it is refilled when it can be.
 func keepsBuffers(reason state.TerminationReason) bool {
-	return reason == state.Empty || reason == state.Underutilized || reason == state.Displaced
+	return reason.IsConsolidation() || reason == state.Displaced
 }
