@@ -85,7 +85,9 @@ func (w *world) checkLaunchedOnce() {
 		kept, from := 0, m.decided
 		for _, o := range ours {
 			released := earliest(c.member(o).opened, c.member(o).used, c.member(o).crowded, o.nodeDeleted, o.draining, o.befallen)
-			if by(o.decided, m.decided) && !by(released, m.decided) {
+			// One of those is not ended if its Node has taken over an earlier one's name, and so its pods.
+			calledOff := !c.member(o).crowded.IsZero() && slices.ContainsFunc(c.undone, func(at time.Time) bool { return by(o.decided, at) && by(at, m.decided) })
+			if by(o.decided, m.decided) && !by(released, m.decided) && !calledOff {
 				for _, pods := range c.member(o).planned {
 					kept += pods
 				}

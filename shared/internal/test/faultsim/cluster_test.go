@@ -45,6 +45,8 @@ type cluster struct {
 	mend   func()
 
 	clusterFaults
+	// undone holds the times at which the bus has told of a move that was undone.
+	undone []time.Time
 	// moves holds the stage of each move, by id. moveStage is that of the last to change.
 	moves     map[string]counter
 	moveStage counter
@@ -264,7 +266,10 @@ func (w *world) hearOfMove(s *stack, what api.EventType, move api.Move) {
 	}
 	c.moveStage = map[api.EventType]counter{api.MoveStarted: crashesAfterTaint, api.MoveDraining: crashesInDrain, api.MoveUndone: crashesAfterUndo}[what]
 	c.moves[move.ID] = c.moveStage
-	w.tally.countIf(movesUndone, what == api.MoveUndone)
+	if what == api.MoveUndone {
+		w.tally[movesUndone]++
+		c.undone = append(c.undone, time.Now())
+	}
 	if w.strikes(0.5) {
 		w.after(w.span(50*time.Millisecond, 30*time.Second), func() { w.interfere(s) })
 	}
