@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/model/deployment"
 	"github.com/fleetwright/fleetwright/shared/internal/model/instancetype"
+	"github.com/fleetwright/fleetwright/shared/internal/model/plural"
 	"github.com/fleetwright/fleetwright/shared/internal/model/resources"
 )
 
@@ -94,6 +95,7 @@ func (a *auditor) step(name string) {
 
 // reviewPods finds the DaemonSets, and the pods that have no Node. To launch for those would compare unlike with unlike.
 func (a *auditor) reviewPods() {
+	onMissingNodes := 0
 	for name := range a.pods {
 		switch pod := a.cluster.Pod(name.Namespace, name.Name); {
 		case pod == nil:
@@ -104,7 +106,12 @@ func (a *auditor) reviewPods() {
 			}
 		case pod.Spec.NodeName == "":
 			a.report.Pending = append(a.report.Pending, name.String())
+		case a.cluster.Node(pod.Spec.NodeName) == nil:
+			onMissingNodes++
 		}
+	}
+	if onMissingNodes > 0 {
+		a.notef("These figures leave out %s on Nodes that are not in the input. If it is a dump, check that it has all the Nodes.", plural.Count(onMissingNodes, "pod"))
 	}
 	slices.Sort(a.report.Pending)
 	for _, owner := range slices.Sorted(maps.Keys(a.daemons)) {

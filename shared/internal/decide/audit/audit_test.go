@@ -276,6 +276,7 @@ func TestWhatASavingDependsOnIsSaid(t *testing.T) {
 		"waits for consolidateAfter": one + pool("disruption: {consolidateAfter: 48h},", ""),
 		"a budget's schedule":        one + pool(`disruption: {budgets: [{nodes: "0", schedule: "0 9 * * *", duration: 8h}]},`, ""),
 		"1 Node being drained":       one + node("n2", inPool, `deletionTimestamp: "2026-12-01T00:00:00Z",`) + pool("", ""),
+		"leave out 1 pod on Nodes":   one + pod("web", "n2", "", "") + pool("", ""),
 		"Capacity reservations":      node("n1", inPool+"karpenter.sh/capacity-type: reserved,", "") + pool("", ""),
 		"as each pod has today":      node("n1", "", "") + node("n2", "eks.amazonaws.com/capacityType: SPOT,", ""),
 	} {
