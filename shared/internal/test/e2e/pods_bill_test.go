@@ -92,7 +92,7 @@ func (w world) month(warmUp, length time.Duration, workload func(until time.Time
 	u, after := m.usage, w.Cloud.DynamoDB.Usage()
 	u.Reads, u.Writes, u.Events = after.ReadUnits-table.ReadUnits, after.WriteUnits-table.WriteUnits, float64(len(w.Events())-events)
 	u.SQS, u.LogBytes = u.SQS+float64(w.Count("", "SendMessageBatch")), float64(m.output.Len())+u.Invocations*measure.LambdaLogBytes
-	w.T.Logf("in %s: %d machines launched, invocations %v, %+v", length, len(w.launched())-machines, m.invocations, u)
+	w.T.Logf("in %s: %d machines launched, %d pods evicted, invocations %v, %+v", length, len(w.launched())-machines, w.Count("", "create pods/eviction"), m.invocations, u)
 
 	const wholeMonth = measure.HoursAMonth * time.Hour
 	watch := measure.Usage{Invocations: 1, LogBytes: measure.LambdaLogBytes, GBSeconds: deployment.WatchLength.Seconds() * float64(sandbox.Function("watcher").MemoryMB) / 1024}
