@@ -88,9 +88,7 @@ func (w *world) checkLaunchedOnce() {
 			// One of those is not ended if its Node has taken over an earlier one's name, and so its pods.
 			calledOff := !c.member(o).crowded.IsZero() && slices.ContainsFunc(c.undone, func(at time.Time) bool { return by(o.decided, at) && by(at, m.decided) })
 			if by(o.decided, m.decided) && !by(released, m.decided) && !calledOff {
-				for _, pods := range c.member(o).planned {
-					kept += pods
-				}
+				kept += c.roomKept(o, m.decided)
 				from = earliest(from, o.viewed)
 			}
 		}
@@ -98,6 +96,25 @@ func (w *world) checkLaunchedOnce() {
 			w.fail(launchOnce, "with %s, machines that were still to open had room for %d pods, and only %d had needed any", m.ID, kept, needed)
 		}
 	}
+}
+
+// roomKept counts the pods that a machine has room for at a time: those that it was planned for, less any that a later DaemonSet has displaced.
+func (c *cluster) roomKept(m *machine, at time.Time) int {
+	var requests []int64
+	left := cpu.of(m)*1000 - reservedMillicores
+	for shape, count := range c.member(m).planned {
+		a := find(c.pods, func(p *pod) bool { return strings.HasPrefix(shape, p.app.name+"-") }).app
+		requests, left = append(requests, slices.Repeat([]int64{a.millicores}, count)...), left-int64(count)*a.millicores
+	}
+	if by(m.planned, c.daemonSetAdded) && by(c.daemonSetAdded, at) {
+		for _, daemon := range c.daemonMillicores {
+			left -= daemon
+		}
+		for slices.Sort(requests); left < 0 && len(requests) > 0; requests = requests[1:] {
+			left += requests[0]
+		}
+	}
+	return len(requests)
 }
 
 // podsInNeed counts the pods that were pending, or on a machine that was to go. A pod and its successor count once.

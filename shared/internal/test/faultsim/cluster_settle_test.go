@@ -33,9 +33,11 @@ func (w *world) unserved() *app {
 	return lacking[0]
 }
 
+// These are about what a kubelet keeps from pods.
+const reservedMillicores, reservedMebibytes = 80, 1000
+
 // limitAllows reports whether the pool's limit leaves room for a machine that holds some requests.
 func (w *world) limitAllows(millicores, mebibytes int64, standbysGiveWay bool) bool {
-	const reservedMillicores, reservedMebibytes = 80, 1000
 	spec := w.cluster.pool.last().spec
 	if spec.limited == nil {
 		return true
