@@ -16,10 +16,12 @@ func TestAPodThatALeavingOneKeepsOutOfItsZoneGetsRoomInAnother(t *testing.T) {
 	for _, row := range []struct {
 		name     string
 		pending  time.Duration
+		cordoned bool
 		launched bool
 		want     int
 	}{
 		{name: "not while the drain may yet free the zone", pending: 10 * time.Second},
+		{name: "at once if the drain has begun, and cannot evict that pod", cordoned: true, want: 1},
 		{name: "after a minute", pending: time.Minute, want: 1},
 		{name: "and only once", pending: time.Minute, launched: true},
 	} {
@@ -31,7 +33,7 @@ func TestAPodThatALeavingOneKeepsOutOfItsZoneGetsRoomInAnother(t *testing.T) {
 			w.Place(web, leaving, 1)
 			w.Place(web, w.AddNode("default", "m1.small", "b"), 1)
 			w.AddNode("default", "m1.small", "a")
-			w.EditNode(leaving, func(n *corev1.Node) { n.Spec.Unschedulable = true })
+			w.EditNode(leaving, func(n *corev1.Node) { n.Spec.Unschedulable = row.cordoned })
 			web.Replicas = 3
 			w.Schedule()
 			w.Advance(row.pending)

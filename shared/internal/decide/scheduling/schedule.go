@@ -124,6 +124,7 @@ type Scheduler struct {
 	joining map[string]string
 
 	baseline  func() *baseline
+	holding   func() []*host
 	covered   func() *commitment.Coverage
 	estimates estimates
 	reserved  reservations
@@ -138,6 +139,7 @@ func NewScheduler(p *provisioning.Planner, tx *state.Txn, in Input) *Scheduler {
 		joining: joining, unavailable: tx.Unavailable(),
 		planner: p, tx: tx, cluster: in.Cluster, input: in, pools: map[string]*pool{}, listings: map[string]listing{}, required: map[*shape]*rules{},
 		baseline: sync.OnceValue(func() *baseline { return baselineOf(in.Cluster, in.Machines, joining) }),
+		holding:  sync.OnceValue(func() []*host { return hostsOfHeldPods(in) }),
 		covered:  sync.OnceValue(p.Appraiser(tx).Coverage),
 		reserved: reservations{leaving: overlay(in.Leaving), pods: map[string][]*Pod{}},
 	}
@@ -187,8 +189,26 @@ func (s *Scheduler) newRun(without []*Node, options Options, buffer []host) *run
 		shortages: map[shortage]state.Reason{},
 	}
 	r.prospects, r.coverage = r.launchable, s.covered().Without(options.Replaces...)
+	for _, h := range s.holding() {
+		for _, p := range h.reserved {
+			inner(r.placed, p.shape)[h]++
+		}
+	}
 	r.applyReservations()
 	return r
+}
+
+// hostsOfHeldPods returns the draining Nodes that have held pods, with those as reserved. They are no room,
+// but kube-scheduler counts such pods in spreads and affinities for as long as they stay.
+func hostsOfHeldPods(in Input) (hosts []*host) {
+	for name, leaves := range in.Leaving {
+		if n := in.Cluster.Node(name); leaves && in.Held != nil && n != nil && n.Spec.Unschedulable {
+			h := hostOf(n)
+			h.reserved = slices.DeleteFunc(n.ReschedulablePods(), func(p *Pod) bool { return !in.Held(p) })
+			hosts = append(hosts, &h)
+		}
+	}
+	return hosts
 }
 
 func (s *Scheduler) workloadsOf(pods []*Pod) []*workload {
