@@ -219,12 +219,12 @@ func (w *world) stuck() *machine {
 
 // isForOtherApps reports whether a machine was launched for pods, and for none of an app that another has had.
 func (c *cluster) isForOtherApps(m, other *machine) bool {
-	for shape := range c.member(m).planned {
+	for shape := range c.member(m).plannedPods {
 		if slices.ContainsFunc(c.pods, func(p *pod) bool { return p.boundTo == other && strings.HasPrefix(shape, p.app.name+"-") }) {
 			return false
 		}
 	}
-	return len(c.member(m).planned) > 0
+	return len(c.member(m).plannedPods) > 0
 }
 
 // checkStuckDrain leaves a drain blocked for a while. Its Node must say so, and no machine may stand idle for it.

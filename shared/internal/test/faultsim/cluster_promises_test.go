@@ -85,7 +85,7 @@ func (w *world) checkLaunchedOnce() {
 		kept, from := 0, m.decided
 		for _, o := range ours {
 			released := earliest(c.member(o).opened, c.member(o).used, c.member(o).crowded, o.nodeDeleted, o.draining, o.befallen)
-			// One of those is not ended if its Node has taken over an earlier one's name, and so its pods.
+			// An undone move's replacement is not ended if its Node has taken over an earlier one's name, and so its pods.
 			calledOff := !c.member(o).crowded.IsZero() && slices.ContainsFunc(c.undone, func(at time.Time) bool { return by(o.decided, at) && by(at, m.decided) })
 			if by(o.decided, m.decided) && !by(released, m.decided) && !calledOff {
 				kept += c.roomKept(o, m.decided)
@@ -102,7 +102,7 @@ func (w *world) checkLaunchedOnce() {
 func (c *cluster) roomKept(m *machine, at time.Time) int {
 	var requests []int64
 	left := cpu.of(m)*1000 - reservedMillicores
-	for shape, count := range c.member(m).planned {
+	for shape, count := range c.member(m).plannedPods {
 		a := find(c.pods, func(p *pod) bool { return strings.HasPrefix(shape, p.app.name+"-") }).app
 		requests, left = append(requests, slices.Repeat([]int64{a.millicores}, count)...), left-int64(count)*a.millicores
 	}

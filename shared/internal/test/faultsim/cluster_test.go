@@ -85,8 +85,8 @@ type member struct {
 	crowded time.Time
 	// protected and unprotected are when a user gave its Node do-not-disrupt, and took that away.
 	protected, unprotected time.Time
-	// planned counts by shape the pods that it was launched for: none, for a standby.
-	planned map[string]int
+	// plannedPods counts by shape those that it was launched for: none, for a standby.
+	plannedPods map[string]int
 }
 
 // playCluster is the scenario with pods on.
@@ -292,7 +292,7 @@ func (w *world) hearOfMember(m *machine, what api.EventType, planned map[string]
 	c := w.cluster
 	switch what {
 	case api.NodeClaimLaunched:
-		c.member(m).planned = planned
+		c.member(m).plannedPods = planned
 	case api.NodeClaimAdopted:
 		w.tally[adoptionsByPods]++
 	case api.NodeClaimDraining:
