@@ -143,6 +143,8 @@ func (c *Client) TakeOver(ctx context.Context, s *Survey, progress func(string))
 	t, err := c.request(ctx, s.Namespace, karpenter.AnnotationTakeover, progress, state.Serving)
 	if err == nil && t.Phase == state.NotTakenOver {
 		err = errors.Join(ErrHandedBack, c.setWatching(ctx, false))
+	} else if err == nil && t.Stranded {
+		err = ErrHandedBack
 	}
 	return t, err
 }
@@ -194,7 +196,7 @@ func (c *Client) request(ctx context.Context, namespace, annotation string, prog
 			return nil, err
 		}
 		t, answered := config.Takeover(), lease == nil || lease.Annotations[annotation] != holder
-		if answered && (t.Phase == goal || t.Phase == state.NotTakenOver) {
+		if answered && (t.Phase == goal || t.Phase == state.NotTakenOver || t.Stranded && goal == state.Serving) {
 			return t, nil
 		}
 		if line := Describe(config); line != shown {

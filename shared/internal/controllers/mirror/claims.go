@@ -37,8 +37,8 @@ type pair struct {
 	// mirror and deletion are what the table is to learn.
 	mirror   state.Mirror
 	deletion mirror.Deletion
-	// unfinished is set if this run has failed to bring the NodeClaim in line.
-	unfinished bool
+	// recheck is set if this run has failed to bring the NodeClaim in line, or has changed it, perhaps after somebody else did.
+	recheck bool
 }
 
 // pairVersions is equal for two readings of a pair between which nothing has changed that its NodeClaim shows.
@@ -59,7 +59,7 @@ func (p *pair) versions() pairVersions {
 
 // isSettled reports whether a pair needs no call until one of its versions changes.
 func (p *pair) isSettled() bool {
-	return !p.unfinished && p.object != nil && p.mirror == state.Mirror{UID: string(p.object.UID), Node: p.claim.Node.UID}
+	return !p.recheck && p.object != nil && p.mirror == state.Mirror{UID: string(p.object.UID), Node: p.claim.Node.UID}
 }
 
 // pairs leaves out the machines of requests, which a pool may have from before it came from the cluster.
@@ -137,11 +137,11 @@ func (r *reconciler) showMachines(ctx context.Context, cluster *karpenter.Cluste
 	defer cancel()
 	due := slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return r.shown[p.versions()] })
 	showErr := each(due, func(p *pair) error {
-		err := showing.Err()
+		before, err := p.versions(), showing.Err()
 		if err == nil {
 			err = r.show(showing, cluster, p)
 		}
-		if p.unfinished = err != nil; unlessChanged(err) != nil {
+		if p.recheck = err != nil || p.versions() != before; unlessChanged(err) != nil {
 			return fmt.Errorf("machine %s: %w", p.claim.ID, err)
 		}
 		return nil

@@ -108,8 +108,7 @@ func (r *reconciler) letGo(ctx context.Context, tx *state.Txn, cluster *karpente
 		r.waiting = fmt.Sprintf("%s: ending", plural.Count(busy, "machine"))
 	}
 	if len(stranded) > 0 {
-		r.waiting = fmt.Sprintf("Karpenter cannot have machines without a NodeClaim: run `fleetwright takeover`, which makes them one, "+
-			"or end them with `fleetwright delete nodeclaim %.400s`", strings.Join(stranded, " "))
+		r.waiting = fmt.Sprintf("Karpenter cannot have machines without a NodeClaim: end them with `fleetwright delete nodeclaim %.400s`", strings.Join(stranded, " "))
 	}
 	done = busy+len(stranded) == 0
 	if !done && r.holdsLease() {
@@ -118,17 +117,30 @@ func (r *reconciler) letGo(ctx context.Context, tx *state.Txn, cluster *karpente
 	if tagged, err := r.confirmTags(ctx, by[mirror.Ready]); err != nil || !tagged {
 		return false, err
 	}
-	if err := r.release(ctx, cluster, by[mirror.Ready]); err != nil || len(stranded) == 0 || r.takeover.Stranded {
+	if len(by[mirror.Ready]) > 0 { // a takeover must not find a machine that has lost our tags and still has its claim
+		if err := r.setStranded(ctx, false); err != nil {
+			return false, err
+		}
+	}
+	if err := r.release(ctx, cluster, by[mirror.Ready]); err != nil || done || busy > 0 {
 		return done, err
 	}
-	return false, r.update(ctx, func(t *state.Takeover, _ time.Time) { t.Stranded = true })
+	r.waiting += ", or keep them with `fleetwright takeover`"
+	return false, r.setStranded(ctx, true)
+}
+
+func (r *reconciler) setStranded(ctx context.Context, stranded bool) error {
+	if r.takeover.Stranded == stranded {
+		return nil
+	}
+	return r.update(ctx, func(t *state.Takeover, _ time.Time) { t.Stranded = stranded })
 }
 
 // occupied finds the joining machines that have pods: a cycle may have bound some, and stopped before it opened the Node.
 func (r *reconciler) occupied(ctx context.Context, pairs []*pair) (map[string]bool, error) {
 	occupied := map[string]bool{}
 	for _, p := range pairs {
-		if !p.claim.Joining() || !p.claim.Joined() || p.claim.Mirror.UID != "" {
+		if !p.claim.Joining() || !p.claim.Joined() || p.object != nil && p.claim.Mirror.UID == string(p.object.UID) {
 			continue
 		}
 		pods, err := r.client.PodsOn(ctx, p.claim.Node.Name)

@@ -60,7 +60,9 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 	retagErr := ctl.retag(ctx, run, p.Name, retagger, retags)
 	err = run.Update(ctx, state.Scope{Pools: []string{p.Name}}, func(latest *state.Txn) error {
 		if compared < min(tx.UsageOf(p.Name).Machines, latest.UsageOf(p.Name).Machines) {
-			run.RequeueWithBackoff(reconcile.Pools, p.Name) // the transaction that counted a machine may have been only partly visible
+			// The transaction that counted a machine may have been only partly visible.
+			run.Log.WarnContext(ctx, "a pool's machines will be compared again, as some were not found", "pool", p.Name, "found", compared)
+			run.RequeueWithBackoff(reconcile.Pools, p.Name)
 			return nil
 		}
 		if current := latest.Pool(p.Name); complete && current != nil && latest.ConfigVersionOf(current) == version {

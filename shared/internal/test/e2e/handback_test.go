@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetwright/fleetwright/shared/internal/command/takeover"
 	"github.com/fleetwright/fleetwright/shared/internal/model/karpenter"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
@@ -186,5 +187,16 @@ func TestNoPodIsBoundToAMachineThatKarpenterCouldNotHave(t *testing.T) {
 		want(t, "the phase", w.config().Takeover().Phase, state.NotTakenOver)
 		w.wantMachines(0, 1)
 		want(t, "whether a pod was evicted", w.hasEvent("Pod", "Evicted"), false)
+	})
+}
+
+func TestATakeoverThatIsRefusedSaysWhyThoughAMachineIsLeft(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		w.loseLeaseBeforeANodeClaim(2 * boot)
+		w.Advance(2 * time.Minute)
+		w.patch(karpenter.NodeClasses.PathOf("default"), "spec: {subnetSelectorTerms: [{id: subnet-0}]}")
+		err := w.tryTakeover()
+		want(t, "whether the takeover gave up", errors.Is(err, takeover.ErrHandedBack), true)
+		wantText(t, err.Error(), "EC2NodeClass/default is not ready")
 	})
 }

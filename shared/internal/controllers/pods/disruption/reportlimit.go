@@ -19,7 +19,7 @@ const (
 // reportLimiter keeps a busy cluster from paying for a write at every evaluation. The zero value is ready for use.
 type reportLimiter struct {
 	writes *rate.Limiter
-	// awaitBudget is that of the last report let through. NodeClaims' conditions rest on it, so a change of it never waits.
+	// awaitBudget is that of the last report let through. NodeClaims' conditions rest on it, so a change of it is let through too.
 	awaitBudget []string
 	// retryAt is set while the stored report is out of date.
 	retryAt time.Time

@@ -70,10 +70,10 @@ func (r reconciler) bindPlannedPods(ctx context.Context) error {
 	return b.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool { return b.staysUnschedulable(c, expected, arrivals) }))
 }
 
-// awaitsNodeClaim reports whether a handback may yet end a machine because Karpenter could not have it. Its pods would only be evicted again.
+// awaitsNodeClaim reports whether a handback may yet end an empty machine because Karpenter could not have it. Its pods would only be evicted again.
 func (r reconciler) awaitsNodeClaim(c *state.NodeClaim) bool {
 	pool := r.Config.Pool(c.Pool)
-	if pool == nil || r.Config.Serves(pool) || c.Mirror.UID != "" {
+	if pool == nil || r.Config.Serves(pool) || c.Mirror.UID != "" || len(r.NodeOf(c).ReschedulablePods()) > 0 {
 		return false
 	}
 	r.RequeueAfter(cycle.RetryDelay)

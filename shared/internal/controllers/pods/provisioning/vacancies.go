@@ -120,7 +120,7 @@ func countByShape(pods []*scheduling.Pod) map[string]int {
 // bindVacancies does not wait for the move to drain: a PodDisruptionBudget may hold that up until these very pods are ready.
 func (b *binder) bindVacancies(ctx context.Context, vacancies []scheduling.Machine) error {
 	for _, machine := range vacancies {
-		if c := b.Claims[machine.InstanceID]; c != nil && b.IsReadyForPods(c) {
+		if c := b.Claims[machine.InstanceID]; c != nil && b.IsReadyForPods(c) && !b.awaitsNodeClaim(c) {
 			if _, err := b.bindPlannedTo(ctx, b.NodeOf(c), machine.Planned); err != nil {
 				return err
 			}
