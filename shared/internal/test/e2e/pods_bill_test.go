@@ -69,8 +69,8 @@ func (m *meter) invoked(function string, took time.Duration) {
 
 var metricName = regexp.MustCompile(`"Name":"\w+"`)
 
-// month runs a workload on calls that take time, and scales what that uses to a month.
-func (w world) month(warmUp, length time.Duration, workload func(until time.Time)) (month measure.Usage) {
+// month runs a workload on calls that take time, and scales what that uses, and its launches, to a month.
+func (w world) month(warmUp, length time.Duration, workload func(until time.Time)) (month measure.Usage, launches float64) {
 	m := &meter{invocations: map[string]int{}}
 	w.Upgrade(operator.Options{Log: slog.New(slog.NewJSONHandler(m, nil)), Metrics: m})
 	w.Invoked = m.invoked
@@ -96,9 +96,10 @@ func (w world) month(warmUp, length time.Duration, workload func(until time.Time
 
 	const wholeMonth = measure.HoursAMonth * time.Hour
 	watch := measure.Usage{Invocations: 1, LogBytes: measure.LambdaLogBytes, GBSeconds: deployment.WatchLength.Seconds() * float64(sandbox.Function("watcher").MemoryMB) / 1024}
-	month = measure.Standing(deployment.Pods).Plus(u, float64(wholeMonth)/float64(time.Since(began))).Plus(watch, float64(wholeMonth/deployment.WatchPeriod))
+	times := float64(wholeMonth) / float64(time.Since(began))
+	month = measure.Standing(deployment.Pods).Plus(u, times).Plus(watch, float64(wholeMonth/deployment.WatchPeriod))
 	month.Metrics = float64(len(slices.Compact(slices.Sorted(slices.Values(metricName.FindAllString(m.output.String(), -1))))))
-	return month
+	return month, float64(len(w.launched())-machines) * times
 }
 
 func (w world) idle() func(until time.Time) { return w.RunUntil }
@@ -119,20 +120,22 @@ func (w world) jobs() func(until time.Time) {
 	}
 }
 
-// A busy half hour launches 15 machines or 30, as consolidation happens to fall. So docs/internals/performance.md gives a longer run, which -v prints.
 var billedFor = flag.Duration("billed-for", 30*time.Minute, "how much time TestOurOwnBillForAMonthWithPods scales to a month")
 
+// A busy half hour launches 20 machines or 50, as consolidation happens to fall, so the bound allows for each.
+// docs/internals/performance.md gives the figures of a longer run, which -v prints.
 func TestOurOwnBillForAMonthWithPods(t *testing.T) {
 	for _, row := range []struct {
 		name      string
 		takenOver bool
 		workload  func(world) func(until time.Time)
-		most      float64
+		// The bound is in dollars.
+		most, perLaunch float64
 	}{
-		{"idle", false, world.idle, 7.5},
-		{"idle after a takeover", true, world.idle, 8},
-		{"a pod every 3 s", false, world.jobs, 25},
-		{"a pod every 3 s after a takeover", true, world.jobs, 30},
+		{"idle", false, world.idle, 7.5, 0},
+		{"idle after a takeover", true, world.idle, 8, 0},
+		{"a pod every 3 s", false, world.jobs, 10.5, 0.0004},
+		{"a pod every 3 s after a takeover", true, world.jobs, 11, 0.00055},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			podScenario(t, func(t *testing.T, w world) {
@@ -150,13 +153,14 @@ func TestOurOwnBillForAMonthWithPods(t *testing.T) {
 					w.kubectl(app(fmt.Sprint("app-", i), 6, "700m"))
 				}
 				w.deploy(daemon("logs", "100m"), daemon("network", "50m"))
-				month, total := w.month(3*time.Minute, *billedFor, row.workload(w)), 0.0
+				month, launches := w.month(3*time.Minute, *billedFor, row.workload(w))
+				total, most := 0.0, row.most+row.perLaunch*launches
 				for _, price := range measure.Tariff {
 					total += price.Dollars(month)
 					t.Logf("%-15s $%.2f", price.Item, price.Dollars(month))
 				}
-				if t.Logf("%-15s $%.2f", "Total", total); total > row.most {
-					t.Errorf("a month costs $%.2f, want at most $%.2f", total, row.most)
+				if t.Logf("%-15s $%.2f", "Total", total); total > most {
+					t.Errorf("a month of %.0f launches costs $%.2f, want at most $%.2f", launches, total, most)
 				}
 			})
 		})

@@ -333,3 +333,14 @@ func TestTakeoverMovesAppliedPoolsWithTheirMachines(t *testing.T) {
 		wantText(t, fmt.Sprint(rejections), "kubectl apply", "kubectl delete nodepool default")
 	})
 }
+
+func TestANodeClaimThatHasLongBeenInLineIsStillRepaired(t *testing.T) {
+	clusterScenario(t, func(t *testing.T, w world) {
+		name := w.underKarpenter(1)[0]
+		w.takeOver()
+		w.Advance(5 * time.Minute)
+		w.patch(karpenter.NodeClaims.PathOf(name), "metadata: {finalizers: null}")
+		w.Advance(time.Minute)
+		want(t, "the finalizers", strings.Join(w.nodeClaims()[0].Finalizers, " "), karpenter.Finalizer)
+	})
+}
