@@ -112,6 +112,10 @@ func (w *world) checkSuccessor(p *pod) {
 	if !p.moved || from.drainReason != "Drifted" || w.roomMayLack(from, c.member(from).chosen) {
 		return
 	}
+	// A drain that has stood still for ten minutes no longer keeps the other Nodes cordoned, and its deadline may then take a pod.
+	if p.released.IsZero() && by(from.draining.Add(10*time.Minute), p.deleted) {
+		return
+	}
 	w.tally[podsRolled]++
 	i := slices.IndexFunc(c.pods, func(o *pod) bool { return o.app == p.app && o.created.Equal(earliest(p.released, p.leaving)) })
 	if i < 0 || c.pods[i].boundTo == nil || c.pods[i].bound.Sub(c.pods[i].created) > settledFor {
