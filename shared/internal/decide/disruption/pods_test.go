@@ -394,3 +394,27 @@ func TestADeletedPoolsMachineWithNoNodeEndsWhateverElseAilsIt(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAnEmptyMachineGoesInSpiteOfTheBudgetOnlyIfItWasForTheStuckDrain(t *testing.T) {
+	for name, row := range map[string]struct {
+		prepare func(w world, empty *state.NodeClaim)
+		want    string
+	}{
+		"one for other pods": {func(world, *state.NodeClaim) {}, "1 BudgetClosed"},
+		"one for a pod that is held": {func(w world, empty *state.NodeClaim) {
+			empty.Workloads = map[string]int{w.Cluster.Pod("default", w.Apps[0].Pods[0].Name).Shape: 1}
+		}, "Unwanted 1"},
+		"a replacement whose own pods have gone": {func(_ world, empty *state.NodeClaim) { empty.Move = "m" }, "Unwanted 1"},
+	} {
+		w := newWorld(t, "disruption: {budgets: [{nodes: '1'}]}", "", "small 1", "small")
+		protect(w)
+		stuck, empty := w.Machines[0].NodeClaim, w.Machines[1].NodeClaim
+		stuck.Phase, stuck.Termination = api.ClaimDraining, &state.Termination{Reason: state.Underutilized, At: w.Now}
+		stuck.Node.Stuck, empty.Launched = true, stuck.Launched.Add(time.Second)
+		w.Moves = append(w.Moves, &state.Move{ID: "m", Pool: "default", Stage: state.Draining, Room: state.RoomForPods, Claims: []string{stuck.ID}})
+		row.prepare(w, empty)
+		if got := w.describe(w.Decide()); got != row.want {
+			t.Errorf("%s: got %q, want %q", name, got, row.want)
+		}
+	}
+}

@@ -124,13 +124,19 @@ func (s *Simulator) strandedDaemonSet(n *scheduling.Node) string {
 
 func (s *Simulator) wasLaunchedForStuckDrain(c *state.NodeClaim) bool {
 	for _, stuck := range s.stuck {
-		n := s.Cluster.NodeOf(stuck.ID)
-		if n != nil && c.Launched.After(stuck.Termination.At.Add(-state.MaxLaunching)) && c.Launched.After(stuck.Launched) &&
-			slices.ContainsFunc(n.ReschedulablePods(), func(p *scheduling.Pod) bool { return c.Workloads[p.Shape] > 0 }) {
+		replaces := slices.ContainsFunc(s.Moves, func(m *state.Move) bool { return m.ID == c.Move && slices.Contains(m.Claims, stuck.ID) })
+		if replaces || s.hasRoomForPodsOf(c, stuck) {
 			return !s.Scheduler().Expects(s.Cluster.NodeOf(c.ID))
 		}
 	}
 	return false
+}
+
+// hasRoomForPodsOf reports whether a machine was launched about when another began to drain, or later, for a pod like one of that one's.
+func (s *Simulator) hasRoomForPodsOf(c, draining *state.NodeClaim) bool {
+	n := s.Cluster.NodeOf(draining.ID)
+	return n != nil && c.Launched.After(draining.Termination.At.Add(-state.MaxLaunching)) && c.Launched.After(draining.Launched) &&
+		slices.ContainsFunc(n.ReschedulablePods(), func(p *scheduling.Pod) bool { return c.Workloads[p.Shape] > 0 })
 }
 
 // PodBlocker implements disruption.Cluster. Of several pods, it names first one that will go on blocking.
