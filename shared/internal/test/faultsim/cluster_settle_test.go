@@ -27,7 +27,7 @@ func (w *world) unserved() *app {
 		running := those(c.pods, func(p *pod) bool { return p.app == a && p.gone.IsZero() && kubesim.IsReady(p.Pod) })
 		return len(running) < a.replicas && a.millicores != tooLarge
 	})
-	if len(lacking) == 0 || slices.ContainsFunc(lacking, func(a *app) bool { return !w.limitAllows(a.millicores, a.mebibytes, true) }) {
+	if len(lacking) == 0 || slices.ContainsFunc(lacking, func(a *app) bool { return !w.limitAllows(1, a.millicores, a.mebibytes, true) }) {
 		return nil
 	}
 	return lacking[0]
@@ -36,8 +36,8 @@ func (w *world) unserved() *app {
 // These are about what a kubelet keeps from pods.
 const reservedMillicores, reservedMebibytes = 80, 1000
 
-// limitAllows reports whether the pool's limit leaves room for a machine that holds some requests.
-func (w *world) limitAllows(millicores, mebibytes int64, standbysGiveWay bool) bool {
+// limitAllows reports whether the pool's limit leaves room for a number of machines that each hold some requests.
+func (w *world) limitAllows(machines, millicores, mebibytes int64, standbysGiveWay bool) bool {
 	spec := w.cluster.pool.last().spec
 	if spec.limited == nil {
 		return true
@@ -52,17 +52,23 @@ func (w *world) limitAllows(millicores, mebibytes int64, standbysGiveWay bool) b
 	return slices.ContainsFunc(w.cloud.Catalog.Types(), func(t *ec2sim.InstanceType) bool {
 		m := &machine{Instance: ec2sim.Instance{VCPUs: t.VCPUs, MemoryMiB: t.MemoryMiB, HourlyPrice: t.OnDemand}}
 		holds := cpu.of(m)*1000-reservedMillicores >= millicores && memory.of(m)-reservedMebibytes >= mebibytes
-		return holds && t.GPUs == 0 && spec.limited.of(m) <= left
+		return holds && t.GPUs == 0 && machines*spec.limited.of(m) <= left
 	})
 }
 
-// limitAllowsReplacing reports whether the limit leaves room for one machine that holds all of another's pods.
+// limitAllowsReplacing reports whether the limit leaves room for a machine that holds all of another's pods.
+// Replicas that must spread over zones need one each, as they may have come together only while the cluster had no Node in another zone.
 func (w *world) limitAllowsReplacing(m *machine) bool {
 	var millicores, mebibytes int64
+	machines, spread := int64(1), map[*app]int64{}
 	for _, p := range w.cluster.podsOn(m) {
 		millicores, mebibytes = millicores+p.app.millicores, mebibytes+p.app.mebibytes
+		if p.app.spread {
+			spread[p.app]++
+			machines = max(machines, min(spread[p.app], int64(len(w.cloud.Subnets))))
+		}
 	}
-	return w.limitAllows(millicores, mebibytes, false) // only pods that are pending displace a standby
+	return w.limitAllows(machines, millicores, mebibytes, false) // only pods that are pending displace a standby
 }
 
 // checkPodsStartPromptly gives the pods a fixed time from the end of the faults. A machine that was bought for them may first have to time out.
