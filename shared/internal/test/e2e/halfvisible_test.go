@@ -43,7 +43,8 @@ func TestAnEditThatMeetsAHalfVisibleLaunchDriftsItsMachine(t *testing.T) {
 				if unseen == "" && len(usage.InFlight) == 0 && len(w.claims()) < usage.Machines && must(w.store.LookUpClaims(t.Context(), i.ID))[i.ID].Claim == nil {
 					unseen = i.ID
 					w.send(class(disk("100Gi")))
-					for w.Deliver(deployment.NodeClassQueue) > 0 {
+					for delivered := 1; delivered > 0; {
+						delivered = w.Deliver(deployment.NodeClassQueue)
 					}
 				}
 			}
