@@ -66,7 +66,7 @@ func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 	until, err := r.evaluate(ctx)
 	if err == nil {
 		r.inputs, r.until = seen, until
-		r.RequeueAt(r.due(seen))
+		r.RequeueAt(until)
 	}
 	return err
 }
