@@ -120,7 +120,9 @@ func (w world) jobs() func(until time.Time) {
 	}
 }
 
-var billedFor = flag.Duration("billed-for", 30*time.Minute, "how much time TestOurOwnBillForAMonthWithPods scales to a month")
+const usuallyBilledFor = 30 * time.Minute
+
+var billedFor = flag.Duration("billed-for", usuallyBilledFor, "how much time TestOurOwnBillForAMonthWithPods scales to a month")
 
 // A busy half hour launches 20 machines or 50, as consolidation happens to fall, so the bound allows for each.
 // docs/internals/performance.md gives the figures of a longer run, which -v prints.
@@ -155,6 +157,9 @@ func TestOurOwnBillForAMonthWithPods(t *testing.T) {
 				w.deploy(daemon("logs", "100m"), daemon("network", "50m"))
 				month, launches := w.month(3*time.Minute, *billedFor, row.workload(w))
 				total, most := 0.0, row.most+row.perLaunch*launches
+				if *billedFor == usuallyBilledFor && !row.takenOver {
+					most = min(most, 25) // or a rise in launches would raise the bound with it
+				}
 				for _, price := range measure.Tariff {
 					total += price.Dollars(month)
 					t.Logf("%-15s $%.2f", price.Item, price.Dollars(month))
