@@ -140,7 +140,7 @@ func (r *reconciler) setStranded(ctx context.Context, stranded bool) error {
 func (r *reconciler) occupied(ctx context.Context, pairs []*pair) (map[string]bool, error) {
 	occupied := map[string]bool{}
 	for _, p := range pairs {
-		if !p.claim.Joining() || !p.claim.Joined() || p.object != nil && p.claim.Mirror.UID == string(p.object.UID) {
+		if !p.claim.Joining() || !p.claim.Joined() || mirror.IsShown(p.claim, p.object) {
 			continue
 		}
 		pods, err := r.client.PodsOn(ctx, p.claim.Node.Name)

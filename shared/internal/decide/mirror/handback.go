@@ -33,9 +33,14 @@ type Handback struct {
 	Occupied map[string]bool
 }
 
+// IsShown reports whether Karpenter would know a machine by a NodeClaim, which may be nil.
+func IsShown(c *state.NodeClaim, o *karpenter.NodeClaim) bool {
+	return o != nil && c.Mirror.UID == string(o.UID)
+}
+
 // HandoverOf judges a machine by its NodeClaim, which may be nil.
 func HandoverOf(c *state.NodeClaim, o *karpenter.NodeClaim, moves []*state.Move, h Handback) Handover {
-	shown := o != nil && c.Mirror.UID == string(o.UID)
+	shown := IsShown(c, o)
 	moving := slices.ContainsFunc(moves, func(m *state.Move) bool { return m.Stage == state.Launching && slices.Contains(m.Claims, c.ID) })
 	switch {
 	case !c.Active() && (!shown || o.DeletionTimestamp == nil):

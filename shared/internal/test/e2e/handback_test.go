@@ -148,12 +148,9 @@ func TestAKarpenterThatIgnoresTheLeaseGetsTheClusterBack(t *testing.T) {
 func (w world) loseLeaseBeforeANodeClaim(runFor time.Duration) {
 	w.underKarpenter(1)
 	w.takeOver()
-	w.Intercept = func(_ context.Context, call awssim.Call, serve func() *http.Response) (*http.Response, error) {
-		if call.Action == "create nodeclaims" {
-			return nil, errors.New("the connection broke")
-		}
-		return serve(), nil
-	}
+	w.on("create nodeclaims", func(awssim.Call, func() *http.Response) (*http.Response, error) {
+		return nil, errors.New("the connection broke")
+	})
 	w.scale("web", 2)
 	w.RunUntil(time.Now().Add(runFor))
 	w.wantMachines(2, 2)

@@ -54,7 +54,7 @@ func (r reconciler) currentInputs() inputs {
 func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 	r := reconciler{ctl, c}
 	r.followChanges()
-	if due := r.due(r.currentInputs()); time.Now().Before(due) {
+	if due := r.due(); time.Now().Before(due) {
 		r.RequeueAt(due)
 		return nil
 	}
@@ -72,13 +72,13 @@ func (ctl *Controller) Evaluate(ctx context.Context, c *cycle.Cycle) error {
 }
 
 // due returns when the next evaluation may begin.
-func (r reconciler) due(current inputs) time.Time {
+func (r reconciler) due() time.Time {
 	due := r.Status.Evaluated.Add(r.ScanGap())
 	until := r.until
 	if retry := r.reports.retryAt; !retry.IsZero() && retry.Before(until) {
 		until = retry
 	}
-	if current == r.inputs && due.Before(until) {
+	if r.currentInputs() == r.inputs && due.Before(until) {
 		return until
 	}
 	return due
