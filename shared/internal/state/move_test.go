@@ -73,6 +73,25 @@ func TestWhatACommittedMoveDoesToItsMachines(t *testing.T) {
 	}
 }
 
+func TestDeletingAMachineThatAMoveIsDraining(t *testing.T) {
+	for name, row := range map[string]struct {
+		move, reason state.TerminationReason
+		left         time.Duration
+	}{
+		"one by choice gets its grace period again": {state.Underutilized, state.Deleted, time.Hour},
+		"one that had to go keeps its deadline":     {state.Expired, state.Expired, time.Minute},
+	} {
+		w, c := withPodsOn(t)
+		c.Owner, c.Spec.TerminationGracePeriod = state.OwnedByPods, "1h"
+		w.CommitMove(&state.Move{Pool: "p", Room: state.RoomForPods, Reason: row.move, RoomFirst: true}, []*state.NodeClaim{c})
+		w.Advance(59 * time.Minute)
+		w.Drain(c, state.Deleted, "")
+		if got := c.Termination; got.RoomFirst || got.Reason != row.reason || got.Deadline.Sub(w.Now) != row.left {
+			t.Errorf("%s: the machine's ending is %+v", name, got)
+		}
+	}
+}
+
 func TestAnImpairedMachineWithNoNodeKeepsItsGracePeriod(t *testing.T) {
 	w, c := withPodsOn(t)
 	c.Owner, c.Spec.TerminationGracePeriod = state.OwnedByStaticPool, "1h"

@@ -95,9 +95,32 @@ func (s *Snapshot) GracePeriod(c *NodeClaim) time.Duration {
 	return grace
 }
 
-// Drain gives a machine its grace period, unless it is already ending.
+// Drain gives a machine its grace period. If it is already ending, its pods only stop waiting for room.
 func (tx *Txn) Drain(c *NodeClaim, reason TerminationReason, message string) {
 	tx.beginDrain(c, Termination{Reason: reason, Message: message, Deadline: tx.deadline(c, reason)})
+	tx.Escalate(c, Escalation{Reason: reason, Message: message})
+}
+
+// Escalation is a reason that a draining machine has gained, and that does not wait for room for ever. The zero Escalation is none.
+type Escalation struct {
+	Reason  TerminationReason
+	Message string
+	// RoomFirst keeps the pods waiting for as long as a move for that reason would.
+	RoomFirst bool
+}
+
+// Escalate keeps a move's drain from shielding its machine against expiry or deletion. A drain that we chose starts
+// its grace period again, since its deadline was not being enforced and may be too near.
+func (tx *Txn) Escalate(c *NodeClaim, e Escalation) {
+	t := c.Termination
+	if e.Reason == "" || c.Terminating() || !t.RoomFirst {
+		return
+	}
+	if t.AwaitsRoom() {
+		t.Reason, t.Message, t.At, t.Deadline = e.Reason, e.Message, tx.Now, tx.deadline(c, e.Reason)
+	}
+	t.RoomFirst = e.RoomFirst
+	tx.Put(c)
 }
 
 func (tx *Txn) deadline(c *NodeClaim, reason TerminationReason) time.Time {

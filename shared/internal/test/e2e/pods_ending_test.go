@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"bytes"
+	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -9,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/shared/api"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/shared/internal/sandbox/awssim/ec2sim"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/shared/internal/sandbox/kubesim"
 )
@@ -169,6 +175,46 @@ func TestMachinesExpireAtALimitOneAtATime(t *testing.T) {
 		w.wantAtRest()
 		w.wantMachines(3, 6)
 	})
+}
+
+// A new pod takes the room that a consolidation counted on, and the pool's limit allows no other.
+func TestADrainThatHasLostItsRoomDoesNotShieldItsMachine(t *testing.T) {
+	for name, row := range map[string]struct {
+		act  func(world, api.NodeClaim)
+		took time.Duration
+	}{
+		"from expiry":           {func(world, api.NodeClaim) {}, time.Hour},
+		"from its own deletion": {func(w world, c api.NodeClaim) { w.send(deletion(api.KindNodeClaim, c.Metadata.Name)) }, 2 * time.Minute},
+		"from its Node's": {func(w world, c api.NodeClaim) {
+			w.Cluster.Delete(kubesim.Get[*corev1.Node](w.Cluster.Cluster, "", c.Status.NodeName))
+		}, 2 * time.Minute},
+		"from its pool's": {func(w world, _ api.NodeClaim) { w.send(deletion(api.KindNodePool, "default")) }, 12 * time.Minute},
+		"even at once":    {func(w world, _ api.NodeClaim) { w.send(deletion(api.KindNodePool, "default") + "now: true\n") }, 2 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(pool(twoCPUs, "limits: {nodes: 2}", ".expireAfter: 1h", "disruption: {consolidateAfter: 30s}"))
+				w.deploy(app("web", 1, "800m"), app("first", 1, "1"))
+				w.deploy(app("api", 1, "800m"), app("second", 1, "1"))
+				var once sync.Once
+				w.on("patch nodes", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
+					if bytes.Contains(call.Body, []byte(`"unschedulable":true`)) {
+						once.Do(func() { w.kubectl(app("late", 1, "800m")) })
+					}
+					return serve(), nil
+				})
+				w.scale("first", 0)
+				w.scale("second", 0)
+				w.Advance(20 * time.Minute)
+				stuck := details[api.NodeClaim](w, api.NodeClaimDrainStuck)
+				want(t, "the number of stuck drains", len(stuck), 1)
+
+				row.act(w, stuck[0])
+				w.Advance(row.took)
+				want(t, "whether it still runs", slices.ContainsFunc(w.live(), func(i ec2sim.Instance) bool { return i.ID == stuck[0].Metadata.Name }), false)
+			})
+		})
+	}
 }
 
 func TestANodeIsReplacedAheadOfItsMaintenanceWithRoomFirst(t *testing.T) {

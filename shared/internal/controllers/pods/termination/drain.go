@@ -150,11 +150,16 @@ func (d *draining) evictionEvents() (events []*corev1.Event) {
 // record stores how far each drain has come, and tells those who watch a Node that its drain is stuck.
 func (r reconciler) record(ctx context.Context, all []*draining) error {
 	var events []*corev1.Event
-	statuses, deadlines := map[string]state.NodeStatus{}, map[string]time.Time{}
+	type change struct {
+		status     state.NodeStatus
+		deadline   time.Time
+		escalation state.Escalation
+	}
+	changes := map[string]change{}
 	for _, d := range all {
 		status := r.status(d)
-		if status != d.Claim.Node || status.Waiting == "" || !d.Postpone.IsZero() {
-			statuses[d.Claim.ID], deadlines[d.Claim.ID] = status, d.Postpone
+		if next := (change{status, d.Postpone, drain.Escalation(d.Input, d.Step)}); next != (change{status: d.Claim.Node}) || status.Waiting == "" {
+			changes[d.Claim.ID] = next
 		}
 		events = append(append(events, d.surgeEvents()...), d.evictionEvents()...)
 		if status.Stuck || d.Refusal.Lasting {
@@ -162,10 +167,12 @@ func (r reconciler) record(ctx context.Context, all []*draining) error {
 		}
 	}
 	r.Announce(ctx, events...)
-	return r.UpdateClaims(ctx, slices.Sorted(maps.Keys(statuses)), func(tx *state.Txn, c *state.NodeClaim) {
-		tx.SetNode(c, statuses[c.ID])
-		tx.PostponeDeadline(c, deadlines[c.ID])
-		if statuses[c.ID].Waiting == "" {
+	return r.UpdateClaims(ctx, slices.Sorted(maps.Keys(changes)), func(tx *state.Txn, c *state.NodeClaim) {
+		next := changes[c.ID]
+		tx.SetNode(c, next.status)
+		tx.PostponeDeadline(c, next.deadline)
+		tx.Escalate(c, next.escalation)
+		if next.status.Waiting == "" {
 			tx.Terminate(c, c.Termination.Reason, c.Termination.Message)
 		}
 	})
