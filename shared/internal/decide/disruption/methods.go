@@ -111,8 +111,10 @@ func longestFirst(candidates []*Candidate) []*Candidate {
 	return candidates
 }
 
-// endsAtOnce reports whether nothing is worth waiting for, on a machine of a deleted pool.
-func (g *Group) endsAtOnce(c *Candidate) bool { return g.DrainNow || !c.IsReady() || !c.Joined() }
+// endsAtOnce reports whether nothing is worth waiting for, on a machine of a deleted pool. A Node can have pods before it is initialized.
+func (g *Group) endsAtOnce(c *Candidate) bool {
+	return g.DrainNow || !c.Joined() || !c.IsReady() && (c.Node == nil || c.Node.Pods == 0)
+}
 
 // retire ends the machines of a deleted pool. Those that ask to stay go last, since a drain that waits uses up the budget.
 func (e *Evaluation) retire(g *Group) {
