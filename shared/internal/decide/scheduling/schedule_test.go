@@ -220,6 +220,31 @@ func TestEvictedPodsAreNotCountedOnToFitTightly(t *testing.T) {
 	}
 }
 
+// The large pod could go to either Node, and the pinned one only to that in zone b. Nothing tells kube-scheduler to leave it that room.
+func TestAnEvictedPodIsNotCountedOnToLeaveAnotherItsOnlyRoom(t *testing.T) {
+	for name, row := range map[string]struct {
+		nodesInB int
+		want     string
+	}{
+		"one Node suits it": {1, "m1.small in b"},
+		"so does another":   {2, ""},
+	} {
+		w := podsim.New(t, fixture.Catalog())
+		w.AddPool("default", "", "")
+		leaving := w.AddNode("default", "m1.medium", "b")
+		w.Place(w.Deploy("large", 0, podsim.Spec("cpu: 1500m", "")), leaving, 1)
+		w.Place(w.Deploy("pinned", 0, podsim.Spec("cpu: 500m", "nodeSelector: {topology.kubernetes.io/zone: b}")), leaving, 1)
+		w.AddNode("default", "m1.small", "a")
+		for range row.nodesInB {
+			w.AddNode("default", "m1.small", "b")
+		}
+		s := scheduling.NewScheduler(w.Planner, w.Txn, w.SchedulingInput())
+		if got := describe(s.Without([]*scheduling.Node{w.Cluster.NodeOf(leaving.ID)}, scheduling.Options{Scatter: true})); got != row.want {
+			t.Errorf("%s: got %q, want %q", name, got, row.want)
+		}
+	}
+}
+
 func TestAPodLeftFromANodeOfTheSameNameBuysNoSecondMachine(t *testing.T) {
 	w := podsim.New(t, fixture.Catalog())
 	w.AddPool("default", "", "")
