@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -221,14 +222,15 @@ func (w *world) stuck() *machine {
 	})
 }
 
-// isForOtherApps reports whether a machine was launched for pods, and for none of an app that another has had.
+// isForOtherApps reports whether a machine was launched or adopted for pods, and for none of an app that another has had.
 func (c *cluster) isForOtherApps(m, other *machine) bool {
-	for shape := range c.member(m).plannedPods {
+	shapes := slices.AppendSeq(slices.Collect(maps.Keys(c.member(m).plannedPods)), maps.Keys(c.member(m).adoptedFor))
+	for _, shape := range shapes {
 		if slices.ContainsFunc(c.pods, func(p *pod) bool { return p.boundTo == other && strings.HasPrefix(shape, p.app.name+"-") }) {
 			return false
 		}
 	}
-	return len(c.member(m).plannedPods) > 0
+	return len(shapes) > 0
 }
 
 // checkStuckDrain leaves a drain blocked for a while. Its Node must say so, and no machine may stand idle for it.

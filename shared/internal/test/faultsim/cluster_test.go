@@ -85,8 +85,8 @@ type member struct {
 	crowded time.Time
 	// protected and unprotected are when a user gave its Node do-not-disrupt, and took that away.
 	protected, unprotected time.Time
-	// plannedPods counts by shape those that it was launched for: none, for a standby.
-	plannedPods map[string]int
+	// plannedPods counts by shape those that it was launched for: none, for a standby. adoptedFor has those that a standby was adopted for.
+	plannedPods, adoptedFor map[string]int
 }
 
 // playCluster is the scenario with pods on.
@@ -295,6 +295,7 @@ func (w *world) hearOfMember(m *machine, what api.EventType, planned map[string]
 		c.member(m).plannedPods = planned
 	case api.NodeClaimAdopted:
 		w.tally[adoptionsByPods]++
+		c.member(m).adoptedFor = planned
 	case api.NodeClaimDraining:
 		w.checkDrainReason(m)
 	case api.NodeClaimTerminated:
