@@ -11,11 +11,10 @@ import (
 
 // scatter places the pods that are yet to be evicted on the open Nodes. It is kube-scheduler that will place their successors, in any
 // order and each on the emptiest Node. So this takes the worst order, the smallest first: a plan that needs a tight fit would strand a pod.
-// Pods whose rules leave them few Nodes go last, and the others take those Nodes if they can, as kube-scheduler's other scores may have them do.
-func (r *run) scatter(workloads []*workload) {
-	bound := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return w.done() || w.pods[len(w.pods)-1].Spec.NodeName == "" })
+// Pods whose room is scarce go last, and the others take that room if they can, as kube-scheduler's other scores may have them do.
+func (r *run) scatter(workloads []*workload, scarce scarcity) {
+	bound := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return !w.isBound() })
 	slices.SortStableFunc(bound, func(x, y *workload) int { return largerFirst(y, x) })
-	scarce := r.scarceRoom(bound)
 	if len(scarce) > 0 {
 		choices := func(w *workload) int { return cmp.Or(len(scarce[w]), math.MaxInt) }
 		slices.SortStableFunc(bound, func(x, y *workload) int { return cmp.Compare(choices(y), choices(x)) })
@@ -63,7 +62,7 @@ type scarcity map[*workload][]*host
 func (r *run) scarceRoom(workloads []*workload) scarcity {
 	scarce := scarcity{}
 	for _, w := range workloads {
-		if len(workloads) == 1 || !w.hasTerms() && len(w.required.nodeLabels) == 0 {
+		if len(workloads) == 1 || !w.isBound() || !w.hasTerms() && len(w.required.nodeLabels) == 0 {
 			continue
 		}
 		var hosts []*host

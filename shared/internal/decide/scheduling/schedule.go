@@ -371,7 +371,7 @@ func (r *run) giveUp(w *workload, why state.Reason) {
 // place places what it can under the rules in force.
 func (r *run) place(workloads []*workload) {
 	if r.Scatter {
-		r.scatter(workloads)
+		r.scatter(workloads, r.scarceRoom(workloads))
 	}
 	for _, group := range byGroup(slices.SortedStableFunc(slices.Values(workloads), largerFirst)) {
 		untilStuck(group, r.fillRoom)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"time"
 
@@ -23,6 +24,8 @@ type Stack struct {
 	Deployment deployment.Deployment
 	// Intercept, if set, handles every AWS call of the workers. A call's Caller is its function's name.
 	Intercept awssim.Interceptor
+	// WrapCluster, if set, comes between the cluster and each process that starts from then on.
+	WrapCluster func(function string, cluster http.RoundTripper) http.RoundTripper
 	// Invoked, if set, is called after each invocation.
 	Invoked func(function string, took time.Duration)
 
@@ -126,6 +129,9 @@ func (s *Stack) newProcess(function string) *sandbox.Process {
 	}
 	if cluster := s.world.Cluster; cluster != nil {
 		p.Cluster = cluster.Transport(function, s.intercept)
+	}
+	if s.WrapCluster != nil {
+		p.Cluster = s.WrapCluster(function, p.Cluster)
 	}
 	return p
 }

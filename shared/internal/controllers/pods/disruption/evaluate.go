@@ -117,7 +117,12 @@ func (r reconciler) evaluate(ctx context.Context) (until time.Time, _ error) {
 	var next []disruption.Command
 	completed, err := r.RunYielding(ctx, func(interrupted func() bool) (searched bool) {
 		search := consolidation.Interruptible(sim, interrupted)
-		plan, next = decide(sim, r.consolidation(sim, search), search)
+		in := sim.Disruption()
+		in.Consolidate = r.consolidation(sim, search)
+		if plan = disruption.Decide(sim.Txn, in); isOnlyHeldBack(plan) && !interrupted() {
+			in.Consolidate, in.Preview = search, true
+			next = disruption.Decide(sim.Txn, in).Commands
+		}
 		return r.Status.Changing.IsZero()
 	})
 	if err := cmp.Or(err, r.Config.Err()); err != nil {
@@ -149,18 +154,11 @@ func (r reconciler) consolidation(sim *simulation.Simulator, search disruption.M
 	return search
 }
 
-// decide returns the moves to start and, if there are none, those that only time or a budget holds back.
-func decide(sim *simulation.Simulator, consolidate, search disruption.Method) (plan disruption.Plan, next []disruption.Command) {
-	in := sim.Disruption()
-	in.Consolidate = consolidate
-	plan = disruption.Decide(sim.Txn, in)
-	if len(plan.Commands) == 0 && slices.ContainsFunc(plan.Blocked, func(b disruption.Blocked) bool {
+// isOnlyHeldBack reports whether a plan has no move, and may have some once time has passed or a budget has opened.
+func isOnlyHeldBack(plan disruption.Plan) bool {
+	return len(plan.Commands) == 0 && slices.ContainsFunc(plan.Blocked, func(b disruption.Blocked) bool {
 		return b.Reason.Code == disruption.BudgetClosed || b.Reason.Code == disruption.NotSettled
-	}) {
-		in.Consolidate, in.Preview = search, true
-		next = disruption.Decide(sim.Txn, in).Commands
-	}
-	return plan, next
+	})
 }
 
 // moveReplicas serves the static pools that have Nodes, and the standbys whose Nodes have a fault. It brings a time forward to when they next need it.

@@ -29,9 +29,10 @@ func Method(sim *simulation.Simulator) disruption.Method {
 func Interruptible(sim *simulation.Simulator, interrupted func() bool) disruption.Method {
 	return func(e *disruption.Evaluation, g *disruption.Group) {
 		candidates := e.Candidates(g, state.Underutilized, func(c *disruption.Candidate) bool {
-			return c.Blocked.Code == "" || c.Blocked.Code == disruption.BudgetClosed && !c.Node.Empty // the budget for drift may be the stricter
+			free := c.Blocked.Code == "" || c.Blocked.Code == disruption.BudgetClosed && !c.Node.Empty // the budget for drift may be the stricter
+			return free && !interrupted()
 		})
-		if most := min(e.Allowed(g, state.Underutilized), disruption.MaxClaims); most > 0 && len(candidates) > 0 {
+		if most := min(e.Allowed(g, state.Underutilized), disruption.MaxClaims); most > 0 && len(candidates) > 0 && !interrupted() {
 			s := &search{Evaluation: e, sim: sim, pool: g, interrupted: interrupted, waste: map[*disruption.Candidate]float64{}}
 			all := sim.TrialOf(slices.DeleteFunc(slices.Clone(g.Candidates), func(m *disruption.Candidate) bool {
 				return m.Node == nil || m.Joining() || m.Chosen || m.Blocked.Code == disruption.Busy
