@@ -92,6 +92,23 @@ func TestDeletingAMachineThatAMoveIsDraining(t *testing.T) {
 	}
 }
 
+func TestStuckDrainsOfAPoolExpireOneAtATime(t *testing.T) {
+	w, first := withPodsOn(t)
+	claims := []*state.NodeClaim{first, w.AddStaticClaim("p", "a")}
+	w.CommitMove(&state.Move{Pool: "p", Room: state.RoomForPods, Reason: state.Drifted, RoomFirst: true}, claims)
+	for expired := 1; expired <= len(claims); expired++ {
+		for i, c := range claims {
+			if c.Termination.AwaitsRoom() {
+				w.Escalate(c, state.Escalation{Reason: state.Expired, RoomFirst: true})
+			}
+			if c.Termination.AwaitsRoom() != (i >= expired) {
+				t.Errorf("in round %d, the ending of machine %d is %+v", expired, i, c.Termination)
+			}
+		}
+		w.Advance(10 * time.Minute)
+	}
+}
+
 func TestAnImpairedMachineWithNoNodeKeepsItsGracePeriod(t *testing.T) {
 	w, c := withPodsOn(t)
 	c.Owner, c.Spec.TerminationGracePeriod = state.OwnedByStaticPool, "1h"

@@ -105,19 +105,34 @@ func (tx *Txn) Drain(c *NodeClaim, reason TerminationReason, message string) {
 type Escalation struct {
 	Reason  TerminationReason
 	Message string
-	// RoomFirst keeps the pods waiting for as long as a move for that reason would.
+	// RoomFirst still has a pod wait for a machine that is on its way. The drain must just have postponed its deadline, if it has one.
 	RoomFirst bool
 }
 
-// Escalate keeps a move's drain from shielding its machine against expiry or deletion. A drain that we chose starts
-// its grace period again, since its deadline was not being enforced and may be too near.
+// SlowDrain is how long a drain holds up the machines that must go one at a time.
+const SlowDrain = 10 * time.Minute
+
+// HasJustStranded reports whether pods of a pool have been evicted without room so lately that no more should be.
+func (u *Usage) HasJustStranded(now time.Time) bool { return now.Sub(u.Stranded) < SlowDrain }
+
+// Escalate keeps a move's drain from shielding its machine against expiry or deletion. Unless a user asks, a pool's machines go one at a time.
 func (tx *Txn) Escalate(c *NodeClaim, e Escalation) {
 	t := c.Termination
 	if e.Reason == "" || c.Terminating() || !t.RoomFirst {
 		return
 	}
+	if e.RoomFirst {
+		u := tx.UsageOf(c.Pool)
+		if u.HasJustStranded(tx.Now) {
+			return
+		}
+		u.Stranded = tx.Now
+		tx.Put(u)
+	} else if t.AwaitsRoom() {
+		t.Deadline = tx.deadline(c, e.Reason) // the old one was not being enforced, and may be too near
+	}
 	if t.AwaitsRoom() {
-		t.Reason, t.Message, t.At, t.Deadline = e.Reason, e.Message, tx.Now, tx.deadline(c, e.Reason)
+		t.Reason, t.Message = e.Reason, e.Message
 	}
 	t.RoomFirst = e.RoomFirst
 	tx.Put(c)

@@ -48,9 +48,6 @@ type Group struct {
 	launching []*state.Move
 }
 
-// slowDrain is how long a drain holds up the machines that must go one at a time.
-const slowDrain = 10 * time.Minute
-
 // admit sorts the input into groups.
 func (e *Evaluation) admit() {
 	inMove, cooling := map[string]*state.Move{}, map[string]bool{}
@@ -111,7 +108,7 @@ func (g *Group) add(c *Candidate, now time.Time) {
 	case c.Active():
 		g.Candidates = append(g.Candidates, c)
 		g.SpareRoomTaken = g.SpareRoomTaken || c.move != nil
-	case now.Sub(c.Termination.At) >= slowDrain:
+	case now.Sub(c.Termination.At) >= state.SlowDrain:
 		g.stuck++
 	case c.Termination.Reason.Forced() || c.Expired:
 		g.forcedDrains++

@@ -11,7 +11,7 @@ import (
 // them the successors of the pods that a roll evicts, and the roll would evict those again.
 func ToCordon(tx *state.Txn, claims []*state.NodeClaim, moves []*state.Move) map[string]bool {
 	podsMoving := slices.ContainsFunc(moves, func(m *state.Move) bool {
-		return m.AvoidsOutdated && (m.Stage == state.Launching || m.Stage == state.Draining && tx.Now.Sub(m.Since) < slowDrain)
+		return m.AvoidsOutdated && (m.Stage == state.Launching || m.Stage == state.Draining && tx.Now.Sub(m.Since) < state.SlowDrain)
 	})
 	rolling := map[string]bool{}
 	for _, p := range tx.AllPools() {

@@ -111,9 +111,21 @@ func longestFirst(candidates []*Candidate) []*Candidate {
 	return candidates
 }
 
-// endsAtOnce reports whether nothing is worth waiting for, on a machine of a deleted pool. A Node can have pods before it is initialized.
-func (g *Group) endsAtOnce(c *Candidate) bool {
-	return g.DrainNow || !c.Joined() || !c.IsReady() && (c.Node == nil || c.Node.Pods == 0)
+// endsAtOnce reports whether nothing is worth waiting for, on a machine of a deleted pool.
+func (g *Group) endsAtOnce(c *Candidate) bool { return g.DrainNow || !c.IsReady() || !c.Joined() }
+
+// retireUninitialized starts a move with room first for a Node that has got pods before it was initialized, and reports whether it could.
+// That waits for no budget, since the machine's readyTimeout may soon end it.
+func (e *Evaluation) retireUninitialized(g *Group, c *Candidate) bool {
+	if g.DrainNow || c.cooling || c.Node == nil || c.Node.Pods == 0 {
+		return false
+	}
+	set := []*Candidate{c}
+	room := e.findRoom(g, state.Deleted, set, false)
+	if room.Shortage == NoShortage {
+		e.Start(g, state.Deleted, set, room, e.cause(g, c, state.Deleted))
+	}
+	return room.Shortage == NoShortage
 }
 
 // retire ends the machines of a deleted pool. Those that ask to stay go last, since a drain that waits uses up the budget.
@@ -122,7 +134,9 @@ func (e *Evaluation) retire(g *Group) {
 	for _, c := range e.candidatesFor(g, state.Deleted) {
 		switch {
 		case g.endsAtOnce(c):
-			atOnce = append(atOnce, c)
+			if !e.retireUninitialized(g, c) {
+				atOnce = append(atOnce, c)
+			}
 		case isProtected(e.Cluster, c.ID, c.Node):
 			protected = append(protected, c)
 		default:

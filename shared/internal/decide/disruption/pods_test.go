@@ -210,7 +210,7 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "it gives a renamed pool time to arrive", machines: "small 1", given: deletePool(false), want: "0 NoRoom", next: 15 * time.Second},
 		{name: "pods that no pool can hold do not keep it", machines: "small 1", given: all(deletePool(false), advance(time.Minute)), want: "Deleted 0"},
 		{name: "but a new static pool that is booting does", machines: "small 1", given: all(addPool("replicas: 1"), deletePool(false), advance(time.Minute)), want: "0 NoRoom"},
-		{name: "of those that are not initialized, only an empty one goes at once", machines: "small, small 1", want: "Deleted 0; 1 NotOpen", given: all(addPool(""), deletePool(false), func(w world) {
+		{name: "so does a Node that has pods before it is initialized", machines: "small 1", want: "Deleted 0 for $0.1", given: all(addPool(""), deletePool(false), func(w world) {
 			for _, m := range w.Machines {
 				m.Ready, m.NodeClaim.Node.Opened = time.Time{}, time.Time{}
 			}

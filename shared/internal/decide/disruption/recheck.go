@@ -103,7 +103,7 @@ func (e *Evaluation) recheck(g *Group, m *state.Move, set []*Candidate) (c Comma
 		}
 		// A PodDisruptionBudget often allows no eviction for a moment, not least by our own moves.
 		why, passing := e.blocker(g, machine, m.Reason)
-		if why.Code != "" && (!passing || e.tx.Now.Sub(m.Started) > slowDrain) {
+		if why.Code != "" && (!passing || e.tx.Now.Sub(m.Started) > state.SlowDrain) {
 			return c.undo(fmt.Sprintf("%s stays: %s", machine.ID, why.Message)), false
 		}
 		settled = settled && why.Code == ""

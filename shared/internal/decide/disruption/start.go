@@ -116,7 +116,7 @@ func (e *Evaluation) goesWithoutRoom(g *Group, reason state.TerminationReason, s
 func (e *Evaluation) hasRecovered(g *Group) bool {
 	stranded := e.tx.UsageOf(g.Name).Stranded
 	replaced := slices.ContainsFunc(e.Claims, func(c *state.NodeClaim) bool { return c.Launched.After(stranded) && !c.Node.Opened.IsZero() })
-	return g.forcedDrains == 0 && (replaced || !e.RequeueAt(stranded.Add(slowDrain)))
+	return g.forcedDrains == 0 && (replaced || !e.RequeueAt(stranded.Add(state.SlowDrain)))
 }
 
 // isOverdue reports whether an expired machine has waited long enough for room. Maintenance has a time of its own.

@@ -20,7 +20,7 @@ func Escalation(in Input, step Step) state.Escalation {
 		return state.Escalation{Reason: state.NodeDeleted, Message: "its Node was deleted"}
 	case pool.DrainNow:
 		return state.Escalation{Reason: state.Deleted, Message: "its pool was deleted"}
-	case !c.Termination.AwaitsRoom() || !c.Node.Stuck || !endless:
+	case !c.Termination.AwaitsRoom() || !c.Node.Stuck || !endless || in.Config.UsageOf(c.Pool).HasJustStranded(in.Now):
 	case pool.Deleting():
 		return state.Escalation{Reason: state.Deleted, Message: "its pool was deleted", RoomFirst: true}
 	case !expiry.IsZero() && !in.Now.Before(expiry):

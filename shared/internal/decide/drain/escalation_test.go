@@ -15,14 +15,15 @@ import (
 
 func TestWhenAConsolidationsDrainGainsAnotherReason(t *testing.T) {
 	for name, row := range map[string]struct {
-		stuck, expired, deadline, postponed  bool
-		nodeDeleted, poolDeleted, deletedNow bool
-		want                                 state.TerminationReason
-		roomFirst                            bool
+		stuck, expired, deadline, postponed, stranded bool
+		nodeDeleted, poolDeleted, deletedNow          bool
+		want                                          state.TerminationReason
+		roomFirst                                     bool
 	}{
 		"a stuck drain goes on waiting":      {stuck: true},
 		"until its machine expires":          {stuck: true, expired: true, want: state.Expired, roomFirst: true},
 		"or its pool is deleted":             {stuck: true, poolDeleted: true, want: state.Deleted, roomFirst: true},
+		"but not just after another has":     {stuck: true, expired: true, stranded: true},
 		"one that makes progress is left":    {expired: true, poolDeleted: true},
 		"as is one that a deadline will end": {stuck: true, expired: true, deadline: true},
 		"unless that is being put off":       {stuck: true, expired: true, deadline: true, postponed: true, want: state.Expired, roomFirst: true},
@@ -33,6 +34,7 @@ func TestWhenAConsolidationsDrainGainsAnotherReason(t *testing.T) {
 		w, node := fixture.New(t), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}
 		pool := w.AddPool("p", "", "")
 		pool.Deleted, pool.DrainNow = timeIf(row.poolDeleted), row.deletedNow
+		w.UsageOf("p").Stranded = timeIf(row.stranded)
 		if row.nodeDeleted {
 			node.DeletionTimestamp = &metav1.Time{Time: now}
 		}

@@ -29,7 +29,7 @@ func (s *Scheduler) Estimate(nodes []*Node, options Options) int64 {
 	}
 	r := s.newRun(nodes, options, e.hosts)
 	r.mentions, r.domains = s.studyRoughly(workloads, options).mentions, e.domains
-	r.scatter(workloads, nil)
+	r.scatter(workloads)
 	return r.netFloor(slices.DeleteFunc(workloads, (*workload).done))
 }
 

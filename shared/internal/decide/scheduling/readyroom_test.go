@@ -154,16 +154,17 @@ func TestAMovingPodIsNeverLeftWaitingForAReplacementThatCannotTakeIt(t *testing.
 	}
 }
 
-// Were the larger pod placed first, it would take the only Node with memory to spare.
+// Were the larger pod placed first, it would take the only room in zone a.
 func TestADrainFindsTheSpareRoomThatItsMoveCountedOn(t *testing.T) {
 	w := podsim.New(t, fixture.Catalog())
 	w.AddPool("default", "", "")
 	old, planned := w.AddNode("default", "m1.medium", "a"), w.Deploy("planned", 0, podsim.Spec("cpu: 1900m", ""))
 	w.Place(planned, old, 1)
 	w.Place(w.Deploy("larger", 0, podsim.Spec("cpu: 1", "")), old, 1)
-	w.Place(w.Deploy("cache", 0, podsim.Spec("cpu: 200m, memory: 4Gi", "")), old, 1)
-	w.Place(w.Deploy("light", 0, podsim.Spec("cpu: 800m", "")), w.AddNode("default", "m1.small", "a"), 1)
-	w.Place(w.Deploy("heavy", 0, podsim.Spec("cpu: 800m, memory: 4Gi", "")), w.AddNode("default", "m1.small", "a"), 1)
+	w.Place(w.Deploy("zonal", 0, podsim.Spec("cpu: 500m", "nodeSelector: {topology.kubernetes.io/zone: a}")), old, 1)
+	for _, zone := range []string{"a", "b"} {
+		w.Place(w.Deploy("resident-"+zone, 0, podsim.Spec("cpu: 800m", "")), w.AddNode("default", "m1.small", zone), 1)
+	}
 	in := replacementOf(w, old, w.AddNode("default", "m1.small", "b"), map[*podsim.App]int{planned: 1})
 	if plan := scheduling.Schedule(w.Planner, w.Txn, in); !plan.HasAllItsRoom() || len(plan.Placed) != 3 {
 		t.Errorf("it places %d pods, and launches %+v", len(plan.Placed), plan.Demands)

@@ -11,11 +11,13 @@ import (
 
 // scatter places the pods that are yet to be evicted on the open Nodes. It is kube-scheduler that will place their successors, in any
 // order and each on the emptiest Node. So this takes the worst order, the smallest first: a plan that needs a tight fit would strand a pod.
-// Pods whose room is scarce go last, and the others take that room if they can, as kube-scheduler's other scores may have them do.
-func (r *run) scatter(workloads []*workload, scarce scarcity) {
-	bound := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return !w.isBound() })
+// With contest, pods whose room is scarce go last, and the others take that room if they can, as kube-scheduler's other scores may have them do.
+func (r *run) scatter(workloads []*workload) {
+	bound := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return w.done() || w.pods[len(w.pods)-1].Spec.NodeName == "" })
 	slices.SortStableFunc(bound, func(x, y *workload) int { return largerFirst(y, x) })
-	if len(scarce) > 0 {
+	var scarce scarcity
+	if r.contest {
+		scarce = r.scarceRoom(bound)
 		choices := func(w *workload) int { return cmp.Or(len(scarce[w]), math.MaxInt) }
 		slices.SortStableFunc(bound, func(x, y *workload) int { return cmp.Compare(choices(y), choices(x)) })
 	}
@@ -58,11 +60,17 @@ const maxScarce = 2
 // scarcity has the only open Nodes that some workloads could go to.
 type scarcity map[*workload][]*host
 
+// hasRules reports whether more than its size may keep a shape off a Node.
+func (s *Scheduler) hasRules(of *shape) bool {
+	r := s.rulesOf(of)
+	return len(r.nodeLabels)+len(r.terms()) > 0
+}
+
 // scarceRoom finds the workloads that have rules of their own, and few Nodes that meet them.
 func (r *run) scarceRoom(workloads []*workload) scarcity {
 	scarce := scarcity{}
 	for _, w := range workloads {
-		if len(workloads) == 1 || !w.isBound() || !w.hasTerms() && len(w.required.nodeLabels) == 0 {
+		if !r.hasRules(w.shape) {
 			continue
 		}
 		var hosts []*host

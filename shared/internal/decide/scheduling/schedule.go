@@ -211,13 +211,13 @@ func hostsOfHeldPods(in Input) (hosts []*host) {
 	return hosts
 }
 
-func (s *Scheduler) workloadsOf(pods []*Pod) []*workload {
-	return workloadsOf(pods, func(of *shape) *rules {
-		if s.required[of] == nil {
-			s.required[of] = s.cluster.requiredRules(of)
-		}
-		return s.required[of]
-	})
+func (s *Scheduler) workloadsOf(pods []*Pod) []*workload { return workloadsOf(pods, s.rulesOf) }
+
+func (s *Scheduler) rulesOf(of *shape) *rules {
+	if s.required[of] == nil {
+		s.required[of] = s.cluster.requiredRules(of)
+	}
+	return s.required[of]
 }
 
 // study finds the labels that matter to some workloads.
@@ -371,7 +371,7 @@ func (r *run) giveUp(w *workload, why state.Reason) {
 // place places what it can under the rules in force.
 func (r *run) place(workloads []*workload) {
 	if r.Scatter {
-		r.scatter(workloads, r.scarceRoom(workloads))
+		r.scatter(workloads)
 	}
 	for _, group := range byGroup(slices.SortedStableFunc(slices.Values(workloads), largerFirst)) {
 		untilStuck(group, r.fillRoom)

@@ -245,6 +245,22 @@ func TestAnEvictedPodIsNotCountedOnToLeaveAnotherItsOnlyRoom(t *testing.T) {
 	}
 }
 
+// Were the middle pod taken to contest the pinned one's Node, it would seem to leave the empty Node to the large pod.
+func TestAPinnedPodDoesNotMakeATightFitSeemSafe(t *testing.T) {
+	w := podsim.New(t, fixture.Catalog())
+	w.AddPool("default", "", "")
+	leaving := w.AddNode("default", "m1.medium", "b")
+	w.Place(w.Deploy("large", 0, podsim.Spec("cpu: 1500m", "")), leaving, 1)
+	w.Place(w.Deploy("middle", 0, podsim.Spec("cpu: 600m", "")), leaving, 1)
+	w.Place(w.Deploy("pinned", 0, podsim.Spec("cpu: 100m", "nodeSelector: {topology.kubernetes.io/zone: b}")), leaving, 1)
+	w.AddNode("default", "m1.small", "a")
+	w.Place(w.Deploy("resident", 0, podsim.Spec("cpu: 800m", "")), w.AddNode("default", "m1.small", "b"), 1)
+	s := scheduling.NewScheduler(w.Planner, w.Txn, w.SchedulingInput())
+	if plan := s.Without([]*scheduling.Node{w.Cluster.NodeOf(leaving.ID)}, scheduling.Options{Scatter: true}); plan.Machines() != 1 {
+		t.Errorf("got %q, want a machine for the large pod", describe(plan))
+	}
+}
+
 func TestAPodLeftFromANodeOfTheSameNameBuysNoSecondMachine(t *testing.T) {
 	w := podsim.New(t, fixture.Catalog())
 	w.AddPool("default", "", "")

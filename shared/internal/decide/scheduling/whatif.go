@@ -27,6 +27,9 @@ type Options struct {
 	Replaces []commitment.Use
 	// Quick trades a few percent of price for a tenth of the time.
 	Quick bool
+
+	// contest has Scatter give scarce room to the pods that need it least.
+	contest bool
 }
 
 // reservations is what the plans that were given to Reserve have taken.
@@ -45,7 +48,14 @@ type reservations struct {
 // Without plans for the pods of some Nodes, were they to leave too.
 func (s *Scheduler) Without(nodes []*Node, options Options) Plan {
 	options.Replaces = slices.Concat(s.reserved.released, options.Replaces)
-	plan := s.schedule(append(podsOf(nodes), s.reserved.placeholders...), nodes, options)
+	pods := append(podsOf(nodes), s.reserved.placeholders...)
+	plan := s.schedule(slices.Clone(pods), nodes, options)
+	// If a pod were stranded after all, it would get a machine like the one that went, and the move could repeat without end.
+	if options.contest = options.Scatter; options.contest && plan.HasAllItsRoom() && slices.ContainsFunc(pods, func(p *Pod) bool { return s.hasRules(p.shape) }) {
+		if contested := s.schedule(pods, nodes, options); !contested.HasAllItsRoom() {
+			plan = contested
+		}
+	}
 	plan.vacated = nodes
 	return plan
 }

@@ -64,9 +64,6 @@ func (w *workload) meantFor(m *Machine) *workload {
 
 func (w *workload) done() bool { return len(w.pods) == 0 }
 
-// isBound reports whether it has pods left that are yet to be evicted.
-func (w *workload) isBound() bool { return !w.done() && w.pods[len(w.pods)-1].Spec.NodeName != "" }
-
 func (w *workload) priority() int32 { return w.pods[0].priority() }
 
 // untilStuck calls place for each workload that has pods left, again and again while any is placed: one may need another's company.

@@ -26,6 +26,7 @@ import (
 )
 
 // These run whole invocations on a fake clock, which a Benchmark cannot have. They assert only counts, and -v prints what they measure.
+// CPU time and memory are those of the process, so the figures hold only for a test that runs alone.
 
 var (
 	largeNodes  = flag.Int("nodes", 200, "the size of the large cluster, which is at least 200")
@@ -42,7 +43,7 @@ func (w world) cpuOf(requeue string) time.Duration {
 	w.Send(deployment.PodsQueue, fmt.Sprintf(`{"requeue": %q, "names": [""]}`, requeue))
 	runtime.GC()
 	before := measure.ProcessCPU()
-	w.Deliver(deployment.PodsQueue)
+	want(w.T, "whether the function ran", w.Deliver(deployment.PodsQueue) > 0, true)
 	return (measure.ProcessCPU() - before).Round(time.Millisecond)
 }
 
@@ -76,9 +77,14 @@ func largePool(disruption string) string {
 func (w world) fillWithApps(nodes int, wrap func(http.RoundTripper) http.RoundTripper) {
 	w.kubectl(largePool(neverMoved))
 	w.takeOver()
-	w.deploy(app("placeholder", nodes, "12", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, "+
-		"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: placeholder}}}]"))
-	w.scale("placeholder", 0)
+	zones := w.Cloud.Zones
+	for i, zone := range zones {
+		w.kubectl(app(zone, (nodes+i)/len(zones), "12", "nodeSelector: {topology.kubernetes.io/zone: "+zone+"}"))
+	}
+	w.Advance(boot)
+	for _, zone := range zones {
+		w.scale(zone, 0)
+	}
 	w.Advance(time.Minute)
 	want(w.T, "the number of NodeClaims", len(w.nodeClaims()), nodes)
 
@@ -119,7 +125,7 @@ func (h searchHook) RoundTrip(r *http.Request) (*http.Response, error) {
 // podDuringSearch adds a pod some real time into the next search for moves, and logs how long it then takes until CreateFleet.
 func (w world) podDuringSearch(name string, began *atomic.Pointer[func()], into time.Duration) {
 	arrived, took := make(chan measure.Stopwatch, 1), make(chan time.Duration, 1)
-	var searching, interrupted atomic.Bool
+	var searching, sameInvocation atomic.Bool
 	began.Store(new(func() {
 		searching.Store(true)
 		go func() {
@@ -136,7 +142,7 @@ func (w world) podDuringSearch(name string, began *atomic.Pointer[func()], into 
 	}
 	w.on("CreateFleet", func(_ awssim.Call, serve func() *http.Response) (*http.Response, error) {
 		if len(arrived) > 0 {
-			interrupted.Store(searching.Load())
+			sameInvocation.Store(searching.Load())
 			took <- (<-arrived).Elapsed()
 		}
 		return serve(), nil
@@ -147,7 +153,7 @@ func (w world) podDuringSearch(name string, began *atomic.Pointer[func()], into 
 	if w.Intercept = nil; len(took) == 0 {
 		w.T.Fatalf("nothing was launched for %s", name)
 	}
-	w.T.Logf("a pod that comes %s into a search gets its CreateFleet after %s; in the same invocation: %t", into, (<-took).Round(time.Millisecond), interrupted.Load())
+	w.T.Logf("a pod that comes %s into a search gets its CreateFleet after %s; in the same invocation: %t", into, (<-took).Round(time.Millisecond), sameInvocation.Load())
 }
 
 func TestALargeClusterIsMirroredAndServedDuringASearch(t *testing.T) {
@@ -172,7 +178,7 @@ func TestALargeClusterIsMirroredAndServedDuringASearch(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.cpuOf("mirror")
 		w.Intercept = nil
-		t.Logf("during a run of the mirror it holds at most %.0f MB", peak-before)
+		t.Logf("with the NodeClaims and the claims that the mirror has read, it holds %.0f MB", peak-before)
 		want(t, "the number of changes to NodeClaims", w.Count("pods", "patch nodeclaims")+w.Count("pods", "patch nodeclaims/status"), 0)
 
 		// Made-up pods cannot be evicted, so the budget is closed. The search still runs, to report the next moves.
