@@ -41,6 +41,8 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 			retags[retag] = append(retags[retag], c.ID)
 		}
 	}
+	// A claim that a query has shown cannot be found by its id while its transaction is only partly visible, or once it has gone.
+	unfound := false
 	err := run.UpdateClaims(ctx, changed, func(latest *state.Txn, m state.ClaimLookup) error {
 		current := latest.Pool(p.Name)
 		if current == nil || latest.ConfigVersionOf(current) != version {
@@ -50,6 +52,7 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 		if m.Claim != nil {
 			detector.Apply(latest, m.Claim)
 		}
+		unfound = unfound || m.Claim == nil
 		return nil
 	})
 	if errors.Is(err, errSuperseded) {
@@ -59,7 +62,7 @@ func (ctl *Controller) checkDrift(ctx context.Context, run *reconcile.Run, tx *s
 	}
 	retagErr := ctl.retag(ctx, run, p.Name, retagger, retags)
 	err = run.Update(ctx, state.Scope{Pools: []string{p.Name}}, func(latest *state.Txn) error {
-		if compared < min(tx.UsageOf(p.Name).Machines, latest.UsageOf(p.Name).Machines) {
+		if unfound || compared < min(tx.UsageOf(p.Name).Machines, latest.UsageOf(p.Name).Machines) {
 			// The transaction that counted a machine may have been only partly visible.
 			run.Log.WarnContext(ctx, "a pool's machines will be compared again, as some were not found", "pool", p.Name, "found", compared)
 			run.RequeueWithBackoff(reconcile.Pools, p.Name)
