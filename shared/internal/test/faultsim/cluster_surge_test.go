@@ -196,7 +196,7 @@ func (w *world) mendSuccessors() {
 	w.calmSince = time.Now()
 }
 
-// liftLimitForDrain removes the pool's limit if other pods have started elsewhere while a drain was starting successors first.
+// liftLimitForDrain removes the pool's limit if other pods have started elsewhere while a drain was starting successors first, or was held up.
 // They may have taken its room, and under a limit its remaining pods would then rightly stay for ever.
 func (w *world) liftLimitForDrain(s *stack) {
 	c := w.cluster
@@ -210,11 +210,15 @@ func (w *world) liftLimitForDrain(s *stack) {
 			isSuccessor := slices.ContainsFunc(moved, func(old *pod) bool { return old.app == p.app && by(old.released, p.created) })
 			return isSuccessor && p.bound.IsZero() && !p.leaving.IsZero()
 		})
-		return !m.draining.IsZero() && waiting && len(arrived) > max(len(moved)-len(cancelled), 0)
+		successors := max(len(moved)-len(cancelled), 0)
+		if w.tally[podsReleased] == 0 {
+			successors = len(those(c.pods, func(p *pod) bool { return p.machine == m && by(began, p.leaving) }))
+		}
+		return !m.draining.IsZero() && waiting && len(arrived) > successors
 	}
 	// No machine may stand idle for a drain that is stuck, and the limit may not allow that room to be bought again.
 	gaveUpRoom := func(m *machine) bool { return m.Live() && !c.member(m).stuck.IsZero() && !w.limitAllowsReplacing(m) }
-	lacksRoom := w.tally[podsReleased] > 0 && slices.ContainsFunc(w.machines, lostRoom) || slices.ContainsFunc(w.machines, gaveUpRoom)
+	lacksRoom := slices.ContainsFunc(w.machines, lostRoom) || slices.ContainsFunc(w.machines, gaveUpRoom)
 	if lacksRoom && c.pool.last().spec.limited != nil {
 		w.applyPool(s, c.pool, func(s *poolSpec) { s.limited = nil })
 	}
