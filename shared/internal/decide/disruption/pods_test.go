@@ -212,7 +212,7 @@ func TestTheNextMoves(t *testing.T) {
 		{name: "but a new static pool that is booting does", machines: "small 1", given: all(addPool("replicas: 1"), deletePool(false), advance(time.Minute)), want: "0 NoRoom"},
 		{name: "so does a Node that has pods before it is initialized", machines: "small 1", want: "Deleted 0 for $0.1", given: all(addPool(""), deletePool(false), func(w world) {
 			for _, m := range w.Machines {
-				m.Ready, m.NodeClaim.Node.Opened = time.Time{}, time.Time{}
+				m.Ready, m.Node.Opened = time.Time{}, time.Time{}
 			}
 		})},
 		{name: "with now, all go at once", machines: "small 1, small 1", given: all(addPool(""), deletePool(true)), want: "Deleted 0 1"},

@@ -46,7 +46,8 @@ func TestAnEditThatMeetsAHalfVisibleLaunchDriftsItsMachine(t *testing.T) {
 						if unseen == "" && len(usage.InFlight) == 0 && (len(w.claims()) == usage.Machines) == listed && found.Claim == nil && (!listed || !found.IsPartial()) {
 							unseen = i.ID
 							w.send(class(disk("100Gi")))
-							for w.Deliver(deployment.NodeClassQueue) > 0 {
+							for delivered := 1; delivered > 0; {
+								delivered = w.Deliver(deployment.NodeClassQueue)
 							}
 						}
 					}
