@@ -36,7 +36,7 @@ func (e *Evaluation) cause(g *Group, c *Candidate, reason state.TerminationReaso
 		return g.fault(c).What
 	case reason == state.Unwanted && n != nil && n.Unused:
 		return "it is empty, and the pods that it has room for cannot leave their machine"
-	case reason == state.Unwanted && g.Static() && !c.IsReady() && (c.Expired || e.isDrifted(g, c)):
+	case reason == state.Unwanted && g.room == state.RoomInReplicas && !c.IsReady() && (c.Expired || e.isDrifted(g, c)):
 		return "it drifted or expired before it was ready"
 	case reason == state.Empty && n != nil && n.Empty:
 		return "it is empty"

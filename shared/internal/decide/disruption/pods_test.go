@@ -410,6 +410,10 @@ func TestAnEmptyMachineGoesInSpiteOfTheBudgetOnlyIfItWasForTheStuckDrain(t *test
 			empty.Workloads = map[string]int{w.Cluster.Pod("default", w.Apps[0].Pods[0].Name).Shape: 1}
 		}, "Unwanted 1"},
 		"a replacement whose own pods have gone": {func(_ world, empty *state.NodeClaim) { empty.Move = "m" }, "Unwanted 1"},
+		"even in a pool that has been deleted": {func(w world, empty *state.NodeClaim) {
+			empty.Move = "m"
+			deletePool(false)(w)
+		}, "Unwanted 1"},
 	} {
 		w := newWorld(t, "disruption: {budgets: [{nodes: '1'}]}", "", "small 1", "small")
 		protect(w)

@@ -27,7 +27,7 @@ func policyOf(p *state.Pool, owner state.OwnerKind, inCluster bool) policy {
 	case owner == state.OwnedByStandby:
 		return policy{reasons: ailing(state.Drifted, state.ScaledDown), idle: true}
 	case p.Deleting() && inCluster:
-		return policy{reasons: ailing(state.Deleted), room: state.RoomForPods}
+		return policy{reasons: ailing(state.Unwanted, state.Deleted), room: state.RoomForPods}
 	case p.Deleting():
 		return policy{reasons: []state.TerminationReason{state.ScaledDown}}
 	case owner == state.OwnedByStaticPool:
