@@ -136,6 +136,25 @@ func TestARollKeepsPodsOffAnOutdatedNodeThatJoinsMeanwhile(t *testing.T) {
 	}
 }
 
+func TestARollWaitsForAPodThatIsLeavingItsReplacement(t *testing.T) {
+	podScenario(t, func(t *testing.T, w world) {
+		w.apply(pool(twoCPUs, neverMoved))
+		w.deploy(app("web", 1, "1200m"))
+		w.Cluster.Kubelets.Configure(func(s *kubelet.Settings) { s.PodStop = 25 * time.Second })
+		old := w.Cluster.Nodes()[0].Name
+		w.apply(class("userData: echo edited"))
+		for end := time.Now().Add(boot); len(w.Cluster.Nodes()) < 2 && time.Now().Before(end); {
+			w.RunUntil(time.Now().Add(time.Second))
+		}
+		next := slices.DeleteFunc(w.Cluster.Nodes(), func(n *corev1.Node) bool { return n.Name == old })[0].Name
+		w.kubectl(`{apiVersion: v1, kind: Pod, metadata: {name: left}, spec: {nodeName: ` + next + `, containers: [{name: a, image: a, resources: {requests: {cpu: 1}}}]}}`)
+		w.check(w.Cluster.Client().DeletePod(t.Context(), kubesim.Get[*corev1.Pod](w.Cluster.Cluster, "default", "left"), 30))
+		w.Advance(boot)
+		want(t, "the number of moves that were undone", len(w.Events(api.MoveUndone)), 0)
+		w.wantMachines(1, 2)
+	})
+}
+
 func TestAStaticPoolHeedsItsNodes(t *testing.T) {
 	podScenario(t, func(t *testing.T, w world) {
 		static := func(replicas string) string {

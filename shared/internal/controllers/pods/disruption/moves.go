@@ -18,6 +18,9 @@ import (
 // settleTime lets the pods that kube-scheduler was binding as a Node was tainted show up before the move is checked again.
 const settleTime = 5 * time.Second
 
+// maxPodExit bounds the wait for a terminating pod on a replacement.
+const maxPodExit = time.Minute
+
 // maxRechecking bounds the time that one cycle spends on rechecks. The remaining moves wait for the next cycle.
 const maxRechecking = 2 * time.Second
 
@@ -129,11 +132,17 @@ func (r reconciler) progress(m *state.Move) (setback string, waits bool) {
 		return "", true
 	}
 	waits = time.Since(m.Since) < settleTime || r.lacksTaint(m) ||
-		slices.ContainsFunc(replacements, func(c *state.NodeClaim) bool { return !r.IsReadyForPods(c) })
+		slices.ContainsFunc(replacements, func(c *state.NodeClaim) bool { return !r.IsReadyForPods(c) || r.awaitsPodExit(c) })
 	if waits {
 		r.RequeueAfter(max(time.Until(m.Since.Add(settleTime)), time.Second))
 	}
 	return "", waits
+}
+
+// awaitsPodExit reports whether a terminating pod still takes some of a new replacement's room. It may be left
+// from an earlier Node of the same name, and undoing the move would free that name for the next replacement.
+func (r reconciler) awaitsPodExit(c *state.NodeClaim) bool {
+	return time.Since(c.Node.Initialized) < maxPodExit && slices.ContainsFunc(r.NodeOf(c).Pods(), func(p *scheduling.Pod) bool { return p.DeletionTimestamp != nil })
 }
 
 // recheck drains a move's machines, undoes the move, or leaves it waiting.
