@@ -123,7 +123,12 @@ func (w *world) checkSuccessor(p *pod) {
 		return
 	}
 	next, known := c.pods[i], c.member(from).chosen.Add(-time.Second)
-	if to := next.boundTo; to.pool.forPods && by(to.drifted, known) && to.driftCleared.IsZero() && c.member(to).protected.IsZero() {
+	// Replicas are alike, so the successor may take the place that was kept there for one which another drain has just evicted.
+	swapped := by(next.bound, c.member(next.boundTo).opened) && slices.ContainsFunc(c.pods, func(o *pod) bool {
+		drained := o.machine != nil && by(o.machine.draining, o.leaving) && o.machine.drainReason != "Drifted"
+		return o.app == p.app && drained && o.leaving.Sub(next.created).Abs() < time.Second
+	})
+	if to := next.boundTo; to.pool.forPods && by(to.drifted, known) && to.driftCleared.IsZero() && c.member(to).protected.IsZero() && !swapped {
 		w.fail(rolledOnce, "pod %s was evicted for drift, and its successor %s went to %s, which had drifted too", p.Name, next.Name, to.ID)
 	}
 }
