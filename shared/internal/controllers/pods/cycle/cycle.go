@@ -56,6 +56,8 @@ type Cycle struct {
 	Yielded bool
 
 	lease lease
+	// synced is when the view was last brought up to date.
+	synced time.Time
 	// next is when another cycle is needed, if no change calls for one before.
 	next     time.Time
 	failures []error

@@ -20,6 +20,9 @@ import (
 // tooLargeGap is how often a cluster that did not fit in memory is listed again.
 const tooLargeGap = 10 * time.Minute
 
+// maxViewAge is how old the view may be for a decision that cannot be undone. A cycle that a slow call has held up keeps its lease, and so goes on.
+const maxViewAge = 30 * time.Second
+
 // ErrStaleView ends a cycle, since no step may act on a view that could not be brought up to date.
 var ErrStaleView = errors.New("the cluster could not be read again")
 
@@ -76,6 +79,7 @@ func (cy *Cycle) Sync(ctx context.Context) error {
 		}
 		return err
 	}
+	cy.synced = time.Now()
 	cy.Cluster().SetObservations(cy.Status.Observed)
 	cy.Status.NoteSize(cy.Cluster().Size())
 	return nil
@@ -89,11 +93,18 @@ func (cy *Cycle) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// Confirm proves that the view has every change from before the cycle began. A step calls it before a decision that cannot be undone.
+// IsViewOld reports whether a decision that cannot be undone should be left to the next cycle.
+func (cy *Cycle) IsViewOld() bool { return time.Since(cy.synced) > maxViewAge }
+
+// Confirm proves that the view has every change from before the cycle began, and is not old. A step calls it before a decision that cannot be undone.
 func (cy *Cycle) Confirm(ctx context.Context) error {
 	ctx, cancel := reconcile.CallContext(ctx)
 	defer cancel()
-	if err := cy.view.Confirm(ctx, cy.Began); err != nil {
+	since := cy.Began
+	if cy.IsViewOld() {
+		since = time.Now().Add(-maxViewAge)
+	}
+	if err := cy.view.Confirm(ctx, since); err != nil {
 		return fmt.Errorf("%w: %w", ErrStaleView, err)
 	}
 	return nil

@@ -166,7 +166,7 @@ func (r reconciler) moveReplicas(ctx context.Context, sim *simulation.Simulator,
 	var errs []error
 	changed := false
 	for _, pool := range r.Config.AllPools() {
-		replicas := move.Replicas{Pool: pool.Name, Owner: state.OwnedByStaticPool, Cluster: sim, Fence: r.Fence}
+		replicas := move.Replicas{Pool: pool.Name, Owner: state.OwnedByStaticPool, Cluster: sim, Fence: r.fenceWithView}
 		if r.hasFaultyStandby(pool) {
 			replicas.Owner = state.OwnedByStandby
 		} else if !r.Config.HasNodes(pool) {
@@ -178,6 +178,9 @@ func (r reconciler) moveReplicas(ctx context.Context, sim *simulation.Simulator,
 				return err
 			}
 			at, err := move.Reconcile(ctx, r.Run, tx, replicas)
+			if errors.Is(err, errViewOld) {
+				at, err = time.Now(), nil
+			}
 			changed = changed || tx.UsageOf(pool.Name).Version != r.Config.UsageOf(pool.Name).Version
 			if !at.IsZero() && at.Before(until) {
 				until = at
@@ -189,6 +192,16 @@ func (r reconciler) moveReplicas(ctx context.Context, sim *simulation.Simulator,
 		errs = append(errs, r.ReadInventory(ctx))
 	}
 	return until, errors.Join(errs...)
+}
+
+var errViewOld = errors.New("the view is too old to end a machine on")
+
+// fenceWithView also fails a transaction if a Node may have been protected since the view was read.
+func (r reconciler) fenceWithView(tx *state.Txn) error {
+	if r.IsViewOld() {
+		return errViewOld
+	}
+	return r.Fence(tx)
 }
 
 func (r reconciler) hasFaultyStandby(pool *state.Pool) bool {
