@@ -64,6 +64,8 @@ type Move struct {
 	RoomFirst bool `json:"roomFirst,omitempty"`
 	// AvoidsOutdated is set if its pods are to be kept off the Nodes that will be replaced too.
 	AvoidsOutdated bool `json:"avoidsOutdated,omitempty"`
+	// Vacant is set if no room was planned, as its machines had no pod to move.
+	Vacant bool `json:"vacant,omitempty"`
 	// Unreachable is set if its machines cannot be expected to end their pods.
 	Unreachable bool `json:"unreachable,omitempty"`
 

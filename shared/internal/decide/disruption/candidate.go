@@ -28,6 +28,8 @@ type Candidate struct {
 // Block notes what keeps the machine, unless something else already has.
 func (c *Candidate) Block(why state.Reason) { c.Blocked = cmp.Or(c.Blocked, why) }
 
+func (c *Candidate) hasPods() bool { return c.Node != nil && c.Node.Pods > 0 }
+
 func (c *Candidate) nodeNotReady() bool { return c.Node != nil && !c.Node.Ready }
 
 // Group is one owner's machines in one pool.

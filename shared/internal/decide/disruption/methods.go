@@ -117,7 +117,7 @@ func (g *Group) endsAtOnce(c *Candidate) bool { return g.DrainNow || !c.IsReady(
 // retireUninitialized starts a move with room first for a Node that has got pods before it was initialized, and reports whether it could.
 // That waits for no budget, since the machine's readyTimeout may soon end it.
 func (e *Evaluation) retireUninitialized(g *Group, c *Candidate) bool {
-	if g.DrainNow || c.cooling || c.Node == nil || c.Node.Pods == 0 {
+	if g.DrainNow || c.cooling || !c.hasPods() {
 		return false
 	}
 	set := []*Candidate{c}

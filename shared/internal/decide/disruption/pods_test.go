@@ -288,6 +288,10 @@ func TestTheCheckBeforeTheFirstEviction(t *testing.T) {
 		{name: "the pool's budget has closed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", `disruption: {budgets: [{nodes: "0"}]}`, "") }, want: "budgets"},
 		{name: "the policy has changed", machines: "large 1", meanwhile: func(w world) { w.AddPool("default", "disruption: {consolidateAfter: Never}", "") }, want: "Never"},
 		{name: "an empty machine has a pod", machines: "small", meanwhile: arrive(0, "1"), want: "no longer Empty"},
+		{name: "so has a drifted one that had none", machines: "small, small 500m", want: "a pod has come", meanwhile: arrive(0, "1"), before: func(w world) {
+			w.AddPool("default", "disruption: {consolidateAfter: Never, budgets: [{nodes: 1}]}", "")
+			each(drift)(w)
+		}},
 		{name: "the drift has cleared", machines: "small 1", before: drift, meanwhile: func(w world) { w.Machines[0].Drift = state.Drift{} }, want: "no longer Drifted"},
 		{name: "the replacement has drifted too", machines: "small 1", before: drift, meanwhile: each(drift), want: "moved twice"},
 		{name: "a repair does not wait for room", machines: "small 1", before: notReady(1, time.Hour), notJoined: true},

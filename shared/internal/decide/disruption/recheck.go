@@ -43,6 +43,8 @@ func (e *Evaluation) whyUnfit(m *state.Move, set []*Candidate, r Replacements) s
 		return fmt.Sprintf("the replacements that EC2 chose come to $%s an hour, which saves nothing", r.Price)
 	case !m.Reason.Forced() && slices.ContainsFunc(e.Claims, hasDrifted):
 		return "a replacement has drifted too, so its pods would be moved twice"
+	case !m.Reason.Forced() && m.Vacant && slices.ContainsFunc(set, (*Candidate).hasPods):
+		return "a pod has come since it was planned, and might be moved to a Node that has drifted too"
 	case m.RoomFirst && r.Setback == "":
 		return e.Cluster.WhyNoRoom(m, set)
 	}

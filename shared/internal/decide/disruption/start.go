@@ -153,7 +153,8 @@ func (e *Evaluation) Start(g *Group, reason state.TerminationReason, set []*Cand
 	switch g.room {
 	case state.RoomForPods:
 		c.After, c.RoomFirst = int64(room.Price), room.Shortage == NoShortage && reason != state.Unhealthy
-		g.SpareRoomTaken = g.SpareRoomTaken || !e.Preview && slices.ContainsFunc(set, func(c *Candidate) bool { return c.Node.Pods > 0 })
+		c.Vacant = !slices.ContainsFunc(set, (*Candidate).hasPods)
+		g.SpareRoomTaken = g.SpareRoomTaken || !e.Preview && !c.Vacant
 		room.Reserve()
 	case state.RoomInReplicas:
 		c.Room, c.Next, c.Replacements, c.After = g.room, state.Launching, 1, c.Before
