@@ -413,6 +413,8 @@ func TestAnEmptyMachineGoesInSpiteOfTheBudgetOnlyIfItWasForTheStuckDrain(t *test
 		"one for a pod that is held": {func(w world, empty *state.NodeClaim) {
 			empty.Workloads = map[string]int{w.Cluster.Pod("default", w.Apps[0].Pods[0].Name).Shape: 1}
 		}, "Unwanted 1"},
+		"one from when the drain was evicting":   {func(w world, empty *state.NodeClaim) { empty.Launched = w.Now.Add(time.Second) }, "Unwanted 1"},
+		"but not one from much later":            {func(w world, empty *state.NodeClaim) { empty.Launched = w.Now.Add(time.Hour) }, "1 BudgetClosed"},
 		"a replacement whose own pods have gone": {func(_ world, empty *state.NodeClaim) { empty.Move = "m" }, "Unwanted 1"},
 		"even in a pool that has been deleted": {func(w world, empty *state.NodeClaim) {
 			empty.Move = "m"

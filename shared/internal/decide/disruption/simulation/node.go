@@ -125,11 +125,17 @@ func (s *Simulator) strandedDaemonSet(n *scheduling.Node) string {
 func (s *Simulator) wasLaunchedForStuckDrain(c *state.NodeClaim) bool {
 	for _, stuck := range s.stuck {
 		replaces := slices.ContainsFunc(s.Moves, func(m *state.Move) bool { return m.ID == c.Move && slices.Contains(m.Claims, stuck.ID) })
-		if replaces || s.hasRoomForPodsOf(c, stuck) {
+		if replaces || s.hasRoomForPodsOf(c, stuck) || s.mayBeForEvictedPods(c, stuck) {
 			return !s.Scheduler().Expects(s.Cluster.NodeOf(c.ID))
 		}
 	}
 	return false
+}
+
+// mayBeForEvictedPods reports whether a machine is from the first minutes of a drain in its pool, and has never had a pod. Which pods that drain evicted is no longer known.
+func (s *Simulator) mayBeForEvictedPods(c, draining *state.NodeClaim) bool {
+	n, after := s.Cluster.NodeOf(c.ID), c.Launched.Sub(draining.Termination.At)
+	return c.Pool == draining.Pool && after > 0 && after < state.SlowDrain && n.LastPodEvent().IsZero() && !s.holdsBuffer(n)
 }
 
 // hasRoomForPodsOf reports whether a machine was launched about when another began to drain, or later, for a pod like one of that one's.
