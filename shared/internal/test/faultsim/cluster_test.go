@@ -107,7 +107,7 @@ func (w *world) playCluster() {
 	w.liftLimitForDrain(s)
 	w.checkPodsStartPromptly(s)
 	w.liftLimitForDrain(s) // for the pods that have only started now
-	w.settle()
+	w.settleWith(func() { w.liftLimitForDrain(s) })
 	if w.chance(0.3) {
 		for _, a := range w.cluster.apps {
 			w.deleteApp(a)

@@ -15,7 +15,10 @@ import (
 const patience = 4 * time.Hour
 
 // settle runs without faults until nothing is left to do, and fails if something always is.
-func (w *world) settle() {
+func (w *world) settle() { w.settleWith(func() {}) }
+
+// settleWith lets a user step in once an hour has not been enough.
+func (w *world) settleWith(stepIn func()) {
 	w.run(time.Minute)
 	for start, gap := time.Now(), 5*time.Minute; w.violation == nil; gap = min(2*gap, 30*time.Minute) {
 		w.drainQueues()
@@ -28,6 +31,9 @@ func (w *world) settle() {
 		}
 		if time.Since(start) > patience-30*time.Minute {
 			gap = time.Minute // as in a deployment. With sweeps further apart than expireAfter, each finds another machine to end
+		}
+		if time.Since(start) > time.Hour {
+			stepIn()
 		}
 		w.sweep()
 		w.run(gap)
