@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -98,6 +99,31 @@ func TestADrainThatHasLostItsRoomDoesNotShieldItsMachine(t *testing.T) {
 				row.act(w, stuck[0])
 				w.Advance(row.took)
 				want(t, "whether it still runs", slices.ContainsFunc(w.live(), func(i ec2sim.Instance) bool { return i.ID == stuck[0].Metadata.Name }), false)
+			})
+		})
+	}
+}
+
+func TestOfTwoMachinesThatJoinTogetherTheDriftedOneGetsNoPod(t *testing.T) {
+	for earlier := range 4 { // which changes the order of their ids
+		t.Run(fmt.Sprint(earlier), func(t *testing.T) {
+			podScenario(t, func(t *testing.T, w world) {
+				w.apply(pool(twoCPUs, neverMoved))
+				for range earlier {
+					must(w.Cloud.EC2.LaunchForeign(ec2sim.Foreign{}))
+				}
+				w.kubectl(app("web", 1, "1200m"))
+				w.Advance(5 * time.Second)
+				w.apply(class("userData: echo edited"))
+				w.scale("web", 2)
+				w.Advance(5 * time.Second)
+				w.scale("web", 1)
+				w.Cluster.SetDown(true)
+				w.Advance(2 * time.Minute)
+				w.Cluster.SetDown(false)
+				w.Advance(2 * boot)
+				want(t, "the number of ready pods", w.readyPods("web"), 1)
+				want(t, "the number of evictions", w.evictions(), 0)
 			})
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/shared/internal/controllers/pods/cycle"
+	"github.com/fleetwright/fleetwright/shared/internal/decide/disruption"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/registration"
 	"github.com/fleetwright/fleetwright/shared/internal/decide/scheduling"
 	"github.com/fleetwright/fleetwright/shared/internal/kube"
@@ -62,12 +63,25 @@ func (r reconciler) bindPlannedPods(ctx context.Context) error {
 	if len(ready) == 0 {
 		return nil
 	}
-	if err := b.bindAll(ctx, ready); err != nil {
+	if err := b.bindAll(ctx, r.outdatedLast(ready)); err != nil {
 		return err
 	}
 	expected := registration.Expect(r.Cluster(), r.NodesWhere(cycle.IsEnding))
 	arrivals := registration.Arrivals(len(machines) > len(ready)-len(b.unserved))
 	return b.open(ctx, expected, slices.DeleteFunc(ready, func(c *state.NodeClaim) bool { return b.staysUnschedulable(c, expected, arrivals) }))
+}
+
+// outdatedLast orders machines so that, if there are too few pods for them all, none goes to one that will soon be replaced.
+func (r reconciler) outdatedLast(claims []*state.NodeClaim) []*state.NodeClaim {
+	var current, outdated []*state.NodeClaim
+	for _, c := range claims {
+		if disruption.Outdated(r.Config.Pool(c.Pool), c) {
+			outdated = append(outdated, c)
+		} else {
+			current = append(current, c)
+		}
+	}
+	return append(current, outdated...)
 }
 
 // awaitsNodeClaim reports whether a handback may yet end an empty machine because Karpenter could not have it. Its pods would only be evicted again.
