@@ -50,7 +50,9 @@ func TestACycleThatWasHeldUpHeedsANodeThatWasProtectedMeanwhile(t *testing.T) {
 				old := w.Cluster.Nodes()[0]
 				w.on("PutEvents", func(call awssim.Call, serve func() *http.Response) (*http.Response, error) {
 					if call.Caller == "pods" && bytes.Contains(call.Body, []byte(api.NodeClaimReady)) {
-						w.check(kubesim.Edit(w.Cluster.Cluster, old, func(n *corev1.Node) { metav1.SetMetaDataAnnotation(&n.ObjectMeta, "karpenter.sh/do-not-disrupt", "true") }))
+						w.check(kubesim.Edit(w.Cluster.Cluster, old, func(n *corev1.Node) {
+							metav1.SetMetaDataAnnotation(&n.ObjectMeta, "karpenter.sh/do-not-disrupt", "true")
+						}))
 						time.Sleep(70 * time.Second)
 					}
 					return serve(), nil
