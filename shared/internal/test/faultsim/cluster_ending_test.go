@@ -182,7 +182,7 @@ func (w *world) checkDrainReason(m *machine) {
 		holds = m.maintenanceNear(m.draining) || m.standby && !m.maintenance.IsZero()
 	case "Deleted":
 		deleted, _ := m.deletedAt()
-		holds = !deleted.IsZero() || len(m.deletes) > 0 || m.pool.class.last().deleted
+		holds = !deleted.IsZero() || len(m.deletes) > 0 || m.pool.class.last().deleted || member.handedBackDraining
 	case "Unwanted":
 		holds = !slices.ContainsFunc(w.cluster.pods, func(p *pod) bool {
 			return p.boundTo == m && by(p.bound, m.draining) && !by(p.gone, m.draining.Add(time.Second))

@@ -85,6 +85,8 @@ type member struct {
 	crowded time.Time
 	// protected and unprotected are when a user gave its Node do-not-disrupt, and took that away.
 	protected, unprotected time.Time
+	// handedBackDraining is set if we left its NodeClaim deleted, for Karpenter or a later takeover to finish.
+	handedBackDraining bool
 	// plannedPods counts by shape those that it was launched for: none, for a standby. adoptedFor has those that a standby was adopted for.
 	plannedPods, adoptedFor map[string]int
 }
@@ -296,6 +298,8 @@ func (w *world) hearOfMember(m *machine, what api.EventType, planned map[string]
 	case api.NodeClaimAdopted:
 		w.tally[adoptionsByPods]++
 		c.member(m).adoptedFor = planned
+	case api.NodeClaimHandedBack:
+		c.member(m).handedBackDraining = !m.draining.IsZero()
 	case api.NodeClaimDraining:
 		w.checkDrainReason(m)
 	case api.NodeClaimTerminated:
